@@ -1,0 +1,20 @@
+//! Reads, compares and edits ELF relocatable objects.
+//!
+//! Everything here is a pure function of the bytes it is given: no files, no processes, no
+//! knowledge of the cache. Damaged or unfamiliar input gives an [`Error`] or
+//! [`Verdict::Different`], never a panic and never a guess.
+
+mod compare;
+mod dwarf;
+mod elf;
+mod emission;
+mod error;
+mod path;
+mod section_name;
+mod symbols;
+mod type_name;
+
+pub use compare::{Verdict, compare};
+pub use emission::{Emission, emission};
+pub use error::Error;
+pub use symbols::{Symbol, symbols};

@@ -1,0 +1,98 @@
+//! Compares the debug info of two objects whose atoms have been paired.
+
+use super::entries::Entries;
+use super::graph::Graph;
+use super::line_table::LineTable;
+use super::pairing::Pair;
+use super::{Difference, declarations, line_table, only_in};
+use crate::Error;
+use crate::dwarf::{self, DebugSections, SourceFile};
+use crate::elf::Elf;
+use crate::error::text;
+
+pub fn compare(plain: &Graph, candidate: &Graph, pairs: &[Pair]) -> Result<(), Difference> {
+    let has_debug_info = |graph: &Graph| graph.elf.has_source_positions();
+    if has_debug_info(plain) != has_debug_info(candidate) {
+        return Err(only_in(has_debug_info(plain), "debug info"));
+    }
+    if !has_debug_info(plain) || nothing_moved(plain, candidate, pairs)? {
+        return Ok(());
+    }
+    let sections = (
+        DebugSections::load(plain.elf)?,
+        DebugSections::load(candidate.elf)?,
+    );
+    let (our_dwarf, their_dwarf) = (sections.0.dwarf(), sections.1.dwarf());
+    let (our_unit, their_unit) = (
+        dwarf::only_unit(&our_dwarf)?,
+        dwarf::only_unit(&their_dwarf)?,
+    );
+    let our_files = dwarf::source_files(&our_dwarf, &our_unit)?;
+    let their_files = dwarf::source_files(&their_dwarf, &their_unit)?;
+
+    line_table::compare(
+        &LineTable::decode(plain, &our_unit, &our_files)?,
+        &LineTable::decode(candidate, &their_unit, &their_files)?,
+        pairs,
+    )?;
+    declarations::compare(
+        &Entries::read(plain, &our_dwarf, &our_unit, &our_files)?,
+        &Entries::read(candidate, &their_dwarf, &their_unit, &their_files)?,
+        pairs,
+    )?;
+    compare_checksums(&our_files, &their_files)
+}
+
+/// The same debug bytes about atoms in the same places. This needs no decoding, so it also
+/// explains compressed and split debug info, macros and type units.
+fn nothing_moved(plain: &Graph, candidate: &Graph, pairs: &[Pair]) -> Result<bool, Error> {
+    let same_place = |&(our, their): &Pair| {
+        let (our, their) = (&plain.atoms[our], &candidate.atoms[their]);
+        (our.section, &our.range) == (their.section, &their.range)
+    };
+    if !pairs.iter().all(same_place)
+        || plain.elf.debug_sections().count() != candidate.elf.debug_sections().count()
+    {
+        return Ok(false);
+    }
+    let meaning = |elf: &Elf, rela| {
+        let found = elf.relocation(rela)?;
+        Ok::<_, Error>((
+            found.offset,
+            found.kind,
+            found.symbol.section,
+            found.target_offset(),
+        ))
+    };
+    for (our, their) in plain
+        .elf
+        .debug_sections()
+        .zip(candidate.elf.debug_sections())
+    {
+        if (our.name, our.data, our.relas.len()) != (their.name, their.data, their.relas.len()) {
+            return Ok(false);
+        }
+        for (our, their) in our.relas.iter().zip(their.relas) {
+            if meaning(plain.elf, our)? != meaning(candidate.elf, their)? {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+fn compare_checksums(ours: &[SourceFile], theirs: &[SourceFile]) -> Result<(), Difference> {
+    for our in ours {
+        let mut namesakes = theirs
+            .iter()
+            .filter(|their| their.path == our.path)
+            .peekable();
+        if namesakes.peek().is_some() && namesakes.all(|their| their.md5 != our.md5) {
+            return Err(Difference(format!(
+                "the MD5 of {} differs",
+                text(&our.path)
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! Decides whether two objects are the same program.
+//!
+//! Each object is cut into *atoms* (functions, variables, literals, unwind records) joined by
+//! references. Starting from what the linker can see, atoms are paired along those references,
+//! so neither their order nor their local names matter. Debug info is then compared pair by pair.
+
+mod atom;
+mod cut;
+mod debug;
+mod declarations;
+mod entries;
+mod graph;
+mod line_table;
+mod pairing;
+mod x86;
+
+use crate::Error;
+use crate::elf::Elf;
+use graph::Graph;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    Identical,
+    /// The same but for order, local names, unreferenced local data, the encoding of debug info
+    /// and its unused declarations.
+    Equivalent,
+    /// The first difference that could not be explained.
+    Different(String),
+}
+
+pub fn compare(plain: &[u8], candidate: &[u8]) -> Verdict {
+    if plain == candidate {
+        return Verdict::Identical;
+    }
+    match explain(plain, candidate) {
+        Ok(()) => Verdict::Equivalent,
+        Err(Difference(reason)) => Verdict::Different(reason),
+    }
+}
+
+struct Difference(String);
+
+impl From<Error> for Difference {
+    fn from(error: Error) -> Self {
+        Self(format!("the bytes differ and cannot be explained: {error}"))
+    }
+}
+
+fn explain(plain: &[u8], candidate: &[u8]) -> Result<(), Difference> {
+    let (plain, candidate) = (Elf::parse(plain)?, Elf::parse(candidate)?);
+    let target = |elf: &Elf| (elf.machine(), elf.header.e_flags.get(object::LittleEndian));
+    if target(&plain) != target(&candidate) {
+        return Err(Difference("the objects are for different targets".into()));
+    }
+    let (plain, candidate) = (Graph::build(&plain)?, Graph::build(&candidate)?);
+    let pairs = pairing::pair(&plain, &candidate)?;
+    debug::compare(&plain, &candidate, &pairs)
+}
+
+/// Says which side has something that the other lacks.
+fn only_in(plain_has_it: bool, what: impl std::fmt::Display) -> Difference {
+    let side = if plain_has_it {
+        "plain object"
+    } else {
+        "candidate"
+    };
+    Difference(format!("{what} is only in the {side}"))
+}
