@@ -14,6 +14,9 @@ pub type Dwarf<'a> = gimli::Dwarf<Slice<'a>>;
 pub type Unit<'a> = gimli::Unit<Slice<'a>>;
 pub type LineHeader<'a> = gimli::LineProgramHeader<Slice<'a>>;
 
+/// Chains of origins and of type modifiers are short unless damage has made them circular.
+pub const LONGEST_CHAIN: usize = 32;
+
 const UNDERSTOOD: &[&str] = &[
     "abbrev",
     "addr",

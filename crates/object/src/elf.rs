@@ -118,6 +118,12 @@ impl<'a> Elf<'a> {
         })
     }
 
+    pub fn section_named(&self, name: &str) -> Option<usize> {
+        self.sections
+            .iter()
+            .position(|section| section.name == name.as_bytes())
+    }
+
     pub fn debug_sections(&self) -> impl Iterator<Item = &Section<'a>> {
         let sections = self.sections.iter();
         sections.filter(|section| section_name::is_debug(section.name))

@@ -7,11 +7,8 @@ use gimli::{AttributeValue, DebuggingInformationEntry, DwTag};
 use super::atom::AtomId;
 use super::graph::Graph;
 use crate::Error;
-use crate::dwarf::{self, Dwarf, Slice, SourceFile, Unit};
+use crate::dwarf::{self, Dwarf, LONGEST_CHAIN, Slice, SourceFile, Unit};
 use crate::error::text;
-
-/// Chains of origins and of type modifiers are short unless damage has made them circular.
-const LONGEST_CHAIN: usize = 32;
 
 pub struct Entries<'a> {
     pub graph: &'a Graph<'a>,
