@@ -1,1 +1,62 @@
-fn main() {}
+mod caches;
+mod files;
+mod markdown;
+mod mutate;
+mod operator;
+mod peers;
+mod process;
+mod replay;
+mod toolchain;
+mod verdicts;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// Measures recut, and tests it against the plain compiler
+///
+/// Reports go to stdout as Markdown, progress to stderr. A missed target is reported; a wrong
+/// result is also a failure.
+#[derive(Parser)]
+#[command(name = "recut-bench")]
+struct Arguments {
+    #[command(subcommand)]
+    benchmark: Option<Benchmark>,
+
+    #[command(flatten)]
+    programs: caches::Programs,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    Peers(peers::Options),
+    Operator(operator::Options),
+    Replay(replay::Options),
+    Mutate(mutate::Options),
+    #[command(hide = true)]
+    Record(replay::recorder::Options),
+}
+
+fn main() -> ExitCode {
+    run(Arguments::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(
+    Arguments {
+        benchmark,
+        programs,
+    }: Arguments,
+) -> Result<ExitCode> {
+    match benchmark.unwrap_or_else(|| Benchmark::Peers(peers::Options::default())) {
+        Benchmark::Peers(options) => peers::run(&options, &programs)?,
+        Benchmark::Operator(options) => operator::run(&options, &programs)?,
+        Benchmark::Replay(options) => replay::run(&options, &programs)?,
+        Benchmark::Mutate(options) => mutate::run(&options, &programs)?,
+        Benchmark::Record(options) => return replay::recorder::run(&options),
+    }
+    Ok(ExitCode::SUCCESS)
+}
