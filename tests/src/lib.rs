@@ -1,0 +1,15 @@
+//! Runs recut and the plain compiler side by side in a throwaway folder and compares all they do.
+
+mod binaries;
+mod comparison;
+pub mod process;
+mod sandbox;
+mod stats;
+mod toolchain;
+mod tree;
+
+pub use binaries::binaries;
+pub use comparison::{Outcome, Tolerance};
+pub use sandbox::Sandbox;
+pub use stats::{Rung, Stats};
+pub use toolchain::{CLANG, GCC, TOOLCHAINS, Toolchain, find_program};

@@ -1,0 +1,33 @@
+//! The compilers under test.
+
+use std::env;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Toolchain {
+    pub name: &'static str,
+    pub cc: &'static str,
+    pub cxx: &'static str,
+}
+
+pub const GCC: Toolchain = Toolchain {
+    name: "gcc",
+    cc: "gcc",
+    cxx: "g++",
+};
+
+pub const CLANG: Toolchain = Toolchain {
+    name: "clang",
+    cc: "clang-19",
+    cxx: "clang++-19",
+};
+
+pub const TOOLCHAINS: [Toolchain; 2] = [GCC, CLANG];
+
+/// Where `PATH` has a program. A missing tool fails the test: a skip would pass unnoticed.
+pub fn find_program(name: &str) -> PathBuf {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+        .unwrap_or_else(|| panic!("{name} is not installed: run scripts/setup test"))
+}
