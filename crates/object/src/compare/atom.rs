@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use object::elf::RelocationType;
 
+use super::unrelaxed::Unrelaxed;
+
 pub type AtomId = usize;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,6 +31,8 @@ pub struct Atom<'a> {
     pub name: &'a [u8],
     /// With zeros in the fields that `references` describe. Empty in `.bss`.
     pub bytes: Cow<'a, [u8]>,
+    /// For a function that jumps to another. `bytes` and all offsets are then in this form.
+    pub unrelaxed: Option<Unrelaxed>,
     pub references: Vec<Reference<'a>>,
     /// Listed in Clang's table of symbols that the linker must not fold.
     pub address_significant: bool,
@@ -38,7 +42,7 @@ pub struct Atom<'a> {
 
 pub struct Reference<'a> {
     /// From the start of the referring atom.
-    pub offset: u64,
+    pub offset: i64,
     pub via: Via,
     pub target: Target<'a>,
     pub addend: i64,
@@ -68,5 +72,22 @@ impl Atom<'_> {
     /// Signed, as a reference may point ahead of its target.
     pub fn distance_to(&self, section_offset: u64) -> i64 {
         section_offset.wrapping_sub(self.range.start) as i64
+    }
+
+    /// Like [`Self::distance_to`], but comparable between objects.
+    pub fn offset_of(&self, section_offset: u64) -> i64 {
+        let real = self.distance_to(section_offset);
+        self.unrelaxed
+            .as_ref()
+            .map_or(real, |unrelaxed| unrelaxed.offset(real))
+    }
+
+    /// Like [`Self::size`], but comparable between objects.
+    pub fn content_size(&self) -> u64 {
+        if self.bytes.is_empty() {
+            self.size()
+        } else {
+            self.bytes.len() as u64
+        }
     }
 }

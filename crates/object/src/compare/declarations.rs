@@ -120,10 +120,9 @@ fn compare_positions(plain: &Entries, candidate: &Entries) -> Result<(), Differe
         // Either side may have more of them, as long as it has all of the other's.
         let (our, their) =
             first_missing(&ours.places, theirs).zip(first_missing(theirs, &ours.places))?;
-        // A namespace is placed at its first block, which may be an unused one in another header.
-        let reopened = plain.list[ours.first].tag == gimli::DW_TAG_namespace
-            && our.declared.path != their.declared.path;
-        (!reopened).then_some((ours.first, our, their))
+        let excused = is_reopened_namespace(plain, ours.first, our, their)
+            || is_unused_template_member(plain, ours.first);
+        (!excused).then_some((ours.first, our, their))
     });
     match conflicts.min() {
         None => Ok(()),
@@ -133,6 +132,21 @@ fn compare_positions(plain: &Entries, candidate: &Entries) -> Result<(), Differe
             text(plain.name(index)),
         ))),
     }
+}
+
+/// A namespace is placed at its first block, which may be an unused one in another header.
+fn is_reopened_namespace(entries: &Entries, index: usize, our: &Place, their: &Place) -> bool {
+    entries.list[index].tag == gimli::DW_TAG_namespace && our.declared.path != their.declared.path
+}
+
+/// Such a member is placed at its declaration, until unused code instantiates its definition.
+fn is_unused_template_member(entries: &Entries, index: usize) -> bool {
+    let entry = &entries.list[index];
+    let mut scopes = std::iter::successors(entry.parent, |&scope| entries.list[scope].parent);
+    entry.tag == gimli::DW_TAG_subprogram
+        && entry.is_declaration
+        && !entry.is_origin
+        && scopes.any(|scope| entries.list[scope].name.contains(&b'<'))
 }
 
 fn namesakes<'a>(entries: &Entries<'a>) -> Result<FxHashMap<u64, Namesakes<'a>>, Error> {

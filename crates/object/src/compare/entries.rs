@@ -27,6 +27,8 @@ pub struct Entry<'a> {
     pub is_declaration: bool,
     /// The entry that it completes, instantiates or imports.
     pub origin: Option<usize>,
+    /// Whether another entry has it as its `origin`.
+    pub is_origin: bool,
     pub of_type: Option<usize>,
     pub declared: Position<'a>,
     pub called: Position<'a>,
@@ -74,6 +76,9 @@ impl<'a> Entries<'a> {
             let origin = list[index].origin.map(index_of).transpose()?;
             let of_type = list[index].of_type.map(index_of).transpose()?;
             (list[index].origin, list[index].of_type) = (origin, of_type);
+            if let Some(origin) = origin {
+                list[origin].is_origin = true;
+            }
         }
         Ok(Self { graph, list })
     }
@@ -137,6 +142,7 @@ impl<'a> Entry<'a> {
             linkage_name: &[],
             is_declaration: false,
             origin: None,
+            is_origin: false,
             of_type: None,
             declared: Position::default(),
             called: Position::default(),

@@ -7,11 +7,11 @@ use gimli::Reader;
 use object::{LittleEndian as LE, elf};
 use rustc_hash::FxHashSet;
 
-use super::atom::{Atom, AtomId, Kind, Reference, Target, Via};
+use super::atom::{Atom, AtomId, Kind};
 use super::cut::{self, Piece};
-use super::x86::{self, RelativeField};
+use super::x86::RelativeField;
 use crate::dwarf::Slice;
-use crate::elf::{Elf, Relocation, Section};
+use crate::elf::{Elf, Section};
 use crate::error::text;
 use crate::{Error, section_name};
 
@@ -29,7 +29,7 @@ pub struct Graph<'a> {
     pub group_of: Vec<Option<Group<'a>>>,
     pub address_significant: FxHashSet<&'a [u8]>,
     /// By section, in order of offset.
-    fields: Vec<Vec<RelativeField>>,
+    pub fields: Vec<Vec<RelativeField>>,
 }
 
 impl<'a> Graph<'a> {
@@ -43,6 +43,7 @@ impl<'a> Graph<'a> {
             fields: elf.sections.iter().map(|_| Vec::new()).collect(),
         };
         graph.cut_sections()?;
+        graph.unrelax_functions();
         for (index, section) in elf.sections.iter().enumerate() {
             if section.kind == SHT_LLVM_ADDRSIG {
                 graph.mark_significant_addresses(section)?;
@@ -139,193 +140,13 @@ impl<'a> Graph<'a> {
                 range,
                 name,
                 bytes: Cow::Borrowed(bytes.unwrap_or_default()),
+                unrelaxed: None,
                 references: Vec::new(),
                 address_significant: false,
                 maybe_used: false,
             });
         }
         self.atoms_of.push(first..self.atoms.len());
-    }
-
-    /// By section: the offsets that are referred to without a symbol of their own.
-    fn referenced_offsets(&self) -> Result<Vec<Vec<u64>>, Error> {
-        let mut referenced = vec![Vec::new(); self.elf.sections.len()];
-        for (index, section) in self.elf.sections.iter().enumerate() {
-            for rela in if has_atoms(section) {
-                section.relas
-            } else {
-                &[]
-            } {
-                let relocation = self.elf.relocation(rela)?;
-                if let Some(target) = relocation.symbol.section
-                    && relocation.symbol.is_section()
-                    && !self.is_in_relative_table(index, &relocation)
-                {
-                    referenced[target].push(self.offset_meant(index, &relocation));
-                }
-            }
-        }
-        Ok(referenced)
-    }
-
-    fn field_at(&self, section: usize, offset: u64) -> Option<&RelativeField> {
-        let fields = &self.fields[section];
-        let found = fields.binary_search_by_key(&offset, |field| field.field.start);
-        found.ok().map(|index| &fields[index])
-    }
-
-    /// Undoes the part of an addend that only makes up for the rest of the instruction.
-    fn offset_meant(&self, section: usize, relocation: &Relocation) -> u64 {
-        let field = self.field_at(section, relocation.offset);
-        let rest = field.map_or(0, |field| field.instruction_end - field.field.start);
-        relocation.target_offset().wrapping_add(rest)
-    }
-
-    /// Jump tables hold distances from the table's start, not from each entry.
-    fn is_in_relative_table(&self, section: usize, relocation: &Relocation) -> bool {
-        self.elf.machine() == elf::EM_X86_64
-            && relocation.kind == elf::R_X86_64_PC32
-            && section_name::family(self.elf.sections[section].name) == Some(".rodata")
-    }
-
-    fn link_relocations(&mut self, section: usize) -> Result<(), Error> {
-        let elf = self.elf;
-        let mut loosely_addressed = FxHashSet::default();
-        for rela in elf.sections[section].relas {
-            let relocation = elf.relocation(rela)?;
-            let symbol = relocation.symbol;
-            let owner = self
-                .locate(section, relocation.offset)
-                .filter(|&id| self.atoms[id].range.contains(&relocation.offset))
-                .ok_or_else(|| Error::unsupported("a relocation in padding"))?;
-            let offset = relocation.offset - self.atoms[owner].range.start;
-
-            let (target, addend) = match symbol.section {
-                _ if !symbol.is_local() => (Target::Symbol(symbol.name), relocation.addend),
-                None => (Target::Symbol(&[]), relocation.target_offset() as i64),
-                Some(target_section) => {
-                    let meant = if !symbol.is_section() {
-                        symbol.value
-                    } else if self.is_in_relative_table(section, &relocation) {
-                        relocation.target_offset().wrapping_sub(offset)
-                    } else {
-                        self.offset_meant(section, &relocation)
-                    };
-                    let target = self.locate(target_section, meant).ok_or_else(|| {
-                        Error::unsupported("code refers to debug info or a table")
-                    })?;
-                    if symbol.is_section() && self.may_be_biased(owner, &relocation, target, meant)
-                    {
-                        loosely_addressed.insert(target_section);
-                    }
-                    let addend = self.atoms[target].distance_to(relocation.target_offset());
-                    (Target::Atom(target), addend)
-                }
-            };
-            let via = Via::Relocation(relocation.kind);
-            self.atoms[owner].references.push(Reference {
-                offset,
-                via,
-                target,
-                addend,
-            });
-        }
-        for section in loosely_addressed {
-            let atoms = &mut self.atoms[self.atoms_of[section].clone()];
-            atoms.iter_mut().for_each(|atom| atom.maybe_used = true);
-        }
-        Ok(())
-    }
-
-    /// An optimiser turns `table[i - 1]` into an address ahead of `table`, which then looks unused.
-    fn may_be_biased(
-        &self,
-        owner: AtomId,
-        relocation: &Relocation,
-        target: AtomId,
-        meant: u64,
-    ) -> bool {
-        let (owner, target) = (&self.atoms[owner], &self.atoms[target]);
-        let field = self.field_at(owner.section, relocation.offset);
-        let on_target = (0..=target.size() as i64).contains(&target.distance_to(meant));
-        owner.kind == Kind::Function
-            && field.is_none_or(|field| field.takes_address)
-            && !(on_target && x86::opens_with_frame(&owner.bytes))
-    }
-
-    /// Links the calls and jumps between functions of one section, which have no relocation.
-    fn link_distances(&mut self, section: usize) -> Result<(), Error> {
-        let relas = self.elf.sections[section].relas;
-        let relocated: FxHashSet<u64> = relas.iter().map(|rela| rela.r_offset.get(LE)).collect();
-        for field in std::mem::take(&mut self.fields[section]) {
-            let ends = self
-                .locate(section, field.field.start)
-                .zip(self.locate(section, field.target));
-            let (owner, target) = ends.ok_or_else(|| Error::malformed("code outside functions"))?;
-            if owner != target && !relocated.contains(&field.field.start) {
-                self.link_distance(owner, field.field, target, field.target);
-            }
-        }
-        Ok(())
-    }
-
-    fn link_distance(&mut self, owner: AtomId, field: Range<u64>, target: AtomId, meant: u64) {
-        let addend = self.atoms[target].distance_to(meant);
-        let owner = &mut self.atoms[owner];
-        let (offset, end) = (
-            field.start - owner.range.start,
-            field.end - owner.range.start,
-        );
-        if let Some(bytes) = owner.bytes.to_mut().get_mut(offset as usize..end as usize) {
-            bytes.fill(0);
-        }
-        let target = Target::Atom(target);
-        owner.references.push(Reference {
-            offset,
-            via: Via::Distance,
-            target,
-            addend,
-        });
-    }
-
-    /// Links each FDE to its CIE, and each function to its FDE.
-    fn link_unwind_records(&mut self) -> Result<(), Error> {
-        const CODE_POINTER: u64 = 4;
-        for id in 0..self.atoms.len() {
-            let record = &self.atoms[id];
-            let cie_distance = record
-                .bytes
-                .first_chunk()
-                .map_or(0, |bytes| u32::from_le_bytes(*bytes));
-            if record.kind != Kind::Unwind || cie_distance == 0 {
-                continue;
-            }
-            let start = record.range.start;
-            let cie_start = (start + 4).wrapping_sub(cie_distance.into());
-            let code = record
-                .references
-                .iter()
-                .find(|reference| reference.offset == CODE_POINTER);
-            let (
-                Some(cie),
-                Some(&Reference {
-                    target: Target::Atom(function),
-                    addend,
-                    ..
-                }),
-            ) = (self.locate(record.section, cie_start), code)
-            else {
-                return Err(Error::unsupported("an FDE without local code"));
-            };
-            self.link_distance(id, start..start + 4, cie, cie_start);
-            self.atoms[function].references.push(Reference {
-                offset: addend as u64,
-                via: Via::Unwind,
-                target: Target::Atom(id),
-                addend: 0,
-            });
-        }
-        Ok(())
     }
 
     fn mark_significant_addresses(&mut self, table: &Section) -> Result<(), Error> {
@@ -346,7 +167,7 @@ impl<'a> Graph<'a> {
     }
 }
 
-fn has_atoms(section: &Section) -> bool {
+pub fn has_atoms(section: &Section) -> bool {
     let is_table = matches!(
         section.kind,
         elf::SHT_NULL

@@ -19,7 +19,7 @@ pub struct LineTable<'a> {
 /// Discriminators are left out: they only number the blocks of a line.
 #[derive(PartialEq)]
 struct Row<'a> {
-    offset: u64,
+    offset: i64,
     path: &'a [u8],
     line: u64,
     column: u64,
@@ -49,7 +49,7 @@ impl<'a> LineTable<'a> {
             }
             let file = files.get(row.file_index() as usize);
             rows[id].push(Row {
-                offset: offset - atom.range.start,
+                offset: atom.offset_of(offset),
                 path: &file
                     .ok_or_else(|| Error::malformed("row in a missing file"))?
                     .path,

@@ -11,7 +11,9 @@ mod declarations;
 mod entries;
 mod graph;
 mod line_table;
+mod link;
 mod pairing;
+mod unrelaxed;
 mod x86;
 
 use crate::Error;

@@ -60,7 +60,7 @@ impl<'a> Pairing<'a> {
                 return Err(differs("binding or type"));
             } else if our.raw.st_other != their.raw.st_other {
                 return Err(differs("visibility"));
-            } else if our.size != their.size {
+            } else if size(self.plain, our) != size(self.candidate, their) {
                 return Err(differs("size"));
             } else if significant(self.plain) != significant(self.candidate) {
                 return Err(differs("whether its address is taken"));
@@ -261,7 +261,15 @@ fn linked_symbols<'a>(graph: &Graph<'a>) -> BTreeMap<&'a [u8], &'a Symbol<'a>> {
 
 fn place(graph: &Graph, symbol: &Symbol) -> Option<(AtomId, i64)> {
     let id = graph.locate(symbol.section?, symbol.value)?;
-    Some((id, graph.atoms[id].distance_to(symbol.value)))
+    Some((id, graph.atoms[id].offset_of(symbol.value)))
+}
+
+fn size(graph: &Graph, symbol: &Symbol) -> i64 {
+    place(graph, symbol).map_or(symbol.size as i64, |(id, start)| {
+        graph.atoms[id]
+            .offset_of(symbol.value.wrapping_add(symbol.size))
+            .wrapping_sub(start)
+    })
 }
 
 /// All that decides where the linker puts an atom.
@@ -291,7 +299,7 @@ fn check_bytes(our: &Atom, their: &Atom, alignment: u64) -> Result<(), String> {
         true => (without_padding(our), without_padding(their), alignment - 1),
         false => (&*our.bytes, &*their.bytes, 0),
     };
-    if our.size().abs_diff(their.size()) > slack {
+    if our.content_size().abs_diff(their.content_size()) > slack {
         return Err(format!(
             "has {} bytes, but {} in the candidate",
             our.size(),

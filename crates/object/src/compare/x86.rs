@@ -12,6 +12,7 @@ pub struct RelativeField {
     pub target: u64,
     /// The address is kept (`lea`) rather than used on the spot.
     pub takes_address: bool,
+    pub is_jump: bool,
 }
 
 /// `None` if `code` is not all instructions.
@@ -46,9 +47,14 @@ pub fn relative_fields(code: &[u8], start: u64) -> Option<Vec<RelativeField>> {
             instruction_end: instruction.next_ip(),
             target,
             takes_address: instruction.mnemonic() == Mnemonic::Lea,
+            is_jump: is_jump(&instruction),
         });
     }
     Some(fields)
+}
+
+pub fn is_jump(instruction: &Instruction) -> bool {
+    instruction.op0_kind() == OpKind::NearBranch64 && instruction.mnemonic() != Mnemonic::Call
 }
 
 pub fn is_padding(code: &[u8]) -> bool {

@@ -1,7 +1,7 @@
 //! Works out which files of the debug info are the ones that changed.
 
 use super::{FileMove, Line, Paths};
-use crate::dwarf::SourceFile;
+use crate::dwarf::{self, SourceFile, Unit};
 use crate::error::text;
 use crate::{Error, path};
 
@@ -18,6 +18,8 @@ pub struct Changed<'a> {
     /// What the debug info may call it, in the form of [`SourceFile::path`].
     recorded_as: Vec<Vec<u8>>,
     is_mapped: bool,
+    /// Another prefix map would record a different file under the same path.
+    may_collide: bool,
 }
 
 /// Whether a position describes code, which cannot have come from a changed line.
@@ -31,9 +33,10 @@ impl<'a> Moves<'a> {
     pub fn resolve(
         moves: &'a [FileMove],
         paths: &Paths,
-        compilation_folder: &'a [u8],
+        unit: &Unit<'a>,
         files: &[SourceFile],
     ) -> Result<Self, Error> {
+        let compilation_folder = dwarf::compilation_folder(unit);
         let changed = moves
             .iter()
             .map(|file| Changed::new(file, paths, compilation_folder));
@@ -46,22 +49,25 @@ impl<'a> Moves<'a> {
             .iter()
             .map(|file| moves.find(&file.path))
             .collect::<Result<_, _>>()?;
-        moves.refuse_lookalikes(files)?;
+        let main_file = recorded(compilation_folder, unit.name.as_deref().unwrap_or_default());
+        moves.refuse_lookalikes(files, &main_file)?;
         Ok(moves)
     }
 
-    fn find(&self, recorded: &[u8]) -> Result<Option<usize>, Error> {
+    fn find(&self, wanted: &[u8]) -> Result<Option<usize>, Error> {
         let mut matches = self
             .changed
             .iter()
             .enumerate()
-            .filter(|(_, changed)| changed.recorded_as.iter().any(|path| path == recorded));
+            .filter(|(_, changed)| changed.recorded_as.iter().any(|path| path == wanted));
         let Some((index, first)) = matches.next() else {
             return Ok(None);
         };
         // One file may be given under two spellings.
         let (first, mut others) = (first.file, matches.map(|(_, other)| other.file));
-        match others.all(|other| other.md5 == first.md5 && other.lines == first.lines) {
+        match others.all(|other| other.md5 == first.md5 && other.lines == first.lines)
+            && !self.changed[index].may_collide
+        {
             true => Ok(Some(index)),
             false => Err(ambiguous(first)),
         }
@@ -69,11 +75,12 @@ impl<'a> Moves<'a> {
 
     /// Two entries may be two spellings of one file, or two files that a prefix map or a
     /// symbolic link made alike. Only checksums can tell.
-    fn refuse_lookalikes(&self, files: &[SourceFile]) -> Result<(), Error> {
+    fn refuse_lookalikes(&self, files: &[SourceFile], main_file: &[u8]) -> Result<(), Error> {
         let mut first_entry: Vec<Option<&SourceFile>> = vec![None; self.changed.len()];
-        // Entry 0 is unused, or repeats the main file.
-        for (file, index) in files.iter().zip(&self.listed).skip(1) {
+        // Compilers repeat the main file of their own accord.
+        for (file, index) in files.iter().zip(&self.listed) {
             if let Some(index) = *index
+                && file.path != main_file
                 && let Some(first) = first_entry[index].replace(file)
                 && (first.md5 != file.md5 || (file.md5.is_none() && self.changed[index].is_mapped))
             {
@@ -109,8 +116,8 @@ impl<'a> Moves<'a> {
 
     /// For a path that the debug info spells out.
     pub fn spelled(&self, spelling: &[u8]) -> Result<Option<&Changed<'a>>, Error> {
-        let recorded = path::normalize(&path::join(self.compilation_folder, spelling));
-        Ok(self.find(&recorded)?.map(|index| &self.changed[index]))
+        let found = self.find(&recorded(self.compilation_folder, spelling))?;
+        Ok(found.map(|index| &self.changed[index]))
     }
 
     pub fn new_line(&self, file: u64, line: u64, role: Role) -> Result<u64, Error> {
@@ -139,8 +146,15 @@ impl<'a> Changed<'a> {
                 .into_iter()
                 .filter(|spelling| path::is_absolute(spelling)),
         );
-        let record =
-            |spelling: &Vec<u8>| path::normalize(&path::join(compilation_folder, spelling));
+        let has_other_source = |spelling: &Vec<u8>| {
+            let undo = |(old, new): &(Vec<u8>, Vec<u8>)| {
+                Some([old, spelling.strip_prefix(new.as_slice())?].concat())
+            };
+            let sources = paths.prefix_maps.iter().filter_map(undo);
+            sources
+                .map(|source| path::normalize(&source))
+                .any(|source| source != path::normalize(&file.path))
+        };
         Self {
             file,
             shifts: file
@@ -148,7 +162,11 @@ impl<'a> Changed<'a> {
                 .iter()
                 .zip(1..)
                 .any(|(&line, old)| line != Line::Kept(old)),
-            recorded_as: spellings.iter().map(record).collect(),
+            recorded_as: spellings
+                .iter()
+                .map(|spelling| recorded(compilation_folder, spelling))
+                .collect(),
+            may_collide: mapped(&file.path).iter().any(has_other_source),
             is_mapped: !mapped(&file.path).is_empty() || !mapped(paths.cwd).is_empty(),
         }
     }
@@ -169,6 +187,10 @@ impl<'a> Changed<'a> {
             ))),
         }
     }
+}
+
+fn recorded(compilation_folder: &[u8], spelling: &[u8]) -> Vec<u8> {
+    path::normalize(&path::join(compilation_folder, spelling))
 }
 
 fn ambiguous(file: &FileMove) -> Error {

@@ -50,6 +50,15 @@ pub struct Paths<'a> {
 /// The object that the compiler would give after `moves`, but for the encoding of its debug info.
 pub fn move_lines(object: &[u8], paths: &Paths, moves: &[FileMove]) -> Result<Vec<u8>, Error> {
     let elf = Elf::parse(object)?;
+    if elf
+        .sections
+        .iter()
+        .any(|section| section.name.starts_with(b".gnu.lto_") || section.name == b".llvm.lto")
+    {
+        return Err(Error::unsupported(
+            "positions inside code for link-time optimisation",
+        ));
+    }
     if moves.is_empty() || !elf.has_source_positions() {
         return Ok(object.to_vec());
     }
@@ -63,7 +72,7 @@ pub fn move_lines(object: &[u8], paths: &Paths, moves: &[FileMove]) -> Result<Ve
         )));
     }
     let files = dwarf::source_files(&dwarf, &unit)?;
-    let moves = Moves::resolve(moves, paths, dwarf::compilation_folder(&unit), &files)?;
+    let moves = Moves::resolve(moves, paths, &unit, &files)?;
     let by_clang = is_by_clang(&dwarf, &unit)?;
 
     let mut edits: Vec<Edited> = Vec::new();

@@ -1,0 +1,9 @@
+//! Runs the crate on what GCC and Clang really produce.
+
+mod compare;
+mod damage;
+mod emission;
+mod lines;
+mod paths;
+mod project;
+mod shift;
