@@ -1,0 +1,31 @@
+//! What GCC and Clang command lines mean.
+//!
+//! Everything here is a pure function of its arguments: this crate opens no file, starts no
+//! process and reads no environment. Arguments and paths are bytes, not text.
+
+mod bypass;
+pub mod depfile;
+mod environment;
+mod flag;
+mod invocation;
+mod keys;
+mod preprocess;
+mod probe;
+mod response;
+mod slice_traits;
+mod tables;
+
+pub use bypass::Bypass;
+pub use environment::{Environment, PROBE_HIDDEN_VARIABLES};
+pub use flag::{Flag, Role};
+pub use invocation::{DepfileRequest, Invocation, Language};
+pub use keys::{Call, Terminal};
+pub use preprocess::{PreprocessPlan, SearchPath, TIME_MARKER};
+pub use probe::{Family, Probe};
+pub use response::{expand_response_files, render_response_file};
+pub use slice_traits::{PrefixMap, SliceTraits};
+
+#[cfg(test)]
+fn words(line: &str) -> Vec<bstr::BString> {
+    line.split_whitespace().map(Into::into).collect()
+}

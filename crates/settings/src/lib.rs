@@ -1,0 +1,171 @@
+//! The settings of recut, and where each came from.
+//!
+//! `RECUT_<KEY>` wins over the TOML file, which wins over the default.
+
+mod sources;
+mod values;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use sources::Origin;
+use sources::Sources;
+pub use values::format_size;
+
+/// How close to the plain compiler's object a result must be. Stricter modes sort first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Mode {
+    Exact,
+    Code,
+}
+
+impl Mode {
+    /// Whether a result of this mode may answer a request in mode `wanted`.
+    pub fn satisfies(self, wanted: Mode) -> bool {
+        self <= wanted
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("invalid value \"{value}\" for setting `{key}` (from {origin}): expected {expected}")]
+    BadValue {
+        key: &'static str,
+        value: String,
+        origin: Origin,
+        expected: &'static str,
+    },
+    #[error("unknown setting `{key}` with value {value} (from {origin})")]
+    UnknownKey {
+        key: String,
+        value: String,
+        origin: Origin,
+    },
+    #[error("cannot read settings from {}: {problem}", path.display())]
+    BadFile { path: PathBuf, problem: String },
+    #[error("no cache folder: set RECUT_DIR, XDG_CACHE_HOME or HOME")]
+    NoCacheFolder,
+}
+
+/// A setting as `recut config` shows it.
+#[derive(Clone, Debug)]
+pub struct Shown {
+    pub key: &'static str,
+    pub value: String,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The cache folder, as an absolute path.
+    pub dir: PathBuf,
+    pub mode: Mode,
+    /// In bytes. Zero means no limit.
+    pub max_size: u64,
+    pub verify: bool,
+    /// Zero means never.
+    pub idle_timeout: Duration,
+    pub disable: bool,
+    pub watch: bool,
+    pub shown: Vec<Shown>,
+    /// The TOML file that is read if it exists.
+    pub file: Option<PathBuf>,
+}
+
+impl Settings {
+    /// The settings of this process.
+    pub fn load() -> Result<Self, Error> {
+        Self::load_with(&|name| std::env::var_os(name))
+    }
+
+    fn load_with(variable: &dyn Fn(&str) -> Option<OsString>) -> Result<Self, Error> {
+        let mut sources = Sources::open(variable)?;
+        let home = sources.home();
+        let default_dir = sources
+            .user_folder("XDG_CACHE_HOME", ".cache")
+            .map(|base| base.join("recut"));
+        let dir = sources.take("dir", default_dir.unwrap_or_default(), |text| {
+            values::folder(text, home.as_deref())
+        })?;
+        if dir.as_os_str().is_empty() {
+            return Err(Error::NoCacheFolder);
+        }
+        let settings = Self {
+            dir,
+            mode: sources.take("mode", "code", values::mode)?,
+            max_size: sources.take("max_size", "20Gi", values::size)?,
+            verify: sources.take("verify", "false", values::switch)?,
+            idle_timeout: sources.take("idle_timeout", "3h", values::duration)?,
+            disable: sources.take("disable", "false", values::switch)?,
+            watch: sources.take("watch", "true", values::switch)?,
+            file: sources.file_path(),
+            shown: sources.finish(&["ahead", "prepare"])?,
+        };
+        Ok(settings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(file: &str, variables: &[(&str, &str)]) -> Result<Settings, Error> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("recut.toml");
+        std::fs::write(&path, file).unwrap();
+        Settings::load_with(&|name| match name {
+            "HOME" => Some("/home/me".into()),
+            "RECUT_CONFIG" => Some(path.clone().into()),
+            _ => variables
+                .iter()
+                .find(|pair| pair.0 == name)
+                .map(|pair| pair.1.into()),
+        })
+    }
+
+    #[test]
+    fn defaults_need_no_set_up() {
+        let settings = load("", &[]).unwrap();
+        assert_eq!(settings.dir, PathBuf::from("/home/me/.cache/recut"));
+        assert_eq!(
+            (settings.mode, settings.max_size, settings.watch),
+            (Mode::Code, 20 << 30, true)
+        );
+    }
+
+    #[test]
+    fn variables_win_over_a_file_from_any_editor() {
+        let file = "\u{feff}dir = '~/c'\r\nmax_size = '25Gi'\r\nmode = 'exact'\r\nidle_timeout = 5\r\nahead = true\r\n";
+        let settings = load(file, &[("RECUT_MODE", "splice")]).unwrap();
+        assert_eq!(settings.dir, PathBuf::from("/home/me/c"));
+        assert_eq!((settings.mode, settings.max_size), (Mode::Code, 25 << 30));
+        assert_eq!(settings.idle_timeout, Duration::from_secs(5));
+    }
+
+    #[test]
+    fn errors_name_key_value_and_origin() {
+        for (file, variables, parts) in [
+            (
+                "",
+                &[("RECUT_MAX_SIZE", "lots")][..],
+                ["max_size", "lots", "RECUT_MAX_SIZE"],
+            ),
+            ("mode = 'fast'", &[], ["mode", "fast", "recut.toml"]),
+            ("max_sise = 3", &[], ["max_sise", "3", "recut.toml"]),
+            ("dir = true", &[], ["dir", "true", "recut.toml"]),
+            ("mode = exact", &[], ["mode", "line 1", "recut.toml"]),
+        ] {
+            let message = load(file, variables).unwrap_err().to_string();
+            assert!(parts.iter().all(|part| message.contains(part)), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_looser_result_never_answers_a_stricter_request() {
+        assert!(Mode::Exact.satisfies(Mode::Code));
+        assert!(!Mode::Code.satisfies(Mode::Exact));
+    }
+}

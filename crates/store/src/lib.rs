@@ -1,0 +1,132 @@
+//! Checksummed files by kind and key.
+//!
+//! Any number of processes and hosts may share a folder without locks: a file is published by
+//! rename, checked on every read, and may vanish at any moment.
+
+pub mod codec;
+mod envelope;
+mod eviction;
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use blake3::Hash;
+
+const TEMPORARY_SUFFIX: &str = "tmp";
+
+/// A family of stored files. Raise the version whenever the layout of their values changes.
+#[derive(Clone, Copy, Debug)]
+pub struct Kind {
+    pub name: &'static str,
+    pub version: u16,
+}
+
+#[derive(Debug)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    /// Touches no file: folders are made when they are needed, also after being deleted.
+    pub fn new(cache_folder: &Path) -> Self {
+        Self {
+            root: cache_folder.join("store"),
+        }
+    }
+
+    /// The value, unless it is missing or damaged. A damaged file is removed.
+    pub fn get(&self, kind: Kind, key: &Hash) -> Option<Vec<u8>> {
+        let value = envelope::open(kind, key, fs::read(self.path(kind, key)).ok()?);
+        if value.is_none() {
+            self.remove(kind, key);
+        }
+        value
+    }
+
+    /// Publishes a value and returns by how many bytes the store grew.
+    pub fn put(&self, kind: Kind, key: &Hash, value: &[u8]) -> io::Result<i64> {
+        if value.len() > codec::LARGEST_VALUE {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let file = envelope::seal(kind, key, value);
+        let path = self.path(kind, key);
+        let unique = RandomState::new().hash_one(std::process::id());
+        let temporary = path.with_extension(format!("{unique:x}.{TEMPORARY_SUFFIX}"));
+        let replaced = fs::metadata(&path).map_or(0, |old| old.len());
+        let published =
+            write_with_folders(&temporary, &file).and_then(|()| fs::rename(&temporary, &path));
+        if published.is_err() {
+            let _ = fs::remove_file(&temporary);
+        }
+        published.map(|()| file.len() as i64 - replaced as i64)
+    }
+
+    /// Records a use, where the folder allows it. Returns whether the file exists.
+    pub fn touch(&self, kind: Kind, key: &Hash) -> bool {
+        let file = fs::File::open(self.path(kind, key));
+        file.inspect(|file| drop(file.set_modified(SystemTime::now())))
+            .is_ok()
+    }
+
+    pub fn remove(&self, kind: Kind, key: &Hash) {
+        let _ = fs::remove_file(self.path(kind, key));
+    }
+
+    fn path(&self, kind: Kind, key: &Hash) -> PathBuf {
+        let hex = key.to_hex();
+        self.root.join(format!(
+            "{}-v{}/{}/{}",
+            kind.name,
+            kind.version,
+            &hex[..2],
+            &hex[2..]
+        ))
+    }
+}
+
+fn write_with_folders(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    match (fs::write(path, bytes), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(folder)?;
+            fs::write(path, bytes)
+        }
+        (written, _) => written,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KIND: Kind = Kind {
+        name: "things",
+        version: 1,
+    };
+
+    #[test]
+    fn the_store_survives_losing_its_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(&folder.path().join("cache"));
+        let key = blake3::hash(b"key");
+        store.put(KIND, &key, b"first").unwrap();
+        fs::remove_dir_all(folder.path().join("cache")).unwrap();
+        assert_eq!(store.get(KIND, &key), None);
+        let grown = store.put(KIND, &key, b"second").unwrap();
+        assert_eq!(store.measure(), grown as u64);
+        assert_eq!(store.put(KIND, &key, b"third").unwrap(), -1);
+        assert_eq!(store.get(KIND, &key).unwrap(), b"third");
+    }
+
+    #[test]
+    fn a_damaged_file_is_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        let key = blake3::hash(b"key");
+        store.put(KIND, &key, b"value").unwrap();
+        fs::write(store.path(KIND, &key), b"RCUT").unwrap();
+        assert_eq!(store.get(KIND, &key), None);
+        assert!(!store.touch(KIND, &key));
+    }
+}

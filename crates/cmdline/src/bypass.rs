@@ -1,0 +1,55 @@
+use serde::{Deserialize, Serialize};
+
+/// Every reason for which a call is left to the plain compiler or its result is not kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Bypass {
+    // Seen on the command line.
+    NotCompiling,
+    NoSource,
+    SeveralSources,
+    StandardInput,
+    UnsupportedLanguage,
+    UnsupportedFlag,
+    UnsupportedDepfile,
+    UnsupportedEnvironment,
+    ResponseFile,
+    SpecialOutput,
+    SideOutput,
+    Coverage,
+    SplitDwarf,
+    LinkTimeOptimization,
+    PrecompiledHeader,
+    ProfileData,
+    Plugin,
+    Modules,
+    SanitizerList,
+    FileNamedByFlag,
+    Offloading,
+
+    // Seen in the toolchain or the inputs.
+    UnknownCompiler,
+    SpecialInput,
+    TimeMacro,
+    AssemblerInclude,
+    Embed,
+    PragmaDependency,
+    PragmaOnceTwins,
+    UnboundedHasInclude,
+    InputChanged,
+    PreprocessorFailed,
+    OutputUnreadable,
+
+    // recut itself.
+    Disabled,
+    BadSetting,
+    DaemonUnavailable,
+    StoreFailed,
+}
+
+impl Bypass {
+    /// The name used in statistics and logs.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}

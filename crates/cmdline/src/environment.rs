@@ -1,0 +1,93 @@
+//! The environment variables that compilers read. No other is ever looked at, sent or hashed.
+
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+use crate::Bypass;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Effect {
+    IncludePath,
+    Code,
+    /// Decides which programs and libraries run. Their contents are keyed, not the variable.
+    Location,
+    /// Means what the files that it leads to say at the moment.
+    Volatile,
+    Presentation,
+    Refused(Bypass),
+}
+
+#[rustfmt::skip]
+const VARIABLES: &[(Effect, &[&str])] = &[
+    (Effect::IncludePath, &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"]),
+    (Effect::Code, &["SOURCE_DATE_EPOCH", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET",
+        "IPHONEOS_DEPLOYMENT_TARGET", "RC_DEBUG_OPTIONS", "RC_DEBUG_PREFIX_MAP"]),
+    (Effect::Location, &["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LIBRARY_PATH",
+        "CLANG_NO_DEFAULT_CONFIG"]),
+    (Effect::Volatile, &["COMPILER_PATH", "GCC_EXEC_PREFIX", "GCC_ROOT", "BINUTILS_ROOT",
+        "CCC_OVERRIDE_OPTIONS", "CCC_ADD_ARGS"]),
+    (Effect::Presentation, &["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TERM",
+        "COLORTERM", "COLUMNS", "NO_COLOR", "GCC_COLORS", "GCC_URLS", "TERM_URLS",
+        "GCC_EXTRA_DIAGNOSTIC_OUTPUT"]),
+    (Effect::Refused(Bypass::UnsupportedDepfile), &["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"]),
+    (Effect::Refused(Bypass::UnsupportedEnvironment), &["GCC_COMPARE_DEBUG", "CC_PRINT_OPTIONS",
+        "CC_PRINT_HEADERS", "CC_PRINT_HEADERS_FORMAT", "CC_PRINT_PROC_STAT",
+        "CC_PRINT_INTERNAL_STAT", "CC_LOG_DIAGNOSTICS", "FORCE_CLANG_DIAGNOSTICS_CRASH",
+        "EXPERIMENTAL_SARIF_SOCKET", "AS_SECURE_LOG_FILE", "LD_AUDIT", "LD_DEBUG"]),
+];
+
+/// Variables to unset for a probe: Clang would turn them into flags, and they are keyed apart.
+pub const PROBE_HIDDEN_VARIABLES: [&str; 4] =
+    ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "COLUMNS"];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Environment {
+    variables: Vec<(Effect, String, BString)>,
+}
+
+impl Environment {
+    pub fn capture(get: impl Fn(&str) -> Option<BString>) -> Result<Self, Bypass> {
+        let mut variables = Vec::new();
+        for &(effect, names) in VARIABLES {
+            for &name in names {
+                match (effect, get(name)) {
+                    (_, None) => {}
+                    (Effect::Refused(reason), Some(_)) => return Err(reason),
+                    (_, Some(value)) => variables.push((effect, name.to_owned(), value)),
+                }
+            }
+        }
+        Ok(Self { variables })
+    }
+
+    pub fn get(&self, name: &str) -> Option<&[u8]> {
+        let (_, _, value) = self.variables.iter().find(|variable| variable.1 == name)?;
+        Some(value)
+    }
+
+    /// The folders in a `:`-separated variable. An empty one is the working folder.
+    pub fn folders(&self, name: &str) -> impl Iterator<Item = &[u8]> + use<'_> {
+        let list = self.get(name).filter(|list| !list.is_empty());
+        list.into_iter()
+            .flat_map(|list| list.split(|&byte| byte == b':'))
+            .map(|folder| if folder.is_empty() { b"." } else { folder })
+    }
+
+    /// The folders that variables add to the include path.
+    pub fn include_folders(&self) -> impl Iterator<Item = &[u8]> {
+        let variables = self
+            .variables
+            .iter()
+            .filter(|variable| variable.0 == Effect::IncludePath);
+        variables.flat_map(|(_, name, _)| self.folders(name))
+    }
+
+    /// Names and values, alternating.
+    pub(crate) fn with_effect(&self, effect: Effect) -> impl Iterator<Item = &[u8]> {
+        let variables = self
+            .variables
+            .iter()
+            .filter(move |variable| variable.0 == effect);
+        variables.flat_map(|(_, name, value)| [name.as_bytes(), value])
+    }
+}

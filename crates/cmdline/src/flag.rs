@@ -1,0 +1,190 @@
+use bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use crate::Bypass;
+use crate::tables::Table;
+
+/// What a flag means to a cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// Not a flag.
+    Operand,
+    CompileOnly,
+    Output,
+    SourceLanguage,
+    Macro,
+    IncludeDir,
+    ForcedInclude,
+    /// Any other flag that only steers the preprocessor.
+    Preprocessor,
+    Dependencies,
+    DepfilePath,
+    DepfileTarget,
+    /// Changes how diagnostics look and nothing else.
+    Colour,
+    ToPreprocessor,
+    ToAssembler,
+    ToBackend,
+    /// Fully described by its own text.
+    Plain,
+    /// Means what a file or the machine says at the moment, so the driver must be asked each time.
+    Volatile,
+    /// Names a file that is shipped with the compiler.
+    ToolchainFile,
+    /// May put the whole command line, output name included, into the object.
+    RecordsCommand,
+    NoSlices,
+    /// In no table.
+    Unknown,
+    Refused(Bypass),
+}
+
+impl Role {
+    pub fn is_preprocessor_only(self) -> bool {
+        matches!(
+            self,
+            Role::Macro | Role::IncludeDir | Role::ForcedInclude | Role::Preprocessor
+        )
+    }
+}
+
+/// A flag with its value, or an operand.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flag {
+    pub role: Role,
+    pub word: BString,
+    /// The value, when it was given as a word of its own.
+    pub next_word: Option<BString>,
+    name_length: usize,
+}
+
+impl Flag {
+    pub fn name(&self) -> &[u8] {
+        &self.word[..self.name_length]
+    }
+
+    pub fn value(&self) -> &[u8] {
+        match &self.next_word {
+            Some(word) => word,
+            None => &self.word[self.name_length..],
+        }
+    }
+
+    /// The flag as it was written.
+    pub fn words(&self) -> impl Iterator<Item = &BString> {
+        std::iter::once(&self.word).chain(&self.next_word)
+    }
+}
+
+/// Groups `words` into flags. One that lacks its value is refused.
+pub(crate) fn classify(words: &[BString], tables: &[Table]) -> Vec<Flag> {
+    let mut words = words.iter();
+    let mut flags = Vec::with_capacity(words.len());
+    while let Some(word) = words.next() {
+        let found = look_up(word, tables);
+        let next_word = found.takes_next_word.then(|| words.next()).flatten();
+        let lacks_value = found.takes_next_word && next_word.is_none();
+        flags.push(Flag {
+            role: if lacks_value {
+                Role::Refused(Bypass::UnsupportedFlag)
+            } else {
+                found.role
+            },
+            word: word.clone(),
+            next_word: next_word.cloned(),
+            name_length: found.name_length,
+        });
+    }
+    flags
+}
+
+pub(crate) struct Match {
+    pub role: Role,
+    name_length: usize,
+    takes_next_word: bool,
+}
+
+pub(crate) fn look_up(word: &[u8], tables: &[Table]) -> Match {
+    let is_flag = word.len() > 1 && word[0] == b'-';
+    let role = if is_flag {
+        Role::Unknown
+    } else {
+        Role::Operand
+    };
+    let mut best = Match {
+        role,
+        name_length: 0,
+        takes_next_word: false,
+    };
+    if !is_flag {
+        return best;
+    }
+    for &(role, patterns) in tables.iter().copied().flatten() {
+        for pattern in patterns.iter().map(|pattern| pattern.as_bytes()) {
+            if pattern[1] != word[1] {
+                continue;
+            }
+            let (name, form) = match pattern.split_last() {
+                Some((&form @ (b'*' | b'@' | b'+'), name)) => (name, form),
+                _ => (pattern, b' '),
+            };
+            let whole = word == name;
+            let matches = whole || (matches!(form, b'*' | b'+') && word.starts_with(name));
+            if matches && name.len() > best.name_length {
+                let takes_next_word = whole && matches!(form, b'@' | b'+');
+                best = Match {
+                    role,
+                    name_length: name.len(),
+                    takes_next_word,
+                };
+            }
+        }
+    }
+    best
+}
+
+/// Whether the part after `=` looks like a path or a file name.
+pub(crate) fn may_name_file(word: &[u8]) -> bool {
+    word.split_once_str("=").is_some_and(|(name, value)| {
+        value.contains(&b'/')
+            || value
+                .windows(2)
+                .any(|pair| pair[0] == b'.' && pair[1].is_ascii_alphabetic())
+            || ["file", "list", "path", "dir"]
+                .iter()
+                .any(|hint| name.ends_with_str(hint))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tables::DRIVER;
+    use crate::words;
+
+    #[test]
+    fn the_longest_pattern_wins() {
+        let role = |word: &str| look_up(word.as_bytes(), DRIVER).role;
+        assert_eq!(role("-Wall"), Role::Plain);
+        assert_eq!(role("-Wp,-DX"), Role::ToPreprocessor);
+        assert_eq!(role("-I-"), Role::Refused(Bypass::UnsupportedFlag));
+        assert_eq!(
+            role("-include-pch"),
+            Role::Refused(Bypass::PrecompiledHeader)
+        );
+        assert_eq!(role("-fsanitize=address"), Role::NoSlices);
+        assert_eq!(
+            role("-fsanitize-ignorelist=x"),
+            Role::Refused(Bypass::SanitizerList)
+        );
+        assert_eq!(role("-fnever-heard-of"), Role::Unknown);
+    }
+
+    #[test]
+    fn values_are_joined_or_separate() {
+        let flags = classify(&words("-Ia -I b -isystemc -o"), DRIVER);
+        let values: Vec<_> = flags[..3].iter().map(Flag::value).collect();
+        assert_eq!(values, [b"a", b"b", b"c"]);
+        assert_eq!(flags[3].role, Role::Refused(Bypass::UnsupportedFlag));
+    }
+}

@@ -1,0 +1,386 @@
+use bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use crate::depfile::Target;
+use crate::flag::{classify, look_up, may_name_file};
+use crate::tables::{ASSEMBLER, CLANG_BACKEND, DRIVER, listed};
+use crate::{Bypass, Family, Flag, Role};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Language {
+    C,
+    Cxx,
+    /// Assembly that goes through the preprocessor.
+    Assembly,
+}
+
+impl Language {
+    pub(crate) fn named(name: &[u8]) -> Option<Self> {
+        match name {
+            b"c" => Some(Self::C),
+            b"c++" => Some(Self::Cxx),
+            b"assembler-with-cpp" => Some(Self::Assembly),
+            _ => None,
+        }
+    }
+
+    fn of_extension(extension: &[u8]) -> Option<Self> {
+        match extension {
+            b".c" => Some(Self::C),
+            b".cc" | b".cp" | b".cpp" | b".cxx" | b".c++" | b".C" | b".CPP" => Some(Self::Cxx),
+            b".S" | b".sx" => Some(Self::Assembly),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DepfileRequest {
+    pub path: BString,
+    /// `-MD` rather than `-MMD`.
+    pub system_headers: bool,
+    /// `-MP`.
+    pub phony_targets: bool,
+    explicit_targets: Vec<Target>,
+    /// Asked for with `-Wp,`, which hides the output's name from GCC's preprocessor.
+    forwarded: bool,
+}
+
+/// A command that compiles one source to one object and is fully understood.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invocation {
+    pub source: BString,
+    pub output: BString,
+    pub depfile: Option<DepfileRequest>,
+    /// All other flags, in order. `-c` is left out.
+    pub flags: Vec<Flag>,
+}
+
+impl Invocation {
+    /// Reads the arguments that follow the compiler's name, with response files expanded.
+    pub fn parse(args: &[BString]) -> Result<Self, Bypass> {
+        let mut all = classify(args, DRIVER);
+        if !all.iter().any(|flag| flag.role == Role::CompileOnly) {
+            return Err(Bypass::NotCompiling);
+        }
+        for flag in &mut all {
+            flag.role = settle_role(flag)?;
+        }
+        let source = only_source(&all)?;
+        let output = match all
+            .iter()
+            .filter(|flag| flag.role == Role::Output)
+            .collect::<Vec<_>>()[..]
+        {
+            [] => default_output(&source),
+            [flag] => flag.value().into(),
+            _ => return Err(Bypass::UnsupportedFlag),
+        };
+        let depfile = depfile_request(&all, &output)?;
+        let depfile_path = depfile.as_ref().map(|depfile| &depfile.path);
+        let is_special = |path: &BString| path.is_empty() || path == "-" || *path == source;
+        if is_special(&output)
+            || depfile_path.is_some_and(|path| is_special(path) || *path == output)
+        {
+            return Err(Bypass::SpecialOutput);
+        }
+        all.retain(|flag| {
+            use Role::*;
+            !matches!(
+                flag.role,
+                Operand | CompileOnly | Output | Dependencies | DepfilePath | DepfileTarget
+            )
+        });
+        Ok(Self {
+            source,
+            output,
+            depfile,
+            flags: all,
+        })
+    }
+
+    /// Flags whose whole effect shows in the preprocessor's output.
+    pub fn preprocessor_flags(&self) -> impl Iterator<Item = &Flag> {
+        self.flags
+            .iter()
+            .filter(|flag| flag.role.is_preprocessor_only())
+    }
+
+    /// The other flags, except those that choose colours.
+    pub fn compiler_flags(&self) -> impl Iterator<Item = &Flag> {
+        self.flags
+            .iter()
+            .filter(|flag| !flag.role.is_preprocessor_only() && flag.role != Role::Colour)
+    }
+
+    pub fn values(&self, role: Role) -> impl Iterator<Item = &[u8]> {
+        self.flags
+            .iter()
+            .filter(move |flag| flag.role == role)
+            .map(Flag::value)
+    }
+
+    /// The targets that this call's depfile names; none if it has no depfile.
+    pub fn depfile_targets(&self, family: Family) -> Vec<Target> {
+        let Some(depfile) = &self.depfile else {
+            return Vec::new();
+        };
+        if !depfile.explicit_targets.is_empty() {
+            return depfile.explicit_targets.clone();
+        }
+        let name = match family {
+            Family::Gcc if depfile.forwarded => default_output(&self.source),
+            _ => self.output.clone(),
+        };
+        vec![Target { name, quoted: true }]
+    }
+
+    /// Arguments that make the driver print what it would run, and run nothing.
+    pub fn probe_args(&self, output: &[u8]) -> Vec<BString> {
+        let flags = self
+            .flags
+            .iter()
+            .filter(|flag| !flag.role.is_preprocessor_only());
+        let mut args: Vec<BString> = flags.flat_map(Flag::words).cloned().collect();
+        args.extend([
+            "-###".into(),
+            "-c".into(),
+            self.source.clone(),
+            "-o".into(),
+            output.into(),
+        ]);
+        args
+    }
+}
+
+/// Looks inside flags that carry others, and judges those that no table knows.
+fn settle_role(flag: &Flag) -> Result<Role, Bypass> {
+    match flag.role {
+        Role::Refused(reason) => Err(reason),
+        Role::ToPreprocessor => forwarded_to_preprocessor(flag),
+        Role::ToAssembler => forwarded_to_assembler(flag.value()),
+        Role::ToBackend => forwarded_to_backend(flag),
+        Role::Unknown if may_name_file(&flag.word) => Err(Bypass::FileNamedByFlag),
+        Role::Unknown if !matches!(flag.word[1], b'f' | b'm' | b'g') => {
+            Err(Bypass::UnsupportedFlag)
+        }
+        role => Ok(role),
+    }
+}
+
+fn forwarded_to_preprocessor(flag: &Flag) -> Result<Role, Bypass> {
+    let is_macro = |part: &&[u8]| part.len() > 2 && listed(&["-D*", "-U*"], part);
+    match flag.value().split_str(",").collect::<Vec<_>>()[..] {
+        [b"-MD" | b"-MMD", _] if flag.next_word.is_none() => Ok(Role::Dependencies),
+        ref parts if parts.iter().all(is_macro) => Ok(Role::Preprocessor),
+        [first, ..] if first.starts_with(b"-M") => Err(Bypass::UnsupportedDepfile),
+        _ => Err(Bypass::UnsupportedFlag),
+    }
+}
+
+fn forwarded_to_assembler(options: &[u8]) -> Result<Role, Bypass> {
+    let mut role = Role::Plain;
+    let mut options = options.split_str(",");
+    while let Some(option) = options.next() {
+        if !listed(ASSEMBLER, option) {
+            let writes = listed(&["-a*", "--MD*", "-MD*"], option);
+            return Err(if writes {
+                Bypass::SideOutput
+            } else {
+                Bypass::UnsupportedFlag
+            });
+        }
+        if matches!(option, b"--defsym" | b"-I" | b"--debug-prefix-map") {
+            options.next();
+        }
+        if listed(
+            &["-g*", "--g*", "--compress*", "-L", "--keep-locals"],
+            option,
+        ) {
+            role = Role::NoSlices;
+        }
+    }
+    Ok(role)
+}
+
+fn forwarded_to_backend(flag: &Flag) -> Result<Role, Bypass> {
+    const SIDE_EFFECTS: [&str; 9] = [
+        "file", "list", "path", "dump", "print", "stats", "time-", "remark", "view",
+    ];
+    let option = flag.value();
+    if flag.name().starts_with(b"-Xclang") {
+        if let Role::Refused(reason) = look_up(option, CLANG_BACKEND).role {
+            return Err(reason);
+        }
+        if !listed(&["-f*", "-m*", "-W*", "-O*", "-disable-*", "-no-*"], option) {
+            return Err(Bypass::UnsupportedFlag);
+        }
+    }
+    if may_name_file(option) || SIDE_EFFECTS.iter().any(|hint| option.contains_str(hint)) {
+        return Err(Bypass::FileNamedByFlag);
+    }
+    Ok(Role::NoSlices)
+}
+
+fn only_source(flags: &[Flag]) -> Result<BString, Bypass> {
+    let mut operands = flags
+        .iter()
+        .enumerate()
+        .filter(|(_, flag)| flag.role == Role::Operand);
+    let (position, source) = operands.next().ok_or(Bypass::NoSource)?;
+    if operands.next().is_some() {
+        return Err(Bypass::SeveralSources);
+    }
+    if source.word == "-" {
+        return Err(Bypass::StandardInput);
+    }
+    let language = match flags
+        .iter()
+        .rposition(|flag| flag.role == Role::SourceLanguage)
+    {
+        Some(late) if late > position => return Err(Bypass::UnsupportedFlag),
+        Some(at) if flags[at].value() != b"none" => {
+            if flags[at].value().ends_with(b"-header") {
+                return Err(Bypass::PrecompiledHeader);
+            }
+            Language::named(flags[at].value())
+        }
+        _ => match extension(&source.word) {
+            b".h" | b".hh" | b".hpp" | b".hxx" => return Err(Bypass::PrecompiledHeader),
+            other => Language::of_extension(other),
+        },
+    };
+    language
+        .map(|_| source.word.clone())
+        .ok_or(Bypass::UnsupportedLanguage)
+}
+
+fn depfile_request(flags: &[Flag], output: &[u8]) -> Result<Option<DepfileRequest>, Bypass> {
+    let with = |role| flags.iter().filter(move |flag| flag.role == role);
+    let (phony, kinds): (Vec<_>, Vec<_>) =
+        with(Role::Dependencies).partition(|flag| flag.word == "-MP");
+    let named_path = with(Role::DepfilePath).next_back().map(Flag::value);
+    let explicit_targets: Vec<_> = with(Role::DepfileTarget)
+        .map(|flag| Target {
+            name: flag.value().into(),
+            quoted: flag.name() == b"-MQ",
+        })
+        .collect();
+    let Some(kind) = kinds.first() else {
+        let stray = named_path.is_some() || !phony.is_empty() || !explicit_targets.is_empty();
+        return if stray {
+            Err(Bypass::UnsupportedDepfile)
+        } else {
+            Ok(None)
+        };
+    };
+    // The families disagree on which of two requests wins.
+    let forwarded = kind.value().split_once_str(",");
+    if kinds.iter().any(|other| other != kind) || (forwarded.is_some() && named_path.is_some()) {
+        return Err(Bypass::UnsupportedDepfile);
+    }
+    let path = match forwarded.map(|(_, path)| path).or(named_path) {
+        Some(path) => path.into(),
+        None => with_extension(output, ".d"),
+    };
+    Ok(Some(DepfileRequest {
+        path,
+        system_headers: forwarded.map_or(kind.name(), |(name, _)| name) == b"-MD",
+        phony_targets: !phony.is_empty(),
+        explicit_targets,
+        forwarded: forwarded.is_some(),
+    }))
+}
+
+fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit_once_str("/").map_or(path, |(_, name)| name)
+}
+
+pub(crate) fn extension(path: &[u8]) -> &[u8] {
+    let name = file_name(path);
+    name.rfind_byte(b'.').map_or(&[], |dot| &name[dot..])
+}
+
+fn with_extension(path: &[u8], new: &str) -> BString {
+    [&path[..path.len() - extension(path).len()], new.as_bytes()]
+        .concat()
+        .into()
+}
+
+fn default_output(source: &[u8]) -> BString {
+    with_extension(file_name(source), ".o")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::words;
+
+    fn parse(line: &str) -> Result<Invocation, Bypass> {
+        Invocation::parse(&words(line))
+    }
+
+    #[test]
+    fn each_refusal_has_its_reason() {
+        use Bypass::*;
+        for (line, reason) in [
+            ("a.c", NotCompiling),
+            ("-c -E a.c", NotCompiling),
+            ("-c", NoSource),
+            ("-c a.c b.c", SeveralSources),
+            ("-c -x c -", StandardInput),
+            ("-c a.s", UnsupportedLanguage),
+            ("-c a.c -x c++", UnsupportedFlag),
+            ("-c a.h", PrecompiledHeader),
+            ("-c a.c -Xclang -include-pch -Xclang p", PrecompiledHeader),
+            ("-c a.c -o -", SpecialOutput),
+            ("-c a.c -MD -MF -", SpecialOutput),
+            ("-c a.c -MF a.d", UnsupportedDepfile),
+            ("-c a.c -MD -MMD", UnsupportedDepfile),
+            ("-c a.c -Wa,-adhln=a.lst", SideOutput),
+            ("-c a.c -Wa,@options", UnsupportedFlag),
+            ("-c a.c -fnew-thing=dir/x", FileNamedByFlag),
+            ("-c a.c -mllvm -stats", FileNamedByFlag),
+            ("-c a.c --write-dependencies", UnsupportedFlag),
+            ("-c a.c --coverage", Coverage),
+            ("-c a.c -flto=thin", LinkTimeOptimization),
+        ] {
+            assert_eq!(parse(line), Err(reason), "{line}");
+        }
+    }
+
+    #[test]
+    fn flags_split_by_whom_they_steer() {
+        let call = parse("-c -DA -O2 -I inc -Wp,-DB -fnew-thing -fdiagnostics-color a.c").unwrap();
+        let spell = |flags: Vec<&Flag>| {
+            flags
+                .into_iter()
+                .flat_map(Flag::words)
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(
+            spell(call.preprocessor_flags().collect()),
+            words("-DA -I inc -Wp,-DB")
+        );
+        assert_eq!(
+            spell(call.compiler_flags().collect()),
+            words("-O2 -fnew-thing")
+        );
+    }
+
+    #[test]
+    fn default_names_follow_the_output() {
+        for (line, output, depfile, gcc_target) in [
+            ("-c src/a.b.c -MD", "a.b.o", "a.b.d", "a.b.o"),
+            ("-c a.c -MMD -o x.y/out", "x.y/out", "x.y/out.d", "x.y/out"),
+            ("-c a.c -MD -MF one -MF two -MT t", "a.o", "two", "t"),
+            ("-c src/a.c -Wp,-MD,deps -o b.o", "b.o", "deps", "a.o"),
+        ] {
+            let call = parse(line).unwrap();
+            assert_eq!(call.output, output);
+            assert_eq!(call.depfile.as_ref().unwrap().path, depfile);
+            assert_eq!(call.depfile_targets(Family::Gcc)[0].name, gcc_target);
+        }
+    }
+}

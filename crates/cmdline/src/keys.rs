@@ -1,0 +1,199 @@
+//! The digests that say when two calls are the same.
+
+use blake3::{Hash, Hasher};
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+use crate::environment::Effect;
+use crate::invocation::extension;
+use crate::{Environment, Flag, Invocation, Probe, Role};
+
+/// The terminal on standard error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terminal {
+    pub columns: u16,
+    /// GCC fits its lines to the terminal on standard input.
+    pub input_columns: Option<u16>,
+}
+
+/// All that is known about a compiler call before any input is read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    /// The absolute path of the program that runs.
+    pub program: BString,
+    /// The name that it is given as its first argument.
+    pub program_name: BString,
+    /// The arguments as typed, then with response files expanded if there are any.
+    pub command_line: Vec<BString>,
+    pub invocation: Invocation,
+    pub environment: Environment,
+    /// The working folder, without symbolic links.
+    pub folder: BString,
+    /// The working folder as compilers write it into debug info: `PWD`, if that is true.
+    pub logical_folder: BString,
+    pub terminal: Option<Terminal>,
+}
+
+impl Call {
+    /// Equal for calls whose probes would say the same, as long as no file changes.
+    pub fn probe_key(&self) -> Hash {
+        let flags = self
+            .invocation
+            .flags
+            .iter()
+            .filter(|flag| !flag.role.is_preprocessor_only());
+        KeyWriter::new("probe")
+            .list([
+                &self.program,
+                &self.program_name,
+                &self.folder,
+                &self.logical_folder,
+            ])
+            .list([extension(&self.invocation.source)])
+            .list(flags.flat_map(Flag::words))
+            .list(self.environment.with_effect(Effect::Code))
+            .list(self.environment.with_effect(Effect::Location))
+            .list(self.environment.with_effect(Effect::Volatile))
+            .finish()
+    }
+
+    /// Whether a flag or variable makes the driver's answer depend on more than recut follows.
+    pub fn is_volatile(&self) -> bool {
+        self.invocation.values(Role::Volatile).next().is_some()
+            || self
+                .environment
+                .with_effect(Effect::Volatile)
+                .next()
+                .is_some()
+    }
+
+    /// All that turns preprocessed text into an object. It leaves out the source's name, the
+    /// working folder and flags that only steer the preprocessor.
+    pub fn flags_key(&self, toolchain: &Hash) -> Hash {
+        KeyWriter::new("flags")
+            .list([toolchain.as_bytes()])
+            .list(self.invocation.compiler_flags().flat_map(Flag::words))
+            .list(self.environment.with_effect(Effect::Code))
+            .list(self.environment.with_effect(Effect::Volatile))
+            .finish()
+    }
+
+    /// Equal for calls that give the same object from the same input files, whatever they name
+    /// their outputs.
+    pub fn unit_key(&self, toolchain: &Hash, probe: &Probe) -> Hash {
+        let invocation = &self.invocation;
+        let flags = invocation
+            .flags
+            .iter()
+            .filter(|flag| flag.role != Role::Colour);
+        let depfile = invocation.depfile.as_ref();
+        let records_command =
+            probe.records_command || invocation.values(Role::RecordsCommand).next().is_some();
+        KeyWriter::new("unit")
+            .list([self.flags_key(toolchain).as_bytes()])
+            .list([&invocation.source, &self.folder, &self.logical_folder])
+            .list(flags.flat_map(Flag::words))
+            .list(self.environment.with_effect(Effect::IncludePath))
+            .list(
+                depfile
+                    .map(|depfile| [depfile.system_headers, depfile.phony_targets].map(u8::from)),
+            )
+            .list(self.command_line.iter().filter(|_| records_command))
+            .finish()
+    }
+
+    /// Equal for calls that would print the same diagnostics in the same way.
+    pub fn presentation_key(&self, probe: &Probe) -> Hash {
+        let colours = self
+            .invocation
+            .flags
+            .iter()
+            .filter(|flag| flag.role == Role::Colour);
+        let widths = self
+            .terminal
+            .iter()
+            .flat_map(|terminal| [Some(terminal.columns), terminal.input_columns]);
+        KeyWriter::new("presentation")
+            .list([&self.program_name])
+            .list(colours.flat_map(Flag::words))
+            .list(&probe.colour_flags)
+            .list(widths.flatten().map(u16::to_le_bytes))
+            .list(self.environment.with_effect(Effect::Presentation))
+            .finish()
+    }
+}
+
+/// Hashes lists of byte strings so that no two sequences of lists collide.
+pub(crate) struct KeyWriter(Hasher);
+
+impl KeyWriter {
+    pub fn new(purpose: &str) -> Self {
+        let mut writer = Self(Hasher::new());
+        writer.list(["recut key 1", purpose]);
+        writer
+    }
+
+    pub fn list(&mut self, items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> &mut Self {
+        for item in items {
+            let item = item.as_ref();
+            self.0
+                .update(&(item.len() as u64).to_le_bytes())
+                .update(item);
+        }
+        self.0.update(&u64::MAX.to_le_bytes());
+        self
+    }
+
+    pub fn finish(&self) -> Hash {
+        self.0.finalize()
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+    use crate::probe::tests::gcc_probe;
+    use crate::words;
+
+    pub fn call(line: &str) -> Call {
+        Call {
+            program: "/usr/bin/cc".into(),
+            program_name: "cc".into(),
+            command_line: words(line),
+            invocation: Invocation::parse(&words(line)).unwrap(),
+            environment: Environment::default(),
+            folder: "/src".into(),
+            logical_folder: "/src".into(),
+            terminal: None,
+        }
+    }
+
+    fn unit_key(line: &str) -> Hash {
+        call(line).unit_key(&blake3::hash(b""), &gcc_probe("").unwrap())
+    }
+
+    #[test]
+    fn output_names_and_colours_are_not_part_of_a_unit() {
+        assert_eq!(
+            unit_key("-c a.c -MD -o x.o"),
+            unit_key("-c a.c -MD -MF d -MT t -o y.o -fdiagnostics-color")
+        );
+        assert_ne!(unit_key("-c a.c -MD"), unit_key("-c a.c -MMD"));
+        assert_ne!(unit_key("-c a.c -DA -UA"), unit_key("-c a.c -UA -DA"));
+    }
+
+    #[test]
+    fn a_recorded_command_line_is_keyed_whole() {
+        assert_ne!(
+            unit_key("-c a.c -frecord-command-line -o x.o"),
+            unit_key("-c a.c -frecord-command-line -o y.o")
+        );
+    }
+
+    #[test]
+    fn sources_with_the_same_compiler_flags_share_a_flags_key() {
+        let key = |line| call(line).flags_key(&blake3::hash(b""));
+        assert_eq!(key("-c a.c -O2 -DA -Ix"), key("-c b.c -O2 -MD"));
+        assert_ne!(key("-c a.c -O2"), key("-c a.c -O2 -fnew-thing"));
+    }
+}

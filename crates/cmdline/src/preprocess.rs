@@ -1,0 +1,163 @@
+//! The preprocessor run that shows which files a compile reads.
+
+use bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use crate::{Call, Family, Flag, Invocation, Probe, Role};
+
+/// What the time macros expand to in that run, so that a real use can be told from a mention.
+pub const TIME_MARKER: &str = "recut:time-macro:5c1f";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PreprocessPlan {
+    /// Where the preprocessed text goes. Files whose names start with this are free to use too.
+    pub output: BString,
+    /// Where to write the depfile that the compile would, if the call asks for one.
+    pub depfile: Option<BString>,
+    family: Family,
+    date_is_fixed: bool,
+}
+
+impl PreprocessPlan {
+    pub fn new(call: &Call, probe: &Probe, output: BString) -> Self {
+        let has_epoch = call
+            .environment
+            .get("SOURCE_DATE_EPOCH")
+            .is_some_and(|value| !value.is_empty());
+        let date_is_fixed = has_epoch && probe.honours_source_date_epoch();
+        Self {
+            output,
+            depfile: None,
+            family: probe.family,
+            date_is_fixed,
+        }
+    }
+
+    pub fn args(&self, invocation: &Invocation) -> Vec<BString> {
+        let flags = invocation.flags.iter().filter(|flag| flag.word != "-P");
+        // Ahead of the user's flags, so that a definition that a wrapper or `-Wp,` adds wins.
+        let mut args: Vec<BString> = self.time_markers(invocation).collect();
+        args.extend(flags.flat_map(Flag::words).cloned());
+        args.extend(["-E", "-dD", "-Wp,-v", "-Wno-builtin-macro-redefined"].map(Into::into));
+        if self.family == Family::Clang {
+            args.push("-Qunused-arguments".into());
+        }
+        if let (Some(path), Some(request)) = (&self.depfile, &invocation.depfile) {
+            args.push(
+                if request.system_headers {
+                    "-MD"
+                } else {
+                    "-MMD"
+                }
+                .into(),
+            );
+            args.extend(request.phony_targets.then(|| "-MP".into()));
+            args.extend(["-MF".into(), path.clone()]);
+            for target in invocation.depfile_targets(self.family) {
+                args.extend([
+                    if target.quoted { "-MQ" } else { "-MT" }.into(),
+                    target.name,
+                ]);
+            }
+        }
+        args.extend([invocation.source.clone(), "-o".into(), self.output.clone()]);
+        args
+    }
+
+    fn time_markers(&self, invocation: &Invocation) -> impl Iterator<Item = BString> {
+        let names = ["__TIMESTAMP__", "__DATE__", "__TIME__"];
+        let set_by_user = |name: &str| {
+            invocation
+                .values(Role::Macro)
+                .any(|value| value.split_str("=").next() == Some(name.as_bytes()))
+        };
+        names
+            .into_iter()
+            .take(if self.date_is_fixed { 1 } else { names.len() })
+            .filter(move |name| !set_by_user(name))
+            .map(|name| format!("-D{name}=\"{TIME_MARKER}\"").into())
+    }
+}
+
+/// Where the preprocessor looks for headers.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SearchPath {
+    /// Searched first, for `"name"` only.
+    pub quoted: Vec<BString>,
+    pub angled: Vec<BString>,
+    /// Left out because they do not exist.
+    pub missing: Vec<BString>,
+    /// Left out because they are another folder of the list.
+    pub duplicates: Vec<BString>,
+}
+
+impl SearchPath {
+    /// Splits the preprocessor's standard error into the search path and the diagnostics.
+    pub fn split_from(stderr: &[u8]) -> Option<(Self, BString)> {
+        let mut search = Self::default();
+        let mut diagnostics = BString::default();
+        let mut lines = stderr.lines_with_terminator();
+        let mut listing_angled = None;
+        loop {
+            let whole = lines.next()?;
+            let line = whole.strip_suffix(b"\n")?;
+            let folder = |label: &str| line.strip_prefix(label.as_bytes())?.strip_suffix(b"\"");
+            if let Some(folder) = folder("ignoring nonexistent directory \"") {
+                search.missing.push(folder.into());
+            } else if let Some(folder) = folder("ignoring duplicate directory \"") {
+                search.duplicates.push(folder.into());
+            } else {
+                match (line, listing_angled) {
+                    (b"#include \"...\" search starts here:", _) => listing_angled = Some(false),
+                    (b"#include <...> search starts here:", _) => listing_angled = Some(true),
+                    (b"End of search list.", _) => break,
+                    ([b' ', folder @ ..], Some(false)) => search.quoted.push(folder.into()),
+                    ([b' ', folder @ ..], Some(true)) => search.angled.push(folder.into()),
+                    (_, Some(_)) => return None,
+                    _ if line.starts_with(b"clang -cc1 version ") => {}
+                    _ if line.starts_with(b"  as it is a non-system directory") => {}
+                    _ => diagnostics.extend_from_slice(whole),
+                }
+            }
+        }
+        diagnostics.extend_from_slice(lines.as_bytes());
+        Some((search, diagnostics))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keys::tests::call;
+    use crate::probe::tests::gcc_probe;
+    use crate::words;
+
+    #[test]
+    fn the_search_path_is_kept_apart_from_diagnostics() {
+        let stderr = b"cc1: warning: early\nignoring nonexistent directory \"gone\"\n\
+            ignoring duplicate directory \"inc/\"\n#include \"...\" search starts here:\n q\n\
+            #include <...> search starts here:\n inc\n /usr/include\nEnd of search list.\nlate\n";
+        let (search, diagnostics) = SearchPath::split_from(stderr).unwrap();
+        let expected = SearchPath {
+            quoted: words("q"),
+            angled: words("inc /usr/include"),
+            missing: words("gone"),
+            duplicates: words("inc/"),
+        };
+        assert_eq!(search, expected);
+        assert_eq!(diagnostics, "cc1: warning: early\nlate\n");
+        assert_eq!(SearchPath::split_from(b"no list\n"), None);
+    }
+
+    #[test]
+    fn the_run_writes_only_where_it_is_told() {
+        let call = call("-c a.c -P -D__DATE__=1 -MMD -o out.o");
+        let mut plan = PreprocessPlan::new(&call, &gcc_probe("").unwrap(), "t.i".into());
+        plan.depfile = Some("t.d".into());
+        let expected = format!(
+            "-D__TIMESTAMP__=\"{TIME_MARKER}\" -D__TIME__=\"{TIME_MARKER}\" -D__DATE__=1 -E -dD \
+             -Wp,-v -Wno-builtin-macro-redefined -MMD -MF t.d -MQ out.o a.c -o t.i"
+        );
+        assert_eq!(plan.args(&call.invocation), words(&expected));
+    }
+}

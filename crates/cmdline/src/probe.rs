@@ -1,0 +1,249 @@
+//! What a driver prints for `-###`: the truth about a compiler, whatever its name or wrapper.
+
+use blake3::Hash;
+use bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use crate::flag::{classify, may_name_file};
+use crate::keys::KeyWriter;
+use crate::response::split_quoted;
+use crate::tables::{CLANG_BACKEND, GCC_BACKEND, listed};
+use crate::{Bypass, Call, Flag, Language, Role, SliceTraits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Family {
+    Gcc,
+    Clang,
+}
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub family: Family,
+    pub major_version: u32,
+    pub language: Language,
+    /// The output without the names of the source, the outputs and the working folder.
+    pub digest: Hash,
+    /// The programs that would run, the compiler proper first.
+    pub programs: Vec<BString>,
+    /// The flags of the compiler proper.
+    pub backend_flags: Vec<Flag>,
+    pub slice_traits: SliceTraits,
+    pub(crate) records_command: bool,
+    pub(crate) colour_flags: Vec<BString>,
+    notes: Vec<BString>,
+}
+
+impl Probe {
+    /// Reads the standard error of a successful run with [`crate::Invocation::probe_args`].
+    pub fn parse(call: &Call, output: &[u8]) -> Result<Self, Bypass> {
+        let (commands, notes): (Vec<_>, Vec<_>) =
+            output.lines().partition(|line| line.starts_with(b" "));
+        let (family, major_version, version_line) = notes
+            .iter()
+            .find_map(|line| version(line))
+            .ok_or(Bypass::UnknownCompiler)?;
+        let commands: Vec<Vec<BString>> = commands
+            .into_iter()
+            .filter(|line| line.trim_ascii() != b"(in-process)" && !line.trim_ascii().is_empty())
+            .map(|line| split_quoted(line).ok_or(Bypass::UnknownCompiler))
+            .collect::<Result<_, _>>()?;
+        let (backend, later) = commands.split_first().ok_or(Bypass::UnknownCompiler)?;
+        let tables = match family {
+            Family::Gcc => GCC_BACKEND,
+            Family::Clang => CLANG_BACKEND,
+        };
+        let backend_flags = classify(&backend[1..], tables);
+        audit_backend(&backend_flags)?;
+        if later
+            .iter()
+            .flatten()
+            .any(|word| listed(&["-a*", "--MD*", "@*"], word))
+        {
+            return Err(Bypass::SideOutput);
+        }
+        let language = language(family, &backend[0], &backend_flags)?;
+
+        let mut digest = KeyWriter::new("probe output");
+        digest.list([version_line]);
+        let mut outputs = Vec::new();
+        for command in &commands {
+            let flags = classify(&command[1..], tables);
+            outputs.extend(
+                flags
+                    .iter()
+                    .filter(|flag| flag.name() == b"-o")
+                    .map(|flag| flag.value().to_vec()),
+            );
+            let general = flags
+                .iter()
+                .filter(|flag| !is_particular(flag, call, &outputs));
+            digest
+                .list([&command[0]])
+                .list(general.flat_map(Flag::words));
+        }
+        let with = |role| backend_flags.iter().filter(move |flag| flag.role == role);
+        Ok(Self {
+            family,
+            major_version,
+            language,
+            digest: digest.finish(),
+            programs: commands.iter().map(|command| command[0].clone()).collect(),
+            slice_traits: SliceTraits::of(&call.invocation, &backend_flags, family, language),
+            records_command: with(Role::RecordsCommand).next().is_some(),
+            colour_flags: with(Role::Colour).map(|flag| flag.word.clone()).collect(),
+            notes: notes.into_iter().map(Into::into).collect(),
+            backend_flags,
+        })
+    }
+
+    /// The rest of each line that starts with `label`, such as `COLLECT_GCC=`.
+    pub fn notes<'a>(&'a self, label: &'a str) -> impl Iterator<Item = &'a [u8]> {
+        self.notes
+            .iter()
+            .filter_map(move |line| line.strip_prefix(label.as_bytes()))
+    }
+
+    pub fn backend_values(&self, role: Role) -> impl Iterator<Item = &[u8]> {
+        self.backend_flags
+            .iter()
+            .filter(move |flag| flag.role == role)
+            .map(Flag::value)
+    }
+
+    /// Whether the driver read a specs or configuration file.
+    pub fn is_configured(&self) -> bool {
+        self.notes("Reading specs from ")
+            .chain(self.notes("Configuration file: "))
+            .next()
+            .is_some()
+    }
+
+    /// Whether `SOURCE_DATE_EPOCH`, if set, fixes `__DATE__` and `__TIME__`.
+    pub fn honours_source_date_epoch(&self) -> bool {
+        match self.family {
+            Family::Gcc => self.major_version >= 7,
+            Family::Clang => self
+                .backend_flags
+                .iter()
+                .any(|flag| flag.word == "-source-date-epoch"),
+        }
+    }
+}
+
+fn version(line: &[u8]) -> Option<(Family, u32, &[u8])> {
+    let (family, rest) = match line.strip_prefix(b"gcc version ") {
+        Some(rest) => (Family::Gcc, rest),
+        None => (Family::Clang, line.split_once_str("clang version ")?.1),
+    };
+    let major = rest.split(|byte| !byte.is_ascii_digit()).next()?;
+    Some((family, major.to_str().ok()?.parse().ok()?, line))
+}
+
+/// Refuses what would have been refused had it not been hidden in a wrapper or a specs file.
+fn audit_backend(flags: &[Flag]) -> Result<(), Bypass> {
+    flags.iter().try_for_each(|flag| match flag.role {
+        Role::Refused(reason) => Err(reason),
+        Role::Unknown if may_name_file(&flag.word) => Err(Bypass::FileNamedByFlag),
+        Role::Operand if flag.word.starts_with(b"@") => Err(Bypass::ResponseFile),
+        _ => Ok(()),
+    })
+}
+
+fn language(family: Family, program: &[u8], flags: &[Flag]) -> Result<Language, Bypass> {
+    let has = |word: &str| flags.iter().any(|flag| flag.word == word);
+    match family {
+        Family::Gcc if has("-lang-asm") => Ok(Language::Assembly),
+        Family::Gcc if program.ends_with(b"cc1") => Ok(Language::C),
+        Family::Gcc if program.ends_with(b"cc1plus") => Ok(Language::Cxx),
+        Family::Clang if has("-cc1") => flags
+            .iter()
+            .rfind(|flag| flag.role == Role::SourceLanguage)
+            .and_then(|flag| Language::named(flag.value()))
+            .ok_or(Bypass::UnsupportedLanguage),
+        _ => Err(Bypass::UnknownCompiler),
+    }
+}
+
+/// Whether a flag belongs to this one call rather than to the toolchain and its flags.
+fn is_particular(flag: &Flag, call: &Call, outputs: &[Vec<u8>]) -> bool {
+    match flag.role {
+        Role::Output | Role::Colour => true,
+        Role::RecordsCommand => flag.next_word.is_some(),
+        Role::Operand => flag.word == call.invocation.source || outputs.contains(&flag.word),
+        _ => flag.name().ends_with(b"-compilation-dir=") && flag.value() == call.logical_folder,
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+    use crate::keys::tests::call;
+
+    fn gcc_output(source: &str, temporary: &str, flags: &str) -> String {
+        format!(
+            "Using built-in specs.\nCOLLECT_GCC=cc\ngcc version 12.2.0 (Debian)\n \
+             /lib/cc1 -quiet {source} -dumpbase {source} \"-march=x86-64\" {flags} -o {temporary}\n \
+             as --64 -o probe.o {temporary}\n"
+        )
+    }
+
+    pub fn gcc_probe(backend_flags: &str) -> Result<Probe, Bypass> {
+        Probe::parse(
+            &call("-c a.c"),
+            gcc_output("a.c", "/tmp/1.s", backend_flags).as_bytes(),
+        )
+    }
+
+    #[test]
+    fn names_of_one_call_do_not_reach_the_digest() {
+        let first = gcc_probe("").unwrap();
+        let second = Probe::parse(
+            &call("-c b.c"),
+            gcc_output("b.c", "/tmp/2.s", "").as_bytes(),
+        )
+        .unwrap();
+        assert_eq!(first.digest, second.digest);
+        assert_ne!(first.digest, gcc_probe("-D HIDDEN").unwrap().digest);
+        assert_eq!(
+            (first.family, first.major_version, first.language),
+            (Family::Gcc, 12, Language::C)
+        );
+        assert_eq!(first.programs, ["/lib/cc1", "as"]);
+    }
+
+    #[test]
+    fn flags_hidden_in_a_wrapper_are_judged() {
+        assert_eq!(gcc_probe("-ftest-coverage").unwrap_err(), Bypass::Coverage);
+        assert_eq!(
+            gcc_probe("-MD a.d").unwrap_err(),
+            Bypass::UnsupportedDepfile
+        );
+        assert!(
+            gcc_probe("-fsanitize=address")
+                .unwrap()
+                .slice_traits
+                .off
+                .is_some()
+        );
+    }
+
+    #[test]
+    fn clang_names_its_language() {
+        let output = b"Debian clang version 19.1.7\n (in-process)\n \"/bin/clang\" \"-cc1\" \
+            \"-debug-info-kind=constructor\" \"-o\" \"p.o\" \"-x\" \"c++\" \"a.c\"\n";
+        let probe = Probe::parse(&call("-c a.c"), output).unwrap();
+        assert_eq!(
+            (probe.family, probe.language),
+            (Family::Clang, Language::Cxx)
+        );
+        assert!(probe.slice_traits.debug_info);
+    }
+
+    #[test]
+    fn other_programs_are_unknown() {
+        assert_eq!(
+            Probe::parse(&call("-c a.c"), b"tcc 0.9\n").unwrap_err(),
+            Bypass::UnknownCompiler
+        );
+    }
+}

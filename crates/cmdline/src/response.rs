@@ -1,0 +1,116 @@
+//! `@file` arguments.
+
+use bstr::BString;
+
+use crate::Bypass;
+
+const DEEPEST_NESTING: usize = 16;
+
+/// Replaces each `@file` by the words in it. `read` gives the contents of a regular file.
+pub fn expand_response_files(
+    args: &[BString],
+    read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+) -> Result<Vec<BString>, Bypass> {
+    let mut expanded = Vec::with_capacity(args.len());
+    expand_into(&mut expanded, args, read, 0).ok_or(Bypass::ResponseFile)?;
+    Ok(expanded)
+}
+
+fn expand_into(
+    expanded: &mut Vec<BString>,
+    args: &[BString],
+    read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+    depth: usize,
+) -> Option<()> {
+    for arg in args {
+        match arg.strip_prefix(b"@") {
+            Some(_) if depth == DEEPEST_NESTING => return None,
+            Some(path) => expand_into(expanded, &split(&read(path)?)?, read, depth + 1)?,
+            None => expanded.push(arg.clone()),
+        }
+    }
+    Some(())
+}
+
+/// `None` for text that GCC and Clang may read differently.
+fn split(text: &[u8]) -> Option<Vec<BString>> {
+    if text.starts_with(b"\xef\xbb\xbf") || text.iter().any(|byte| b"\0\x0b\x0c".contains(byte)) {
+        return None;
+    }
+    let words = split_quoted(text)?;
+    words.iter().all(|word| !word.is_empty()).then_some(words)
+}
+
+/// Splits at white space outside quotes. A backslash escapes the next byte anywhere.
+pub(crate) fn split_quoted(text: &[u8]) -> Option<Vec<BString>> {
+    let mut words = Vec::new();
+    let mut word: Option<BString> = None;
+    let mut quote = None;
+    let mut bytes = text.iter().copied();
+    while let Some(byte) = bytes.next() {
+        if quote.is_none() && byte.is_ascii_whitespace() {
+            words.extend(word.take());
+            continue;
+        }
+        let word = word.get_or_insert_default();
+        match byte {
+            b'\\' => word.push(bytes.next()?),
+            b'"' | b'\'' if quote.is_none() => quote = Some(byte),
+            _ if quote == Some(byte) => quote = None,
+            _ => word.push(byte),
+        }
+    }
+    words.extend(word);
+    quote.is_none().then_some(words)
+}
+
+/// The text of a response file that expands to `args`.
+pub fn render_response_file(args: &[BString]) -> Vec<u8> {
+    let mut text = Vec::new();
+    for arg in args {
+        for &byte in arg.iter() {
+            if byte.is_ascii_whitespace() || b"\\\"'".contains(&byte) {
+                text.push(b'\\');
+            }
+            text.push(byte);
+        }
+        text.push(b'\n');
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::words;
+
+    fn expand(line: &str) -> Result<Vec<BString>, Bypass> {
+        expand_response_files(&words(line), &|path| match path {
+            b"outer" => Some(b"-DA='x y' @inner\r\n\"q\\\"\"".to_vec()),
+            b"inner" => Some(b"a\\ \xff".to_vec()),
+            b"loop" => Some(b"@loop".to_vec()),
+            b"open" => Some(b"'x".to_vec()),
+            b"hollow" => Some(b"a '' b".to_vec()),
+            _ => None,
+        })
+    }
+
+    #[test]
+    fn files_nest_and_quote() {
+        let expected: [&[u8]; 4] = [b"-c", b"-DA=x y", b"a \xff", b"q\""];
+        assert_eq!(expand("-c @outer").unwrap(), expected);
+    }
+
+    #[test]
+    fn doubtful_files_are_refused() {
+        for line in ["@loop", "@missing", "@open", "@hollow"] {
+            assert_eq!(expand(line), Err(Bypass::ResponseFile), "{line}");
+        }
+    }
+
+    #[test]
+    fn rendering_round_trips() {
+        let args = expand("@outer").unwrap();
+        assert_eq!(split(&render_response_file(&args)), Some(args));
+    }
+}

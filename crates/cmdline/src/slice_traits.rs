@@ -1,0 +1,147 @@
+use bstr::{BString, ByteSlice};
+
+use crate::tables::{SLICE_SAFE_DEBUG, SLICE_SAFE_FEATURES, SLICE_UNSAFE_WARNINGS, listed};
+use crate::{Family, Flag, Invocation, Language, Role};
+
+/// A `-fdebug-prefix-map` or `-ffile-prefix-map`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PrefixMap {
+    pub from: BString,
+    pub to: BString,
+}
+
+/// What the flags mean for reusing an object after unused code has changed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SliceTraits {
+    /// The flag, or the language, that rules such reuse out.
+    pub off: Option<BString>,
+    pub debug_info: bool,
+    pub openmp: bool,
+    /// Unused constants may be reported even in headers.
+    pub warns_unused_constants: bool,
+    /// In the order in which the compiler proper gets them.
+    pub debug_prefix_maps: Vec<PrefixMap>,
+}
+
+impl SliceTraits {
+    /// `backend` holds the flags of the compiler proper, which include any that a wrapper adds.
+    pub(crate) fn of(
+        invocation: &Invocation,
+        backend: &[Flag],
+        family: Family,
+        language: Language,
+    ) -> Self {
+        let culprit = invocation
+            .compiler_flags()
+            .chain(backend)
+            .find(|flag| rules_out_slices(flag));
+        let mut traits = Self {
+            off: match language {
+                Language::Assembly => Some("assembly".into()),
+                _ => culprit.map(|flag| flag.word.clone()),
+            },
+            ..Self::default()
+        };
+        for flag in backend {
+            traits.note(flag, family);
+        }
+        traits
+    }
+
+    fn note(&mut self, flag: &Flag, family: Family) {
+        let word = flag.word.as_slice();
+        if listed(&["-g0", "-ggdb0"], word) {
+            self.debug_info = false;
+        } else if listed(
+            &["-g", "-g1", "-g2", "-g3", "-ggdb*", "-gdwarf", "-gdwarf-*"],
+            word,
+        ) {
+            self.debug_info |= family == Family::Gcc;
+        } else if word.starts_with(b"-debug-info-kind=") {
+            self.debug_info = true;
+        } else if word.starts_with(b"-fopenmp") {
+            self.openmp = true;
+        } else if let Some(warning) = enabled_warning(word) {
+            self.warns_unused_constants |= listed(
+                &["unused-const-variable", "unused-const-variable=2"],
+                warning,
+            );
+        } else if listed(&["-fdebug-prefix-map=", "-ffile-prefix-map="], flag.name()) {
+            let halves = match family {
+                Family::Gcc => flag.value().rsplit_once_str("="),
+                Family::Clang => flag.value().split_once_str("="),
+            };
+            let map = halves.map(|(from, to)| PrefixMap {
+                from: from.into(),
+                to: to.into(),
+            });
+            self.debug_prefix_maps.extend(map);
+        }
+    }
+}
+
+fn enabled_warning(word: &[u8]) -> Option<&[u8]> {
+    word.strip_prefix(b"-Werror=")
+        .or_else(|| word.strip_prefix(b"-W"))
+}
+
+fn rules_out_slices(flag: &Flag) -> bool {
+    let unlisted =
+        |patterns, name: &[u8]| !listed(patterns, name.strip_prefix(b"no-").unwrap_or(name));
+    match (flag.role, flag.word.as_slice()) {
+        (Role::NoSlices | Role::RecordsCommand, _) => true,
+        (Role::Unknown, [b'-', b'f', name @ ..]) => unlisted(SLICE_SAFE_FEATURES, name),
+        (Role::Unknown, [b'-', b'g', name @ ..]) => unlisted(SLICE_SAFE_DEBUG, name),
+        (_, word) => enabled_warning(word).is_some_and(|name| listed(SLICE_UNSAFE_WARNINGS, name)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::probe::tests::gcc_probe;
+
+    fn traits(flags: &str) -> SliceTraits {
+        gcc_probe(flags).unwrap().slice_traits
+    }
+
+    #[test]
+    fn ordinary_flags_leave_slices_on() {
+        let flags = "-O3 -g -fPIC -fno-math-errno -fvisibility-inlines-hidden -Wall -mavx2 \
+            -fstack-protector-strong -Wno-documentation -std=gnu++17 -faligned-new -fno-lto";
+        assert_eq!(traits(flags).off, None);
+    }
+
+    #[test]
+    fn the_flag_that_turns_slices_off_is_named() {
+        for flag in [
+            "-g3",
+            "-gz",
+            "-fkeep-inline-functions",
+            "-fnew-thing",
+            "-Werror=documentation",
+        ] {
+            assert_eq!(traits(&format!("-O2 {flag}")).off, Some(flag.into()));
+        }
+    }
+
+    #[test]
+    fn the_last_debug_level_wins() {
+        assert!(!traits("-g -g0").debug_info);
+        assert!(traits("-g0 -gdwarf-4").debug_info);
+    }
+
+    #[test]
+    fn details_are_collected() {
+        let found = traits("-fopenmp -Wunused-const-variable -ffile-prefix-map=/a=/b");
+        assert!(found.openmp && found.warns_unused_constants);
+        assert_eq!(
+            found.debug_prefix_maps,
+            [PrefixMap {
+                from: "/a".into(),
+                to: "/b".into()
+            }]
+        );
+        assert!(!traits("-Wunused-const-variable=1").warns_unused_constants);
+    }
+}

@@ -1,0 +1,135 @@
+use std::time::{Duration, SystemTime};
+
+use bstr::BString;
+use recut_cmdline::{Call, PreprocessPlan, SearchPath};
+use recut_settings::{Mode, Settings};
+use serde::{Deserialize, Serialize};
+
+use crate::Stats;
+
+/// The caller's settings, which hold for its request.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Options {
+    pub mode: Mode,
+    pub max_size: u64,
+    pub verify: bool,
+    pub idle_timeout: Duration,
+    pub watch: bool,
+}
+
+impl From<&Settings> for Options {
+    fn from(settings: &Settings) -> Self {
+        let &Settings {
+            mode,
+            max_size,
+            verify,
+            idle_timeout,
+            watch,
+            ..
+        } = settings;
+        Self {
+            mode,
+            max_size,
+            verify,
+            idle_timeout,
+            watch,
+        }
+    }
+}
+
+/// The first message on a connection.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    Compile(Box<Call>, Options),
+    Command(Command),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Command {
+    Stats { zero: bool },
+    Status,
+    Wait,
+    Clear,
+    Stop,
+}
+
+/// The daemon's only message after a [`Command`].
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Answer {
+    Stats { stats: Stats, cache_size: u64 },
+    Status(Status),
+    Done,
+    Failed(String),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub pid: u32,
+    pub version: String,
+    pub uptime: Duration,
+    pub cache_size: u64,
+    /// Units whose hits need no look at their inputs.
+    pub units: usize,
+    pub watched_paths: usize,
+    pub index: Option<BString>,
+}
+
+/// What the daemon wants the launcher to do next.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Step {
+    /// Run the compiler with these arguments and send [`Report::Probed`].
+    Probe { args: Vec<BString> },
+    /// Write these outputs and exit, or send [`Report::NotDelivered`].
+    Deliver(Outputs),
+    /// Run the user's command, and the preprocessor beside it; send [`Report::Compiled`].
+    Compile { preprocess: Option<PreprocessPlan> },
+    /// Become the compiler. The request has been counted.
+    Bypass,
+    /// Print the warning and exit as the compiler did.
+    Finish { warning: Option<String> },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// The driver's standard error, if it succeeded.
+    Probed(Option<BString>),
+    NotDelivered,
+    Compiled(Box<Compiled>),
+}
+
+/// All that a successful compile leaves behind.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outputs {
+    pub object: BString,
+    pub depfile: Option<BString>,
+    pub stdout: BString,
+    pub stderr: BString,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Compiled {
+    /// A file changed after the compiler started has a later timestamp than this.
+    pub started: SystemTime,
+    pub duration: Duration,
+    pub ending: Ending,
+    /// `None` if the preprocessor failed or was not asked for.
+    pub preprocessed: Option<Preprocessed>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Ending {
+    Succeeded(Outputs),
+    Failed,
+    /// The compiler succeeded, but what it wrote cannot be read.
+    OutputUnreadable,
+    /// The compiler succeeded, but perhaps with other arguments than the request's.
+    ResponseFileChanged,
+}
+
+/// A successful preprocessor run. Its text is in the file that the plan named.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Preprocessed {
+    pub search_path: SearchPath,
+    /// Its standard error without the search path, in the C locale.
+    pub diagnostics: BString,
+}

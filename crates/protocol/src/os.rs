@@ -1,0 +1,140 @@
+//! The operating-system calls that the launcher and the daemon share.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::Path;
+use std::time::Duration;
+use std::{io, mem};
+
+pub use std::os::unix::net::{UnixListener as Listener, UnixStream as Stream};
+
+pub fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn bytes(text: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
+    text.as_ref().as_bytes()
+}
+
+pub fn user_id() -> u32 {
+    // SAFETY: takes no arguments and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+/// Differs between processes for which one path may mean different files.
+pub(crate) fn file_system_view() -> (Vec<u8>, Vec<u8>, Option<(u64, u64)>) {
+    let mut host = [0_u8; 256];
+    // SAFETY: the buffer is as long as stated.
+    unsafe { libc::gethostname(host.as_mut_ptr().cast(), host.len()) };
+    let host = host.into_iter().take_while(|&byte| byte != 0).collect();
+    let mounts = fs::read_link("/proc/self/ns/mnt").unwrap_or_default();
+    let root = fs::metadata("/").ok().map(|root| (root.dev(), root.ino()));
+    (host, bytes(&mounts).to_vec(), root)
+}
+
+/// Makes sure that `path` is a folder that only this user can enter.
+pub(crate) fn ensure_private_folder(path: &Path) -> io::Result<()> {
+    let found = fs::symlink_metadata(path).or_else(|_| {
+        // Whoever loses a race to make it still finds it.
+        let made = DirBuilder::new().mode(0o700).create(path);
+        fs::symlink_metadata(path).map_err(|missing| made.err().unwrap_or(missing))
+    })?;
+    if !found.is_dir() || found.uid() != user_id() || found.mode() & 0o077 != 0 {
+        let problem = format!("{} is not a private folder of this user", path.display());
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, problem));
+    }
+    if found.mode() & 0o700 != 0o700 {
+        fs::set_permissions(path, Permissions::from_mode(0o700))?;
+    }
+    Ok(())
+}
+
+/// Connects to a socket of this user. Connecting, reading and writing each give up after
+/// `patience`, even if the listener is frozen and its queue is full.
+pub fn connect(socket: &Path, patience: Duration) -> io::Result<Stream> {
+    // SAFETY: all zeroes is a valid address.
+    let mut address: libc::sockaddr_un = unsafe { mem::zeroed() };
+    address.sun_family = libc::AF_UNIX as _;
+    if bytes(socket).len() >= address.sun_path.len() {
+        return Err(io::ErrorKind::InvalidFilename.into());
+    }
+    for (slot, &byte) in address.sun_path.iter_mut().zip(bytes(socket)) {
+        *slot = byte as _;
+    }
+    // SAFETY: the descriptor is new, so the stream is its only owner.
+    let stream = unsafe {
+        Stream::from_raw_fd(check(libc::socket(
+            libc::AF_UNIX,
+            libc::SOCK_STREAM | libc::SOCK_CLOEXEC,
+            0,
+        ))?)
+    };
+    stream.set_write_timeout(Some(patience))?;
+    stream.set_read_timeout(Some(patience))?;
+    // SAFETY: the address is as long as stated.
+    check(unsafe {
+        libc::connect(
+            stream.as_raw_fd(),
+            (&raw const address).cast(),
+            size_of_val(&address) as _,
+        )
+    })?;
+    check_peer(&stream)?;
+    Ok(stream)
+}
+
+/// Fails unless the other end belongs to this user.
+pub fn check_peer(stream: &Stream) -> io::Result<()> {
+    let mut peer = libc::ucred {
+        pid: 0,
+        uid: 0,
+        gid: 0,
+    };
+    let mut length = size_of_val(&peer) as libc::socklen_t;
+    // SAFETY: `peer` is as long as `length` states.
+    check(unsafe {
+        libc::getsockopt(
+            stream.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &mut length,
+        )
+    })?;
+    if peer.uid == user_id() {
+        Ok(())
+    } else {
+        Err(io::Error::new(
+            io::ErrorKind::PermissionDenied,
+            "the peer is another user",
+        ))
+    }
+}
+
+/// Turns the -1 of a failed call into its error.
+pub fn check(returned: libc::c_int) -> io::Result<libc::c_int> {
+    if returned == -1 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(returned)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_open_or_linked_folder_is_not_private() {
+        let base = tempfile::tempdir().unwrap();
+        let (folder, link) = (base.path().join("folder"), base.path().join("link"));
+        ensure_private_folder(&folder).unwrap();
+        std::os::unix::fs::symlink(&folder, &link).unwrap();
+        assert!(ensure_private_folder(&link).is_err());
+        fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
+        assert!(ensure_private_folder(&folder).is_err());
+    }
+}

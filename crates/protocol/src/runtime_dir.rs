@@ -1,0 +1,77 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use recut_store::codec;
+
+use crate::{VERSION, os};
+
+/// Fixed, short and local. `TMPDIR` and `XDG_RUNTIME_DIR` differ between the shells of one user,
+/// who would then get several daemons.
+const BASES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+
+/// The private folder of one daemon: one per user, host, view of the file system, cache folder
+/// and version.
+#[derive(Clone, Debug)]
+pub struct RuntimeDir(PathBuf);
+
+impl RuntimeDir {
+    /// Finds or makes the folder for a cache folder.
+    pub fn for_cache(cache_folder: &Path) -> io::Result<Self> {
+        let versions = (VERSION, env!("CARGO_PKG_VERSION"));
+        let name =
+            codec::digest(&(versions, os::file_system_view(), os::bytes(cache_folder))).to_hex();
+        let mut problem = io::ErrorKind::NotFound.into();
+        for base in BASES {
+            let user_folder = Path::new(base).join(format!("recut-{}", os::user_id()));
+            let folder = user_folder.join(&name[..16]);
+            match os::ensure_private_folder(&user_folder)
+                .and_then(|()| os::ensure_private_folder(&folder))
+            {
+                Ok(()) => return Ok(Self(folder)),
+                Err(error) => problem = error,
+            }
+        }
+        Err(problem)
+    }
+
+    /// A folder that [`Self::for_cache`] has made.
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.0.join("socket")
+    }
+
+    /// Locked by the daemon for as long as it lives. Holds its process id.
+    pub fn daemon_lock(&self) -> PathBuf {
+        self.0.join("daemon.lock")
+    }
+
+    /// Locked by the launcher that is starting a daemon.
+    pub fn start_lock(&self) -> PathBuf {
+        self.0.join("start.lock")
+    }
+
+    /// Exists from when a launcher gives up on the daemon until one hears from it.
+    pub fn unresponsive_mark(&self) -> PathBuf {
+        self.0.join("unresponsive")
+    }
+
+    pub fn spill(&self) -> PathBuf {
+        self.0.join("spill-v1")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.0.join("log")
+    }
+
+    /// Holds the temporary files of requests in flight.
+    pub fn scratch(&self) -> PathBuf {
+        self.0.join("scratch")
+    }
+}

@@ -1,0 +1,55 @@
+use std::collections::BTreeMap;
+
+use recut_cmdline::Bypass;
+use serde::{Deserialize, Serialize};
+
+/// How a request was answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Direct,
+    Slice,
+    Compiled,
+    /// Compiled only to show that changed code which the unit does not use is valid.
+    Checking,
+    Bypassed(Bypass),
+}
+
+/// Each request counts in exactly one of the first five fields.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stats {
+    pub direct: u64,
+    pub slice: u64,
+    pub spliced: u64,
+    pub compiled: u64,
+    pub bypassed: u64,
+    pub ahead: u64,
+    /// Part of `compiled`.
+    pub checking: u64,
+    pub verify_mismatches: u64,
+    /// Adds up to `bypassed`.
+    pub bypass_reasons: BTreeMap<String, u64>,
+}
+
+impl Stats {
+    /// Counts a request, or with a negative `change` takes a count back.
+    pub fn add(&mut self, outcome: Outcome, change: i64) {
+        let add = |counter: &mut u64| *counter = counter.saturating_add_signed(change);
+        match outcome {
+            Outcome::Direct => add(&mut self.direct),
+            Outcome::Slice => add(&mut self.slice),
+            Outcome::Compiled => add(&mut self.compiled),
+            Outcome::Checking => {
+                add(&mut self.compiled);
+                add(&mut self.checking);
+            }
+            Outcome::Bypassed(reason) => self.add_bypass(reason.name(), change),
+        }
+    }
+
+    pub fn add_bypass(&mut self, reason: &str, change: i64) {
+        self.bypassed = self.bypassed.saturating_add_signed(change);
+        let count = self.bypass_reasons.entry(reason.to_owned()).or_default();
+        *count = count.saturating_add_signed(change);
+        self.bypass_reasons.retain(|_, count| *count > 0);
+    }
+}

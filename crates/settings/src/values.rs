@@ -1,0 +1,120 @@
+//! The forms that values take. Each parser fails with a description of what it expects.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::Mode;
+
+type Parsed<T> = Result<T, &'static str>;
+
+fn lowercase(text: &OsStr) -> String {
+    text.to_string_lossy().trim().to_ascii_lowercase()
+}
+
+pub(crate) fn switch(text: &OsStr) -> Parsed<bool> {
+    match lowercase(text).as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("true, false, 1 or 0"),
+    }
+}
+
+pub(crate) fn mode(text: &OsStr) -> Parsed<Mode> {
+    match lowercase(text).as_str() {
+        "exact" => Ok(Mode::Exact),
+        // Whatever satisfies `code` satisfies `splice`.
+        "code" | "splice" => Ok(Mode::Code),
+        _ => Err("exact, code or splice"),
+    }
+}
+
+fn number_and_unit(text: &str) -> Option<(f64, &str)> {
+    let digits = text
+        .find(|c: char| !c.is_ascii_digit() && c != '.')
+        .unwrap_or(text.len());
+    Some((text[..digits].parse().ok()?, text[digits..].trim_start()))
+}
+
+pub(crate) fn size(text: &OsStr) -> Parsed<u64> {
+    const EXPECTED: &str = "a size such as 500M, 10G or 25Gi";
+    let text = lowercase(text);
+    let (number, unit) = number_and_unit(&text).ok_or(EXPECTED)?;
+    let unit = unit.strip_suffix('b').unwrap_or(unit);
+    let (prefix, base) = match unit.strip_suffix('i') {
+        Some(prefix) if !prefix.is_empty() => (prefix, 1024_f64),
+        _ => (unit, 1000_f64),
+    };
+    let power = ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|known| *known == prefix)
+        .ok_or(EXPECTED)?;
+    Ok((number * base.powi(power as i32)).round() as u64)
+}
+
+pub(crate) fn duration(text: &OsStr) -> Parsed<Duration> {
+    const EXPECTED: &str = "seconds, or a time such as 90s, 10m or 3h";
+    let text = lowercase(text);
+    let seconds = match number_and_unit(&text).ok_or(EXPECTED)? {
+        (number, "ms") => number / 1000.0,
+        (number, "" | "s") => number,
+        (number, "m" | "min") => number * 60.0,
+        (number, "h") => number * 3600.0,
+        (number, "d") => number * 86400.0,
+        _ => return Err(EXPECTED),
+    };
+    Duration::try_from_secs_f64(seconds).map_err(|_| EXPECTED)
+}
+
+/// An absolute path in one spelling. The empty path stays empty.
+pub(crate) fn folder(text: &OsStr, home: Option<&Path>) -> Parsed<PathBuf> {
+    let path = match Path::new(text).strip_prefix("~") {
+        Ok(rest) => home
+            .ok_or("a path without ~, as there is no home folder")?
+            .join(rest),
+        Err(_) if text.is_empty() => return Ok(PathBuf::new()),
+        Err(_) => text.into(),
+    };
+    let absolute = std::path::absolute(path).map_err(|_| "an absolute path")?;
+    Ok(absolute.components().collect())
+}
+
+/// A size for people to read.
+pub fn format_size(bytes: u64) -> String {
+    let units = ["KiB", "MiB", "GiB", "TiB"];
+    match (bytes.max(1).ilog2() as usize / 10).min(units.len()) {
+        0 => format!("{bytes} B"),
+        power => format!(
+            "{:.1} {}",
+            bytes as f64 / 1024_f64.powi(power as i32),
+            units[power - 1]
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_decimal_or_binary() {
+        for (text, bytes) in [
+            ("10G", 10_000_000_000),
+            ("25Gi", 25 << 30),
+            ("1.5 MiB", 3 << 19),
+            ("7", 7),
+        ] {
+            assert_eq!(size(text.as_ref()), Ok(bytes), "{text}");
+        }
+        for text in ["", "G", "-1", "5X", "1i", "1..2"] {
+            assert!(size(text.as_ref()).is_err(), "{text}");
+        }
+        assert_eq!(format_size(3 << 19), "1.5 MiB");
+    }
+
+    #[test]
+    fn absurd_durations_are_errors() {
+        assert_eq!(duration("10m".as_ref()), Ok(Duration::from_secs(600)));
+        assert!(duration("9".repeat(40).as_ref()).is_err());
+    }
+}
