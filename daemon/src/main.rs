@@ -1,1 +1,50 @@
-fn main() {}
+//! The recut daemon. It decides and remembers; launchers run the compilers and write the outputs.
+
+mod cache;
+mod commands;
+mod daemon;
+mod direct;
+mod files;
+mod index;
+mod inputs;
+mod ladder;
+mod link;
+mod log;
+mod manifest;
+mod os;
+mod server;
+mod tally;
+mod toolchain;
+mod verify;
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::Parser;
+use recut_protocol::RuntimeDir;
+
+/// The recut build cache daemon. `recut` starts it when it is needed.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The cache folder [default: the `dir` setting]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// Return once the socket is ready, leaving the daemon in the background
+    #[arg(long)]
+    detach: bool,
+}
+
+fn main() -> anyhow::Result<()> {
+    let arguments = Arguments::parse();
+    os::shed_inheritance();
+    let cache_folder = match arguments.dir {
+        Some(folder) => std::path::absolute(folder)?,
+        None => recut_settings::Settings::load()?.dir,
+    };
+    std::env::set_current_dir("/")?;
+    let runtime = RuntimeDir::for_cache(&cache_folder).context("cannot make a runtime folder")?;
+    log::start(runtime.log());
+    server::run(cache_folder, runtime, arguments.detach)
+        .inspect_err(|error| tracing::error!("{error:#}"))
+}

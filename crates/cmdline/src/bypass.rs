@@ -42,7 +42,6 @@ pub enum Bypass {
 
     // recut itself.
     Disabled,
-    BadSetting,
     DaemonUnavailable,
     StoreFailed,
 }

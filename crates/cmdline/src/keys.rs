@@ -23,8 +23,8 @@ pub struct Call {
     pub program: BString,
     /// The name that it is given as its first argument.
     pub program_name: BString,
-    /// The arguments as typed, then with response files expanded if there are any.
-    pub command_line: Vec<BString>,
+    /// The arguments with response files unexpanded.
+    pub typed_args: Vec<BString>,
     pub invocation: Invocation,
     pub environment: Environment,
     /// The working folder, without symbolic links.
@@ -98,7 +98,12 @@ impl Call {
                 depfile
                     .map(|depfile| [depfile.system_headers, depfile.phony_targets].map(u8::from)),
             )
-            .list(self.command_line.iter().filter(|_| records_command))
+            .list(
+                self.typed_args
+                    .iter()
+                    .chain([&invocation.output])
+                    .filter(|_| records_command),
+            )
             .finish()
     }
 
@@ -159,7 +164,7 @@ pub(crate) mod tests {
         Call {
             program: "/usr/bin/cc".into(),
             program_name: "cc".into(),
-            command_line: words(line),
+            typed_args: words(line),
             invocation: Invocation::parse(&words(line)).unwrap(),
             environment: Environment::default(),
             folder: "/src".into(),

@@ -37,10 +37,10 @@ impl From<&Settings> for Options {
     }
 }
 
-/// The first message on a connection.
+/// The first message on a connection is a `(Request, Options)`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    Compile(Box<Call>, Options),
+    Compile(Box<Call>),
     Command(Command),
 }
 
@@ -122,8 +122,8 @@ pub enum Ending {
     Failed,
     /// The compiler succeeded, but what it wrote cannot be read.
     OutputUnreadable,
-    /// The compiler succeeded, but perhaps with other arguments than the request's.
-    ResponseFileChanged,
+    /// A signal or a change to a response file means that this says nothing about the request.
+    Disturbed,
 }
 
 /// A successful preprocessor run. Its text is in the file that the plan named.

@@ -1,0 +1,168 @@
+//! The connection to the daemon. No wait on it is unbounded unless it keeps sending heartbeats.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use recut_protocol::os::{Stream, connect};
+use recut_protocol::{Options, Request, RuntimeDir, frame};
+use recut_settings::Settings;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const PATIENCE: Duration = Duration::from_secs(2);
+/// For a daemon on which another launcher has already given up. Two heartbeats.
+const SHORT_PATIENCE: Duration = Duration::from_millis(200);
+const POLL_PERIOD: Duration = Duration::from_millis(2);
+/// All that the daemon inherits of the environment.
+const DAEMON_VARIABLES: [&str; 2] = ["LD_LIBRARY_PATH", "RECUT_LOG"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfAbsent {
+    Start,
+    Fail,
+}
+
+pub struct Client<'a> {
+    stream: Stream,
+    runtime: &'a RuntimeDir,
+    is_suspect: bool,
+}
+
+impl<'a> Client<'a> {
+    /// Sends a request and returns the daemon's first message.
+    pub fn ask<T: DeserializeOwned>(
+        runtime: &'a RuntimeDir,
+        settings: &Settings,
+        request: &Request,
+        if_absent: IfAbsent,
+    ) -> io::Result<(Self, T)> {
+        let attempt = || {
+            let mut client = Self::open(runtime, settings, if_absent)?;
+            client.send(&(request, Options::from(settings)))?;
+            let first = client.receive()?;
+            Ok((client, first))
+        };
+        attempt().or_else(|error: io::Error| match error.kind() {
+            // The daemon was just exiting.
+            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
+                attempt()
+            }
+            _ => Err(error),
+        })
+    }
+
+    fn open(runtime: &'a RuntimeDir, settings: &Settings, if_absent: IfAbsent) -> io::Result<Self> {
+        let is_suspect = runtime.unresponsive_mark().exists();
+        let patience = if is_suspect { SHORT_PATIENCE } else { PATIENCE };
+        let connected = match connect(&runtime.socket(), patience) {
+            Err(error) if is_absent(&error) && if_absent == IfAbsent::Start => {
+                start_daemon(runtime, &settings.dir, patience)
+            }
+            connected => connected,
+        };
+        let stream = connected.map_err(|error| note_silence(runtime, error))?;
+        Ok(Self {
+            stream,
+            runtime,
+            is_suspect,
+        })
+    }
+
+    pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        frame::write(&self.stream, message).map_err(|error| note_silence(self.runtime, error))
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        loop {
+            let message =
+                frame::read(&self.stream).map_err(|error| note_silence(self.runtime, error))?;
+            if std::mem::take(&mut self.is_suspect) {
+                let _ = fs::remove_file(self.runtime.unresponsive_mark());
+                self.stream.set_read_timeout(Some(PATIENCE))?;
+                self.stream.set_write_timeout(Some(PATIENCE))?;
+            }
+            if let Some(message) = message {
+                return Ok(message);
+            }
+        }
+    }
+}
+
+/// Whether an error from connecting means that no daemon is running.
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::NotFound | ErrorKind::ConnectionRefused
+    )
+}
+
+/// Spares later launchers the full wait after a timeout.
+fn note_silence(runtime: &RuntimeDir, error: io::Error) -> io::Error {
+    if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) {
+        return error;
+    }
+    let _ = File::create(runtime.unresponsive_mark());
+    io::Error::new(ErrorKind::TimedOut, "the daemon does not answer")
+}
+
+/// Of many launchers that find no daemon, one starts it and the others wait for its socket.
+fn start_daemon(
+    runtime: &RuntimeDir,
+    cache_folder: &Path,
+    patience: Duration,
+) -> io::Result<Stream> {
+    let lock = File::create(runtime.start_lock())?;
+    let began = Instant::now();
+    loop {
+        let is_starter = lock.try_lock().is_ok();
+        match connect(&runtime.socket(), PATIENCE) {
+            Err(error) if is_absent(&error) => {}
+            connected => return connected,
+        }
+        if is_starter {
+            spawn_daemon(cache_folder)?;
+            return connect(&runtime.socket(), PATIENCE);
+        }
+        if began.elapsed() > patience {
+            return Err(ErrorKind::TimedOut.into());
+        }
+        sleep(POLL_PERIOD);
+    }
+}
+
+/// Returns once the daemon listens and has left this process's session.
+fn spawn_daemon(cache_folder: &Path) -> io::Result<()> {
+    let program = std::env::current_exe()?.with_file_name("recutd");
+    let inherited = DAEMON_VARIABLES
+        .into_iter()
+        .filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let mut child = Command::new(&program)
+        .args(["--detach", "--dir"])
+        .arg(cache_folder)
+        .env_clear()
+        .envs(inherited)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(|error| io::Error::other(format!("cannot run {}: {error}", program.display())))?;
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE {
+        match child.try_wait() {
+            Ok(None) => sleep(POLL_PERIOD),
+            Ok(Some(status)) if !status.success() => {
+                return Err(io::Error::other(format!(
+                    "{} failed ({status})",
+                    program.display()
+                )));
+            }
+            // Where SIGCHLD is ignored there is no status, and the socket has to tell.
+            _ => return Ok(()),
+        }
+    }
+    Err(ErrorKind::TimedOut.into())
+}

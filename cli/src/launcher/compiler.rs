@@ -1,0 +1,132 @@
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+use std::{env, io};
+
+use bstr::BString;
+use recut_cmdline::PROBE_HIDDEN_VARIABLES;
+
+use super::child::{Capture, Child};
+use crate::os::{self, SignalTrap};
+
+/// Lists the programs that recut has started on the way to this process. A "compiler" may be a
+/// script that calls recut again.
+const ENTERED: &str = "RECUT_ENTERED";
+const DEEPEST_NESTING: usize = 8;
+
+/// The user's command.
+pub struct Compiler<'a> {
+    pub program: PathBuf,
+    /// The first argument, by which a driver finds its parts and names itself.
+    pub name: OsString,
+    pub args: &'a [OsString],
+    entered_before: String,
+}
+
+impl<'a> Compiler<'a> {
+    /// Finds `name` as a shell would, but passes over recut itself and the scripts that led here.
+    pub fn find(name: &OsStr, args: &'a [OsString]) -> Option<Self> {
+        let entered_before = env::var(ENTERED).unwrap_or_default();
+        if entered_before.split_whitespace().count() >= DEEPEST_NESTING {
+            return None;
+        }
+        let own = os::own_identity();
+        let is_recut = |path: &Path| own.is_some() && os::identity(path) == own;
+        if os::bytes(name).contains(&b'/') && !is_recut(name.as_ref()) {
+            return Some(Self {
+                program: name.into(),
+                name: name.into(),
+                args,
+                entered_before,
+            });
+        }
+        let base_name = Path::new(name).file_name()?;
+        let search_path = env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
+        let candidates = env::split_paths(&search_path)
+            .map(|folder| Path::new(".").join(folder).join(base_name));
+        let is_entered = |path: &Path| {
+            entered_before
+                .split_whitespace()
+                .any(|entered| entered == token(path))
+        };
+        let (passed_over, program) = candidates
+            .filter(|path| os::is_executable_file(path))
+            .enumerate()
+            .find(|(_, path)| !is_recut(path) && !is_entered(path))?;
+        // By its bare name, a driver would look for its parts beside what was passed over.
+        let name = if passed_over == 0 {
+            base_name.into()
+        } else {
+            program.clone().into()
+        };
+        Some(Self {
+            program,
+            name,
+            args,
+            entered_before,
+        })
+    }
+
+    /// Whether an outer launcher is already handling this compile.
+    pub fn is_nested(&self) -> bool {
+        !self.entered_before.is_empty()
+    }
+
+    /// The compiler, without arguments.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        os::set_first_argument(&mut command, &self.name);
+        command.env(
+            ENTERED,
+            format!("{} {}", self.entered_before, token(&self.program)),
+        );
+        command
+    }
+
+    /// The compiler, for a run of recut's own whose messages can be parsed.
+    pub fn quiet_command(&self, args: &[BString]) -> Command {
+        let mut command = self.command();
+        command
+            .args(args.iter().map(|arg| os::path(arg)))
+            .env("LC_ALL", "C");
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        command
+    }
+
+    /// Becomes the plain compiler. Returns only if that cannot be run.
+    pub fn take_over(&self) -> ExitCode {
+        let error = os::exec(self.command().args(self.args));
+        os::complain(format_args!(
+            "cannot run {}: {error}",
+            self.program.display()
+        ));
+        ExitCode::from(if error.kind() == ErrorKind::NotFound {
+            127
+        } else {
+            126
+        })
+    }
+
+    /// The driver's standard error, if it succeeds.
+    pub fn probe(&self, args: &[BString]) -> Option<BString> {
+        let (reader, writer) = io::pipe().ok()?;
+        let mut command = self.quiet_command(args);
+        command.stderr(writer);
+        for name in PROBE_HIDDEN_VARIABLES {
+            command.env_remove(name);
+        }
+        let mut captures = [Capture::closed(), Capture::silent(reader)];
+        let trap = SignalTrap::set();
+        let status = Child::spawn(command)
+            .ok()?
+            .finish_or_die(&trap, &mut captures, None)?;
+        let [_, stderr] = captures;
+        status.success().then_some(stderr.bytes)
+    }
+}
+
+fn token(program: &Path) -> String {
+    let (device, inode) = os::identity(program).unwrap_or_default();
+    format!("{device}:{inode}")
+}

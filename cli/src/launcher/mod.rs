@@ -1,0 +1,116 @@
+//! `recut COMPILER ARGS…`: does what the daemon says, and whenever in doubt becomes the compiler.
+//!
+//! This runs thousands of times in a build. On a direct hit it starts no thread or process.
+
+mod call;
+mod child;
+mod compile;
+mod compiler;
+mod deliver;
+mod preprocess;
+
+use std::ffi::{OsStr, OsString};
+use std::process::{ExitCode, ExitStatus};
+
+use recut_cmdline::{Bypass, Call};
+use recut_protocol::{Report, Request, RuntimeDir, Step, spill};
+use recut_settings::Settings;
+
+use crate::client::{Client, IfAbsent};
+use crate::os;
+use compiler::Compiler;
+
+pub fn run(name: &OsStr, args: &[OsString]) -> ExitCode {
+    let Some(compiler) = Compiler::find(name, args) else {
+        os::complain(format_args!(
+            "{}: no such compiler or command (see `recut --help`)",
+            name.display()
+        ));
+        return ExitCode::from(127);
+    };
+    if compiler.is_nested() {
+        return compiler.take_over();
+    }
+    let settings = match Settings::load() {
+        Ok(settings) => settings,
+        Err(error) => {
+            os::complain(format_args!("{error}; compiling without the cache"));
+            return compiler.take_over();
+        }
+    };
+    let Ok(runtime) = RuntimeDir::for_cache(&settings.dir) else {
+        return compiler.take_over();
+    };
+    match launch(&compiler, &settings, &runtime) {
+        Ok(Ending::Delivered) => ExitCode::SUCCESS,
+        Ok(Ending::Compiled(status)) => os::mirror(status),
+        Ok(Ending::LeftToCompiler) => compiler.take_over(),
+        Err(reason) => {
+            let _ = spill::append(&runtime, reason);
+            compiler.take_over()
+        }
+    }
+}
+
+/// How a request that the daemon has counted ends.
+enum Ending {
+    Delivered,
+    Compiled(ExitStatus),
+    LeftToCompiler,
+}
+
+/// Fails with a bypass that is still to be counted.
+fn launch(
+    compiler: &Compiler,
+    settings: &Settings,
+    runtime: &RuntimeDir,
+) -> Result<Ending, Bypass> {
+    if settings.disable {
+        return Err(Bypass::Disabled);
+    }
+    let call = call::describe(compiler)?;
+    let request = Request::Compile(Box::new(call.clone()));
+    let (client, first) = Client::ask(runtime, settings, &request, IfAbsent::Start)
+        .map_err(|_| Bypass::DaemonUnavailable)?;
+    follow_steps(client, first, compiler, &call).ok_or(Bypass::DaemonUnavailable)
+}
+
+/// `None` if the daemon was lost before it had counted the request.
+fn follow_steps(
+    mut client: Client,
+    mut step: Step,
+    compiler: &Compiler,
+    call: &Call,
+) -> Option<Ending> {
+    // How to end if the daemon says no more.
+    let mut ending = None;
+    loop {
+        let report = match step {
+            Step::Probe { args } => Report::Probed(compiler.probe(&args)),
+            Step::Deliver(outputs) => {
+                if deliver::deliver(&call.invocation, &outputs).is_ok() {
+                    return Some(Ending::Delivered);
+                }
+                ending = Some(Ending::LeftToCompiler);
+                Report::NotDelivered
+            }
+            Step::Compile { preprocess } => {
+                let Ok((status, compiled)) = compile::compile(compiler, call, preprocess.as_ref())
+                else {
+                    return Some(Ending::LeftToCompiler);
+                };
+                ending = Some(Ending::Compiled(status));
+                Report::Compiled(Box::new(compiled))
+            }
+            Step::Bypass => return Some(Ending::LeftToCompiler),
+            Step::Finish { warning } => {
+                warning.into_iter().for_each(os::complain);
+                return ending;
+            }
+        };
+        match client.send(&report).and_then(|()| client.receive()) {
+            Ok(next) => step = next,
+            Err(_) => return ending,
+        }
+    }
+}

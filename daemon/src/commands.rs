@@ -1,0 +1,44 @@
+//! Requests other than compiles.
+
+use std::io;
+
+use recut_protocol::{Answer, Command, Status};
+
+use crate::daemon::Daemon;
+use crate::link::Link;
+use crate::{os, server};
+
+pub fn answer(daemon: &Daemon, link: &Link, command: Command) -> io::Result<()> {
+    let answer = match command {
+        Command::Stats { zero } => Answer::Stats {
+            stats: daemon.counters.read(zero),
+            cache_size: daemon.cache.size(),
+        },
+        Command::Status => Answer::Status(Status {
+            pid: std::process::id(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            uptime: daemon.started.elapsed(),
+            cache_size: daemon.cache.size(),
+            units: daemon.direct.len(),
+            watched_paths: daemon.watched_files.watches(),
+            index: daemon.index.folder().map(|folder| os::bytes(folder).into()),
+        }),
+        Command::Wait => {
+            daemon.watched_files.view();
+            daemon.cache.trim();
+            Answer::Done
+        }
+        Command::Clear => {
+            daemon.direct.forget_all();
+            match daemon.cache.clear() {
+                0 => Answer::Done,
+                left => Answer::Failed(format!("{left} bytes could not be removed")),
+            }
+        }
+        Command::Stop => {
+            let _ = link.send(&Answer::Done);
+            server::shut_down(&daemon.runtime, "asked to stop");
+        }
+    };
+    link.send(&answer)
+}

@@ -1,0 +1,86 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use recut_protocol::{Options, RuntimeDir};
+
+use crate::cache::Cache;
+use crate::direct::DirectRung;
+use crate::files::{Files, View};
+use crate::index::Index;
+use crate::inputs::FactsCache;
+use crate::tally::Counters;
+use crate::toolchain::Toolchains;
+
+/// What is known about paths is never dropped piecemeal: past this many, the daemon restarts.
+const MOST_PATHS: usize = 1_000_000;
+
+/// All that requests share.
+pub struct Daemon {
+    pub runtime: RuntimeDir,
+    pub index: Arc<Index>,
+    pub cache: Cache,
+    pub counters: Counters,
+    pub facts: FactsCache,
+    pub toolchains: Toolchains,
+    pub direct: DirectRung,
+    pub watched_files: Files,
+    pub started: Instant,
+    /// For requests that have turned the watcher off.
+    polled_files: Files,
+    cache_folder: PathBuf,
+    idle_timeout: Mutex<Duration>,
+}
+
+impl Daemon {
+    /// Cannot fail: each part that is unusable is done without.
+    pub fn open(cache_folder: &Path, runtime: &RuntimeDir) -> Self {
+        let _ = fs::remove_dir_all(runtime.scratch());
+        let index = Arc::new(Index::open(cache_folder, runtime.path()));
+        Self {
+            runtime: runtime.clone(),
+            cache: Cache::open(cache_folder, Arc::clone(&index)),
+            counters: Counters::open(Arc::clone(&index), runtime.clone()),
+            facts: FactsCache::new(Arc::clone(&index)),
+            toolchains: Toolchains::default(),
+            direct: DirectRung::default(),
+            watched_files: Files::watched(Arc::clone(&index), &runtime.path().join("marker")),
+            polled_files: Files::polled(Arc::clone(&index)),
+            started: Instant::now(),
+            cache_folder: cache_folder.into(),
+            idle_timeout: Mutex::default(),
+            index,
+        }
+    }
+
+    /// Limits that concern the whole daemon are those of its latest caller.
+    pub fn adopt(&self, options: &Options) {
+        *self.idle_timeout.lock() = options.idle_timeout;
+        self.cache.set_max_size(options.max_size);
+    }
+
+    /// The file system, with every change made before this call.
+    pub fn view(&self, options: &Options) -> View<'_> {
+        if options.watch {
+            &self.watched_files
+        } else {
+            &self.polled_files
+        }
+        .view()
+    }
+
+    pub fn reason_to_exit(&self, idle: Duration) -> Option<&'static str> {
+        let timeout = *self.idle_timeout.lock();
+        if !timeout.is_zero() && idle >= timeout {
+            Some("idle")
+        } else if idle < Duration::from_secs(60) {
+            None
+        } else if self.watched_files.len() + self.polled_files.len() > MOST_PATHS {
+            Some("too many paths in memory")
+        } else {
+            (!self.cache_folder.exists()).then_some("the cache folder is gone")
+        }
+    }
+}

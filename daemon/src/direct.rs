@@ -1,0 +1,218 @@
+//! The direct rung: results for inputs that are as they were at an earlier compile.
+
+use std::io;
+use std::sync::Arc;
+
+use blake3::Hash;
+use bstr::BString;
+use parking_lot::Mutex;
+use recut_cmdline::depfile::{Depfile, Target};
+use recut_cmdline::{Call, Family};
+use recut_protocol::Outputs;
+use recut_settings::Mode;
+use recut_store::Kind;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::cache::Cache;
+use crate::files::{View, Vouch};
+use crate::inputs::Recorded;
+use crate::manifest::{Entry, MANIFESTS, Manifest};
+use crate::toolchain::Toolchain;
+
+const RESULTS: Kind = Kind {
+    name: "results",
+    version: 1,
+};
+const MOST_VOUCHED_UNITS: usize = 100_000;
+
+#[derive(Serialize, Deserialize)]
+struct StoredResult {
+    object: BString,
+    depfile: Option<Depfile>,
+    stdout: BString,
+    stderr: BString,
+}
+
+/// A request, reduced to what selects its result.
+pub struct Unit {
+    pub key: Hash,
+    pub presentation: Hash,
+    family: Family,
+    depfile_targets: Vec<Target>,
+}
+
+impl Unit {
+    pub fn new(call: &Call, toolchain: &Toolchain) -> Self {
+        let probe = &toolchain.probe;
+        Self {
+            key: call.unit_key(&toolchain.digest, probe),
+            presentation: call.presentation_key(probe),
+            family: probe.family,
+            depfile_targets: call.invocation.depfile_targets(probe.family),
+        }
+    }
+}
+
+pub struct Hit {
+    /// The key of the stored result.
+    pub result: Hash,
+    pub outputs: Outputs,
+}
+
+struct Vouched {
+    vouch: Vouch,
+    entry: Entry,
+}
+
+#[derive(Default)]
+pub struct DirectRung {
+    /// For each unit, the entry that answered last. While its vouch holds, no manifest is read.
+    vouched: Mutex<FxHashMap<Hash, Arc<Vouched>>>,
+}
+
+impl DirectRung {
+    pub fn look_up(&self, cache: &Cache, view: &View, unit: &Unit, mode: Mode) -> Option<Hit> {
+        let last = self.vouched.lock().get(&unit.key).cloned();
+        last.filter(|last| {
+            last.entry.answers(mode, &unit.presentation) && view.still_holds(&last.vouch)
+        })
+        .and_then(|last| load(cache, unit, last.entry.result))
+        .or_else(|| self.search_manifest(cache, view, unit, mode))
+    }
+
+    fn search_manifest(&self, cache: &Cache, view: &View, unit: &Unit, mode: Mode) -> Option<Hit> {
+        let manifest: Manifest = cache.get(MANIFESTS, &unit.key)?;
+        let mut differing = Vec::new();
+        for state in &manifest.states {
+            let is_ruled_out = differing
+                .iter()
+                .any(|position| state.inputs.contains(position));
+            if is_ruled_out || !state.entry.answers(mode, &unit.presentation) {
+                continue;
+            }
+            match view.vouch_for(manifest.inputs_of(state)) {
+                Err(at) => differing.push(state.inputs[at]),
+                Ok(vouch) => {
+                    let Some(hit) = load(cache, unit, state.entry.result) else {
+                        continue;
+                    };
+                    self.remember(
+                        unit,
+                        Vouched {
+                            vouch,
+                            entry: state.entry,
+                        },
+                    );
+                    return Some(hit);
+                }
+            }
+        }
+        None
+    }
+
+    /// Makes `outputs` the answer for these inputs, to requests that `mode` satisfies. Returns
+    /// the key of the stored result.
+    pub fn store(
+        &self,
+        cache: &Cache,
+        unit: &Unit,
+        recorded: Recorded,
+        outputs: Outputs,
+        mode: Mode,
+    ) -> io::Result<Hash> {
+        let Outputs {
+            object,
+            depfile,
+            stdout,
+            stderr,
+        } = outputs;
+        let presentation = (!stdout.is_empty() || !stderr.is_empty()).then_some(unit.presentation);
+        let depfile =
+            depfile.map(|text| Depfile::new(text, unit.depfile_targets.clone(), unit.family));
+        let result = cache.put_by_content(
+            RESULTS,
+            &StoredResult {
+                object,
+                depfile,
+                stdout,
+                stderr,
+            },
+        )?;
+        let entry = Entry {
+            result,
+            mode,
+            presentation,
+        };
+        // Two writers may race here. The loser's state costs one more compile some day.
+        let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
+        cache.put(
+            MANIFESTS,
+            &unit.key,
+            &manifest.with_state(&recorded.inputs, entry),
+        )?;
+        self.remember(
+            unit,
+            Vouched {
+                vouch: recorded.vouch,
+                entry,
+            },
+        );
+        Ok(result)
+    }
+
+    /// Never answers this unit with `result` again.
+    pub fn withdraw(&self, cache: &Cache, unit: &Unit, result: &Hash) {
+        self.vouched.lock().remove(&unit.key);
+        let mut manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
+        manifest
+            .states
+            .retain(|state| state.entry.result != *result);
+        if let Err(error) = cache.put(MANIFESTS, &unit.key, &manifest) {
+            tracing::error!("cannot withdraw a wrong result: {error}");
+        }
+    }
+
+    pub fn record_use(&self, cache: &Cache, unit: &Unit, result: &Hash) {
+        cache.touch(RESULTS, result);
+        cache.touch(MANIFESTS, &unit.key);
+    }
+
+    pub fn forget_all(&self) {
+        self.vouched.lock().clear();
+    }
+
+    pub fn len(&self) -> usize {
+        self.vouched.lock().len()
+    }
+
+    fn remember(&self, unit: &Unit, vouched: Vouched) {
+        let mut all = self.vouched.lock();
+        if all.len() >= MOST_VOUCHED_UNITS {
+            all.clear();
+        }
+        all.insert(unit.key, Arc::new(vouched));
+    }
+}
+
+fn load(cache: &Cache, unit: &Unit, result: Hash) -> Option<Hit> {
+    let StoredResult {
+        object,
+        depfile,
+        stdout,
+        stderr,
+    } = cache.get(RESULTS, &result)?;
+    let depfile = match depfile {
+        Some(depfile) => Some(depfile.into_text_for(&unit.depfile_targets)?),
+        None => None,
+    };
+    Some(Hit {
+        result,
+        outputs: Outputs {
+            object,
+            depfile,
+            stdout,
+            stderr,
+        },
+    })
+}

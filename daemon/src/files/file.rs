@@ -1,0 +1,76 @@
+use std::fs;
+use std::io::{self, Read};
+use std::sync::OnceLock;
+
+use blake3::Hash;
+use bstr::BString;
+
+use crate::index::{Index, Keyspace};
+use crate::os::{self, Stamp};
+
+/// From a real path to its stamp and the digest of its contents.
+const DIGESTS: Keyspace = Keyspace {
+    name: "digests",
+    version: 1,
+};
+
+/// One version of a regular file.
+#[derive(Debug)]
+pub struct File {
+    /// The path without links or dots.
+    pub real: BString,
+    pub stamp: Stamp,
+    /// So young that another write could leave the stamp as it is.
+    pub(super) is_racy: bool,
+    /// An event said so. A write through `mmap` may not show in the stamp.
+    was_written: bool,
+    digest: OnceLock<Option<Hash>>,
+}
+
+impl File {
+    pub(super) fn new(real: BString, stamp: Stamp, is_racy: bool, was_written: bool) -> Self {
+        Self {
+            real,
+            stamp,
+            is_racy,
+            was_written,
+            digest: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn digest(&self, index: &Index) -> Option<Hash> {
+        *self.digest.get_or_init(|| {
+            if !self.was_written
+                && let Some((stamp, digest)) = index.get::<(Stamp, Hash)>(DIGESTS, &self.real)
+                && stamp == self.stamp
+            {
+                return Some(digest);
+            }
+            let digest = self.while_unchanged(|file| {
+                Ok(blake3::Hasher::new().update_reader(file)?.finalize())
+            })?;
+            if !self.is_racy {
+                index.put(DIGESTS, &self.real, &(self.stamp, digest));
+            }
+            Some(digest)
+        })
+    }
+
+    pub(super) fn read(&self) -> Option<Vec<u8>> {
+        self.while_unchanged(|mut file| {
+            let mut contents = Vec::new();
+            file.read_to_end(&mut contents).map(|_| contents)
+        })
+    }
+
+    fn while_unchanged<T>(&self, read: impl FnOnce(&fs::File) -> io::Result<T>) -> Option<T> {
+        let file = os::open_without_blocking(os::path(&self.real)).ok()?;
+        let is_unchanged = || {
+            file.metadata()
+                .is_ok_and(|now| Stamp::of(&now) == self.stamp)
+        };
+        is_unchanged()
+            .then(|| read(&file).ok())?
+            .filter(|_| is_unchanged())
+    }
+}

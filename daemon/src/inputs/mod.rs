@@ -1,0 +1,12 @@
+//! Finding every path on which a compile depends, whether it was there or not.
+
+mod directives;
+mod facts;
+mod has_include;
+mod preprocessed;
+mod prescan;
+mod record;
+
+pub use facts::FactsCache;
+pub use prescan::prescan;
+pub use record::{Recorded, Run, record};

@@ -1,0 +1,228 @@
+//! What the output of `-E -dD` shows about a compile's inputs.
+
+use bstr::{BString, ByteSlice};
+use memchr::memmem;
+use recut_cmdline::{Bypass, Language, TIME_MARKER};
+use rustc_hash::FxHashSet;
+
+use super::directives::{is_word_byte, split_word};
+
+/// The files in line markers, each once, as the compiler spelled them.
+#[derive(Debug, Default)]
+pub struct MarkedFiles {
+    pub entered: Vec<BString>,
+    /// Includes those that only `#line` names.
+    pub named: Vec<BString>,
+}
+
+pub fn marked_files(text: &[u8]) -> MarkedFiles {
+    let mut files = MarkedFiles::default();
+    let mut seen = FxHashSet::default();
+    for line in lines_starting_with(text, "\n# ") {
+        let Some((number, rest)) = line.split_once_str(" \"") else {
+            continue;
+        };
+        let Some((name, flags)) = rest.rsplit_once_str("\"") else {
+            continue;
+        };
+        let is_entry = flags == b" 1" || flags.starts_with(b" 1 ");
+        let is_file = !(name.starts_with(b"<") && name.ends_with(b">"));
+        if is_file && number.iter().all(u8::is_ascii_digit) && seen.insert((name, is_entry)) {
+            if is_entry {
+                &mut files.entered
+            } else {
+                &mut files.named
+            }
+            .push(unescape(name));
+        }
+    }
+    files
+}
+
+/// The text after each `#define `.
+pub fn definitions(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    lines_starting_with(text, "\n#define ")
+}
+
+/// The rest of each line after `start`, which begins with a line break.
+fn lines_starting_with<'a>(text: &'a [u8], start: &'static str) -> impl Iterator<Item = &'a [u8]> {
+    memmem::find_iter(text, start).filter_map(move |at| text[at + start.len()..].lines().next())
+}
+
+/// Fails if the result depends on the clock, or on files that only the assembler reads.
+pub fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypass> {
+    // A pragma's operands may be expanded only when it is obeyed.
+    let prints_time = lines_starting_with(text, "\n#pragma ").any(|line| {
+        ["__DATE__", "__TIME__", "__TIMESTAMP__"]
+            .iter()
+            .any(|name| line.contains_str(name))
+    });
+    if prints_time || outside_definitions(text, TIME_MARKER).next().is_some() {
+        return Err(Bypass::TimeMacro);
+    }
+    let includes = match language {
+        Language::Assembly => text
+            .lines()
+            .any(|line| !line.starts_with(b"#") && reads_file(line)),
+        _ => outside_definitions(text, "asm").any(|at| asm_reads_file(text, at)),
+    };
+    if includes {
+        Err(Bypass::AssemblerInclude)
+    } else {
+        Ok(())
+    }
+}
+
+fn outside_definitions<'a>(text: &'a [u8], needle: &'a str) -> impl Iterator<Item = usize> {
+    memmem::find_iter(text, needle).filter(|&at| {
+        let line_start = text[..at].rfind_byte(b'\n').map_or(0, |end| end + 1);
+        !text[line_start..].starts_with(b"#define ")
+    })
+}
+
+fn reads_file(assembly: &[u8]) -> bool {
+    assembly.find_iter(".").any(|dot| {
+        let directive = split_word(&assembly[dot + 1..]).0;
+        directive.eq_ignore_ascii_case(b"incbin") || directive.eq_ignore_ascii_case(b"include")
+    })
+}
+
+/// Whether the "asm" at `at` starts a statement whose text may read a file.
+fn asm_reads_file(text: &[u8], at: usize) -> bool {
+    let start = at
+        - text[..at]
+            .iter()
+            .rev()
+            .take_while(|&&byte| is_word_byte(byte))
+            .count();
+    let (keyword, mut rest) = split_word(&text[start..]);
+    if !matches!(keyword, b"asm" | b"__asm" | b"__asm__") {
+        return false;
+    }
+    // Qualifiers.
+    while let (word, after) = split_word(skip_space(rest))
+        && !word.is_empty()
+    {
+        rest = after;
+    }
+    let Some(mut rest) = skip_space(rest).strip_prefix(b"(") else {
+        return false;
+    };
+    if skip_space(rest).starts_with(b"(") {
+        // The text is a constant expression.
+        return true;
+    }
+    let mut template = Vec::new();
+    while let Some((piece, after)) = string_literal(skip_space(rest)) {
+        template.extend_from_slice(&piece);
+        rest = after;
+    }
+    reads_file(&template)
+}
+
+/// Skips white space and the lines that the preprocessor adds.
+fn skip_space(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = text.trim_ascii_start();
+        match text.strip_prefix(b"#") {
+            Some(line) => text = &line[line.find_byte(b'\n').unwrap_or(line.len())..],
+            None => return text,
+        }
+    }
+}
+
+/// The value of the literal at the start of `text`, and what follows it.
+fn string_literal(text: &[u8]) -> Option<(BString, &[u8])> {
+    let (prefix, rest) = split_word(text);
+    let rest = rest.strip_prefix(b"\"")?;
+    if prefix.ends_with(b"R") {
+        let (delimiter, rest) = rest.split_once_str("(")?;
+        let (value, after) = rest.split_once_str(&[b")", delimiter, b"\""].concat())?;
+        return Some((value.into(), after));
+    }
+    let mut end = 0;
+    while *rest.get(end)? != b'"' {
+        end += if rest[end] == b'\\' { 2 } else { 1 };
+    }
+    Some((unescape(&rest[..end]), &rest[end + 1..]))
+}
+
+fn unescape(mut text: &[u8]) -> BString {
+    let number = |digits: &[u8], radix, most| {
+        let values = digits
+            .iter()
+            .take(most)
+            .map_while(|&digit| char::from(digit).to_digit(radix));
+        values.fold((0_u8, 0), |(sum, count), value| {
+            (
+                sum.wrapping_mul(radix as u8).wrapping_add(value as u8),
+                count + 1,
+            )
+        })
+    };
+    let mut value = BString::default();
+    loop {
+        let (byte, length) = match text {
+            [] => return value,
+            [b'\\', b'0'..=b'7', ..] => {
+                let (byte, digits) = number(&text[1..], 8, 3);
+                (byte, digits + 1)
+            }
+            [b'\\', b'x', digits @ ..] => {
+                let (byte, digits) = number(digits, 16, usize::MAX);
+                (byte, digits + 2)
+            }
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', b't', ..] => (b'\t', 2),
+            [b'\\', b'r', ..] => (b'\r', 2),
+            [b'\\', byte, ..] => (*byte, 2),
+            [byte, ..] => (*byte, 1),
+        };
+        value.push(byte);
+        text = &text[length..];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_markers_with_flag_one_enter_a_file() {
+        let text = b"# 1 \"a.c\"\n# 1 \"<built-in>\" 1\n# 1 \"q\\\"\\377.h\" 1 3\n# 9 \"a.y\"\n# 2 \"a.c\" 2\n";
+        let files = marked_files(text);
+        assert_eq!(files.entered, [b"q\"\xff.h"]);
+        assert_eq!(files.named, ["a.y", "a.c"]);
+    }
+
+    #[test]
+    fn assembler_includes_are_found_across_pieces() {
+        for text in [
+            "__asm__(\".incbin \\\"x\\\"\");",
+            "asm volatile (\"nop\\n.inc\"\n# 4 \"a.c\"\n \"BIN x\");",
+            "asm(\"\\x2e\\151nclude x\");",
+            "asm(R\"x(.incbin \")\")x\");",
+        ] {
+            assert_eq!(
+                check_self_contained(text.as_bytes(), Language::C),
+                Err(Bypass::AssemblerInclude),
+                "{text}"
+            );
+        }
+        assert!(check_self_contained(b"a: .INCBIN \"x\"", Language::Assembly).is_err());
+    }
+
+    #[test]
+    fn mentions_are_not_uses() {
+        let text = format!(
+            "\n#define __DATE__ \"{TIME_MARKER}\"\n#define BIN asm(\".incbin x\")\n\
+             int f(void) asm(\"g\"); int n = s.include; char *plasma = \".incbin\";"
+        );
+        assert_eq!(check_self_contained(text.as_bytes(), Language::C), Ok(()));
+        let used = format!("{text}\nchar *date = \"{TIME_MARKER}\";");
+        assert_eq!(
+            check_self_contained(used.as_bytes(), Language::C),
+            Err(Bypass::TimeMacro)
+        );
+    }
+}

@@ -1,0 +1,61 @@
+use std::io;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use recut_protocol::frame;
+use recut_protocol::os::{Stream, check_peer};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::os;
+
+/// Work that takes longer is stuck, perhaps on a dead mount. Heartbeats then stop, and the
+/// launcher goes on alone.
+const LONGEST_WORK: Duration = Duration::from_secs(60);
+
+/// A connection that shows the launcher signs of life whenever it is the daemon's turn.
+pub struct Link {
+    stream: Stream,
+    /// Until when heartbeats are sent. Also keeps them out of the middle of a message.
+    working_until: Mutex<Option<Instant>>,
+}
+
+impl Link {
+    pub fn new(stream: Stream) -> io::Result<Self> {
+        check_peer(&stream)?;
+        stream.set_nonblocking(false)?;
+        let link = Self {
+            stream,
+            working_until: Mutex::new(None),
+        };
+        link.keep_alive();
+        Ok(link)
+    }
+
+    pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
+        let mut working_until = self.working_until.lock();
+        *working_until = None;
+        frame::write(&self.stream, message)
+    }
+
+    /// Waits for as long as the launcher lives: a compile may take any time.
+    pub fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
+        let message = frame::read(&self.stream)?.ok_or(io::ErrorKind::InvalidData)?;
+        self.keep_alive();
+        Ok(message)
+    }
+
+    /// Declares progress, which renews the time for which the launcher is asked to wait.
+    pub fn keep_alive(&self) {
+        *self.working_until.lock() = Some(Instant::now() + LONGEST_WORK);
+    }
+
+    /// Never blocks.
+    pub fn beat(&self) {
+        if let Some(working_until) = self.working_until.try_lock()
+            && working_until.is_some_and(|until| Instant::now() < until)
+        {
+            os::send_without_blocking(&self.stream, &frame::HEARTBEAT);
+        }
+    }
+}

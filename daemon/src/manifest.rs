@@ -1,0 +1,132 @@
+//! The states of a unit's inputs for which a result is stored.
+
+use blake3::Hash;
+use recut_settings::Mode;
+use recut_store::Kind;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::files::Input;
+
+pub const MANIFESTS: Kind = Kind {
+    name: "manifests",
+    version: 1,
+};
+const MOST_STATES: usize = 16;
+
+/// A stored result, and the requests that it may answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub result: Hash,
+    pub mode: Mode,
+    /// Only set if the compiler printed something.
+    pub presentation: Option<Hash>,
+}
+
+impl Entry {
+    pub fn answers(&self, mode: Mode, presentation: &Hash) -> bool {
+        self.mode.satisfies(mode) && self.presentation.is_none_or(|own| own == *presentation)
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Shared by the states, which mostly agree.
+    pub inputs: Vec<Input>,
+    /// The newest first.
+    pub states: Vec<State>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    /// Positions in [`Manifest::inputs`].
+    pub inputs: Vec<u32>,
+    pub entry: Entry,
+}
+
+impl Manifest {
+    /// A manifest with a new state, and without the states that it supersedes or pushes out.
+    pub fn with_state(&self, inputs: &[Input], entry: Entry) -> Self {
+        let mut positions = FxHashMap::default();
+        let mut table = Vec::new();
+        let mut position_of = |input| {
+            *positions.entry(input).or_insert_with(|| {
+                table.push(Input::clone(input));
+                table.len() as u32 - 1
+            })
+        };
+        let mut states = vec![State {
+            inputs: inputs.iter().map(&mut position_of).collect(),
+            entry,
+        }];
+        let older = self.states.iter().filter(|old| {
+            let is_covered = entry.mode.satisfies(old.entry.mode)
+                && entry.presentation == old.entry.presentation;
+            !(is_covered && self.inputs_of(old).eq(inputs))
+        });
+        for old in older.take(MOST_STATES - 1) {
+            states.push(State {
+                inputs: self.inputs_of(old).map(&mut position_of).collect(),
+                entry: old.entry,
+            });
+        }
+        Self {
+            inputs: table,
+            states,
+        }
+    }
+
+    pub fn inputs_of<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a Input> {
+        state
+            .inputs
+            .iter()
+            .map(|&position| &self.inputs[position as usize])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::Expectation;
+
+    fn add(manifest: &Manifest, path: &str, mode: Mode) -> Manifest {
+        let inputs = ["/shared", path].map(|path| Input {
+            path: path.into(),
+            expected: Expectation::Absent,
+        });
+        manifest.with_state(
+            &inputs,
+            Entry {
+                result: blake3::hash(b""),
+                mode,
+                presentation: None,
+            },
+        )
+    }
+
+    #[test]
+    fn old_states_leave_with_their_inputs() {
+        let manifest = (0..40).fold(Manifest::default(), |old, step| {
+            add(&old, &format!("/{step}"), Mode::Exact)
+        });
+        assert_eq!(
+            (manifest.states.len(), manifest.inputs.len()),
+            (MOST_STATES, MOST_STATES + 1)
+        );
+        assert_eq!(
+            manifest.inputs_of(&manifest.states[0]).last().unwrap().path,
+            "/39"
+        );
+    }
+
+    #[test]
+    fn only_a_state_at_least_as_strict_supersedes_another() {
+        let both = add(
+            &add(&Manifest::default(), "/a", Mode::Exact),
+            "/a",
+            Mode::Code,
+        );
+        assert_eq!(both.states.len(), 2);
+        assert_eq!(add(&both, "/a", Mode::Exact).states.len(), 1);
+    }
+}

@@ -1,0 +1,199 @@
+//! The daemon's operating-system calls.
+
+use std::ffi::CString;
+use std::fs::{File, Metadata};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+use std::{fs, io, mem, ptr};
+
+use recut_protocol::os::{Stream, check};
+pub use recut_protocol::os::{bytes, path};
+use serde::{Deserialize, Serialize};
+
+/// What `stat` says that changes when a file does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub device: u64,
+    pub inode: u64,
+    pub size: u64,
+    pub mode: u32,
+    pub links: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            size: metadata.size(),
+            mode: metadata.mode(),
+            links: metadata.nlink(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    /// Follows symbolic links.
+    pub fn at(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().as_ref().map(Self::of)
+    }
+
+    pub fn identity(&self) -> (u64, u64) {
+        (self.device, self.inode)
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.mode & 0o111 != 0
+    }
+
+    /// The latest moment at which the last change can have happened, by its ctime. Unlike the
+    /// mtime, no program can set that.
+    pub fn changed_by(&self, file_system: FileSystem) -> SystemTime {
+        let (seconds, nanoseconds) = self.changed;
+        let is_coarse = nanoseconds % 10_000_000 == 0 || file_system != FileSystem::Local;
+        let slack = Duration::from_secs(if is_coarse { 2 } else { 0 });
+        SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32) + slack
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileSystem {
+    /// Every change goes through this kernel and raises an event.
+    Local,
+    /// Network, FUSE or unknown.
+    Other,
+    /// Like `/proc`: the contents depend on who reads them, and when.
+    Synthetic,
+}
+
+impl FileSystem {
+    pub fn at(path: &Path) -> Self {
+        const LOCAL: [u32; 11] = [
+            0xEF53,      // ext2, ext3, ext4
+            0x5846_5342, // XFS
+            0x9123_683E, // Btrfs
+            0x0102_1994, // tmpfs
+            0x8584_58F6, // ramfs
+            0xF2F5_2010, // F2FS
+            0x2FC1_2FC1, // ZFS
+            0xCA45_1A4E, // bcachefs
+            0x794C_7630, // overlayfs
+            0x7371_7368, // SquashFS
+            0xE0F5_E1E2, // EROFS
+        ];
+        const PROC_AND_SYS: [u32; 2] = [0x9FA0, 0x6265_6572];
+        let Ok(path) = CString::new(bytes(path)) else {
+            return Self::Other;
+        };
+        // SAFETY: all zeroes is a valid `statfs`, and the path ends in a zero.
+        let magic = unsafe {
+            let mut found: libc::statfs = mem::zeroed();
+            libc::statfs(path.as_ptr(), &mut found);
+            found.f_type as u32
+        };
+        match magic {
+            _ if LOCAL.contains(&magic) => Self::Local,
+            _ if PROC_AND_SYS.contains(&magic) => Self::Synthetic,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Opens for reading without ever waiting, even if a FIFO has just taken the file's place.
+pub fn open_without_blocking(path: &Path) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)
+}
+
+pub struct MountTable(File);
+
+impl MountTable {
+    pub fn open() -> io::Result<Self> {
+        File::open("/proc/self/mountinfo").map(Self)
+    }
+
+    /// Whether anything was mounted or unmounted since the last call.
+    pub fn changed(&self) -> bool {
+        let mut request = libc::pollfd {
+            fd: self.0.as_raw_fd(),
+            events: libc::POLLPRI,
+            revents: 0,
+        };
+        // SAFETY: one request, as stated.
+        unsafe { libc::poll(&mut request, 1, 0) != 0 }
+    }
+}
+
+/// Sends a few bytes if that can be done at once.
+pub fn send_without_blocking(stream: &Stream, bytes: &[u8]) {
+    let flags = libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL;
+    // SAFETY: the buffer is as long as stated.
+    unsafe {
+        libc::send(
+            stream.as_raw_fd(),
+            bytes.as_ptr().cast(),
+            bytes.len(),
+            flags,
+        )
+    };
+}
+
+/// Undoes what a build tool may have passed down. A pipe or jobserver descriptor kept open here
+/// would keep the build from ending. Call it before opening anything.
+pub fn shed_inheritance() {
+    let listed = fs::read_dir("/proc/self/fd").map(|entries| {
+        entries
+            .flatten()
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .collect()
+    });
+    let descriptors: Vec<libc::c_int> = listed.unwrap_or_else(|_| (3..4096).collect());
+    // SAFETY: nothing in this process owns a descriptor above 2 yet, and the structures passed
+    // are initialised.
+    unsafe {
+        for descriptor in descriptors.into_iter().filter(|&descriptor| descriptor > 2) {
+            libc::close(descriptor);
+        }
+        let mut none: libc::sigset_t = mem::zeroed();
+        libc::sigemptyset(&mut none);
+        libc::sigprocmask(libc::SIG_SETMASK, &none, ptr::null_mut());
+        libc::signal(libc::SIGTERM, libc::SIG_DFL);
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        libc::umask(libc::umask(0o077) & 0o077);
+        let mut limit: libc::rlimit = mem::zeroed();
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}
+
+/// Continues in a child with a session of its own, while the caller's process exits with success.
+/// Call it before starting any thread.
+pub fn detach() -> io::Result<()> {
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    // SAFETY: there is one thread, so the child is a complete copy.
+    unsafe {
+        if check(libc::fork())? != 0 {
+            exit_now();
+        }
+        check(libc::setsid())?;
+        for standard in 0..=2 {
+            check(libc::dup2(null.as_raw_fd(), standard))?;
+        }
+    }
+    Ok(())
+}
+
+/// Exits without running RocksDB's static destructors under its live threads.
+pub fn exit_now() -> ! {
+    // SAFETY: always allowed.
+    unsafe { libc::_exit(0) }
+}

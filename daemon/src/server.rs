@@ -1,0 +1,159 @@
+//! The socket, and the life of the process. Each connection gets a thread for its blocking work.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use recut_protocol::frame::HEARTBEAT_PERIOD;
+use recut_protocol::os::{Listener, connect};
+use recut_protocol::{Request, RuntimeDir};
+use tokio::time::{MissedTickBehavior, interval};
+
+use crate::daemon::Daemon;
+use crate::link::Link;
+use crate::os::{self, Stamp};
+use crate::{commands, ladder};
+
+const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(500);
+/// How long a daemon that is exiting may keep its successor waiting.
+const HANDOVER: Duration = Duration::from_secs(1);
+const MOST_CONNECTIONS: usize = 4096;
+
+pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, detach: bool) -> anyhow::Result<()> {
+    let Some(mut lock) = take_over(&runtime)? else {
+        return Ok(());
+    };
+    let _ = fs::remove_file(runtime.socket());
+    let _ = fs::remove_file(runtime.unresponsive_mark());
+    let listener = Listener::bind(runtime.socket()).context("cannot listen")?;
+    listener.set_nonblocking(true)?;
+    if detach {
+        os::detach()?;
+    }
+    // Only for messages, so a full disk need not stop the daemon.
+    let _ = lock
+        .set_len(0)
+        .and_then(|()| writeln!(lock, "{}", std::process::id()));
+    tracing::info!(pid = std::process::id(), cache = %cache_folder.display(), "started");
+
+    let server = Arc::new(Server {
+        cache_folder,
+        runtime,
+        daemon: OnceLock::new(),
+    });
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(MOST_CONNECTIONS)
+        .build()?
+        .block_on(server.listen(listener))
+}
+
+/// The lock that makes this the only daemon, or `None` if another is serving.
+fn take_over(runtime: &RuntimeDir) -> anyhow::Result<Option<File>> {
+    let lock = File::options()
+        .append(true)
+        .create(true)
+        .open(runtime.daemon_lock())?;
+    let began = Instant::now();
+    while lock.try_lock().is_err() {
+        if connect(&runtime.socket(), HANDOVER).is_ok() {
+            return Ok(None);
+        }
+        if began.elapsed() > HANDOVER {
+            bail!(
+                "another daemon holds {} but does not listen",
+                runtime.daemon_lock().display()
+            );
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(Some(lock))
+}
+
+/// Ends the process. All state is already in files, and launchers finish on their own.
+pub fn shut_down(runtime: &RuntimeDir, why: &str) -> ! {
+    tracing::info!("exiting: {why}");
+    let _ = fs::remove_file(runtime.socket());
+    os::exit_now()
+}
+
+struct Server {
+    cache_folder: PathBuf,
+    runtime: RuntimeDir,
+    /// Opened by a connection's thread, so that heartbeats cover a slow start.
+    daemon: OnceLock<Daemon>,
+}
+
+impl Server {
+    async fn listen(self: Arc<Self>, listener: Listener) -> anyhow::Result<()> {
+        let socket_identity = || Stamp::at(&self.runtime.socket()).map(|socket| socket.identity());
+        let own_socket = socket_identity();
+        let listener = tokio::net::UnixListener::from_std(listener)?;
+        let (mut heartbeat, mut housekeeping) =
+            (interval(HEARTBEAT_PERIOD), interval(HOUSEKEEPING_PERIOD));
+        heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        housekeeping.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut links: Vec<Weak<Link>> = Vec::new();
+        let mut last_busy = Instant::now();
+        loop {
+            tokio::select! {
+                biased;
+                _ = heartbeat.tick(), if !links.is_empty() => {
+                    links.retain(|link| link.upgrade().inspect(|link| link.beat()).is_some());
+                    last_busy = Instant::now();
+                }
+                accepted = listener.accept() => {
+                    match accepted.and_then(|(stream, _)| Link::new(stream.into_std()?)) {
+                        Ok(link) => links.push(self.serve_in_background(link)),
+                        Err(error) => {
+                            tracing::warn!("connection refused: {error}");
+                            tokio::time::sleep(Duration::from_millis(10)).await;
+                        }
+                    }
+                }
+                _ = housekeeping.tick(), if links.is_empty() => {
+                    if socket_identity() != own_socket {
+                        tracing::info!("exiting: the socket was removed");
+                        os::exit_now();
+                    }
+                    if let Some(why) = self.reason_to_exit(last_busy.elapsed()) {
+                        shut_down(&self.runtime, why);
+                    }
+                }
+            }
+        }
+    }
+
+    fn reason_to_exit(&self, idle: Duration) -> Option<&'static str> {
+        match self.daemon.get() {
+            Some(daemon) => daemon.reason_to_exit(idle),
+            None => (idle > Duration::from_secs(60)).then_some("never used"),
+        }
+    }
+
+    fn serve_in_background(self: &Arc<Self>, link: Link) -> Weak<Link> {
+        let (server, link) = (Arc::clone(self), Arc::new(link));
+        let weak = Arc::downgrade(&link);
+        tokio::task::spawn_blocking(move || {
+            if let Err(error) = server.serve(&link) {
+                tracing::debug!("connection lost: {error}");
+            }
+        });
+        weak
+    }
+
+    fn serve(&self, link: &Link) -> io::Result<()> {
+        let (request, options) = link.receive::<(Request, _)>()?;
+        let daemon = self
+            .daemon
+            .get_or_init(|| Daemon::open(&self.cache_folder, &self.runtime));
+        daemon.adopt(&options);
+        match request {
+            Request::Compile(call) => ladder::climb(daemon, link, &call, options),
+            Request::Command(command) => commands::answer(daemon, link, command),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What a compiler's name stands for: the driver's own account of what it runs, and the contents
+//! of all those programs and their libraries.
+
+mod program;
+mod survey;
+
+use std::sync::Arc;
+
+use blake3::Hash;
+use bstr::BString;
+use parking_lot::Mutex;
+use recut_cmdline::{Bypass, Call, Probe};
+use recut_store::codec;
+use rustc_hash::FxHashMap;
+
+use crate::files::{Input, View, Vouch};
+use crate::os::{self, Stamp};
+use program::Programs;
+use survey::Survey;
+
+const MOST_TOOLCHAINS: usize = 1024;
+
+/// A toolchain under one set of flags.
+pub struct Toolchain {
+    pub digest: Hash,
+    pub probe: Probe,
+    inputs: Vec<Input>,
+    vouch: Vouch,
+    /// Folders whose listings the driver reads.
+    listings: Vec<(BString, Option<Stamp>)>,
+}
+
+impl Toolchain {
+    pub fn is_unchanged(&self, view: &View) -> bool {
+        (view.still_holds(&self.vouch) || view.vouch_for(&self.inputs).is_ok())
+            && self.has_same_listings()
+    }
+
+    fn has_same_listings(&self) -> bool {
+        self.listings
+            .iter()
+            .all(|(folder, stamp)| Stamp::at(os::path(folder)) == *stamp)
+    }
+}
+
+#[derive(Default)]
+pub struct Toolchains {
+    /// By probe key. A volatile toolchain is never here.
+    known: Mutex<FxHashMap<Hash, Arc<Toolchain>>>,
+    programs: Programs,
+}
+
+impl Toolchains {
+    /// The call's toolchain, unless the driver has to be asked.
+    pub fn known(&self, view: &View, call: &Call) -> Option<Arc<Toolchain>> {
+        let key = call.probe_key();
+        let toolchain = self.known.lock().get(&key).cloned()?;
+        (view.still_holds(&toolchain.vouch) && toolchain.has_same_listings()).then_some(toolchain)
+    }
+
+    pub fn learn(
+        &self,
+        view: &View,
+        call: &Call,
+        probe_output: &[u8],
+    ) -> Result<Arc<Toolchain>, Bypass> {
+        let probe = Probe::parse(call, probe_output)?;
+        let survey =
+            Survey::take(view, &self.programs, call, &probe).ok_or(Bypass::UnknownCompiler)?;
+        let toolchain = Arc::new(Toolchain {
+            digest: codec::digest(&(probe.digest, &survey.contents)),
+            vouch: view
+                .vouch_for(&survey.inputs)
+                .map_err(|_| Bypass::InputChanged)?,
+            inputs: survey.inputs,
+            listings: survey.listings,
+            probe,
+        });
+        if !survey.is_volatile {
+            let mut known = self.known.lock();
+            if known.len() >= MOST_TOOLCHAINS {
+                known.clear();
+            }
+            known.insert(call.probe_key(), Arc::clone(&toolchain));
+        }
+        Ok(toolchain)
+    }
+}

@@ -1,0 +1,217 @@
+//! The files on which a probe's answer and the compiler's behaviour depend.
+
+use std::fs;
+use std::sync::Arc;
+
+use blake3::Hash;
+use bstr::{BString, ByteSlice};
+use recut_cmdline::{Call, Family, Probe, Role};
+
+use super::program::{Program, Programs};
+use crate::files::{Input, Seen, View, join, parent};
+use crate::os::{self, Stamp};
+
+pub struct Survey {
+    pub inputs: Vec<Input>,
+    /// The digests of all that runs.
+    pub contents: Vec<Hash>,
+    pub listings: Vec<(BString, Option<Stamp>)>,
+    /// The probe's answer may change although none of the above does.
+    pub is_volatile: bool,
+}
+
+impl Survey {
+    /// `None` if a part of the toolchain cannot be found or read.
+    pub fn take(view: &View, programs: &Programs, call: &Call, probe: &Probe) -> Option<Self> {
+        let is_volatile = call.is_volatile() || probe.is_configured();
+        let survey = Self {
+            inputs: Vec::new(),
+            contents: Vec::new(),
+            listings: Vec::new(),
+            is_volatile,
+        };
+        let mut surveyor = Surveyor {
+            view,
+            programs,
+            call,
+            probe,
+            survey,
+        };
+        let driver = surveyor.add_program(&call.program)?;
+        let tools = probe
+            .programs
+            .iter()
+            .map(|name| surveyor.find_tool(name))
+            .collect::<Option<Vec<_>>>()?;
+        match probe.family {
+            Family::Gcc => surveyor.add_gcc(&driver)?,
+            Family::Clang => surveyor.add_clang(&driver, &tools[0])?,
+        }
+        Some(surveyor.survey)
+    }
+}
+
+struct Surveyor<'a> {
+    view: &'a View<'a>,
+    programs: &'a Programs,
+    call: &'a Call,
+    probe: &'a Probe,
+    survey: Survey,
+}
+
+impl<'a> Surveyor<'a> {
+    fn add_gcc(&mut self, driver: &Program) -> Option<()> {
+        let true_name = self.probe.notes("COLLECT_GCC=").next()?;
+        if !driver.is_gcc_driver || true_name != self.call.program_name {
+            self.survey.is_volatile = true;
+            // A wrapper may have found it on a PATH of its own. What it runs is keyed anyway.
+            self.find_tool(true_name);
+        }
+        for folder in self
+            .noted_folders("LIBRARY_PATH=")
+            .chain(self.noted_folders("COMPILER_PATH="))
+        {
+            self.expect_no_settings(&join(folder, b"specs"));
+        }
+        Some(())
+    }
+
+    fn add_clang(&mut self, driver: &Program, backend: &Program) -> Option<()> {
+        self.survey.is_volatile |= driver.file.real != backend.file.real;
+        let probe = self.probe;
+        let target = probe.notes("Target: ").next()?;
+        let own_name = self.call.program.rsplit_str("/").next()?;
+        let folders = [
+            "InstalledDir: ",
+            "System configuration file directory: ",
+            "User configuration file directory: ",
+        ];
+        for folder in folders.into_iter().flat_map(|label| probe.notes(label)) {
+            let modes = [b"clang", &b"clang++"[..], own_name];
+            let for_target = modes.map(|mode| [target, b"-", mode].concat());
+            for name in modes
+                .into_iter()
+                .chain([target])
+                .chain(for_target.iter().map(Vec::as_slice))
+            {
+                self.expect_no_settings(&join(folder, &[name, b".cfg"].concat()));
+            }
+        }
+        for path in probe.backend_values(Role::ToolchainFile) {
+            self.add_program(path)?;
+        }
+
+        // Clang takes the C++ library of the newest GCC that it finds.
+        let beside = join(parent(parent(&backend.file.real)), b"lib/gcc");
+        let in_use = probe.backend_flags.iter().filter_map(|flag| {
+            let end = flag
+                .word
+                .find("/gcc/")
+                .filter(|_| flag.word.starts_with(b"/"))?;
+            Some(&flag.word[..end + "/gcc".len()])
+        });
+        let usual = [
+            "/usr/lib/gcc",
+            "/usr/lib64/gcc",
+            "/usr/lib/gcc-cross",
+            "/opt/rh",
+        ]
+        .map(str::as_bytes);
+        for folder in usual.into_iter().chain([beside.as_slice()]).chain(in_use) {
+            self.add_listing(folder.into());
+            for target in fs::read_dir(os::path(folder))
+                .into_iter()
+                .flatten()
+                .flatten()
+            {
+                self.add_listing(os::bytes(&target.path()).into());
+            }
+        }
+        Some(())
+    }
+
+    /// Adds a program that the driver names, and the places where it would have found it earlier.
+    fn find_tool(&mut self, name: &[u8]) -> Option<Arc<Program>> {
+        let base_name = name.rsplit_str("/").next()?;
+        for folder in self.noted_folders("COMPILER_PATH=") {
+            self.add_presence(&join(folder, base_name));
+        }
+        if name.contains(&b'/') {
+            let tool = self.add_program(name)?;
+            if !tool.is_elf {
+                self.search_path(base_name);
+            }
+            return Some(tool);
+        }
+        self.search_path(name)
+    }
+
+    /// A script most likely hands over to the next program of its name, so that is added too.
+    fn search_path(&mut self, name: &[u8]) -> Option<Arc<Program>> {
+        let mut first = None;
+        let default = self
+            .call
+            .environment
+            .get("PATH")
+            .is_none()
+            .then_some([&b"/bin"[..], b"/usr/bin"]);
+        for folder in self
+            .call
+            .environment
+            .folders("PATH")
+            .chain(default.into_iter().flatten())
+        {
+            let path = join(folder, name);
+            if matches!(self.add_presence(&path), Seen::File(file) if file.stamp.is_executable()) {
+                let program = self.add_program(&path)?;
+                let is_last = program.is_elf;
+                first.get_or_insert(program);
+                if is_last {
+                    break;
+                }
+            }
+        }
+        first
+    }
+
+    fn add_program(&mut self, path: &[u8]) -> Option<Arc<Program>> {
+        let program = self
+            .programs
+            .at(self.view, self.call, &join(&self.call.folder, path))?;
+        self.survey.inputs.extend_from_slice(&program.inputs);
+        self.survey.contents.extend_from_slice(&program.contents);
+        Some(program)
+    }
+
+    fn add_presence(&mut self, path: &[u8]) -> Seen {
+        let path = join(&self.call.folder, path);
+        let seen = self.view.look(&path).seen;
+        self.survey.inputs.extend(Input::presence(&path, &seen));
+        seen
+    }
+
+    /// A specs or configuration file can name others, so with one the driver is always asked.
+    fn expect_no_settings(&mut self, path: &[u8]) {
+        let seen = self.add_presence(path);
+        self.survey.is_volatile |= matches!(seen, Seen::File(_));
+    }
+
+    fn add_listing(&mut self, folder: BString) {
+        if self
+            .survey
+            .listings
+            .iter()
+            .all(|(known, _)| *known != folder)
+        {
+            let stamp = Stamp::at(os::path(&folder));
+            self.survey.listings.push((folder, stamp));
+        }
+    }
+
+    fn noted_folders(&self, label: &'a str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.probe
+            .notes(label)
+            .flat_map(|list| list.split_str(":"))
+            .filter(|folder| !folder.is_empty())
+    }
+}
