@@ -1,10 +1,11 @@
 //! Running programs, and what they cost.
 
-use std::fs;
 use std::process::{Command, Output};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+
+use crate::files;
 
 /// Runs to the end, whatever the exit status.
 pub fn capture(command: &mut Command) -> Result<Output> {
@@ -50,7 +51,7 @@ pub fn children_cpu() -> f64 {
 /// CPU seconds of a running process and of the children that it has waited for.
 pub fn cpu_of(pid: u64) -> Result<f64> {
     const FIELDS_FROM_NAME_TO_UTIME: usize = 11;
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let stat = files::read_text(format!("/proc/{pid}/stat").as_ref())?;
     let (_, fields) = stat.rsplit_once(')').context("unexpected /proc format")?;
     let ticks: f64 = fields
         .split_whitespace()
@@ -63,7 +64,7 @@ pub fn cpu_of(pid: u64) -> Result<f64> {
 }
 
 pub fn peak_resident_bytes(pid: u64) -> Result<u64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let status = files::read_text(format!("/proc/{pid}/status").as_ref())?;
     let kibibytes = status
         .lines()
         .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next())

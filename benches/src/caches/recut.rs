@@ -65,11 +65,11 @@ impl Recut {
     }
 
     pub fn daemon_pid(&self) -> Result<u64> {
-        #[derive(Deserialize)]
-        struct Status {
-            pid: u64,
-        }
-        Ok(ask::<Status>(self.command().arg("status"))?.pid)
+        let status = process::run(self.command().arg("status"))?;
+        let pid = status
+            .lines()
+            .find_map(|line| line.strip_prefix("pid")?.trim().parse().ok());
+        pid.with_context(|| format!("`recut status` names no process: {status}"))
     }
 
     pub fn daemon_cpu(&self) -> Result<f64> {
