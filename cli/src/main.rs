@@ -11,17 +11,19 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
-    let is_recut = |word: &OsString| {
-        Path::new(word)
-            .file_name()
-            .is_some_and(|name| os::bytes(name).starts_with(b"recut"))
+    let name_at = |position: usize| {
+        let name = words
+            .get(position)
+            .and_then(|word| Path::new(word).file_name());
+        name.map_or(&[][..], os::bytes)
     };
-    // A link to recut under another name stands for the compiler of that name.
-    let own_words = words
-        .iter()
-        .take(2)
-        .take_while(|word| is_recut(word))
-        .count();
+    let own_words = match (name_at(0).starts_with(b"recut"), name_at(1) == b"recut") {
+        // A link to recut under another name stands for the compiler of that name.
+        (false, _) => 0,
+        (true, false) => 1,
+        // The launcher was set both in the build system and in `CC`.
+        (true, true) => 2,
+    };
     match &words[own_words..] {
         [compiler, args @ ..] if own_words != 1 || !commands::is_command(compiler) => {
             launcher::run(compiler, args)

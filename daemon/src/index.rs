@@ -80,10 +80,7 @@ impl Database {
     fn open(folder: &Path) -> anyhow::Result<Self> {
         let parent = folder.parent().context("no parent folder")?;
         fs::create_dir_all(parent)?;
-        ensure!(
-            FileSystem::at(parent) == FileSystem::Local,
-            "not a local disk"
-        );
+        ensure!(FileSystem::at(parent).is_on_this_host(), "not a local disk");
         // With this lock held, a failure to open means damage and not another daemon.
         let lock = File::create(folder.with_extension("lock"))?;
         lock.try_lock().context("in use")?;

@@ -54,7 +54,7 @@ impl Stamp {
     /// mtime, no program can set that.
     pub fn changed_by(&self, file_system: FileSystem) -> SystemTime {
         let (seconds, nanoseconds) = self.changed;
-        let is_coarse = nanoseconds % 10_000_000 == 0 || file_system != FileSystem::Local;
+        let is_coarse = nanoseconds % 10_000_000 == 0 || !file_system.is_on_this_host();
         let slack = Duration::from_secs(if is_coarse { 2 } else { 0 });
         SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32) + slack
     }
@@ -64,6 +64,8 @@ impl Stamp {
 pub enum FileSystem {
     /// Every change goes through this kernel and raises an event.
     Local,
+    /// An overlay: local, but a change to one of its layers raises no event.
+    Layered,
     /// Network, FUSE or unknown.
     Other,
     /// Like `/proc`: the contents depend on who reads them, and when.
@@ -72,7 +74,7 @@ pub enum FileSystem {
 
 impl FileSystem {
     pub fn at(path: &Path) -> Self {
-        const LOCAL: [u32; 11] = [
+        const LOCAL: [u32; 10] = [
             0xEF53,      // ext2, ext3, ext4
             0x5846_5342, // XFS
             0x9123_683E, // Btrfs
@@ -81,26 +83,39 @@ impl FileSystem {
             0xF2F5_2010, // F2FS
             0x2FC1_2FC1, // ZFS
             0xCA45_1A4E, // bcachefs
-            0x794C_7630, // overlayfs
             0x7371_7368, // SquashFS
             0xE0F5_E1E2, // EROFS
         ];
+        const OVERLAY: u32 = 0x794C_7630;
         const PROC_AND_SYS: [u32; 2] = [0x9FA0, 0x6265_6572];
-        let Ok(path) = CString::new(bytes(path)) else {
+        let Ok(name) = CString::new(bytes(path)) else {
             return Self::Other;
         };
         // SAFETY: all zeroes is a valid `statfs`, and the path ends in a zero.
         let magic = unsafe {
             let mut found: libc::statfs = mem::zeroed();
-            libc::statfs(path.as_ptr(), &mut found);
+            libc::statfs(name.as_ptr(), &mut found);
             found.f_type as u32
         };
         match magic {
+            // The layers of a container's root cannot be reached from inside it.
+            OVERLAY if is_on_root_mount(path) => Self::Local,
+            OVERLAY => Self::Layered,
             _ if LOCAL.contains(&magic) => Self::Local,
             _ if PROC_AND_SYS.contains(&magic) => Self::Synthetic,
             _ => Self::Other,
         }
     }
+
+    pub fn is_on_this_host(self) -> bool {
+        matches!(self, Self::Local | Self::Layered)
+    }
+}
+
+/// Goes by a folder, because a file in an overlay may report the device of its layer.
+fn is_on_root_mount(path: &Path) -> bool {
+    let device = |path: &Path| Stamp::at(path).map(|stamp| stamp.device);
+    path.ancestors().find(|path| path.is_dir()).and_then(device) == device("/".as_ref())
 }
 
 /// Opens for reading without ever waiting, even if a FIFO has just taken the file's place.

@@ -196,6 +196,8 @@ impl<'a> Recorder<'a> {
                 if done.insert((lookup, beside)) {
                     let manner = Manner {
                         is_exhaustive: *is_next,
+                        // The prescan does not reach system headers, so insisting on their tests
+                        // would refuse any first build that searches a busy folder.
                         is_silent: *is_test && !includer.path.starts_with(b"/usr/"),
                         precompiled_suffixes: self.precompiled_suffixes(position == 0 && !is_test),
                     };

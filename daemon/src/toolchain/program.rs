@@ -30,8 +30,13 @@ pub struct Program {
     pub is_gcc_driver: bool,
 }
 
+struct Vouched {
+    program: Arc<Program>,
+    vouch: Vouch,
+}
+
 #[derive(Default)]
-pub struct Programs(Mutex<FxHashMap<Hash, Arc<(Arc<Program>, Vouch)>>>);
+pub struct Programs(Mutex<FxHashMap<Hash, Arc<Vouched>>>);
 
 impl Programs {
     /// `None` if there is no readable file at the absolute `path`.
@@ -43,8 +48,8 @@ impl Programs {
             .then_some(&call.folder);
         let key = codec::digest(&(path, variables, folder));
         let known = self.0.lock().get(&key).cloned();
-        if let Some(known) = known.filter(|known| view.still_holds(&known.1)) {
-            return Some(Arc::clone(&known.0));
+        if let Some(known) = known.filter(|known| view.still_holds(&known.vouch)) {
+            return Some(Arc::clone(&known.program));
         }
         let program = Arc::new(Program::examine(view, call, path)?);
         let vouch = view.vouch_for(&program.inputs).ok()?;
@@ -52,7 +57,13 @@ impl Programs {
         if all.len() >= MOST_PROGRAMS {
             all.clear();
         }
-        all.insert(key, Arc::new((Arc::clone(&program), vouch)));
+        all.insert(
+            key,
+            Arc::new(Vouched {
+                program: Arc::clone(&program),
+                vouch,
+            }),
+        );
         Some(program)
     }
 }

@@ -1,0 +1,253 @@
+//! What is stored beside a result so that a later text of the unit can be compared with it: the
+//! preprocessed text and the files it came from. Both are kept in packs, cut where their content
+//! says, so that units with the same headers share most of them.
+
+use std::cell::RefCell;
+use std::io;
+
+use blake3::Hash;
+use bstr::BString;
+use memchr::memmem;
+use recut_slicer::Sources;
+use recut_store::Kind;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::cache::Cache;
+use crate::files::View;
+use crate::inputs::Entered;
+
+const BASELINES: Kind = Kind { name: "baselines", version: 1 };
+const TEXT_PACKS: Kind = Kind { name: "text-packs", version: 1 };
+const SOURCE_PACKS: Kind = Kind { name: "source-packs", version: 1 };
+
+/// Enough to go back and forth between a few branches or sets of options.
+const MOST_BASELINES: usize = 4;
+const SMALLEST_TEXT_PACK: usize = 128 << 10;
+/// One boundary in this many ends a pack.
+const PACK_ODDS: u8 = 32;
+
+/// A file's path and contents, each as the start of its digest.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileMark {
+    path: [u8; 16],
+    contents: [u8; 16],
+}
+
+fn short(digest: &Hash) -> [u8; 16] {
+    std::array::from_fn(|at| digest.as_bytes()[at])
+}
+
+impl FileMark {
+    pub fn of(file: &Entered) -> Self {
+        Self {
+            path: short(&blake3::hash(&file.spelled)),
+            contents: short(&file.digest),
+        }
+    }
+
+    fn ends_pack(&self) -> bool {
+        self.path[0].is_multiple_of(PACK_ODDS)
+    }
+
+    /// As the slicer is given it, for old and new files alike.
+    fn digest(&self) -> [u8; 32] {
+        std::array::from_fn(|at| self.contents[at % 16])
+    }
+}
+
+fn source_pack_key(pack: &[FileMark]) -> Hash {
+    blake3::hash(pack.iter().map(|mark| mark.contents).collect::<Vec<_>>().as_flattened())
+}
+
+/// What must be equal for the stored diagnostics to be the compiler's.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setting {
+    /// What the preprocessor printed.
+    pub preprocessor: Hash,
+    /// Only set if the compiler printed something: how it was presented, and the text of the
+    /// files that it names.
+    pub diagnostics: Option<(Hash, u128)>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Baseline {
+    pub result: Hash,
+    pub setting: Setting,
+    pub files: Vec<FileMark>,
+    text: Vec<Hash>,
+}
+
+/// A unit's baselines, the newest first.
+#[derive(Default, Serialize, Deserialize)]
+pub struct History(Vec<Baseline>);
+
+impl History {
+    pub fn load(cache: &Cache, key: &Hash) -> Option<Self> {
+        cache.get::<Self>(BASELINES, key).filter(|history| !history.0.is_empty())
+    }
+
+    /// The newest of those that differ from `files` in the fewest.
+    pub fn closest(&self, files: &[FileMark]) -> Option<&Baseline> {
+        let current: FxHashSet<_> = files.iter().collect();
+        self.0.iter().min_by_key(|baseline| {
+            let shared = baseline.files.iter().filter(|mark| current.contains(mark)).count();
+            (baseline.files.len() + files.len()).saturating_sub(2 * shared)
+        })
+    }
+
+    pub fn add(cache: &Cache, key: &Hash, baseline: Baseline) -> io::Result<()> {
+        let Self(mut all) = Self::load(cache, key).unwrap_or_default();
+        all.retain(|old| old.text != baseline.text || old.files != baseline.files);
+        all.insert(0, baseline);
+        all.truncate(MOST_BASELINES);
+        cache.put(BASELINES, key, &Self(all))
+    }
+
+    pub fn withdraw(cache: &Cache, key: &Hash) -> io::Result<()> {
+        cache.put(BASELINES, key, &Self::default())
+    }
+}
+
+impl Baseline {
+    /// Stores the packs that the cache lacks.
+    pub fn pack(cache: &Cache, now: &CurrentSources, text: &[u8], result: Hash, setting: Setting) -> io::Result<Self> {
+        let mut packed = Vec::new();
+        for pack in text_packs(text) {
+            let key = blake3::hash(pack);
+            if !cache.touch(TEXT_PACKS, &key) {
+                cache.put(TEXT_PACKS, &key, &bstr::BStr::new(pack))?;
+            }
+            packed.push(key);
+        }
+        let mut entered = now.entered.iter();
+        for pack in now.marks.split_inclusive(FileMark::ends_pack) {
+            let key = source_pack_key(pack);
+            let files: Vec<_> = entered.by_ref().take(pack.len()).collect();
+            if !cache.touch(SOURCE_PACKS, &key) {
+                let read = |file: &&Entered| now.view.read(&file.file).map(BString::from);
+                let contents: Option<Vec<_>> = files.iter().map(read).collect();
+                cache.put(SOURCE_PACKS, &key, &contents.ok_or(io::Error::other("a source changed"))?)?;
+            }
+        }
+        Ok(Self {
+            result,
+            setting,
+            files: now.marks.clone(),
+            text: packed,
+        })
+    }
+
+    /// `None` if a pack has been evicted.
+    pub fn text(&self, cache: &Cache) -> Option<Vec<u8>> {
+        let packs: Option<Vec<BString>> = self.text.iter().map(|key| cache.get(TEXT_PACKS, key)).collect();
+        Some(bstr::concat(packs?))
+    }
+
+    pub fn sources<'a>(&'a self, cache: &'a Cache) -> StoredSources<'a> {
+        let packs = self.files.split_inclusive(FileMark::ends_pack);
+        let places = packs.flat_map(|pack| pack.iter().enumerate().map(move |(at, mark)| (mark.path, (pack, at))));
+        StoredSources {
+            cache,
+            places: places.collect(),
+            opened: RefCell::default(),
+        }
+    }
+}
+
+/// Cuts before line markers, which name a file and so recur from unit to unit.
+fn text_packs(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let ends_pack = |&at: &usize| {
+            let line = &text[at + 1..];
+            let line = &line[..memchr::memchr(b'\n', line).unwrap_or(0)];
+            blake3::hash(line).as_bytes()[0].is_multiple_of(PACK_ODDS)
+        };
+        let markers = memmem::find_iter(text.get(SMALLEST_TEXT_PACK..).unwrap_or_default(), "\n# ");
+        let end = markers.map(|at| at + SMALLEST_TEXT_PACK).find(ends_pack);
+        let (pack, rest) = text.split_at(end.unwrap_or(text.len()));
+        text = rest;
+        (!pack.is_empty()).then_some(pack)
+    })
+}
+
+/// The files of the unit as it is now.
+pub struct CurrentSources<'a> {
+    pub view: &'a View<'a>,
+    pub entered: &'a [Entered],
+    pub marks: Vec<FileMark>,
+    positions: FxHashMap<&'a [u8], usize>,
+}
+
+impl<'a> CurrentSources<'a> {
+    pub fn new(view: &'a View<'a>, entered: &'a [Entered]) -> Self {
+        Self {
+            view,
+            entered,
+            marks: entered.iter().map(FileMark::of).collect(),
+            positions: entered.iter().enumerate().map(|(at, file)| (file.spelled.as_slice(), at)).collect(),
+        }
+    }
+
+    /// Those that the baseline did not read, or read with other contents.
+    pub fn changed_since(&self, baseline: &Baseline) -> Vec<&'a Entered> {
+        let known: FxHashSet<_> = baseline.files.iter().collect();
+        let files = self.entered.iter().zip(&self.marks);
+        files.filter(|(_, mark)| !known.contains(mark)).map(|(file, _)| file).collect()
+    }
+}
+
+impl Sources for CurrentSources<'_> {
+    fn digest(&self, path: &[u8]) -> Option<[u8; 32]> {
+        Some(self.marks[*self.positions.get(path)?].digest())
+    }
+
+    fn read(&self, path: &[u8]) -> Option<Vec<u8>> {
+        self.view.read(&self.entered[*self.positions.get(path)?].file)
+    }
+}
+
+/// The files of a baseline. Their packs are only opened for text that the slicer has not cut.
+pub struct StoredSources<'a> {
+    cache: &'a Cache,
+    places: FxHashMap<[u8; 16], (&'a [FileMark], usize)>,
+    opened: RefCell<FxHashMap<Hash, Option<Vec<BString>>>>,
+}
+
+impl StoredSources<'_> {
+    fn place(&self, path: &[u8]) -> Option<(&[FileMark], usize)> {
+        self.places.get(&short(&blake3::hash(path))).copied()
+    }
+}
+
+impl Sources for StoredSources<'_> {
+    fn digest(&self, path: &[u8]) -> Option<[u8; 32]> {
+        self.place(path).map(|(pack, at)| pack[at].digest())
+    }
+
+    fn read(&self, path: &[u8]) -> Option<Vec<u8>> {
+        let (pack, at) = self.place(path)?;
+        let key = source_pack_key(pack);
+        let mut opened = self.opened.borrow_mut();
+        let files = opened.entry(key).or_insert_with(|| self.cache.get(SOURCE_PACKS, &key));
+        Some(files.as_ref()?.get(at)?.to_vec())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_insertion_changes_few_packs() {
+        let text = |extra: &str| {
+            let piece = |n| format!("\n# 1 \"{n}.h\" 1\n{}{}", "int x;".repeat(200), if n == 700 { extra } else { "" });
+            (0..3000).map(piece).collect::<String>()
+        };
+        let (before, after) = (text(""), text("int y;"));
+        let old: Vec<_> = text_packs(before.as_bytes()).collect();
+        assert_eq!(old.concat(), before.as_bytes());
+        assert!(old.len() > 10);
+        assert_eq!(text_packs(after.as_bytes()).filter(|pack| !old.contains(pack)).count(), 1);
+    }
+}

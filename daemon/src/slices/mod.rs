@@ -1,0 +1,238 @@
+//! The slice rung: an earlier object, for a text that differs only in what the unit does not use.
+
+mod baseline;
+mod diagnostics;
+mod evidence;
+mod proofs;
+mod redact;
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use blake3::Hash;
+use md5::{Digest, Md5};
+use parking_lot::Mutex;
+use recut_cmdline::{Call, Family, Language, Probe};
+use recut_object::{FileMove, Paths};
+use recut_protocol::Outputs;
+use recut_slicer::{Change, Line, LineMap, Outline, Reuse, Slicer, layout_digest};
+
+use crate::cache::Cache;
+use crate::direct::{self, Unit};
+use crate::index::Index;
+use crate::inputs::Entered;
+use crate::toolchain::Toolchain;
+pub use baseline::{CurrentSources, History};
+use baseline::{Baseline, Setting};
+pub use evidence::{Evidence, Need, plan as plan_trial};
+use proofs::Proofs;
+pub use redact::command_line_macros as redact;
+
+/// Past this, all that was cut is dropped, and cut again when it is next needed.
+const MOST_SLICER_BYTES: usize = 256 << 20;
+
+pub struct SliceRung {
+    slicer: Mutex<Arc<Slicer>>,
+    proofs: Proofs,
+}
+
+/// A request on this rung.
+pub struct Subject<'a> {
+    pub cache: &'a Cache,
+    pub call: &'a Call,
+    pub toolchain: &'a Toolchain,
+    pub unit: &'a Unit,
+}
+
+/// The unit as the preprocessor has just printed it.
+pub struct Text<'a> {
+    pub preprocessed: &'a [u8],
+    pub diagnostics: &'a [u8],
+    pub sources: CurrentSources<'a>,
+}
+
+pub struct Judgement<'a> {
+    /// Also there if the unit must be compiled, since that compile is a witness for others.
+    pub evidence: Option<Evidence<'a>>,
+    pub verdict: Result<Candidate, Change>,
+    pub slicer_time: Duration,
+}
+
+/// What the unit compiles to, once the evidence is complete. It has no depfile.
+pub struct Candidate {
+    pub outputs: Outputs,
+    /// What changed, in the user's terms.
+    pub summary: String,
+    /// Whether other units may be waiting for the same evidence.
+    pub is_shared: bool,
+}
+
+fn refusal<T>(why: impl ToString) -> Result<T, Change> {
+    Err(why.to_string().into())
+}
+
+impl Subject<'_> {
+    fn probe(&self) -> &Probe {
+        &self.toolchain.probe
+    }
+
+    fn key(&self) -> Hash {
+        self.call.slice_key(&self.toolchain.digest)
+    }
+
+    pub fn history(&self) -> Option<History> {
+        History::load(self.cache, &self.key())
+    }
+
+    /// Makes `text` something that later texts are compared with.
+    pub fn remember(&self, text: &Text, outputs: &Outputs, result: Hash) -> io::Result<()> {
+        let setting = self.setting(text, outputs);
+        let baseline = Baseline::pack(self.cache, &text.sources, text.preprocessed, result, setting)?;
+        History::add(self.cache, &self.key(), baseline)
+    }
+
+    pub fn forget(&self) -> io::Result<()> {
+        History::withdraw(self.cache, &self.key())
+    }
+
+    fn setting(&self, text: &Text, outputs: &Outputs) -> Setting {
+        let layout = || layout_digest(text.preprocessed, |path| diagnostics::name_file(outputs, path));
+        Setting {
+            preprocessor: blake3::hash(text.diagnostics),
+            diagnostics: (!diagnostics::are_empty(outputs)).then(|| (self.unit.presentation, layout().unwrap_or_default())),
+        }
+    }
+
+    fn slicer_options(&self) -> (recut_slicer::Language, recut_slicer::Options) {
+        let (probe, traits) = (self.probe(), &self.probe().slice_traits);
+        let language = match probe.language {
+            Language::Cxx => recut_slicer::Language::Cxx,
+            _ => recut_slicer::Language::C,
+        };
+        let options = recut_slicer::Options {
+            clang: probe.family == Family::Clang,
+            debug_info: traits.debug_info,
+            openmp: traits.openmp,
+            warns_unused_constants: traits.warns_unused_constants,
+            warns_shadow: traits.warns_shadow,
+        };
+        (language, options)
+    }
+}
+
+impl SliceRung {
+    pub fn new(index: Arc<Index>) -> Self {
+        Self {
+            slicer: Mutex::default(),
+            proofs: Proofs::new(index),
+        }
+    }
+
+    fn slicer(&self) -> Arc<Slicer> {
+        let mut slicer = self.slicer.lock();
+        if slicer.bytes() > MOST_SLICER_BYTES {
+            *slicer = Arc::default();
+        }
+        Arc::clone(&slicer)
+    }
+
+    pub fn judge(&self, subject: &Subject, history: &History, text: &Text) -> Judgement<'_> {
+        let mut judgement = Judgement {
+            evidence: None,
+            verdict: refusal(""),
+            slicer_time: Duration::ZERO,
+        };
+        judgement.verdict = self.compare(subject, history, text, &mut judgement);
+        judgement
+    }
+
+    fn compare<'a>(&'a self, subject: &Subject, history: &History, text: &Text, judgement: &mut Judgement<'a>) -> Result<Candidate, Change> {
+        let evicted = || Change::from("its earlier text or object is no longer in the cache".to_owned());
+        let baseline = history.closest(&text.sources.marks).ok_or_else(evicted)?;
+        let old_text = baseline.text(subject.cache).ok_or_else(evicted)?;
+        let changed = text.sources.changed_since(baseline);
+        let changed_paths: Vec<&[u8]> = changed.iter().map(|file| file.spelled.as_slice()).collect();
+
+        let began = Instant::now();
+        let (slicer, (language, options)) = (self.slicer(), subject.slicer_options());
+        let new = slicer.outline(text.preprocessed, language, &text.sources).or_else(refusal)?;
+        let old = slicer.outline(&old_text, language, &baseline.sources(subject.cache)).or_else(refusal)?;
+        let comparison = recut_slicer::compare(&slicer, &old, &new, &changed_paths, options).or_else(refusal)?;
+        judgement.slicer_time = began.elapsed();
+
+        let evidence = judgement.evidence.insert(Evidence {
+            proofs: &self.proofs,
+            flags: subject.call.flags_key(&subject.toolchain.digest),
+            witnesses: comparison.witnesses,
+            new_trial: None,
+            old_trial: None,
+            is_renumbered: new.is_renumbered(),
+        });
+        let reuse = comparison.verdict?;
+        let mut outputs = direct::load_without_depfile(subject.cache, &baseline.result).ok_or_else(evicted)?;
+        if subject.setting(text, &outputs) != baseline.setting || !diagnostics_hold(&outputs, &reuse, &changed_paths, &old) {
+            return refusal("it has warnings, which may now read differently");
+        }
+        let symbols = recut_object::symbols(&outputs.object).or_else(refusal)?;
+        if let Some(symbol) = symbols.iter().find(|symbol| reuse.guard.objects_to(&symbol.name, symbol.local)) {
+            return refusal(format!("its object has the symbol {}, which may have changed", symbol.name.escape_ascii()));
+        }
+        if options.debug_info && !changed.is_empty() {
+            outputs.object = move_lines(subject, text, &outputs.object, &changed, reuse.lines)?.into();
+        }
+        (evidence.new_trial, evidence.old_trial) = (reuse.new_trial, reuse.old_trial);
+        Ok(Candidate {
+            outputs,
+            summary: summary(&changed_paths, reuse.unused_changes),
+            is_shared: changed_paths != [subject.call.invocation.source.as_slice()],
+        })
+    }
+}
+
+/// Whether stored diagnostics are about nothing that changed or depends on a change.
+fn diagnostics_hold(outputs: &Outputs, reuse: &Reuse, changed: &[&[u8]], old: &Outline) -> bool {
+    let tried = reuse.new_trial.iter().chain(&reuse.old_trial).flat_map(|trial| &trial.files);
+    let mut involved = tried.map(Vec::as_slice).chain(changed.iter().copied());
+    diagnostics::are_empty(outputs)
+        || !old.is_renumbered() && !diagnostics::suggest_names(outputs) && !involved.any(|file| diagnostics::name_file(outputs, file))
+}
+
+fn move_lines(subject: &Subject, text: &Text, object: &[u8], changed: &[&Entered], maps: Vec<LineMap>) -> Result<Vec<u8>, Change> {
+    let mut moves = Vec::new();
+    for (file, LineMap { path, lines }) in changed.iter().zip(maps) {
+        let Some(contents) = text.sources.view.read(&file.file) else {
+            return refusal(format!("{} is being changed", file.spelled));
+        };
+        let lines = lines.into_iter().map(|line| match line {
+            Line::Kept(line) => recut_object::Line::Kept(line),
+            Line::Gone { near } => recut_object::Line::Gone { near },
+        });
+        moves.push(FileMove {
+            path,
+            lines: lines.collect(),
+            md5: Md5::digest(contents).into(),
+        });
+    }
+    let maps = &subject.probe().slice_traits.debug_prefix_maps;
+    let paths = Paths {
+        cwd: &subject.call.logical_folder,
+        prefix_maps: &maps.iter().map(|map| (map.from.to_vec(), map.to.to_vec())).collect::<Vec<_>>(),
+    };
+    recut_object::move_lines(object, &paths, &moves).or_else(|error| refusal(format!("its debug info cannot be moved: {error}")))
+}
+
+fn summary(changed: &[&[u8]], declarations: usize) -> String {
+    const MOST_NAMED: usize = 3;
+    let name = |path: &&[u8]| String::from_utf8_lossy(path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)).into_owned();
+    let mut files = changed.iter().take(MOST_NAMED).map(name).collect::<Vec<_>>().join(", ");
+    match changed.len() {
+        0 => files += "the preprocessor's flags",
+        ..=MOST_NAMED => {}
+        all => files += &format!(" and {} more", all - MOST_NAMED),
+    }
+    match declarations {
+        0 => format!("{files} changed, but no declaration did"),
+        _ => format!("{files} changed only in what it does not use"),
+    }
+}

@@ -1,0 +1,94 @@
+//! What compiles and trials have shown about unused code, and who is about to show more.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use blake3::Hash;
+use parking_lot::{Condvar, Mutex};
+use rustc_hash::FxHashSet;
+
+use crate::index::{Index, Keyspace};
+
+const PROOFS: Keyspace = Keyspace { name: "proofs", version: 1 };
+
+/// A launcher that is stopped keeps its claims, so nobody waits for one for longer than this.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const WAKE_PERIOD: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub enum Statement {
+    /// This text, as written, has been through a real compile without a diagnostic.
+    Witnessed,
+    /// This trial's code gives no diagnostic.
+    Valid,
+    /// This trial's code emits nothing.
+    Silent,
+}
+
+/// A statement about some text, under one toolchain and set of flags.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Proposition(Hash);
+
+impl Proposition {
+    pub fn new(flags: &Hash, statement: Statement, text: u128) -> Self {
+        Self(blake3::hash(&[flags.as_bytes(), &[statement as u8][..], &text.to_le_bytes()].concat()))
+    }
+}
+
+pub struct Proofs {
+    index: Arc<Index>,
+    claimed: Mutex<FxHashSet<Proposition>>,
+    released: Condvar,
+}
+
+/// While this lives, other requests wait for its propositions rather than prove them again.
+pub struct Claim<'a> {
+    proofs: &'a Proofs,
+    propositions: Vec<Proposition>,
+}
+
+impl Proofs {
+    pub fn new(index: Arc<Index>) -> Self {
+        Self {
+            index,
+            claimed: Mutex::default(),
+            released: Condvar::new(),
+        }
+    }
+
+    /// `Some(false)` if an attempt to prove it failed.
+    pub fn known(&self, proposition: Proposition) -> Option<bool> {
+        self.index.get(PROOFS, proposition.0.as_bytes())
+    }
+
+    /// A failure may be the failing unit's own, so it undoes no proof.
+    pub fn record(&self, proposition: Proposition, holds: bool) {
+        if holds || self.known(proposition).is_none() {
+            self.index.put(PROOFS, proposition.0.as_bytes(), &holds);
+        }
+    }
+
+    /// Waits until nobody else is working on any of `wanted`, and claims those still open. All
+    /// are claimed at once, so no two requests can wait for each other.
+    pub fn claim(&self, wanted: &[Proposition], mut still_waiting: impl FnMut()) -> Claim<'_> {
+        let deadline = Instant::now() + LONGEST_WAIT;
+        let mut claimed = self.claimed.lock();
+        while wanted.iter().any(|one| claimed.contains(one)) && Instant::now() < deadline {
+            self.released.wait_for(&mut claimed, WAKE_PERIOD);
+            still_waiting();
+        }
+        let open = wanted.iter().copied().filter(|&one| self.known(one).is_none() && claimed.insert(one));
+        Claim {
+            proofs: self,
+            propositions: open.collect(),
+        }
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        let mut claimed = self.proofs.claimed.lock();
+        claimed.retain(|one| !self.propositions.contains(one));
+        self.proofs.released.notify_all();
+    }
+}
