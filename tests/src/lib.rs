@@ -2,6 +2,8 @@
 
 mod binaries;
 mod comparison;
+mod daemon;
+mod namespace;
 pub mod process;
 mod sandbox;
 mod stats;
@@ -10,6 +12,7 @@ mod tree;
 
 pub use binaries::binaries;
 pub use comparison::{Outcome, Tolerance};
+pub use daemon::Frozen;
 pub use sandbox::Sandbox;
 pub use stats::{Rung, Stats};
 pub use toolchain::{CLANG, GCC, TOOLCHAINS, Toolchain, find_program};

@@ -1,5 +1,6 @@
 //! Child processes that cannot hang the suite.
 
+use std::fs;
 use std::io::Write;
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
@@ -81,6 +82,22 @@ pub fn wait_until(what: &str, mut reached: impl FnMut() -> bool) {
         assert!(began.elapsed() < PATIENCE, "never happened: {what}");
         thread::park_timeout(Duration::from_millis(2));
     }
+}
+
+/// Waits for the end of a process that is not a child of this one.
+#[track_caller]
+pub fn wait_for_exit(id: i32) {
+    // The first thread is a zombie while the others still hold the process's files.
+    let threads = || fs::read_dir(format!("/proc/{id}/task")).map_or(0, Iterator::count);
+    wait_until("a process exits", || {
+        matches!(state(id), None | Some('Z' | 'X')) && threads() <= 1
+    });
+}
+
+/// The letter that `ps` shows for a process.
+pub fn state(id: i32) -> Option<char> {
+    let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+    stat.rsplit_once(") ")?.1.chars().next()
 }
 
 /// Signals a process, or a process group if `target` is negative.

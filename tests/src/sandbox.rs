@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -11,6 +10,7 @@ use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
+use crate::namespace::Namespace;
 use crate::{Stats, binaries, process};
 
 pub struct Sandbox {
@@ -18,6 +18,7 @@ pub struct Sandbox {
     root: PathBuf,
     current: PathBuf,
     env: BTreeMap<OsString, OsString>,
+    namespace: Option<Namespace>,
     pub(crate) last_outputs: RefCell<Vec<PathBuf>>,
 }
 
@@ -36,18 +37,13 @@ impl Sandbox {
             current: root.join("work"),
             root: root.clone(),
             env: BTreeMap::new(),
+            namespace: None,
             last_outputs: RefCell::default(),
         };
         fs::create_dir(sandbox.work()).unwrap();
-        for (name, folder) in [
-            ("HOME", "home"),
-            ("TMPDIR", "tmp"),
-            ("XDG_RUNTIME_DIR", "run"),
-        ] {
-            let folder = root.join(folder);
-            fs::create_dir(&folder).unwrap();
-            fs::set_permissions(&folder, fs::Permissions::from_mode(0o700)).unwrap();
-            sandbox.set(name, folder);
+        for (name, folder) in [("HOME", "home"), ("TMPDIR", "tmp")] {
+            fs::create_dir(root.join(folder)).unwrap();
+            sandbox.set(name, root.join(folder));
         }
         fs::write(sandbox.config(), "").unwrap();
         sandbox.set("PATH", env::var_os("PATH").unwrap());
@@ -139,7 +135,18 @@ impl Sandbox {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .process_group(0);
+        if let Some(namespace) = &self.namespace {
+            namespace.enter(&mut command, &self.current);
+        }
         command
+    }
+
+    /// Runs all later commands in a private user and mount namespace that `setup`, a line of shell,
+    /// has prepared. A daemon of another namespace is not theirs, so the present one is stopped.
+    pub fn isolate(&mut self, setup: &str) {
+        self.ask(&["stop"]);
+        self.remove_runtime_folder();
+        self.namespace = Some(Namespace::new(self.command("unshare"), setup));
     }
 
     pub fn recut(&self) -> Command {
@@ -177,6 +184,8 @@ impl Drop for Sandbox {
         if env::var_os("RECUT_TEST_KEEP").is_some() {
             self.folder.disable_cleanup(true);
             eprintln!("kept {}", self.root.display());
+        } else {
+            self.remove_runtime_folder();
         }
     }
 }
