@@ -4,20 +4,21 @@ use std::ffi::OsStr;
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::Write as _;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use clap::{Parser, Subcommand};
-use recut_protocol::{Answer, Command, Request, RuntimeDir, Stats};
+use recut_protocol::{Answer, Command, Decision, Request, RuntimeDir, Stats};
 use recut_settings::{Settings, format_size};
 
 use crate::client::{self, Client, IfAbsent};
-use crate::os;
+use crate::{os, why};
 
 /// Kept beside [`Action`] so that launching a compiler need not build a parser.
-const NAMES: [&str; 8] = [
-    "stats", "wait", "start", "stop", "status", "clear", "config", "help",
+const NAMES: [&str; 9] = [
+    "stats", "why", "wait", "start", "stop", "status", "clear", "config", "help",
 ];
 
 const AFTER_HELP: &str = "\
@@ -52,6 +53,14 @@ enum Action {
         /// Reset the counters after showing them
         #[arg(long)]
         zero: bool,
+    },
+    /// Explain the last decision for a source file, or what the last build's compiles were for
+    Why {
+        /// A source file that was compiled through recut
+        file: Option<PathBuf>,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
     },
     /// Wait until all earlier changes have been seen and background work is done
     Wait,
@@ -88,6 +97,14 @@ fn perform(action: &Action, report: &mut String) -> anyhow::Result<ExitCode> {
     let (command, if_absent) = match *action {
         Action::Config => return show_settings(&settings, report).map(|()| ExitCode::SUCCESS),
         Action::Stats { zero, .. } => (Command::Stats { zero }, IfAbsent::Start),
+        Action::Why { ref file, .. } => {
+            let real = |file: &PathBuf| {
+                fs::canonicalize(file).with_context(|| format!("cannot find {}", file.display()))
+            };
+            let real = file.as_ref().map(real).transpose()?;
+            let source = real.map(|path| os::bytes(&path).into());
+            (Command::Why { source }, IfAbsent::Start)
+        }
         Action::Start => (Command::Status, IfAbsent::Start),
         Action::Clear => (Command::Clear, IfAbsent::Start),
         Action::Status => (Command::Status, IfAbsent::Fail),
@@ -165,11 +182,39 @@ fn perform(action: &Action, report: &mut String) -> anyhow::Result<ExitCode> {
                 status.watched_paths, status.units
             )?;
         }
+        Answer::Decisions(decisions) => explain(action, &decisions, report)?,
         Answer::Done if matches!(action, Action::Stop) => await_exit(&runtime)?,
         Answer::Done => {}
         Answer::Failed(problem) => bail!(problem),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn explain(action: &Action, decisions: &[Decision], report: &mut String) -> anyhow::Result<()> {
+    match (action, decisions) {
+        (
+            Action::Why {
+                file: Some(file), ..
+            },
+            [],
+        ) => bail!(
+            "no compile of {} is on record; `recut stats` counts calls that were passed to the compiler unread",
+            file.display()
+        ),
+        (
+            Action::Why {
+                file: Some(_),
+                json: true,
+            },
+            [last],
+        ) => writeln!(report, "{:#}", why::unit_json(last))?,
+        (Action::Why { file: Some(_), .. }, [last]) => why::unit(last, report)?,
+        (Action::Why { json: true, .. }, build) => {
+            writeln!(report, "{:#}", why::build_json(build))?
+        }
+        (_, build) => why::build(build, report)?,
+    }
+    Ok(())
 }
 
 /// The daemon's lock is free once its process is gone.

@@ -35,6 +35,10 @@ pub fn answer(daemon: &Daemon, link: &Link, command: Command) -> io::Result<()> 
                 left => Answer::Failed(format!("{left} bytes could not be removed")),
             }
         }
+        Command::Why {
+            source: Some(source),
+        } => Answer::Decisions(daemon.decisions.last_for(&source).into_iter().collect()),
+        Command::Why { source: None } => Answer::Decisions(daemon.decisions.last_build()),
         Command::Stop => {
             let _ = link.send(&Answer::Done);
             server::shut_down(&daemon.runtime, "asked to stop");

@@ -7,10 +7,12 @@ use parking_lot::Mutex;
 use recut_protocol::{Options, RuntimeDir};
 
 use crate::cache::Cache;
+use crate::decisions::Decisions;
 use crate::direct::DirectRung;
 use crate::files::{Files, View};
 use crate::index::Index;
 use crate::inputs::FactsCache;
+use crate::slices::SliceRung;
 use crate::tally::Counters;
 use crate::toolchain::Toolchains;
 
@@ -26,6 +28,8 @@ pub struct Daemon {
     pub facts: FactsCache,
     pub toolchains: Toolchains,
     pub direct: DirectRung,
+    pub slices: SliceRung,
+    pub decisions: Decisions,
     pub watched_files: Files,
     pub started: Instant,
     /// For requests that have turned the watcher off.
@@ -46,6 +50,8 @@ impl Daemon {
             facts: FactsCache::new(Arc::clone(&index)),
             toolchains: Toolchains::default(),
             direct: DirectRung::default(),
+            slices: SliceRung::new(Arc::clone(&index)),
+            decisions: Decisions::new(Arc::clone(&index)),
             watched_files: Files::watched(Arc::clone(&index), &runtime.path().join("marker")),
             polled_files: Files::polled(Arc::clone(&index)),
             started: Instant::now(),

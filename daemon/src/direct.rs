@@ -15,8 +15,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
-use crate::files::{View, Vouch};
-use crate::inputs::Recorded;
+use crate::files::{Input, View, Vouch};
 use crate::manifest::{Entry, MANIFESTS, Manifest};
 use crate::toolchain::Toolchain;
 
@@ -117,7 +116,8 @@ impl DirectRung {
         &self,
         cache: &Cache,
         unit: &Unit,
-        recorded: Recorded,
+        inputs: &[Input],
+        vouch: Vouch,
         outputs: Outputs,
         mode: Mode,
     ) -> io::Result<Hash> {
@@ -146,18 +146,8 @@ impl DirectRung {
         };
         // Two writers may race here. The loser's state costs one more compile some day.
         let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
-        cache.put(
-            MANIFESTS,
-            &unit.key,
-            &manifest.with_state(&recorded.inputs, entry),
-        )?;
-        self.remember(
-            unit,
-            Vouched {
-                vouch: recorded.vouch,
-                entry,
-            },
-        );
+        cache.put(MANIFESTS, &unit.key, &manifest.with_state(inputs, entry))?;
+        self.remember(unit, Vouched { vouch, entry });
         Ok(result)
     }
 
@@ -171,6 +161,17 @@ impl DirectRung {
         if let Err(error) = cache.put(MANIFESTS, &unit.key, &manifest) {
             tracing::error!("cannot withdraw a wrong result: {error}");
         }
+    }
+
+    /// An input that is not as it was at the unit's last compile.
+    pub fn changed_input(&self, cache: &Cache, view: &View, unit: &Unit) -> Option<BString> {
+        let manifest: Manifest = cache.get(MANIFESTS, &unit.key)?;
+        let newest = manifest.states.first()?;
+        let at = view.vouch_for(manifest.inputs_of(newest)).err()?;
+        manifest
+            .inputs_of(newest)
+            .nth(at)
+            .map(|input| input.path.clone())
     }
 
     pub fn record_use(&self, cache: &Cache, unit: &Unit, result: &Hash) {
@@ -193,6 +194,22 @@ impl DirectRung {
         }
         all.insert(unit.key, Arc::new(vouched));
     }
+}
+
+/// For reuse under another list of inputs.
+pub fn load_without_depfile(cache: &Cache, result: &Hash) -> Option<Outputs> {
+    let StoredResult {
+        object,
+        stdout,
+        stderr,
+        ..
+    } = cache.get(RESULTS, result)?;
+    Some(Outputs {
+        object,
+        depfile: None,
+        stdout,
+        stderr,
+    })
 }
 
 fn load(cache: &Cache, unit: &Unit, result: Hash) -> Option<Hit> {

@@ -3,6 +3,7 @@
 mod cache;
 mod commands;
 mod daemon;
+mod decisions;
 mod direct;
 mod files;
 mod index;
@@ -13,6 +14,7 @@ mod log;
 mod manifest;
 mod os;
 mod server;
+mod slices;
 mod tally;
 mod toolchain;
 mod verify;

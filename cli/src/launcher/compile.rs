@@ -5,22 +5,24 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use recut_cmdline::{Call, Invocation, PreprocessPlan};
-use recut_protocol::{Compiled, Ending, Outputs};
+use recut_protocol::{Compiled, Ending, Outputs, TrialPlan};
 
 use super::call;
 use super::child::{Capture, Child};
 use super::compiler::Compiler;
 use super::preprocess::Preprocessor;
+use super::trial::Trials;
 use crate::os::{self, SignalTrap};
 
-/// Preprocessing is part of compiling. If it outlasts the compile by this much, it is stuck.
-const PREPROCESSOR_GRACE: Duration = Duration::from_secs(5);
+/// The runs beside a compile do part of its work. One that outlasts it by this much is stuck.
+const GRACE: Duration = Duration::from_secs(5);
 
-/// With a plan, runs the preprocessor at the same time.
+/// Runs the preprocessor, given a plan, and the trials at the same time.
 pub fn compile(
     compiler: &Compiler,
     call: &Call,
     plan: Option<&PreprocessPlan>,
+    trials: &[TrialPlan],
 ) -> io::Result<(ExitStatus, Compiled)> {
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, stderr_writer): (_, Stdio) = match call.terminal {
@@ -42,7 +44,8 @@ pub fn compile(
     let trap = SignalTrap::set();
     let mut child = Child::spawn(command)?;
     let preprocessor =
-        plan.and_then(|plan| Preprocessor::start(compiler, &call.invocation, plan).ok());
+        plan.and_then(|plan| Preprocessor::start(compiler, &call.invocation, plan, started).ok());
+    let trials = Trials::start(compiler, trials);
     let status = child.finish(&trap, &mut captures, None)?;
     let duration = clock.elapsed();
 
@@ -54,18 +57,23 @@ pub fn compile(
     } else {
         Ending::Failed
     };
+    let succeeded = matches!(ending, Ending::Succeeded(_));
+    let deadline = Some(Instant::now() + duration + GRACE);
     let preprocessed = preprocessor
-        .filter(|_| matches!(ending, Ending::Succeeded(_)))
-        .and_then(|preprocessor| {
-            preprocessor.finish(&trap, Some(Instant::now() + duration + PREPROCESSOR_GRACE))
-        });
+        .filter(|_| succeeded)
+        .and_then(|preprocessor| preprocessor.finish(&trap, deadline));
+    let trials = if succeeded {
+        trials.finish(&trap, deadline)
+    } else {
+        Vec::new()
+    };
     Ok((
         status,
         Compiled {
-            started,
             duration,
             ending,
             preprocessed,
+            trials,
         },
     ))
 }

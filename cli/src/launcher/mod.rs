@@ -8,6 +8,8 @@ mod compile;
 mod compiler;
 mod deliver;
 mod preprocess;
+mod side_run;
+mod trial;
 
 use std::ffi::{OsStr, OsString};
 use std::process::{ExitCode, ExitStatus};
@@ -94,8 +96,13 @@ fn follow_steps(
                 ending = Some(Ending::LeftToCompiler);
                 Report::NotDelivered
             }
-            Step::Compile { preprocess } => {
-                let Ok((status, compiled)) = compile::compile(compiler, call, preprocess.as_ref())
+            Step::Preprocess(plan) => {
+                Report::Preprocessed(preprocess::run(compiler, &call.invocation, &plan))
+            }
+            Step::Try(plans) => Report::Tried(trial::run(compiler, &plans)),
+            Step::Compile { preprocess, trials } => {
+                let Ok((status, compiled)) =
+                    compile::compile(compiler, call, preprocess.as_ref(), &trials)
                 else {
                     return Some(Ending::LeftToCompiler);
                 };

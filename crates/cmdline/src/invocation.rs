@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use crate::depfile::Target;
 use crate::flag::{classify, look_up, may_name_file};
 use crate::tables::{ASSEMBLER, CLANG_BACKEND, DRIVER, listed};
-use crate::{Bypass, Family, Flag, Role};
+use crate::{Bypass, Family, Flag, Probe, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Language {
@@ -133,6 +133,25 @@ impl Invocation {
             _ => self.output.clone(),
         };
         vec![Target { name, quoted: true }]
+    }
+
+    /// Arguments that compile the preprocessed `source` as this call would compile its own.
+    pub fn trial_args(&self, probe: &Probe, source: &[u8], object: &[u8]) -> Vec<BString> {
+        let language = match probe.language {
+            Language::Cxx => "c++-cpp-output",
+            _ => "cpp-output",
+        };
+        let mut args: Vec<BString> = self
+            .compiler_flags()
+            .flat_map(Flag::words)
+            .cloned()
+            .collect();
+        if probe.family == Family::Clang {
+            args.push("-Qunused-arguments".into());
+        }
+        args.extend(["-g0", "-Wno-error", "-x", language, "-c"].map(Into::into));
+        args.extend([source.into(), "-o".into(), object.into()]);
+        args
     }
 
     /// Arguments that make the driver print what it would run, and run nothing.

@@ -78,6 +78,14 @@ impl Call {
             .finish()
     }
 
+    /// Equal for calls that give the same object from the same preprocessed text.
+    pub fn slice_key(&self, toolchain: &Hash) -> Hash {
+        KeyWriter::new("slice")
+            .list([self.flags_key(toolchain).as_bytes()])
+            .list([&self.invocation.source, &self.folder, &self.logical_folder])
+            .finish()
+    }
+
     /// Equal for calls that give the same object from the same input files, whatever they name
     /// their outputs.
     pub fn unit_key(&self, toolchain: &Hash, probe: &Probe) -> Hash {

@@ -3,6 +3,7 @@
 //! A connection carries one [`Request`]. For a compile, the daemon then leads: it sends a
 //! [`Step`], the launcher carries it out and sends a [`Report`], until a step ends the talk.
 
+mod decision;
 pub mod frame;
 mod messages;
 pub mod os;
@@ -10,6 +11,7 @@ mod runtime_dir;
 pub mod spill;
 mod stats;
 
+pub use decision::Decision;
 pub use messages::*;
 pub use runtime_dir::RuntimeDir;
 pub use stats::{Outcome, Stats};

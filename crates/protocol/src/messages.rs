@@ -5,7 +5,7 @@ use recut_cmdline::{Call, PreprocessPlan, SearchPath};
 use recut_settings::{Mode, Settings};
 use serde::{Deserialize, Serialize};
 
-use crate::Stats;
+use crate::{Decision, Stats};
 
 /// The caller's settings, which hold for its request.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -44,13 +44,19 @@ pub enum Request {
     Command(Command),
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
-    Stats { zero: bool },
+    Stats {
+        zero: bool,
+    },
     Status,
     Wait,
     Clear,
     Stop,
+    /// The last decision for the source at this real path, or all those of the last build.
+    Why {
+        source: Option<BString>,
+    },
 }
 
 /// The daemon's only message after a [`Command`].
@@ -58,6 +64,7 @@ pub enum Command {
 pub enum Answer {
     Stats { stats: Stats, cache_size: u64 },
     Status(Status),
+    Decisions(Vec<Decision>),
     Done,
     Failed(String),
 }
@@ -81,8 +88,15 @@ pub enum Step {
     Probe { args: Vec<BString> },
     /// Write these outputs and exit, or send [`Report::NotDelivered`].
     Deliver(Outputs),
-    /// Run the user's command, and the preprocessor beside it; send [`Report::Compiled`].
-    Compile { preprocess: Option<PreprocessPlan> },
+    /// Run the preprocessor alone and send [`Report::Preprocessed`].
+    Preprocess(PreprocessPlan),
+    /// Run these and send [`Report::Tried`].
+    Try(Vec<TrialPlan>),
+    /// Run the user's command, and the rest beside it; send [`Report::Compiled`].
+    Compile {
+        preprocess: Option<PreprocessPlan>,
+        trials: Vec<TrialPlan>,
+    },
     /// Become the compiler. The request has been counted.
     Bypass,
     /// Print the warning and exit as the compiler did.
@@ -94,6 +108,9 @@ pub enum Report {
     /// The driver's standard error, if it succeeded.
     Probed(Option<BString>),
     NotDelivered,
+    /// `None` if it failed.
+    Preprocessed(Option<Preprocessed>),
+    Tried(Vec<TrialResult>),
     Compiled(Box<Compiled>),
 }
 
@@ -108,12 +125,11 @@ pub struct Outputs {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Compiled {
-    /// A file changed after the compiler started has a later timestamp than this.
-    pub started: SystemTime,
     pub duration: Duration,
     pub ending: Ending,
     /// `None` if the preprocessor failed or was not asked for.
     pub preprocessed: Option<Preprocessed>,
+    pub trials: Vec<TrialResult>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -129,7 +145,27 @@ pub enum Ending {
 /// A successful preprocessor run. Its text is in the file that the plan named.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Preprocessed {
+    /// A file changed after it, or a compile beside it, started has a later timestamp than this.
+    pub started: SystemTime,
     pub search_path: SearchPath,
     /// Its standard error without the search path, in the C locale.
     pub diagnostics: BString,
+}
+
+/// A compile of changed code by itself, which the user does not see.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrialPlan {
+    pub args: Vec<BString>,
+    /// Where its object goes. Files whose names start with this are free to use too.
+    pub object: BString,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum TrialResult {
+    Ended {
+        succeeded: bool,
+        stderr: BString,
+    },
+    /// It was killed or never started, which says nothing about the code.
+    Unfinished,
 }

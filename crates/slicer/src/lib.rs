@@ -1,0 +1,71 @@
+//! Decides whether a translation unit still compiles to the same object after its text changed.
+//!
+//! [`Slicer::outline`] cuts the compiler's `-E -dD` output into declarations. [`compare`] takes
+//! two outlines of a unit and answers whether all that the unit uses is the same, and what must
+//! be proved of the unused code that differs. The crate reads no file and runs no compiler.
+
+mod affected;
+mod cache;
+mod compare;
+mod cursor;
+mod cut;
+mod delta;
+mod directive;
+mod draft;
+mod explain;
+mod gates;
+mod guard;
+mod head;
+mod lex;
+mod lines;
+mod mentions;
+mod names;
+mod pieces;
+mod reach;
+mod role;
+mod scan;
+mod segment;
+mod source;
+mod token;
+mod trial;
+mod unit;
+mod witness;
+
+pub use cache::{Outline, Slicer, Sources};
+pub use compare::{Comparison, Reuse, compare, used_text};
+pub use explain::Change;
+pub use guard::Guard;
+pub use lines::{Line, LineMap};
+pub use pieces::layout_digest;
+pub use trial::Trial;
+pub use witness::Witness;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cxx,
+}
+
+/// What the compiler and its flags can notice.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub clang: bool,
+    pub debug_info: bool,
+    pub openmp: bool,
+    pub warns_unused_constants: bool,
+    pub warns_shadow: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("the preprocessed text is not well formed")]
+    Malformed,
+    #[error("the preprocessed text is larger than 1 GiB")]
+    TooLarge,
+    #[error("a name is spelled with a universal character name")]
+    EscapedName,
+    #[error("{0} changed or cannot be read")]
+    Unreadable(String),
+    #[error("`{0}` makes the compiler look at unused code")]
+    Pragma(String),
+}

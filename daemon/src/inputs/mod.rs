@@ -9,4 +9,4 @@ mod record;
 
 pub use facts::FactsCache;
 pub use prescan::prescan;
-pub use record::{Recorded, Run, record};
+pub use record::{Entered, Recorded, Run, record};

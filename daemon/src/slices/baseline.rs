@@ -17,9 +17,18 @@ use crate::cache::Cache;
 use crate::files::View;
 use crate::inputs::Entered;
 
-const BASELINES: Kind = Kind { name: "baselines", version: 1 };
-const TEXT_PACKS: Kind = Kind { name: "text-packs", version: 1 };
-const SOURCE_PACKS: Kind = Kind { name: "source-packs", version: 1 };
+const BASELINES: Kind = Kind {
+    name: "baselines",
+    version: 1,
+};
+const TEXT_PACKS: Kind = Kind {
+    name: "text-packs",
+    version: 1,
+};
+const SOURCE_PACKS: Kind = Kind {
+    name: "source-packs",
+    version: 1,
+};
 
 /// Enough to go back and forth between a few branches or sets of options.
 const MOST_BASELINES: usize = 4;
@@ -57,7 +66,12 @@ impl FileMark {
 }
 
 fn source_pack_key(pack: &[FileMark]) -> Hash {
-    blake3::hash(pack.iter().map(|mark| mark.contents).collect::<Vec<_>>().as_flattened())
+    blake3::hash(
+        pack.iter()
+            .map(|mark| mark.contents)
+            .collect::<Vec<_>>()
+            .as_flattened(),
+    )
 }
 
 /// What must be equal for the stored diagnostics to be the compiler's.
@@ -84,14 +98,20 @@ pub struct History(Vec<Baseline>);
 
 impl History {
     pub fn load(cache: &Cache, key: &Hash) -> Option<Self> {
-        cache.get::<Self>(BASELINES, key).filter(|history| !history.0.is_empty())
+        cache
+            .get::<Self>(BASELINES, key)
+            .filter(|history| !history.0.is_empty())
     }
 
     /// The newest of those that differ from `files` in the fewest.
     pub fn closest(&self, files: &[FileMark]) -> Option<&Baseline> {
         let current: FxHashSet<_> = files.iter().collect();
         self.0.iter().min_by_key(|baseline| {
-            let shared = baseline.files.iter().filter(|mark| current.contains(mark)).count();
+            let shared = baseline
+                .files
+                .iter()
+                .filter(|mark| current.contains(mark))
+                .count();
             (baseline.files.len() + files.len()).saturating_sub(2 * shared)
         })
     }
@@ -111,7 +131,13 @@ impl History {
 
 impl Baseline {
     /// Stores the packs that the cache lacks.
-    pub fn pack(cache: &Cache, now: &CurrentSources, text: &[u8], result: Hash, setting: Setting) -> io::Result<Self> {
+    pub fn pack(
+        cache: &Cache,
+        now: &CurrentSources,
+        text: &[u8],
+        result: Hash,
+        setting: Setting,
+    ) -> io::Result<Self> {
         let mut packed = Vec::new();
         for pack in text_packs(text) {
             let key = blake3::hash(pack);
@@ -127,7 +153,11 @@ impl Baseline {
             if !cache.touch(SOURCE_PACKS, &key) {
                 let read = |file: &&Entered| now.view.read(&file.file).map(BString::from);
                 let contents: Option<Vec<_>> = files.iter().map(read).collect();
-                cache.put(SOURCE_PACKS, &key, &contents.ok_or(io::Error::other("a source changed"))?)?;
+                cache.put(
+                    SOURCE_PACKS,
+                    &key,
+                    &contents.ok_or(io::Error::other("a source changed"))?,
+                )?;
             }
         }
         Ok(Self {
@@ -140,13 +170,21 @@ impl Baseline {
 
     /// `None` if a pack has been evicted.
     pub fn text(&self, cache: &Cache) -> Option<Vec<u8>> {
-        let packs: Option<Vec<BString>> = self.text.iter().map(|key| cache.get(TEXT_PACKS, key)).collect();
+        let packs: Option<Vec<BString>> = self
+            .text
+            .iter()
+            .map(|key| cache.get(TEXT_PACKS, key))
+            .collect();
         Some(bstr::concat(packs?))
     }
 
     pub fn sources<'a>(&'a self, cache: &'a Cache) -> StoredSources<'a> {
         let packs = self.files.split_inclusive(FileMark::ends_pack);
-        let places = packs.flat_map(|pack| pack.iter().enumerate().map(move |(at, mark)| (mark.path, (pack, at))));
+        let places = packs.flat_map(|pack| {
+            pack.iter()
+                .enumerate()
+                .map(move |(at, mark)| (mark.path, (pack, at)))
+        });
         StoredSources {
             cache,
             places: places.collect(),
@@ -185,7 +223,11 @@ impl<'a> CurrentSources<'a> {
             view,
             entered,
             marks: entered.iter().map(FileMark::of).collect(),
-            positions: entered.iter().enumerate().map(|(at, file)| (file.spelled.as_slice(), at)).collect(),
+            positions: entered
+                .iter()
+                .enumerate()
+                .map(|(at, file)| (file.spelled.as_slice(), at))
+                .collect(),
         }
     }
 
@@ -193,7 +235,10 @@ impl<'a> CurrentSources<'a> {
     pub fn changed_since(&self, baseline: &Baseline) -> Vec<&'a Entered> {
         let known: FxHashSet<_> = baseline.files.iter().collect();
         let files = self.entered.iter().zip(&self.marks);
-        files.filter(|(_, mark)| !known.contains(mark)).map(|(file, _)| file).collect()
+        files
+            .filter(|(_, mark)| !known.contains(mark))
+            .map(|(file, _)| file)
+            .collect()
     }
 }
 
@@ -203,7 +248,8 @@ impl Sources for CurrentSources<'_> {
     }
 
     fn read(&self, path: &[u8]) -> Option<Vec<u8>> {
-        self.view.read(&self.entered[*self.positions.get(path)?].file)
+        self.view
+            .read(&self.entered[*self.positions.get(path)?].file)
     }
 }
 
@@ -229,7 +275,9 @@ impl Sources for StoredSources<'_> {
         let (pack, at) = self.place(path)?;
         let key = source_pack_key(pack);
         let mut opened = self.opened.borrow_mut();
-        let files = opened.entry(key).or_insert_with(|| self.cache.get(SOURCE_PACKS, &key));
+        let files = opened
+            .entry(key)
+            .or_insert_with(|| self.cache.get(SOURCE_PACKS, &key));
         Some(files.as_ref()?.get(at)?.to_vec())
     }
 }
@@ -241,13 +289,24 @@ mod tests {
     #[test]
     fn an_insertion_changes_few_packs() {
         let text = |extra: &str| {
-            let piece = |n| format!("\n# 1 \"{n}.h\" 1\n{}{}", "int x;".repeat(200), if n == 700 { extra } else { "" });
+            let piece = |n| {
+                format!(
+                    "\n# 1 \"{n}.h\" 1\n{}{}",
+                    "int x;".repeat(200),
+                    if n == 700 { extra } else { "" }
+                )
+            };
             (0..3000).map(piece).collect::<String>()
         };
         let (before, after) = (text(""), text("int y;"));
         let old: Vec<_> = text_packs(before.as_bytes()).collect();
         assert_eq!(old.concat(), before.as_bytes());
         assert!(old.len() > 10);
-        assert_eq!(text_packs(after.as_bytes()).filter(|pack| !old.contains(pack)).count(), 1);
+        assert_eq!(
+            text_packs(after.as_bytes())
+                .filter(|pack| !old.contains(pack))
+                .count(),
+            1
+        );
     }
 }

@@ -6,11 +6,14 @@ use recut_protocol::Outputs;
 /// Errs towards yes: any file of that name counts, and so does a name that may have been escaped.
 pub fn name_file(outputs: &Outputs, path: &[u8]) -> bool {
     let name = path.rsplit_str("/").next().unwrap_or(path);
-    let is_plain = name.iter().all(|byte| (b' '..=b'~').contains(byte) && *byte != b'\\');
+    let is_plain = name
+        .iter()
+        .all(|byte| (b' '..=b'~').contains(byte) && *byte != b'\\');
     let starts_name = |text: &[u8], at: usize| {
         // A colour code ends in a letter.
         let before = &text[..at];
-        !before.last().is_some_and(u8::is_ascii_alphanumeric) || before.rfind_byte(0x1b).is_some_and(|code| at - code < 16)
+        !before.last().is_some_and(u8::is_ascii_alphanumeric)
+            || before.rfind_byte(0x1b).is_some_and(|code| at - code < 16)
     };
     [&outputs.stdout, &outputs.stderr].iter().any(|text| {
         !text.is_empty() && (!is_plain || text.find_iter(name).any(|at| starts_name(text, at)))
@@ -19,7 +22,9 @@ pub fn name_file(outputs: &Outputs, path: &[u8]) -> bool {
 
 /// A suggested spelling may come from any declaration, used or not.
 pub fn suggest_names(outputs: &Outputs) -> bool {
-    ["did you mean", "implicit-function-declaration"].iter().any(|hint| outputs.stderr.contains_str(hint))
+    ["did you mean", "implicit-function-declaration"]
+        .iter()
+        .any(|hint| outputs.stderr.contains_str(hint))
 }
 
 pub fn are_empty(outputs: &Outputs) -> bool {
@@ -33,7 +38,13 @@ mod tests {
     #[test]
     fn a_file_is_named_with_or_without_colour() {
         let names = |stderr: &str, path: &str| {
-            name_file(&Outputs { stderr: stderr.into(), ..Outputs::default() }, path.as_bytes())
+            name_file(
+                &Outputs {
+                    stderr: stderr.into(),
+                    ..Outputs::default()
+                },
+                path.as_bytes(),
+            )
         };
         assert!(names("src/io.h:3:1: warning", "../src/io.h"));
         assert!(names("\x1b[01m\x1b[Kio.h:3:1:", "io.h"));

@@ -40,11 +40,15 @@ impl<'a> Evidence<'a> {
     }
 
     fn witnessed(&self) -> impl Iterator<Item = Proposition> {
-        self.witnesses.iter().map(|witness| Proposition::new(&self.flags, Statement::Witnessed, witness.key))
+        self.witnesses
+            .iter()
+            .map(|witness| Proposition::new(&self.flags, Statement::Witnessed, witness.key))
     }
 
     fn valid(&self) -> Option<Proposition> {
-        self.new_trial.as_ref().map(|trial| self.about(Statement::Valid, trial))
+        self.new_trial
+            .as_ref()
+            .map(|trial| self.about(Statement::Valid, trial))
     }
 
     fn trials(&self) -> impl Iterator<Item = &Trial> {
@@ -52,11 +56,17 @@ impl<'a> Evidence<'a> {
     }
 
     fn silent(&self) -> impl Iterator<Item = Proposition> {
-        self.trials().filter(|trial| trial.may_emit()).map(|trial| self.about(Statement::Silent, trial))
+        self.trials()
+            .filter(|trial| trial.may_emit())
+            .map(|trial| self.about(Statement::Silent, trial))
     }
 
     pub fn claim(&self, still_waiting: impl FnMut()) -> Claim<'a> {
-        let all: Vec<_> = self.witnessed().chain(self.valid()).chain(self.silent()).collect();
+        let all: Vec<_> = self
+            .witnessed()
+            .chain(self.valid())
+            .chain(self.silent())
+            .collect();
         self.proofs.claim(&all, still_waiting)
     }
 
@@ -64,9 +74,15 @@ impl<'a> Evidence<'a> {
         let known = |proposition| self.proofs.known(proposition);
         if self.silent().any(|one| known(one) == Some(false)) {
             Need::Hopeless
-        } else if self.witnessed().any(|one| known(one) != Some(true)) || self.valid().is_some_and(|one| known(one) == Some(false)) {
+        } else if self.witnessed().any(|one| known(one) != Some(true))
+            || self.valid().is_some_and(|one| known(one) == Some(false))
+        {
             Need::Compile
-        } else if self.silent().chain(self.valid()).any(|one| known(one).is_none()) {
+        } else if self
+            .silent()
+            .chain(self.valid())
+            .any(|one| known(one).is_none())
+        {
             Need::Trials
         } else {
             Need::Nothing
@@ -78,21 +94,48 @@ impl<'a> Evidence<'a> {
         let is_open = |proposition| self.proofs.known(proposition).is_none();
         let wanted = |trial: &&Trial| {
             trial.may_emit() && is_open(self.about(Statement::Silent, trial))
-                || !beside_compile && self.valid() == Some(self.about(Statement::Valid, trial)) && is_open(self.about(Statement::Valid, trial))
+                || !beside_compile
+                    && self.valid() == Some(self.about(Statement::Valid, trial))
+                    && is_open(self.about(Statement::Valid, trial))
         };
         let mut trials: Vec<_> = self.trials().filter(wanted).collect();
         trials.dedup_by_key(|trial| trial.key);
         trials
     }
 
-    pub fn learn_from_trial(&self, trial: &Trial, plan: &TrialPlan, result: &TrialResult) {
-        let TrialResult::Ended { succeeded, stderr } = result else { return };
+    pub fn learn_from_trials(
+        &self,
+        trials: &[&Trial],
+        plans: &[TrialPlan],
+        results: &[TrialResult],
+    ) {
+        for ((trial, plan), result) in trials.iter().zip(plans).zip(results) {
+            self.learn_from_trial(trial, plan, result);
+        }
+    }
+
+    fn learn_from_trial(&self, trial: &Trial, plan: &TrialPlan, result: &TrialResult) {
+        let TrialResult::Ended { succeeded, stderr } = result else {
+            return;
+        };
         let is_clean = *succeeded && !stderr.contains_str(Trial::FILE_NAME);
-        let emission = fs::read(os::path(&plan.object)).ok().and_then(|object| recut_object::emission(&object).ok());
+        let emission = fs::read(os::path(&plan.object))
+            .ok()
+            .and_then(|object| recut_object::emission(&object).ok());
         let emitted = emission.map(|emission| emission.exports.or(emission.code));
         tracing::debug!(?emitted, %stderr, "trial");
-        self.proofs.record(self.about(Statement::Valid, trial), is_clean);
-        self.proofs.record(self.about(Statement::Silent, trial), *succeeded && emitted == Some(None));
+        self.proofs
+            .record(self.about(Statement::Valid, trial), is_clean);
+        self.proofs.record(
+            self.about(Statement::Silent, trial),
+            *succeeded && emitted == Some(None),
+        );
+    }
+
+    /// A compile has shown that the change alters code that does not use it.
+    pub fn refute(&self) {
+        self.silent()
+            .for_each(|proposition| self.proofs.refute(proposition));
     }
 
     pub fn learn_from_compile(&self, ending: &Ending) {
@@ -108,14 +151,18 @@ impl<'a> Evidence<'a> {
             self.proofs.record(proposition, is_clean(&witness.file));
         }
         if let Some(trial) = &self.new_trial {
-            self.proofs.record(self.about(Statement::Valid, trial), trial.files.iter().all(|file| is_clean(file)));
+            self.proofs.record(
+                self.about(Statement::Valid, trial),
+                trial.files.iter().all(|file| is_clean(file)),
+            );
         }
     }
 }
 
 /// Writes the trial's text to `stem` plus a suffix, and says how to compile it.
 pub fn plan(trial: &Trial, stem: &[u8], call: &Call, probe: &Probe) -> std::io::Result<TrialPlan> {
-    let [source, object] = [".i", ".o"].map(|suffix| BString::from([stem, suffix.as_bytes()].concat()));
+    let [source, object] =
+        [".i", ".o"].map(|suffix| BString::from([stem, suffix.as_bytes()].concat()));
     fs::write(os::path(&source), trial.text())?;
     Ok(TrialPlan {
         args: call.invocation.trial_args(probe, &source, &object),

@@ -23,8 +23,8 @@ use crate::direct::{self, Unit};
 use crate::index::Index;
 use crate::inputs::Entered;
 use crate::toolchain::Toolchain;
-pub use baseline::{CurrentSources, History};
 use baseline::{Baseline, Setting};
+pub use baseline::{CurrentSources, History};
 pub use evidence::{Evidence, Need, plan as plan_trial};
 use proofs::Proofs;
 pub use redact::command_line_macros as redact;
@@ -88,7 +88,13 @@ impl Subject<'_> {
     /// Makes `text` something that later texts are compared with.
     pub fn remember(&self, text: &Text, outputs: &Outputs, result: Hash) -> io::Result<()> {
         let setting = self.setting(text, outputs);
-        let baseline = Baseline::pack(self.cache, &text.sources, text.preprocessed, result, setting)?;
+        let baseline = Baseline::pack(
+            self.cache,
+            &text.sources,
+            text.preprocessed,
+            result,
+            setting,
+        )?;
         History::add(self.cache, &self.key(), baseline)
     }
 
@@ -97,10 +103,15 @@ impl Subject<'_> {
     }
 
     fn setting(&self, text: &Text, outputs: &Outputs) -> Setting {
-        let layout = || layout_digest(text.preprocessed, |path| diagnostics::name_file(outputs, path));
+        let layout = || {
+            layout_digest(text.preprocessed, |path| {
+                diagnostics::name_file(outputs, path)
+            })
+        };
         Setting {
             preprocessor: blake3::hash(text.diagnostics),
-            diagnostics: (!diagnostics::are_empty(outputs)).then(|| (self.unit.presentation, layout().unwrap_or_default())),
+            diagnostics: (!diagnostics::are_empty(outputs))
+                .then(|| (self.unit.presentation, layout().unwrap_or_default())),
         }
     }
 
@@ -147,18 +158,31 @@ impl SliceRung {
         judgement
     }
 
-    fn compare<'a>(&'a self, subject: &Subject, history: &History, text: &Text, judgement: &mut Judgement<'a>) -> Result<Candidate, Change> {
-        let evicted = || Change::from("its earlier text or object is no longer in the cache".to_owned());
+    fn compare<'a>(
+        &'a self,
+        subject: &Subject,
+        history: &History,
+        text: &Text,
+        judgement: &mut Judgement<'a>,
+    ) -> Result<Candidate, Change> {
+        let evicted =
+            || Change::from("its earlier text or object is no longer in the cache".to_owned());
         let baseline = history.closest(&text.sources.marks).ok_or_else(evicted)?;
         let old_text = baseline.text(subject.cache).ok_or_else(evicted)?;
         let changed = text.sources.changed_since(baseline);
-        let changed_paths: Vec<&[u8]> = changed.iter().map(|file| file.spelled.as_slice()).collect();
+        let changed_paths: Vec<&[u8]> =
+            changed.iter().map(|file| file.spelled.as_slice()).collect();
 
         let began = Instant::now();
         let (slicer, (language, options)) = (self.slicer(), subject.slicer_options());
-        let new = slicer.outline(text.preprocessed, language, &text.sources).or_else(refusal)?;
-        let old = slicer.outline(&old_text, language, &baseline.sources(subject.cache)).or_else(refusal)?;
-        let comparison = recut_slicer::compare(&slicer, &old, &new, &changed_paths, options).or_else(refusal)?;
+        let new = slicer
+            .outline(text.preprocessed, language, &text.sources)
+            .or_else(refusal)?;
+        let old = slicer
+            .outline(&old_text, language, &baseline.sources(subject.cache))
+            .or_else(refusal)?;
+        let comparison =
+            recut_slicer::compare(&slicer, &old, &new, &changed_paths, options).or_else(refusal)?;
         judgement.slicer_time = began.elapsed();
 
         let evidence = judgement.evidence.insert(Evidence {
@@ -170,16 +194,26 @@ impl SliceRung {
             is_renumbered: new.is_renumbered(),
         });
         let reuse = comparison.verdict?;
-        let mut outputs = direct::load_without_depfile(subject.cache, &baseline.result).ok_or_else(evicted)?;
-        if subject.setting(text, &outputs) != baseline.setting || !diagnostics_hold(&outputs, &reuse, &changed_paths, &old) {
+        let mut outputs =
+            direct::load_without_depfile(subject.cache, &baseline.result).ok_or_else(evicted)?;
+        if subject.setting(text, &outputs) != baseline.setting
+            || !diagnostics_hold(&outputs, &reuse, &changed_paths, [&old, &new])
+        {
             return refusal("it has warnings, which may now read differently");
         }
         let symbols = recut_object::symbols(&outputs.object).or_else(refusal)?;
-        if let Some(symbol) = symbols.iter().find(|symbol| reuse.guard.objects_to(&symbol.name, symbol.local)) {
-            return refusal(format!("its object has the symbol {}, which may have changed", symbol.name.escape_ascii()));
+        if let Some(symbol) = symbols
+            .iter()
+            .find(|symbol| reuse.guard.objects_to(&symbol.name, symbol.local))
+        {
+            return refusal(format!(
+                "its object has the symbol {}, which may have changed",
+                symbol.name.escape_ascii()
+            ));
         }
         if options.debug_info && !changed.is_empty() {
-            outputs.object = move_lines(subject, text, &outputs.object, &changed, reuse.lines)?.into();
+            outputs.object =
+                move_lines(subject, text, &outputs.object, &changed, reuse.lines)?.into();
         }
         (evidence.new_trial, evidence.old_trial) = (reuse.new_trial, reuse.old_trial);
         Ok(Candidate {
@@ -191,14 +225,31 @@ impl SliceRung {
 }
 
 /// Whether stored diagnostics are about nothing that changed or depends on a change.
-fn diagnostics_hold(outputs: &Outputs, reuse: &Reuse, changed: &[&[u8]], old: &Outline) -> bool {
-    let tried = reuse.new_trial.iter().chain(&reuse.old_trial).flat_map(|trial| &trial.files);
+fn diagnostics_hold(
+    outputs: &Outputs,
+    reuse: &Reuse,
+    changed: &[&[u8]],
+    outlines: [&Outline; 2],
+) -> bool {
+    let tried = reuse
+        .new_trial
+        .iter()
+        .chain(&reuse.old_trial)
+        .flat_map(|trial| &trial.files);
     let mut involved = tried.map(Vec::as_slice).chain(changed.iter().copied());
     diagnostics::are_empty(outputs)
-        || !old.is_renumbered() && !diagnostics::suggest_names(outputs) && !involved.any(|file| diagnostics::name_file(outputs, file))
+        || !outlines.iter().any(|outline| outline.is_renumbered())
+            && !diagnostics::suggest_names(outputs)
+            && !involved.any(|file| diagnostics::name_file(outputs, file))
 }
 
-fn move_lines(subject: &Subject, text: &Text, object: &[u8], changed: &[&Entered], maps: Vec<LineMap>) -> Result<Vec<u8>, Change> {
+fn move_lines(
+    subject: &Subject,
+    text: &Text,
+    object: &[u8],
+    changed: &[&Entered],
+    maps: Vec<LineMap>,
+) -> Result<Vec<u8>, Change> {
     let mut moves = Vec::new();
     for (file, LineMap { path, lines }) in changed.iter().zip(maps) {
         let Some(contents) = text.sources.view.read(&file.file) else {
@@ -217,15 +268,27 @@ fn move_lines(subject: &Subject, text: &Text, object: &[u8], changed: &[&Entered
     let maps = &subject.probe().slice_traits.debug_prefix_maps;
     let paths = Paths {
         cwd: &subject.call.logical_folder,
-        prefix_maps: &maps.iter().map(|map| (map.from.to_vec(), map.to.to_vec())).collect::<Vec<_>>(),
+        prefix_maps: &maps
+            .iter()
+            .map(|map| (map.from.to_vec(), map.to.to_vec()))
+            .collect::<Vec<_>>(),
     };
-    recut_object::move_lines(object, &paths, &moves).or_else(|error| refusal(format!("its debug info cannot be moved: {error}")))
+    recut_object::move_lines(object, &paths, &moves)
+        .or_else(|error| refusal(format!("its debug info cannot be moved: {error}")))
 }
 
 fn summary(changed: &[&[u8]], declarations: usize) -> String {
     const MOST_NAMED: usize = 3;
-    let name = |path: &&[u8]| String::from_utf8_lossy(path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)).into_owned();
-    let mut files = changed.iter().take(MOST_NAMED).map(name).collect::<Vec<_>>().join(", ");
+    let name = |path: &&[u8]| {
+        String::from_utf8_lossy(path.rsplit(|&byte| byte == b'/').next().unwrap_or(path))
+            .into_owned()
+    };
+    let mut files = changed
+        .iter()
+        .take(MOST_NAMED)
+        .map(name)
+        .collect::<Vec<_>>()
+        .join(", ");
     match changed.len() {
         0 => files += "the preprocessor's flags",
         ..=MOST_NAMED => {}

@@ -9,7 +9,10 @@ use rustc_hash::FxHashSet;
 
 use crate::index::{Index, Keyspace};
 
-const PROOFS: Keyspace = Keyspace { name: "proofs", version: 1 };
+const PROOFS: Keyspace = Keyspace {
+    name: "proofs",
+    version: 1,
+};
 
 /// A launcher that is stopped keeps its claims, so nobody waits for one for longer than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -31,7 +34,14 @@ pub struct Proposition(Hash);
 
 impl Proposition {
     pub fn new(flags: &Hash, statement: Statement, text: u128) -> Self {
-        Self(blake3::hash(&[flags.as_bytes(), &[statement as u8][..], &text.to_le_bytes()].concat()))
+        Self(blake3::hash(
+            &[
+                flags.as_bytes(),
+                &[statement as u8][..],
+                &text.to_le_bytes(),
+            ]
+            .concat(),
+        ))
     }
 }
 
@@ -68,6 +78,10 @@ impl Proofs {
         }
     }
 
+    pub fn refute(&self, proposition: Proposition) {
+        self.index.put(PROOFS, proposition.0.as_bytes(), &false);
+    }
+
     /// Waits until nobody else is working on any of `wanted`, and claims those still open. All
     /// are claimed at once, so no two requests can wait for each other.
     pub fn claim(&self, wanted: &[Proposition], mut still_waiting: impl FnMut()) -> Claim<'_> {
@@ -77,7 +91,10 @@ impl Proofs {
             self.released.wait_for(&mut claimed, WAKE_PERIOD);
             still_waiting();
         }
-        let open = wanted.iter().copied().filter(|&one| self.known(one).is_none() && claimed.insert(one));
+        let open = wanted
+            .iter()
+            .copied()
+            .filter(|&one| self.known(one).is_none() && claimed.insert(one));
         Claim {
             proofs: self,
             propositions: open.collect(),

@@ -1,0 +1,57 @@
+//! A compiler run of recut's own, which the user does not see.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::time::Instant;
+
+use bstr::BString;
+use recut_cmdline::render_response_file;
+
+use super::child::{Capture, Child};
+use super::compiler::Compiler;
+use crate::os::{self, SignalTrap};
+
+/// Arguments beyond this many bytes came from a response file, and go back into one.
+const LONGEST_COMMAND: usize = 100_000;
+
+/// Dropping it kills it.
+pub struct SideRun {
+    child: Child,
+    /// A file, because nobody reads a pipe while the real compile runs.
+    stderr: PathBuf,
+}
+
+impl SideRun {
+    /// Its temporary files have names that start with `stem`.
+    pub fn start(compiler: &Compiler, mut args: Vec<BString>, stem: &[u8]) -> io::Result<Self> {
+        let temporary = |suffix: &str| [stem, suffix.as_bytes()].concat();
+        if args.iter().map(|arg| arg.len() + 1).sum::<usize>() > LONGEST_COMMAND {
+            let path = temporary(".args");
+            fs::write(os::path(&path), render_response_file(&args))?;
+            args = vec![[b"@", path.as_slice()].concat().into()];
+        }
+        let stderr = os::path(&temporary(".stderr")).to_owned();
+        let mut command = compiler.quiet_command(&args);
+        command.stderr(File::create(&stderr)?);
+        Ok(Self {
+            child: Child::spawn(command)?,
+            stderr,
+        })
+    }
+
+    /// Its status and standard error; `None` if it is still running at the deadline.
+    pub fn finish(
+        self,
+        trap: &SignalTrap,
+        deadline: Option<Instant>,
+    ) -> Option<(ExitStatus, Vec<u8>)> {
+        let status = self.child.finish_or_die(
+            trap,
+            &mut [Capture::closed(), Capture::closed()],
+            deadline,
+        )?;
+        Some((status, fs::read(self.stderr).ok()?))
+    }
+}

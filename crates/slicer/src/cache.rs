@@ -1,0 +1,180 @@
+//! Cuts a unit's text into segments, and remembers them so that no header is cut twice.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
+
+use crate::cut::cut;
+use crate::lex::{Lexed, Lexer};
+use crate::names::Names;
+use crate::pieces::{Piece, split};
+use crate::segment::{File, Segment};
+use crate::source::Source;
+use crate::{Error, Language};
+
+const LARGEST_TEXT: usize = 1 << 30;
+
+/// The files that the preprocessor read, by the paths in its line markers.
+pub trait Sources {
+    fn digest(&self, path: &[u8]) -> Option<[u8; 32]>;
+    /// The bytes that have that digest.
+    fn read(&self, path: &[u8]) -> Option<Vec<u8>>;
+}
+
+/// Memory only grows. To bound it, drop the slicer when [`Slicer::bytes`] is too much.
+#[derive(Default)]
+pub struct Slicer {
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub names: Names,
+    /// `None` where the pieces end in the middle of a declaration.
+    segments: FxHashMap<u128, Option<Arc<Segment>>>,
+    bytes: usize,
+}
+
+/// A unit's declarations, in order. Only outlines from one [`Slicer`] can be compared.
+pub struct Outline {
+    pub(crate) language: Language,
+    pub(crate) segments: Vec<Arc<Segment>>,
+}
+
+impl Outline {
+    /// Whether `#line` makes diagnostics name other files than those that were read.
+    pub fn is_renumbered(&self) -> bool {
+        self.segments
+            .iter()
+            .any(|segment| !segment.unplaced_macros.is_empty())
+    }
+}
+
+impl Slicer {
+    pub(crate) fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn bytes(&self) -> usize {
+        const BYTES_PER_NAME: usize = 96;
+        let memory = self.memory();
+        memory.bytes + memory.names.count() * BYTES_PER_NAME
+    }
+
+    pub fn outline(
+        &self,
+        text: &[u8],
+        language: Language,
+        sources: &dyn Sources,
+    ) -> Result<Outline, Error> {
+        if text.len() > LARGEST_TEXT {
+            return Err(Error::TooLarge);
+        }
+        let pieces = split(text).ok_or(Error::Malformed)?;
+        let keys = piece_keys(&pieces, language, sources)?;
+        let mut reader = Reader {
+            sources,
+            read: FxHashMap::default(),
+        };
+        let mut segments = Vec::with_capacity(pieces.len());
+        let (mut start, mut length) = (0, 1);
+        while start < pieces.len() {
+            let end = pieces.len().min(start + length);
+            let key = xxh3_128(keys[start..end].as_flattened());
+            let known = self.memory().segments.get(&key).cloned();
+            let segment = match known {
+                Some(segment) => segment,
+                None => self.cut_and_remember(key, &pieces[start..end], language, &mut reader)?,
+            };
+            match segment {
+                Some(segment) => {
+                    segments.extend(Some(segment).filter(|segment| !segment.decls.is_empty()));
+                    (start, length) = (end, 1);
+                }
+                None if end == pieces.len() => return Err(Error::Malformed),
+                // A declaration with an `#include` in it. Doubling keeps the work linear.
+                None => length *= 2,
+            }
+        }
+        Ok(Outline { language, segments })
+    }
+
+    fn cut_and_remember(
+        &self,
+        key: u128,
+        pieces: &[Piece],
+        language: Language,
+        reader: &mut Reader,
+    ) -> Result<Option<Arc<Segment>>, Error> {
+        for piece in pieces {
+            reader.load(piece)?;
+        }
+        let memory = &mut *self.memory();
+        let mut lexed = Lexed::default();
+        let mut files = Vec::new();
+        for piece in pieces {
+            let lexer = Lexer {
+                out: &mut lexed,
+                names: &mut memory.names,
+                language,
+                source: reader.read.get(&*piece.path),
+                file: files.len() as u32,
+            };
+            lexer.lex(piece.text)?;
+            files.push(File {
+                path: (*piece.path).into(),
+                path_hash: xxh3_64(&piece.path),
+                is_main: piece.depth == 0,
+            });
+        }
+        let segment = cut(&lexed, files, &mut memory.names, language).map(Arc::new);
+        memory.bytes += segment.as_ref().map_or(0, |segment| segment.bytes());
+        memory.segments.insert(key, segment.clone());
+        Ok(segment)
+    }
+}
+
+fn piece_keys(
+    pieces: &[Piece],
+    language: Language,
+    sources: &dyn Sources,
+) -> Result<Vec<[u8; 56]>, Error> {
+    let key = |piece: &Piece| {
+        let digest = match piece.is_pseudo_file() {
+            true => [0; 32],
+            false => sources
+                .digest(&piece.path)
+                .ok_or_else(|| unreadable(piece))?,
+        };
+        let seed = (language as u64) << 1 | u64::from(piece.depth == 0);
+        let mut key = [0; 56];
+        key[..32].copy_from_slice(&digest);
+        key[32..48].copy_from_slice(&xxh3_128_with_seed(piece.text, seed).to_le_bytes());
+        key[48..].copy_from_slice(&xxh3_64(&piece.path).to_le_bytes());
+        Ok(key)
+    };
+    pieces.iter().map(key).collect()
+}
+
+fn unreadable(piece: &Piece) -> Error {
+    Error::Unreadable(String::from_utf8_lossy(&piece.path).into_owned())
+}
+
+struct Reader<'a> {
+    sources: &'a dyn Sources,
+    read: FxHashMap<Vec<u8>, Source>,
+}
+
+impl Reader<'_> {
+    fn load(&mut self, piece: &Piece) -> Result<(), Error> {
+        if !piece.is_pseudo_file() && !self.read.contains_key(&*piece.path) {
+            let bytes = self
+                .sources
+                .read(&piece.path)
+                .ok_or_else(|| unreadable(piece))?;
+            self.read.insert(piece.path.to_vec(), Source::new(&bytes));
+        }
+        Ok(())
+    }
+}

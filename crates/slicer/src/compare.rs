@@ -1,0 +1,335 @@
+//! Compares two texts of a unit.
+
+use crate::affected::{Affected, Trigger, triggers};
+use crate::cache::{Outline, Slicer};
+use crate::delta::Delta;
+use crate::explain::{self, Change, Side};
+use crate::guard::Guard;
+use crate::lines::{self, LineMap};
+use crate::mentions::ALWAYS;
+use crate::names::{Name, Names, Way};
+use crate::reach::{Depth, Reach};
+use crate::segment::{Flags, Kind};
+use crate::trial::Trial;
+use crate::unit::{Entry, Index, Unit, mix};
+use crate::witness::{self, Witness};
+use crate::{Error, Options};
+
+pub struct Comparison {
+    /// The new text's unproved parts. A real compile without a diagnostic in their files proves
+    /// them, for this unit and for others.
+    pub witnesses: Vec<Witness>,
+    pub verdict: Result<Reuse, Change>,
+}
+
+/// All that the unit uses is the same. Its old object is good once the witnesses are there, the
+/// trials have passed and the guard has no objection.
+pub struct Reuse {
+    /// Must compile without a diagnostic and emit nothing.
+    pub new_trial: Option<Trial>,
+    /// Must emit nothing, or the old object holds something that the new one would not.
+    pub old_trial: Option<Trial>,
+    pub guard: Guard,
+    /// For each changed file, if there is debug info.
+    pub lines: Vec<LineMap>,
+    pub unused_changes: usize,
+}
+
+/// `changed_files` are those that both texts read, with different contents.
+pub fn compare(
+    slicer: &Slicer,
+    old: &Outline,
+    new: &Outline,
+    changed_files: &[&[u8]],
+    options: Options,
+) -> Result<Comparison, Error> {
+    let (always, name_count) = implicit_names(slicer);
+    let (old, new) = (
+        Unit::new(old, options, name_count)?,
+        Unit::new(new, options, name_count)?,
+    );
+    let (old_slice, new_slice) = (slice(&old, &always), slice(&new, &always));
+    let old = Side {
+        unit: &old,
+        slice: &old_slice,
+    };
+    let new = Side {
+        unit: &new,
+        slice: &new_slice,
+    };
+    let (old_values, new_values) = (Values::of(&old), Values::of(&new));
+
+    let same_slice = old.unit.final_pragmas == new.unit.final_pragmas
+        && old_values.hidden == new_values.hidden
+        && old_values
+            .used
+            .iter()
+            .map(|used| used.1)
+            .eq(new_values.used.iter().map(|used| used.1));
+    if !same_slice {
+        let all = |unit: &Unit| {
+            let entries = unit
+                .indices()
+                .zip(&unit.entries)
+                .filter(|(_, entry)| !entry.is_punctuation);
+            entries
+                .map(|(index, entry)| (index, entry.id))
+                .collect::<Vec<_>>()
+        };
+        let text = Delta::between(&all(old.unit), &all(new.unit));
+        let slices = Delta::between(&old_values.used, &new_values.used);
+        let cause = explain::first_cause(&old, &new, &text, &slices, &slicer.memory().names);
+        return Ok(Comparison {
+            witnesses: witness::of_new_text(
+                new.unit,
+                &text.added,
+                &changed_macros(&old, &new, &text),
+            ),
+            verdict: Err(cause),
+        });
+    }
+
+    let delta = Delta::between(&old_values.unused, &new_values.unused);
+    let mut witnesses =
+        witness::of_new_text(new.unit, &delta.added, &changed_macros(&old, &new, &delta));
+    if options.clang {
+        witnesses.extend(witness::of_private_fields(
+            new.unit,
+            &changed(&old, &new, &delta).collect::<Vec<_>>(),
+        ));
+    }
+    let verdict = reuse(slicer, &old, &new, &delta, &always).and_then(|mut reuse| {
+        if options.debug_info {
+            let used: Vec<_> = old_values
+                .used
+                .iter()
+                .zip(&new_values.used)
+                .map(|(a, b)| (a.0, b.0))
+                .collect();
+            reuse.lines = lines::map(old.unit, new.unit, &used, &delta, changed_files)
+                .ok_or("lines were joined or split, which debug info records".to_string())?;
+        }
+        Ok(reuse)
+    });
+    Ok(Comparison { witnesses, verdict })
+}
+
+/// The unit's slice as preprocessed text. It compiles to the same program as the whole unit.
+pub fn used_text(slicer: &Slicer, outline: &Outline, options: Options) -> Result<Vec<u8>, Error> {
+    let (always, name_count) = implicit_names(slicer);
+    let unit = Unit::new(outline, options, name_count)?;
+    Ok(Trial::keeping(&unit, &slice(&unit, &always), None).text())
+}
+
+/// The names that every unit mentions, and how many names there are with them.
+fn implicit_names(slicer: &Slicer) -> (Vec<Name>, usize) {
+    let names = &mut slicer.memory().names;
+    let always = ALWAYS
+        .split_whitespace()
+        .map(|word| names.intern(word.as_bytes()))
+        .collect();
+    (always, names.count())
+}
+
+fn slice<'a>(unit: &'a Unit<'a>, always: &[Name]) -> Reach<'a> {
+    let mut slice = Reach::new(unit, Depth::Whole);
+    unit.indices()
+        .filter(|&index| unit.entry(index).is_root)
+        .for_each(|index| slice.add(index));
+    slice.run();
+    always.iter().for_each(|&name| slice.mark(name, Way::FREE));
+    for segment in &unit.outline.segments {
+        segment
+            .unplaced_macros
+            .iter()
+            .for_each(|&name| slice.mark(name, Way::MACRO));
+    }
+    slice.run();
+    slice
+}
+
+/// What each declaration is compared by.
+#[derive(Default)]
+struct Values {
+    used: Vec<(Index, u128)>,
+    unused: Vec<(Index, u128)>,
+    /// Which names unused overloads hide, and from where on.
+    hidden: u128,
+}
+
+impl Values {
+    fn of(&Side { unit, slice }: &Side) -> Self {
+        let options = unit.options;
+        let used = || slice.reached().map(|index| unit.entry(index));
+        let reads_positions = used().any(|entry| entry.has(Flags::READS_POSITION));
+        let spells_positions = options.clang
+            && used().any(|entry| {
+                entry.has(Flags::SPELLS_TYPES) && entry.has(Flags::TEMPLATED | Flags::UNNAMED_TYPE)
+            });
+        let readers: Vec<_> = unit
+            .indices()
+            .filter(|&index| unit.entry(index).has(Flags::READS_POSITION) && !slice.contains(index))
+            .collect();
+        let unused_readers = Affected::of(unit, slice, &readers, &[]);
+
+        let hiders = slice.hiders();
+
+        let mut values = Self::default();
+        let mut used_code = 0;
+        for (index, entry) in unit
+            .indices()
+            .zip(&unit.entries)
+            .filter(|(_, entry)| !entry.is_punctuation)
+        {
+            let is_used = slice.contains(index);
+            let is_code = entry.decl.kind == Kind::Code;
+            let position_matters = reads_positions
+                || unused_readers[index as usize]
+                || is_used
+                    && (options.openmp && has_openmp(entry)
+                        || spells_positions && entry.has(Flags::UNNAMED_TYPE));
+            let mut value = entry.id;
+            if is_code && position_matters {
+                value = entry.rows().fold(value, |value, (file, row)| {
+                    mix(
+                        value,
+                        u128::from(file.path_hash) << 32 | u128::from(row.line),
+                    )
+                });
+            } else if is_used && options.debug_info && entry.decl.kind != Kind::Macro {
+                value = entry
+                    .rows()
+                    .next()
+                    .map_or(value, |(file, _)| mix(value, file.path_hash.into()));
+            }
+            if hiders.contains(&index) {
+                let name = xxhash_rust::xxh3::xxh3_128(entry.overload());
+                values.hidden = mix(
+                    values.hidden,
+                    mix(unit.scopes[entry.scope as usize].hash ^ name, used_code),
+                );
+            }
+            if is_used {
+                values.used.push((index, value));
+                used_code += u128::from(entry.decl.kind != Kind::Macro);
+            } else if entry.decl.kind == Kind::Macro {
+                values.unused.push((index, value));
+            } else {
+                // Moving past a used declaration is a change too.
+                values.unused.push((index, mix(value, used_code)));
+            }
+        }
+        values
+    }
+}
+
+/// Clang passes the positions of OpenMP regions to their runtime.
+fn has_openmp(entry: &Entry) -> bool {
+    memchr::memmem::find(entry.text(), b"#pragma omp").is_some()
+}
+
+fn changed<'a>(
+    old: &Side<'a>,
+    new: &Side<'a>,
+    delta: &'a Delta,
+) -> impl Iterator<Item = &'a Entry<'a>> {
+    let (old, new) = (old.unit, new.unit);
+    delta
+        .removed
+        .iter()
+        .map(|&index| old.entry(index))
+        .chain(delta.added.iter().map(|&index| new.entry(index)))
+}
+
+fn changed_macros(old: &Side, new: &Side, delta: &Delta) -> Vec<Name> {
+    let macros = changed(old, new, delta).filter(|entry| entry.decl.kind == Kind::Macro);
+    macros.map(|entry| entry.decl.name).collect()
+}
+
+fn reuse(
+    slicer: &Slicer,
+    old: &Side,
+    new: &Side,
+    delta: &Delta,
+    always: &[Name],
+) -> Result<Reuse, Change> {
+    let mut guard = Guard::default();
+    {
+        let names = &slicer.memory().names;
+        if let Some(entry) = pasted_macro(old, new, delta, names) {
+            return Err(format!(
+                "{} changed, and its name may be pasted together",
+                explain::label(entry, names)
+            )
+            .into());
+        }
+        for (side, indices) in [(old, &delta.removed), (new, &delta.added)] {
+            indices
+                .iter()
+                .for_each(|&index| guard.add(side.unit, side.unit.entry(index), names));
+        }
+    }
+    let trial = |side: &Side, own: &[Index], other: &Side, others: &[Index]| {
+        let outside: Vec<Trigger> = others
+            .iter()
+            .flat_map(|&index| triggers(other.unit, other.slice, index))
+            .collect();
+        Trial::of(
+            side.unit,
+            &Affected::of(side.unit, side.slice, own, &outside),
+            always,
+        )
+    };
+    let old_trial = trial(old, &delta.removed, new, &delta.added);
+    if let Some(name) = old_trial.as_ref().and_then(|trial| trial.must_be_used) {
+        let name = String::from_utf8_lossy(slicer.memory().names.text(name)).into_owned();
+        return Err(
+            format!("`{name}` may have lost its last use, which the compiler warns of").into(),
+        );
+    }
+    Ok(Reuse {
+        new_trial: trial(new, &delta.added, old, &delta.removed),
+        old_trial,
+        guard,
+        lines: Vec::new(),
+        unused_changes: changed(old, new, delta)
+            .filter(|entry| !matches!(entry.decl.kind, Kind::Open | Kind::Pragma(_)))
+            .count(),
+    })
+}
+
+/// A redefined macro that no used text names, but that `##` could build from words that it does.
+fn pasted_macro<'a>(
+    old: &Side,
+    new: &Side<'a>,
+    delta: &Delta,
+    names: &Names,
+) -> Option<&'a Entry<'a>> {
+    if !new
+        .slice
+        .reached()
+        .any(|index| new.unit.entry(index).has(Flags::PASTES))
+    {
+        return None;
+    }
+    let is_part = |part: &[u8]| {
+        part.iter().all(u8::is_ascii_digit)
+            || names.find(part).is_some_and(|name| {
+                name.index() < new.unit.name_count() && new.slice.is_marked(name, Way::MACRO)
+            })
+    };
+    let in_two =
+        |text: &[u8]| (1..text.len()).any(|at| is_part(&text[..at]) && is_part(&text[at..]));
+    let in_three =
+        |text: &[u8]| (1..text.len()).any(|at| is_part(&text[..at]) && in_two(&text[at..]));
+    delta
+        .added
+        .iter()
+        .map(|&index| new.unit.entry(index))
+        .find(|entry| {
+            let name = entry.decl.name;
+            entry.decl.kind == Kind::Macro
+                && old.unit.providers(name).any(|(_, way)| way == Way::MACRO)
+                && (in_two(names.text(name)) || in_three(names.text(name)))
+        })
+}

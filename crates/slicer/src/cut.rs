@@ -1,0 +1,633 @@
+//! Cuts tokens into declarations, going into namespaces, linkage blocks and classes.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use crate::cursor::{Cursor, IdKind};
+use crate::draft::{Draft, append_mentions};
+use crate::head::{Head, Shape, Specs, Tag};
+use crate::lex::Lexed;
+use crate::mentions::{Context, Scan, declares_scopes, field_names, parameter_names};
+use crate::names::{Mention, Name, Names, Way};
+use crate::role::{Enclosing, Role, is_elaborated, is_kept};
+use crate::scan::words;
+use crate::segment::{Decl, Effect, Facts, File, Flags, Kind, NO_PARENT, Segment};
+use crate::token::T;
+use crate::{Language, directive, gates};
+
+/// Classes nested deeper than this stay in one piece with the class around them.
+const DEEPEST_CLASS: usize = 32;
+
+/// `None` if the text ends in the middle of a declaration.
+pub fn cut(
+    lexed: &Lexed,
+    files: Vec<File>,
+    names: &mut Names,
+    language: Language,
+) -> Option<Segment> {
+    let mut cutter = Cutter {
+        lexed,
+        names,
+        language,
+        next_directive: 0,
+        template_parameters: Vec::new(),
+        segment: Segment {
+            files,
+            ..Segment::default()
+        },
+    };
+    let mut at = 0;
+    while at < lexed.tokens.len() {
+        cutter.directives_before(at, None);
+        at = match cutter.scope_boundary(at) {
+            Some(end) => end,
+            None => {
+                let head = Head::parse(cutter.cursor(), at, None)?;
+                cutter.declaration(&head, None);
+                head.tokens.end
+            }
+        };
+    }
+    cutter.directives_before(at, None);
+    let mut segment = cutter.segment;
+    segment.text = lexed.text.clone();
+    segment.unplaced_macros = lexed.unplaced_macros.clone();
+    segment.shrink();
+    Some(segment)
+}
+
+struct Cutter<'a> {
+    lexed: &'a Lexed,
+    names: &'a mut Names,
+    language: Language,
+    next_directive: usize,
+    /// Of the declaration being cut and of the classes around it.
+    template_parameters: Vec<Name>,
+    segment: Segment,
+}
+
+/// The class whose members are being cut.
+struct Class {
+    enclosing: Enclosing,
+    index: u32,
+    /// Its name and those of the classes around it.
+    nesting: Vec<Name>,
+    /// All that the members so far have added to the class itself, and the current access.
+    position: u128,
+}
+
+impl<'a> Cutter<'a> {
+    fn cursor(&self) -> Cursor<'a> {
+        Cursor {
+            tokens: &self.lexed.tokens,
+            text: &self.lexed.text,
+            language: self.language,
+        }
+    }
+
+    fn span(&self, tokens: &Range<usize>) -> Range<u32> {
+        self.lexed.tokens[tokens.start].start..self.lexed.tokens[tokens.end - 1].end
+    }
+
+    fn directives_before(&mut self, token: usize, mut class: Option<&mut Draft>) {
+        let lexed = self.lexed;
+        while let Some(found) = lexed
+            .directives
+            .get(self.next_directive)
+            .filter(|d| d.before <= token)
+        {
+            self.next_directive += 1;
+            let text = &lexed.text[found.span.start as usize..found.span.end as usize];
+            let Some(kind) = directive::kind(text, found.before < token) else {
+                continue;
+            };
+            let mut draft = Draft::default();
+            draft.feed(text);
+            draft.feed(&(found.written ^ u64::from(found.row.system)).to_le_bytes());
+            draft.rows.push(found.row);
+            let mut role = Role::default();
+            if kind == Kind::Macro {
+                let mut names = words(text).skip(1).map(|word| self.names.intern(word));
+                role.name = names.next().unwrap_or_default();
+                role.provides.push((role.name, Way::MACRO));
+                role.flags
+                    .set(Flags::PASTES, memmem::find(text, b"##").is_some());
+                names.for_each(|name| draft.head.add(name, Way::MACRO));
+            } else if kind == Kind::Pragma(Effect::Lasting) {
+                role.flags = Flags::ROOT | Flags::AMBIENT;
+                draft.head.implied.extend(words(text).map(Vec::from));
+            }
+            if let Some(class) = class.as_deref_mut().filter(|_| kind != Kind::Macro) {
+                class.feed(text);
+            }
+            let index = self.reserve();
+            self.finish(index, kind, found.span.clone(), role, draft);
+        }
+    }
+
+    /// Cuts the start or the end of a namespace or linkage block, if one is at `start`.
+    fn scope_boundary(&mut self, start: usize) -> Option<usize> {
+        let c = self.cursor();
+        let mut scopes = vec![Role::default()];
+        let mut at = c.expect(start, T::Inline).unwrap_or(start);
+        let kind = match c.kind(at) {
+            T::CloseBrace if at == start => Kind::Close,
+            T::Extern if at == start && c.kind(at + 1) == T::Text => {
+                scopes[0].flags = Flags::C_LINKAGE;
+                at += 2;
+                Kind::Open
+            }
+            T::Namespace => {
+                scopes.clear();
+                let mut is_inline = at > start;
+                loop {
+                    at = c.attributes(at + 1);
+                    is_inline |= c.kind(at) == T::Inline;
+                    at = c.expect(at, T::Inline).unwrap_or(at);
+                    let name = c.expect(at, T::Ident).map(|_| c.name(at));
+                    scopes.push(namespace(name, is_inline, !scopes.is_empty()));
+                    at = c.attributes(at + usize::from(name.is_some()));
+                    is_inline = false;
+                    if c.kind(at) != T::Scope {
+                        break Kind::Open;
+                    }
+                }
+            }
+            _ => return None,
+        };
+        let end = c.expect(
+            at,
+            if kind == Kind::Open {
+                T::OpenBrace
+            } else {
+                T::CloseBrace
+            },
+        )?;
+        // Only tokens count, so that a namespace is the same one however it is reopened.
+        let has_attributes = (start..end).any(|at| c.attribute(at).is_some());
+        let spelling: Vec<u8> = (start..end)
+            .flat_map(|at| c.spelling(at))
+            .copied()
+            .collect();
+        for role in scopes {
+            let mut draft = Draft::default();
+            draft.feed(self.names.text(role.name));
+            if has_attributes || role.name == Name::NONE || !role.facts[0].1.eq(&Facts::NAMESPACE) {
+                draft.feed(&spelling);
+            }
+            draft
+                .rows
+                .push(self.lexed.rows[self.lexed.tokens[start].row as usize]);
+            let index = self.reserve();
+            self.finish(index, kind, self.span(&(start..end)), role, draft);
+        }
+        Some(end)
+    }
+
+    fn declaration(&mut self, head: &Head, class: Option<&Class>) {
+        let index = self.reserve();
+        let mut role = Role::of(self.cursor(), head, class.map(|class| class.enclosing));
+        let mut draft = Draft::default();
+        if let Some(class) = class {
+            draft.feed(&class.position.to_le_bytes());
+        }
+        self.inside(head, |cutter| {
+            match head
+                .tag
+                .as_ref()
+                .filter(|_| cutter.is_separable_class(head, class))
+            {
+                Some(tag) => cutter.class(head, tag, class, index, &mut role, &mut draft),
+                None => cutter.whole(head, &mut role, &mut draft),
+            }
+        });
+
+        let c = self.cursor();
+        if role.flags.intersects(Flags::ROOT | Flags::QUALIFIED)
+            || head.has(Specs::VIRTUAL | Specs::FRIEND)
+        {
+            // Reaches its other declarations, and the functions that override it.
+            for &(name, _) in &role.provides {
+                let (way, within) = match role.owner {
+                    _ if head.has(Specs::VIRTUAL) => (Way::MEMBER, Name::NONE),
+                    Name::NONE => (Way::FREE, Name::NONE),
+                    owner if !role.flags.contains(Flags::ROOT) && !head.has(Specs::FRIEND) => {
+                        (Way::WITHIN, owner)
+                    }
+                    owner => (Way::FREE | Way::WITHIN, owner),
+                };
+                draft.head.mentions.push(Mention { name, within, way });
+            }
+        }
+        if head.has(Specs::INSTANTIATION) && !head.has(Specs::EXTERN) {
+            draft.head.add(role.name, Way::EXPANDED);
+        }
+        if role.flags.contains(Flags::TEMPLATED) {
+            let qualifiers = head
+                .declarators
+                .first()
+                .map(|d| &d.id)
+                .or(head.tag.as_ref().and_then(|tag| tag.id.as_ref()));
+            let qualifiers = qualifiers.map_or(0..0, |id| id.first..id.last);
+            let outer = qualifiers
+                .filter(|&at| c.kind(at) == T::Ident)
+                .map(|at| c.name(at));
+            let nesting = class.iter().flat_map(|class| class.nesting.iter().copied());
+            role.provides
+                .extend(outer.chain(nesting).map(|name| (name, Way::EXPANDED)));
+        }
+        if class.is_some() && is_forced(c, head) {
+            role.flags |= Flags::FORCED;
+        }
+        if head.has(Specs::FRIEND) {
+            role.flags |= Flags::FRIENDS;
+        }
+        self.finish(index, Kind::Code, self.span(&head.tokens), role, draft);
+        self.segment.decls[index as usize].parent = class.map_or(NO_PARENT, |class| class.index);
+    }
+
+    fn inside(&mut self, head: &Head, cut: impl FnOnce(&mut Self)) {
+        let outer = self.template_parameters.len();
+        self.template_parameters
+            .extend(gates::template_parameter_names(self.cursor(), head));
+        cut(self);
+        self.template_parameters.truncate(outer);
+    }
+
+    fn is_separable_class(&self, head: &Head, class: Option<&Class>) -> bool {
+        self.language == Language::Cxx
+            && head.declarators.is_empty()
+            && class.is_none_or(|class| class.nesting.len() < DEEPEST_CLASS)
+            && head
+                .tag
+                .as_ref()
+                .is_some_and(|tag| !tag.is_enum && tag.id.is_some() && tag.body.is_some())
+    }
+
+    /// A declaration that is not cut any further.
+    fn whole(&mut self, head: &Head, role: &mut Role, draft: &mut Draft) {
+        let c = self.cursor();
+        draft.take(self.lexed, head.tokens.clone());
+        let function = head
+            .function()
+            .filter(|_| role.flags.contains(Flags::FUNCTION));
+        let body = head.body.unwrap_or(head.tokens.end)..head.tokens.end;
+        let parameters = function
+            .and_then(|function| function.parameters)
+            .filter(|_| !c.any(body.clone(), T::Extern))
+            .map_or(Vec::new(), |open| parameter_names(c, open));
+        let hides_members = head.shape == Shape::Unknown
+            || head
+                .tag
+                .as_ref()
+                .is_some_and(|tag| !tag.is_enum && tag.body.is_some());
+        let value = head.declarators.first().and_then(|first| first.initialiser);
+        let code = value.map_or(body, |start| start..head.tokens.end);
+        let fields = head
+            .tag
+            .as_ref()
+            .filter(|tag| self.language == Language::C && !tag.is_enum);
+        let mut own_names = fields
+            .and_then(|tag| tag.body)
+            .map_or(Vec::new(), |open| field_names(c, open));
+        own_names.extend(role.own_name);
+        let scan = Scan {
+            cursor: c,
+            context: match role.owner.some() {
+                _ if self.language == Language::C => Context::Namespace,
+                _ if hides_members || declares_scopes(c, code) => Context::Unknown,
+                Some(owner) => Context::Class(owner),
+                None => Context::Namespace,
+            },
+            own_names: &own_names,
+            parameters: &parameters,
+            template_parameters: &self.template_parameters,
+        };
+        let tail = role.tail.unwrap_or(head.tokens.end);
+        scan.run(head.tokens.start..tail, &mut draft.head);
+        scan.run(tail..head.tokens.end, &mut draft.tail);
+
+        if function.is_some_and(|f| f.id.kind == IdKind::Conversion) && head.has(Specs::TEMPLATE) {
+            draft.head.add(Name::ANY_CONVERSION, Way::FREE);
+        }
+        if hides_members && self.language == Language::Cxx {
+            unseparated_facts(c, head.tokens.clone(), &mut role.facts);
+        }
+        if is_kept(c, head.tokens.clone()) {
+            role.flags |= if role.flags.contains(Flags::TEMPLATED) {
+                Flags::FORCED
+            } else {
+                Flags::ROOT
+            };
+        }
+        if let Some(function) = function.filter(|_| role.owner == Name::NONE) {
+            // The compiler may call `floorf` for `floor`, if it is declared.
+            let wider = c.spelling(function.id.last).strip_suffix(b"f");
+            if let Some(wider) = wider.filter(|_| head.body.is_none()).map(Vec::from) {
+                role.provides.push((self.names.intern(&wider), Way::FREE));
+            }
+        }
+    }
+
+    fn class(
+        &mut self,
+        head: &Head,
+        tag: &Tag,
+        outer: Option<&Class>,
+        index: u32,
+        role: &mut Role,
+        draft: &mut Draft,
+    ) {
+        let body = self.cursor().inside(tag.body.unwrap_or(tag.keyword));
+        let name = role.name;
+        self.lineage(tag, role);
+        let mut class = Class {
+            enclosing: Enclosing {
+                name,
+                templated: role.flags.contains(Flags::TEMPLATED),
+            },
+            index,
+            nesting: outer
+                .iter()
+                .flat_map(|outer| &outer.nesting)
+                .copied()
+                .chain([name])
+                .collect(),
+            position: 0,
+        };
+        self.absorb(
+            head.tokens.start..body.start,
+            Context::Class(name),
+            &[],
+            draft,
+        );
+        if is_kept(self.cursor(), head.tokens.start..body.start) {
+            role.flags |= Flags::ROOT;
+        }
+        let mut access = self.cursor().spelling(tag.keyword).to_vec();
+        let mut at = body.start;
+        while at < body.end {
+            self.directives_before(at, Some(draft));
+            let c = self.cursor();
+            if c.kind(at) == T::Access && c.kind(at + 1) == T::Colon {
+                access = c.spelling(at).to_vec();
+                at += 2;
+                continue;
+            }
+            let member = Head::parse(c, at, Some(name))
+                .filter(|member| member.tokens.end <= body.end)
+                .unwrap_or(Head {
+                    tokens: at..body.end,
+                    ..Head::default()
+                });
+            at = member.tokens.end;
+            let is_private = matches!(&access[..], b"private" | b"class");
+            self.inside(&member, |cutter| {
+                cutter.member(&member, &access, is_private, &mut class, role, draft)
+            });
+        }
+        self.absorb(body.end..head.tokens.end, Context::Class(name), &[], draft);
+    }
+
+    fn member(
+        &mut self,
+        member: &Head,
+        access: &[u8],
+        is_private: bool,
+        class: &mut Class,
+        role: &mut Role,
+        draft: &mut Draft,
+    ) {
+        let c = self.cursor();
+        let name = class.enclosing.name;
+        let function = member.function();
+        let is_constructor = function.filter(|f| !member.has_type && f.id.kind == IdKind::Plain);
+        let inherits_constructors = member.shape == Shape::Using;
+        if is_constructor.is_some_and(|f| gates::converts(c, member, f, name))
+            || inherits_constructors
+            || member.shape == Shape::Unknown
+        {
+            role.facts.push((name, Facts::CONVERTIBLE));
+        }
+        if member.has(Specs::FRIEND) {
+            role.flags |= Flags::FRIENDS;
+        }
+
+        let is_separate = function.is_some()
+            && member.tag.as_ref().is_none_or(|tag| tag.body.is_none())
+            || self.is_separable_class(member, Some(class));
+        if is_separate {
+            let mut position = Draft::default();
+            position.feed(&draft.hash().to_le_bytes());
+            position.feed(access);
+            class.position = position.hash();
+            self.declaration(member, Some(class));
+            if let Some(function) = function.filter(|_| class.enclosing.templated) {
+                // Every instantiation of the class instantiates this signature.
+                let signature = member.tokens.start..member.body.unwrap_or(member.tokens.end);
+                let c = self.cursor();
+                draft.take_tokens(self.lexed, signature.clone());
+                let parameters = function
+                    .parameters
+                    .map_or(Vec::new(), |open| parameter_names(c, open));
+                let scan = Scan {
+                    cursor: c,
+                    context: Context::Class(name),
+                    own_names: &[function.id.last],
+                    parameters: &parameters,
+                    template_parameters: &self.template_parameters,
+                };
+                scan.run(signature, &mut draft.head);
+            }
+            return;
+        }
+
+        let own = Role::of(c, member, Some(class.enclosing));
+        role.facts.extend(own.facts);
+        let is_field = own.flags.contains(Flags::VARIABLE) && !member.has(Specs::STATIC);
+        if is_field && is_private {
+            role.flags |= Flags::PRIVATE_FIELDS;
+        }
+        let emits = member.shape == Shape::Declaration
+            && own.flags.contains(Flags::ROOT | Flags::VARIABLE)
+            || is_kept(c, member.tokens.clone());
+        if emits && !class.enclosing.templated {
+            role.flags |= Flags::ROOT;
+        }
+        let hides_members = member.shape == Shape::Unknown
+            || member
+                .tag
+                .as_ref()
+                .is_some_and(|tag| !tag.is_enum && tag.body.is_some());
+        if hides_members {
+            unseparated_facts(c, member.tokens.clone(), &mut role.facts);
+        }
+        let has_lambda = member.shape == Shape::Declaration
+            && member
+                .declarators
+                .iter()
+                .filter_map(|d| d.initialiser)
+                .any(|start| declares_scopes(c, start..member.tokens.end));
+        let context = if hides_members || has_lambda {
+            Context::Unknown
+        } else {
+            Context::Class(name)
+        };
+        draft.feed(access);
+        let own_name = own.own_name.filter(|_| is_field);
+        self.absorb(member.tokens.clone(), context, own_name.as_slice(), draft);
+    }
+
+    fn absorb(
+        &self,
+        tokens: Range<usize>,
+        context: Context,
+        own_names: &[usize],
+        draft: &mut Draft,
+    ) {
+        draft.take(self.lexed, tokens.clone());
+        let scan = Scan {
+            cursor: self.cursor(),
+            context,
+            own_names,
+            parameters: &[],
+            template_parameters: &self.template_parameters,
+        };
+        scan.run(tokens, &mut draft.head);
+    }
+
+    fn lineage(&mut self, tag: &Tag, role: &mut Role) {
+        let c = self.cursor();
+        let base = |item: Range<usize>| {
+            let start = item
+                .clone()
+                .find(|&at| !matches!(c.kind(at), T::Access | T::Virtual))?;
+            let id = c.id(start).filter(|id| id.end + 1 >= item.end)?;
+            (!self.template_parameters.contains(&id.name)).then_some(id.name)
+        };
+        let bases: Vec<_> = c.items(tag.bases.clone()).into_iter().map(base).collect();
+        if bases.contains(&None) {
+            role.facts.push((role.name, Facts::UNKNOWN_BASE));
+        }
+        let related = bases.into_iter().flatten().chain(role.owner.some());
+        self.segment
+            .lineage
+            .extend(related.map(|other| (role.name, other)));
+    }
+
+    fn reserve(&mut self) -> u32 {
+        self.segment.decls.push(Decl::default());
+        self.segment.decls.len() as u32 - 1
+    }
+
+    fn finish(
+        &mut self,
+        index: u32,
+        kind: Kind,
+        span: Range<u32>,
+        mut role: Role,
+        mut draft: Draft,
+    ) {
+        fn append<I>(all: &mut Vec<I>, new: &mut Vec<I>) -> Range<u32> {
+            let start = all.len() as u32;
+            all.append(new);
+            start..all.len() as u32
+        }
+        let segment = &mut self.segment;
+        let mut flags = role.flags | draft.head.flags | draft.tail.flags;
+        if let Some(row) = draft.rows.last() {
+            flags.set(Flags::SYSTEM, draft.rows.iter().all(|row| row.system));
+            flags.set(Flags::MAIN_FILE, segment.files[row.file as usize].is_main);
+        }
+        if kind != Kind::Open {
+            draft.feed(&[u8::from(flags.contains(Flags::MAIN_FILE))]);
+        }
+        for facts in [
+            &mut role.facts,
+            &mut draft.head.facts,
+            &mut draft.tail.facts,
+        ] {
+            segment.facts.append(facts);
+        }
+        let mentions_start = segment.mentions.len() as u32;
+        append_mentions(&mut draft.head, self.names, &mut segment.mentions);
+        let tail_mentions = segment.mentions.len() as u32;
+        append_mentions(&mut draft.tail, self.names, &mut segment.mentions);
+        segment.decls[index as usize] = Decl {
+            hash: draft.hash(),
+            kind,
+            flags,
+            name: role.name,
+            owner: role.owner,
+            parent: NO_PARENT,
+            members_end: segment.decls.len() as u32,
+            span,
+            overload: role.overload,
+            rows: append(&mut segment.rows, &mut draft.rows),
+            provides: append(&mut segment.provides, &mut role.provides),
+            mentions: mentions_start..segment.mentions.len() as u32,
+            tail_mentions,
+            gates: role.gates,
+            stub: role.stub,
+        };
+    }
+}
+
+fn namespace(name: Option<Name>, is_inline: bool, joined: bool) -> Role {
+    let mut role = Role {
+        name: name.unwrap_or_default(),
+        ..Role::default()
+    };
+    role.flags.set(Flags::JOINED, joined);
+    role.flags.set(Flags::STATIC, name.is_none());
+    if let Some(name) = name {
+        let exposed = if is_inline {
+            Facts::EXPOSED
+        } else {
+            Facts::empty()
+        };
+        role.facts.push((name, Facts::NAMESPACE | exposed));
+        role.provides.push((name, Way::FREE));
+    }
+    role
+}
+
+/// Whether a member shapes its class, or is called without being named.
+fn is_forced(c: Cursor, member: &Head) -> bool {
+    let Some(function) = member.function() else {
+        return false;
+    };
+    let start = member
+        .template_parameters
+        .last()
+        .map_or(member.tokens.start, |list| list.end);
+    let mut signature = start..member.body.unwrap_or(member.tokens.end);
+    !member.has_type
+        || member.has(Specs::VIRTUAL | Specs::FRIEND)
+        || function.id.kind == IdKind::Assignment
+        || signature.any(|at| c.kind(at) == T::Class && is_elaborated(c, at))
+}
+
+/// Members that are not parsed may be aliases or converting constructors, and classes may have
+/// any bases.
+fn unseparated_facts(c: Cursor, tokens: Range<usize>, facts: &mut Vec<(Name, Facts)>) {
+    let mut in_alias = false;
+    for at in tokens {
+        match c.kind(at) {
+            T::Typedef | T::Using => in_alias = true,
+            T::Semicolon | T::OpenBrace => in_alias = false,
+            T::Class => {
+                let name = c.id(c.attributes(at + 1)).filter(|id| {
+                    matches!(c.kind(id.end), T::OpenBrace | T::Colon)
+                        || c.name(id.end) == Name::FINAL
+                });
+                facts.extend(name.map(|id| (id.name, Facts::CONVERTIBLE | Facts::UNKNOWN_BASE)));
+            }
+            T::Ident if in_alias && !matches!(c.kind(at + 1), T::Scope | T::Less | T::Ident) => {
+                facts.push((c.name(at), Facts::MEMBER_ALIAS));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Classifies the directives that remain in preprocessor output.
+
+use crate::scan::words;
+use crate::segment::{Effect, Kind, Stack};
+
+/// Parts of the names of warnings that, once a pragma turns them on, see comments, macros or
+/// unused code in ways that neither the preprocessor run nor a trial compile repeats.
+const FAR_SEEING_WARNINGS: &[&[u8]] = &[
+    b"Wall",
+    b"Wextra",
+    b"Wpedantic",
+    b"Weverything",
+    b"Wmost",
+    b"Wundef",
+    b"Wcomment",
+    b"Wcomments",
+    b"Wtrigraphs",
+    b"Wunused",
+    b"Wdocumentation",
+    b"Wshadow",
+    b"Wexpansion",
+    b"Wendif",
+    b"Wbidi",
+    b"Wvariadic",
+    b"Wbuiltin",
+    b"Wdate",
+    b"Wsystem",
+    b"Wnormalized",
+    b"Wtraditional",
+    b"macro",
+];
+
+/// `None` for a pragma that only concerns the statement after it.
+pub fn kind(text: &[u8], inside_declaration: bool) -> Option<Kind> {
+    let words: Vec<&[u8]> = words(text).take(8).collect();
+    let effect = match words[..] {
+        [b"define" | b"undef", ..] => return Some(Kind::Macro),
+        [
+            b"pragma",
+            b"GCC" | b"clang",
+            b"diagnostic",
+            verb,
+            ref warning @ ..,
+        ] => match verb {
+            b"push" => Effect::Push(Stack::Diagnostic),
+            b"pop" => Effect::Pop(Stack::Diagnostic),
+            b"ignored" => Effect::Set(Stack::Diagnostic),
+            _ if warning
+                .iter()
+                .any(|part| FAR_SEEING_WARNINGS.contains(part)) =>
+            {
+                Effect::Unsliceable
+            }
+            _ => Effect::Set(Stack::Diagnostic),
+        },
+        [b"pragma", b"GCC", b"visibility", b"push", ..] => Effect::Push(Stack::Visibility),
+        [b"pragma", b"GCC", b"visibility", b"pop"] => Effect::Pop(Stack::Visibility),
+        [b"pragma", b"omp", b"declare", b"simd" | b"reduction", ..] => Effect::Lasting,
+        [b"pragma", b"omp", b"declare" | b"begin" | b"requires", ..]
+        | [
+            b"pragma",
+            b"clang",
+            b"attribute" | b"module" | b"max_tokens_here" | b"max_tokens_total",
+            ..,
+        ]
+        | [b"pragma", b"implementation" | b"interface", ..]
+        | [
+            b"pragma",
+            b"GCC",
+            b"implementation" | b"interface" | b"pch_preprocess",
+            ..,
+        ] => Effect::Unsliceable,
+        [b"pragma", b"omp" | b"unroll" | b"nounroll" | b"ivdep", ..]
+        | [
+            b"pragma",
+            b"GCC" | b"clang",
+            b"unroll" | b"ivdep" | b"novector" | b"loop",
+            ..,
+        ] if inside_declaration => {
+            return None;
+        }
+        _ => Effect::Lasting,
+    };
+    Some(Kind::Pragma(effect))
+}

@@ -1,0 +1,113 @@
+//! A second look, at the object itself: it must hold no function that changed.
+
+use rustc_hash::FxHashMap;
+
+use crate::names::Names;
+use crate::segment::Flags;
+use crate::unit::{Entry, Unit};
+
+#[derive(Default)]
+pub struct Guard {
+    /// Changed functions by name, each with its class or namespace; empty for a plain symbol.
+    functions: FxHashMap<Vec<u8>, Vec<Vec<u8>>>,
+}
+
+impl Guard {
+    pub(crate) fn add(&mut self, unit: &Unit, entry: &Entry, names: &Names) {
+        if !entry.has(Flags::FUNCTION) {
+            return;
+        }
+        let scope = entry
+            .decl
+            .owner
+            .some()
+            .or(unit.namespaces(entry.scope).next());
+        let scopes = self
+            .functions
+            .entry(names.text(entry.decl.name).to_vec())
+            .or_default();
+        scopes.push(names.text(scope.unwrap_or_default()).to_vec());
+    }
+
+    /// Whether an object with this symbol cannot be reused.
+    pub fn objects_to(&self, symbol: &[u8], is_local: bool) -> bool {
+        let Some(mangled) = symbol.strip_prefix(b"_Z") else {
+            let name = symbol.split(|&byte| byte == b'.').next().unwrap_or(symbol);
+            return self.functions.contains_key(name);
+        };
+        // GCC numbers unnamed types through the unit, so unused ones rename this symbol.
+        if !is_local && memchr::memmem::find(mangled, b"._anon_").is_some() {
+            return true;
+        }
+        let path = leading_names(mangled);
+        path.iter().enumerate().any(|(at, name)| {
+            let scope = at.checked_sub(1).map_or(&[][..], |outer| path[outer]);
+            self.functions
+                .get(*name)
+                .is_some_and(|scopes| scopes.iter().any(|wanted| wanted == scope))
+        })
+    }
+}
+
+/// The names that a mangled symbol starts with, up to its template arguments or parameters.
+fn leading_names(mangled: &[u8]) -> Vec<&[u8]> {
+    let nested = mangled.starts_with(b"N");
+    let mut rest = mangled;
+    let mut names: Vec<&[u8]> = Vec::new();
+    loop {
+        match rest {
+            [b'S', b't', tail @ ..] if names.is_empty() => {
+                names.push(b"std");
+                rest = tail;
+            }
+            [b'N' | b'K' | b'V' | b'R' | b'O' | b'L', tail @ ..] => rest = tail,
+            _ => {
+                let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+                let length = str::from_utf8(&rest[..digits])
+                    .ok()
+                    .and_then(|text| text.parse::<usize>().ok());
+                let Some((name, tail)) =
+                    length.and_then(|length| rest[digits..].split_at_checked(length))
+                else {
+                    return names;
+                };
+                names.push(name);
+                rest = tail;
+                if !nested {
+                    return names;
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_is_known_by_its_scope_and_name() {
+        let mut guard = Guard::default();
+        guard
+            .functions
+            .insert(b"size".to_vec(), vec![b"Box".to_vec()]);
+        guard.functions.insert(b"area".to_vec(), vec![Vec::new()]);
+        for symbol in [
+            "_ZNK3geo3Box4sizeEv",
+            "_Z4area3Box",
+            "area",
+            "area.part.0",
+            "_Z1fI8._anon_0EvT_",
+        ] {
+            assert!(guard.objects_to(symbol.as_bytes(), false), "{symbol}");
+        }
+        for symbol in [
+            "_ZNK3Bag4sizeEv",
+            "_ZN3Box4areaEv",
+            "_Z1f3Box4size",
+            "areas",
+        ] {
+            assert!(!guard.objects_to(symbol.as_bytes(), false), "{symbol}");
+        }
+    }
+}

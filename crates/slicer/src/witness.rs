@@ -1,0 +1,163 @@
+//! What must have been through a real compile.
+//!
+//! A trial compiles preprocessed text, so it misses warnings about how code is written: its
+//! indentation, its comments, its macros. Those do not depend on the unit, so one clean compile of
+//! any unit with the same text and flags is a witness for all.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+use crate::names::{Name, Way};
+use crate::segment::{Flags, Kind};
+use crate::unit::{Entry, Index, NONE, Unit, digest};
+
+/// New text in one file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Witness {
+    pub key: u128,
+    pub file: Vec<u8>,
+}
+
+/// `changed_macros` are those that were defined, redefined or removed.
+pub fn of_new_text(unit: &Unit, added: &[Index], changed_macros: &[Name]) -> Vec<Witness> {
+    let mut files: BTreeMap<&[u8], Vec<Index>> = BTreeMap::new();
+    let mut written: Vec<Index> = added
+        .iter()
+        .copied()
+        .chain(macro_users(unit, changed_macros))
+        .collect();
+    written.sort_unstable();
+    written.dedup();
+    for index in written {
+        let entry = unit.entry(index);
+        // The preprocessor has just checked macros, and a trial checks namespaces.
+        if !matches!(entry.decl.kind, Kind::Macro | Kind::Open)
+            && let Some((file, _)) = entry.rows().next()
+        {
+            files.entry(&file.path).or_default().push(index);
+        }
+    }
+    let witness = |(file, mut entries): (&[u8], Vec<Index>)| {
+        entries.extend(macros_of(unit, &entries));
+        let mut ids: Vec<_> = entries.iter().map(|&index| unit.entry(index).id).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        Witness {
+            key: digest(ids),
+            file: file.to_vec(),
+        }
+    };
+    files.into_iter().map(witness).collect()
+}
+
+fn macro_names<'a>(entry: &Entry<'a>) -> impl Iterator<Item = Name> + use<'a> {
+    entry
+        .mentions()
+        .iter()
+        .filter(|mention| mention.way.contains(Way::MACRO))
+        .map(|mention| mention.name)
+}
+
+fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {
+    if changed.is_empty() {
+        return Vec::new();
+    }
+    let mut is_changed = vec![false; unit.name_count()];
+    changed
+        .iter()
+        .for_each(|name| is_changed[name.index()] = true);
+    let (macros, code): (Vec<Index>, Vec<Index>) = unit
+        .indices()
+        .partition(|&index| unit.entry(index).decl.kind == Kind::Macro);
+    let mut grew = true;
+    while std::mem::take(&mut grew) {
+        for entry in macros.iter().map(|&index| unit.entry(index)) {
+            if !is_changed[entry.decl.name.index()]
+                && macro_names(entry).any(|name| is_changed[name.index()])
+            {
+                is_changed[entry.decl.name.index()] = true;
+                grew = true;
+            }
+        }
+    }
+    code.into_iter()
+        .filter(|&index| macro_names(unit.entry(index)).any(|name| is_changed[name.index()]))
+        .collect()
+}
+
+fn macros_of(unit: &Unit, users: &[Index]) -> Vec<Index> {
+    let mut seen = FxHashSet::default();
+    let mut pending = users.to_vec();
+    let mut macros = Vec::new();
+    while let Some(index) = pending.pop() {
+        for name in macro_names(unit.entry(index)).filter(|&name| seen.insert(name)) {
+            for (definition, _) in unit.providers(name).filter(|&(_, way)| way == Way::MACRO) {
+                macros.push(definition);
+                pending.push(definition);
+            }
+        }
+    }
+    macros
+}
+
+/// Clang warns of an unused private field once it has seen every member and friend of the class
+/// defined. A trial leaves most of those out, so such a class needs a witness as a whole.
+pub fn of_private_fields(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
+    let owners: FxHashSet<Name> = changed.iter().map(|entry| entry.decl.owner).collect();
+    let names: FxHashSet<Name> = changed
+        .iter()
+        .filter(|entry| entry.has(Flags::FUNCTION))
+        .flat_map(|entry| [entry.decl.owner, entry.decl.name])
+        .collect();
+    let mut witnesses = Vec::new();
+    for index in unit.indices() {
+        let class = unit.entry(index);
+        if !class.has(Flags::PRIVATE_FIELDS) || class.has(Flags::SYSTEM | Flags::TEMPLATED) {
+            continue;
+        }
+        let mut involved = FxHashSet::from_iter([class.decl.name]);
+        for member in unit.members(index).map(|member| unit.entry(member)) {
+            involved.extend(
+                (!member.has(Flags::FUNCTION) || member.has(Flags::FRIENDS))
+                    .then_some(member.decl.name),
+            );
+        }
+        if class.has(Flags::FRIENDS) {
+            involved.extend(class.mentions().iter().map(|mention| mention.name));
+        }
+        let is_touched = owners.contains(&class.decl.name)
+            || changed
+                .iter()
+                .any(|entry| entry.decl.name == class.decl.name)
+            || !involved.is_disjoint(&names);
+        if !is_touched {
+            continue;
+        }
+        let undefined = unit.members(index).map(|member| unit.entry(member));
+        let undefined = undefined
+            .filter(|member| member.has(Flags::UNDEFINED) && !member.has(Flags::FRIENDS))
+            .count();
+        let is_definition =
+            |entry: &&Entry| entry.parent == NONE && entry.decl.owner == class.decl.name;
+        if unit.entries.iter().filter(is_definition).count() < undefined {
+            continue;
+        }
+        let is_involved = |entry: &&Entry| {
+            entry.decl.kind == Kind::Code
+                && (involved.contains(&entry.decl.owner) || involved.contains(&entry.decl.name))
+        };
+        witnesses.extend(class.rows().next().map(|(file, _)| {
+            Witness {
+                key: digest(
+                    unit.entries
+                        .iter()
+                        .filter(is_involved)
+                        .map(|entry| entry.id),
+                ),
+                file: file.path.to_vec(),
+            }
+        }));
+    }
+    witnesses
+}

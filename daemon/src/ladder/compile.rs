@@ -1,0 +1,139 @@
+//! The last rung: running the compiler, and storing what it made.
+
+use std::fs;
+
+use recut_cmdline::{Bypass, PreprocessPlan};
+use recut_protocol::{Compiled, Ending, Outcome, Outputs, Preprocessed, Report, Step, TrialPlan};
+use recut_settings::Mode;
+
+use super::{Halt, Request, out_of_turn};
+use crate::files::View;
+use crate::inputs::{self, Recorded};
+use crate::os;
+use crate::slices::{self, CurrentSources, Subject, Text};
+
+/// A successful preprocessor run, with its text.
+pub struct Printed {
+    pub run: Preprocessed,
+    pub text: Vec<u8>,
+}
+
+impl Printed {
+    pub fn read(plan: &PreprocessPlan, run: Option<Preprocessed>) -> Result<Self, Bypass> {
+        let read = |run| {
+            Some(Self {
+                run,
+                text: fs::read(os::path(&plan.output)).ok()?,
+            })
+        };
+        run.and_then(read).ok_or(Bypass::PreprocessorFailed)
+    }
+}
+
+impl Request<'_> {
+    pub(super) fn compile_and_store(&mut self, subject: &Subject) -> Result<(), Halt> {
+        let plan = self.preprocess_plan(subject)?;
+        let compiled = self.compile(Outcome::Compiled, Some(plan.clone()), Vec::new())?;
+        let printed = Printed::read(&plan, compiled.preprocessed);
+        self.store_and_finish(subject, printed, compiled.ending)
+    }
+
+    pub(super) fn preprocess_plan(&mut self, subject: &Subject) -> Result<PreprocessPlan, Bypass> {
+        Ok(PreprocessPlan::new(
+            self.call,
+            &subject.toolchain.probe,
+            self.scratch_file("unit.i")?,
+        ))
+    }
+
+    pub(super) fn compile(
+        &mut self,
+        outcome: Outcome,
+        preprocess: Option<PreprocessPlan>,
+        trials: Vec<TrialPlan>,
+    ) -> Result<Compiled, Halt> {
+        self.send_counted(outcome, &Step::Compile { preprocess, trials })?;
+        match self.link.receive()? {
+            Report::Compiled(compiled) => Ok(*compiled),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    pub(super) fn store_and_finish(
+        &mut self,
+        subject: &Subject,
+        printed: Result<Printed, Bypass>,
+        ending: Ending,
+    ) -> Result<(), Halt> {
+        let stored = match ending {
+            Ending::Succeeded(outputs) => printed.and_then(|printed| {
+                let view = self.daemon.view(&self.options);
+                let recorded = self.record(&view, subject, &printed, !outputs.stderr.is_empty())?;
+                self.store(&view, subject, &printed, recorded, &outputs, Mode::Exact)
+            }),
+            Ending::Failed | Ending::Disturbed => Ok(()),
+            Ending::OutputUnreadable => Err(Bypass::OutputUnreadable),
+        };
+        stored.unwrap_or_else(|reason| self.count_bypass(reason));
+        self.finish()
+    }
+
+    /// The inputs of the run, if they have not changed since it started.
+    pub(super) fn record(
+        &self,
+        view: &View,
+        subject: &Subject,
+        printed: &Printed,
+        has_diagnostics: bool,
+    ) -> Result<Recorded, Bypass> {
+        let run = inputs::Run {
+            call: self.call,
+            toolchain: subject.toolchain,
+            text: &printed.text,
+            search_path: &printed.run.search_path,
+            started: printed.run.started,
+            has_diagnostics,
+        };
+        inputs::record(view, &self.daemon.facts, &run)
+    }
+
+    /// Stores for both rungs.
+    pub(super) fn store(
+        &self,
+        view: &View,
+        subject: &Subject,
+        printed: &Printed,
+        recorded: Recorded,
+        outputs: &Outputs,
+        mode: Mode,
+    ) -> Result<(), Bypass> {
+        let Recorded {
+            entered,
+            inputs,
+            vouch,
+        } = recorded;
+        let stored = self.daemon.direct.store(
+            subject.cache,
+            subject.unit,
+            &inputs,
+            vouch,
+            outputs.clone(),
+            mode,
+        );
+        let result = stored.map_err(|error| {
+            tracing::warn!("cannot store a result: {error}");
+            Bypass::StoreFailed
+        })?;
+        if subject.toolchain.probe.slice_traits.off.is_none() {
+            let text = Text {
+                preprocessed: &slices::redact(&printed.text),
+                diagnostics: &printed.run.diagnostics,
+                sources: CurrentSources::new(view, &entered),
+            };
+            if let Err(error) = subject.remember(&text, outputs, result) {
+                tracing::warn!("cannot store a baseline: {error}");
+            }
+        }
+        Ok(())
+    }
+}

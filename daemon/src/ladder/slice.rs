@@ -1,0 +1,183 @@
+//! The conversation on the slice rung: preprocess, judge, gather evidence, and reuse or compile.
+
+use std::fs;
+
+use recut_cmdline::Bypass;
+use recut_object::Verdict;
+use recut_protocol::{Ending, Outcome, Outputs, Report, Step, TrialPlan};
+use recut_settings::Mode;
+use recut_slicer::{Change, Trial};
+
+use super::compile::Printed;
+use super::{Halt, Request, out_of_turn};
+use crate::os;
+use crate::slices::{self, Candidate, CurrentSources, Evidence, History, Need, Subject, Text};
+
+impl Request<'_> {
+    pub(super) fn slice(&mut self, subject: &Subject, history: &History) -> Result<(), Halt> {
+        let daemon = self.daemon;
+        let mut plan = self.preprocess_plan(subject)?;
+        if self.call.invocation.depfile.is_some() {
+            plan.depfile = Some(self.scratch_file("unit.d")?);
+        }
+        self.link.send(&Step::Preprocess(plan.clone()))?;
+        let Report::Preprocessed(run) = self.link.receive()? else {
+            return Err(out_of_turn());
+        };
+        let view = daemon.view(&self.options);
+        let depfile = plan
+            .depfile
+            .as_ref()
+            .map(|path| fs::read(os::path(path)))
+            .transpose();
+        let known = Printed::read(&plan, run).and_then(|printed| {
+            let recorded = self.record(&view, subject, &printed, false)?;
+            Ok((
+                printed,
+                recorded,
+                depfile.or(Err(Bypass::PreprocessorFailed))?,
+            ))
+        });
+        let (printed, recorded, depfile) = match known {
+            Ok(known) => known,
+            Err(reason) => {
+                self.because("it could not be preprocessed");
+                let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
+                return self.store_and_finish(subject, Err(reason), compiled.ending);
+            }
+        };
+
+        let text = Text {
+            preprocessed: &slices::redact(&printed.text),
+            diagnostics: &printed.run.diagnostics,
+            sources: CurrentSources::new(&view, &recorded.entered),
+        };
+        let judgement = daemon.slices.judge(subject, history, &text);
+        self.decision.preprocessed_bytes = printed.text.len();
+        self.decision.slicer_time = judgement.slicer_time;
+        let ending = match (judgement.verdict, &judgement.evidence) {
+            (Ok(candidate), Some(evidence)) => match self.prove(subject, &candidate, evidence)? {
+                Some(ending) => ending,
+                None => {
+                    self.because(candidate.summary);
+                    let outputs = Outputs {
+                        depfile: depfile.map(Into::into),
+                        ..candidate.outputs
+                    };
+                    let store = |request: &Self| {
+                        request.store(&view, subject, &printed, recorded, &outputs, Mode::Code)
+                    };
+                    return self.reuse(subject, &outputs, store);
+                }
+            },
+            (verdict, evidence) => {
+                verdict
+                    .err()
+                    .into_iter()
+                    .for_each(|change| self.blame(change));
+                let ending = self.compile(Outcome::Compiled, None, Vec::new())?.ending;
+                evidence
+                    .iter()
+                    .for_each(|evidence| evidence.learn_from_compile(&ending));
+                ending
+            }
+        };
+        self.store_and_finish(subject, Ok(printed), ending)
+    }
+
+    fn blame(&mut self, change: Change) {
+        self.because(&change.what);
+        self.decision.detail = change.to_string().split_off(change.what.len());
+    }
+
+    /// `None` if the evidence is complete. Otherwise the unit has been compiled.
+    fn prove(
+        &mut self,
+        subject: &Subject,
+        candidate: &Candidate,
+        evidence: &Evidence,
+    ) -> Result<Option<Ending>, Halt> {
+        let link = self.link;
+        let _claim = evidence.claim(|| link.keep_alive());
+        if evidence.need() == Need::Trials {
+            let trials = evidence.open_trials(false);
+            let plans = self.plan_trials(subject, &trials)?;
+            link.send(&Step::Try(plans.clone()))?;
+            let Report::Tried(results) = link.receive()? else {
+                return Err(out_of_turn());
+            };
+            evidence.learn_from_trials(&trials, &plans, &results);
+        }
+        let need = evidence.need();
+        if need == Need::Nothing {
+            return Ok(None);
+        }
+        if need == Need::Hopeless {
+            self.because(format!(
+                "{}, but that code may affect the object even so",
+                candidate.summary
+            ));
+            return Ok(Some(
+                self.compile(Outcome::Compiled, None, Vec::new())?.ending,
+            ));
+        }
+        self.because(format!(
+            "{}, and one unit has to check that code",
+            candidate.summary
+        ));
+        let trials = if candidate.is_shared {
+            evidence.open_trials(true)
+        } else {
+            Vec::new()
+        };
+        let plans = self.plan_trials(subject, &trials)?;
+        let compiled = self.compile(Outcome::Checking, None, plans.clone())?;
+        evidence.learn_from_trials(&trials, &plans, &compiled.trials);
+        evidence.learn_from_compile(&compiled.ending);
+        if let Ending::Succeeded(outputs) = &compiled.ending
+            && let Verdict::Different(how) =
+                recut_object::compare(&outputs.object, &candidate.outputs.object)
+        {
+            tracing::info!(source = %self.call.invocation.source, "unused code changed the object: {how}");
+            evidence.refute();
+        }
+        Ok(Some(compiled.ending))
+    }
+
+    fn plan_trials(
+        &mut self,
+        subject: &Subject,
+        trials: &[&Trial],
+    ) -> Result<Vec<TrialPlan>, Bypass> {
+        let plan = |trial: &&Trial| {
+            self.decision.trials += 1;
+            let stem = self.scratch_file(&format!("trial{}", self.decision.trials))?;
+            slices::plan_trial(trial, &stem, self.call, &subject.toolchain.probe)
+                .or(Err(Bypass::StoreFailed))
+        };
+        trials.iter().map(plan).collect()
+    }
+
+    /// A cache that cannot be written to still answers, so a failure to `store` changes nothing.
+    fn reuse(
+        &mut self,
+        subject: &Subject,
+        outputs: &Outputs,
+        store: impl FnOnce(&Self) -> Result<(), Bypass>,
+    ) -> Result<(), Halt> {
+        if self.options.verify {
+            if self.verify(outputs, Outcome::Slice, || drop(subject.forget()))? {
+                let _ = store(self);
+            }
+            return self.finish();
+        }
+        let _ = store(self);
+        if !self.deliver(outputs.clone(), Outcome::Slice)? {
+            self.because("its outputs could not be written");
+            self.compile(Outcome::Compiled, None, Vec::new())?;
+            return self.finish();
+        }
+        self.daemon.cache.trim();
+        Ok(())
+    }
+}
