@@ -49,6 +49,15 @@ impl Fixture {
         self.only.is_none_or(|only| only == toolchain)
     }
 
+    /// Whether the watcher has anything to notice.
+    pub fn changes_files_between_compiles(&self) -> bool {
+        const NO_CHANGE: [&str; 8] = [
+            "compile", "call", "cd", "env", "unset", "flags", "compiler", "varies",
+        ];
+        let mut later = self.steps.iter().skip_while(|step| step.expected.is_none());
+        later.any(|step| !NO_CHANGE.contains(&step.verb.as_str()))
+    }
+
     fn add_line(&mut self, number: usize, line: &str) -> Result<()> {
         if let Some(text) = line.strip_prefix('|') {
             let step = self.steps.last_mut().context("text before any step")?;

@@ -36,11 +36,12 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
         Err(error) => return vec![Trial::test(name, move || Err(format!("{error:#}").into()))],
     };
     // How a change is noticed makes no difference to what a slice makes of it.
-    let watching: &[bool] = if name.starts_with("slice/") {
-        &[true]
-    } else {
-        &[true, false]
-    };
+    let watching: &[bool] =
+        if name.starts_with("slice/") || !fixture.changes_files_between_compiles() {
+            &[true]
+        } else {
+            &[true, false]
+        };
     let mut trials = Vec::new();
     for toolchain in TOOLCHAINS.into_iter().filter(|&t| fixture.runs_with(t)) {
         for &watch in watching {

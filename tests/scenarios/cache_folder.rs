@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::PathBuf;
 
-use recut_protocol::os;
 use recut_tests::{Rung, Sandbox, process};
 
 use crate::gate::Gate;
@@ -65,12 +64,13 @@ fn an_entry_under_another_name_is_never_served() {
 fn a_lost_or_damaged_index_loses_no_object() {
     let sandbox = project::cached();
     for harm in ["rm -r $PWD", "for file in *; do echo damage >$file; done"] {
-        let index = sandbox.daemon().unwrap().index.expect("no index is open");
+        let index = sandbox.daemon().unwrap().index;
+        assert!(index.starts_with(sandbox.cache()), "{}", index.display());
         sandbox.ask(&["stop"]);
-        sandbox.shell(&format!("cd '{}'; {harm}", os::path(&index).display()));
+        sandbox.shell(&format!("cd '{}'; {harm}", index.display()));
         assert_eq!(sandbox.compile(&COMPILE), Rung::Direct);
     }
-    assert!(sandbox.daemon().unwrap().index.is_some());
+    assert!(sandbox.daemon().unwrap().index.join("CURRENT").exists());
 }
 
 #[test]
@@ -106,11 +106,8 @@ fn the_runtime_folder_may_be_deleted_while_in_use() {
     fs::remove_dir_all(sandbox.runtime().path()).unwrap();
     project::set_value(&sandbox, 2);
     sandbox.compile_uncounted(&COMPILE);
-    let rung = sandbox.compile(&COMPILE);
-    if sandbox.daemon_id() != orphan && process::state(orphan).is_some() {
-        process::signal(orphan, libc::SIGKILL);
-    }
-    assert_eq!(rung, Rung::Direct);
+    assert_eq!(sandbox.compile(&COMPILE), Rung::Direct);
+    process::wait_for_exit(orphan);
 }
 
 #[test]

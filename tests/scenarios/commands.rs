@@ -16,7 +16,7 @@ fn assert_mentions(message: &str, parts: &[&str]) {
 fn help_names_every_command() {
     let sandbox = Sandbox::new();
     let commands = [
-        "stats", "wait", "start", "stop", "status", "clear", "config",
+        "stats", "why", "wait", "start", "stop", "status", "clear", "config",
     ];
     assert_mentions(&sandbox.ask(&["--help"]), &commands);
     assert_mentions(&sandbox.ask(&["stats", "--help"]), &["--json", "--zero"]);

@@ -1,6 +1,7 @@
 //! Holds a GCC compile at the point where its sources are read and its object is not yet written.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Child;
 
@@ -45,7 +46,16 @@ impl Gate {
     /// Starts the project's compile and returns when it has reached the gate.
     pub fn hold(&self, sandbox: &Sandbox) -> Held {
         fs::write(self.folder.join("closed"), "").unwrap();
-        let launcher = process::start(sandbox.recut().args(COMPILE));
+        let mut launcher = sandbox.recut();
+        // A suite that a shell started in the background would hand down an ignored SIGINT.
+        // SAFETY: signal may be called between fork and exec.
+        unsafe {
+            launcher.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            })
+        };
+        let launcher = process::start(launcher.args(COMPILE));
         let reached = self.folder.join("reached");
         let ids = process::within(process::PATIENCE, || fs::read_to_string(reached).unwrap());
         let ids = ids.expect("the assembler never ran");

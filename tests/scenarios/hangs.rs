@@ -35,7 +35,7 @@ fn a_parallel_make_ends_and_the_daemon_keeps_nothing_of_it() {
     let sandbox = project::new();
     let rules = "all: a.o b.o c.o\n%.o: unit.c\n\t+recut gcc -c $< -o $@\n";
     sandbox.write("Makefile", rules);
-    sandbox.shell("make -j2 2>&1 | cat; test -s a.o -a -s b.o -a -s c.o");
+    sandbox.shell("make -r -j2 2>&1 | cat; test -s a.o -a -s b.o -a -s c.o");
     assert_eq!(sandbox.stats().requests(), 3);
     // It would keep the build's file system from being unmounted.
     let folder = fs::read_link(format!("/proc/{}/cwd", sandbox.daemon_id())).unwrap();

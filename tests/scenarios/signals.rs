@@ -42,6 +42,7 @@ fn a_signal_for_the_launcher_alone_ends_the_compiler() {
         let held = gate.hold(&sandbox);
         process::signal(held.launcher.id() as i32, signal);
         process::wait_for_exit(held.driver);
+        process::wait_for_exit(held.launcher.id() as i32);
         // The plain driver leaves its assembler behind too.
         process::signal(-(held.launcher.id() as i32), libc::SIGKILL);
         assert_eq!(process::finish(held.launcher).status.signal(), Some(signal));

@@ -1,32 +1,43 @@
 //! A sandbox's daemon, for tests that do something to it.
 
 use std::fs;
+use std::path::PathBuf;
 
-use recut_protocol::{Answer, Command, Request, RuntimeDir, Status, frame, os};
+use recut_protocol::RuntimeDir;
 
 use crate::{Sandbox, process};
+
+/// What `recut status` says about a running daemon.
+pub struct Status {
+    pub id: i32,
+    pub index: PathBuf,
+    pub watched_paths: usize,
+}
 
 impl Sandbox {
     pub fn runtime(&self) -> RuntimeDir {
         RuntimeDir::for_cache(&self.cache()).unwrap()
     }
 
-    /// What the daemon says about itself, or `None` if none runs. Starts none.
+    /// Starts no daemon.
     pub fn daemon(&self) -> Option<Status> {
-        let stream = os::connect(&self.runtime().socket(), process::PATIENCE).ok()?;
-        frame::write(&stream, &Request::Command(Command::Status)).ok()?;
-        loop {
-            match frame::read(&stream).ok()? {
-                Some(Answer::Status(status)) => return Some(status),
-                Some(other) => panic!("not a status: {other:?}"),
-                None => {}
-            }
-        }
+        let output = process::run(self.recut().arg("status"));
+        let report = process::text(&output.stdout);
+        let field = |name| {
+            let rest = report.lines().find_map(|line| line.strip_prefix(name));
+            let value = rest.and_then(|rest| rest.split_whitespace().next());
+            value.unwrap_or_else(|| panic!("no `{name}` in:\n{report}"))
+        };
+        output.status.success().then(|| Status {
+            id: field("pid").parse().unwrap(),
+            index: field("index").into(),
+            watched_paths: field("watching").parse().unwrap(),
+        })
     }
 
     #[track_caller]
     pub fn daemon_id(&self) -> i32 {
-        self.daemon().expect("no daemon runs").pid as i32
+        self.daemon().expect("no daemon runs").id
     }
 
     pub fn freeze_daemon(&self) -> Frozen {

@@ -12,7 +12,7 @@ mod tree;
 
 pub use binaries::binaries;
 pub use comparison::{Outcome, Tolerance};
-pub use daemon::Frozen;
+pub use daemon::{Frozen, Status};
 pub use sandbox::Sandbox;
 pub use stats::{Rung, Stats};
 pub use toolchain::{CLANG, GCC, TOOLCHAINS, Toolchain, find_program};
