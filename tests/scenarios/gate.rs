@@ -1,6 +1,7 @@
 //! Holds a GCC compile at the point where its sources are read and its object is not yet written.
 
 use std::fs;
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Child;
@@ -80,5 +81,14 @@ impl Gate {
         assert_eq!(process::text(&output.stderr), "");
         assert!(output.status.success());
         sandbox.shell("nm unit.o | grep -q value; rm unit.o unit.d");
+    }
+}
+
+/// A test that fails must not leave a compile waiting at the gate for ever.
+impl Drop for Gate {
+    fn drop(&mut self) {
+        let mut options = fs::File::options();
+        options.write(true).custom_flags(libc::O_NONBLOCK);
+        let _ = options.open(self.folder.join("open"));
     }
 }
