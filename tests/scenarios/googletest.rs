@@ -28,7 +28,9 @@ fn builds_as_without_recut(toolchain: Toolchain) {
     let plain = Build::configure(&sandbox, toolchain, "plain", "");
 
     let (stats, cold) = cached.run();
-    assert_eq!(stats.count(Rung::Compiled), UNITS, "{}", stats.0);
+    // Two targets compile sample1.cc with the same flags.
+    let answered = [Rung::Compiled, Rung::Direct].map(|rung| stats.count(rung));
+    assert_eq!(answered, [UNITS - 1, 1], "{}", stats.0);
 
     sandbox.shell("ninja -C cached clean");
     let (stats, warm) = cached.run();
