@@ -41,7 +41,7 @@ pub fn triggers(unit: &Unit, slice: &Reach, index: Index) -> Vec<Trigger> {
         return closed.into_iter().map(trigger).collect();
     }
     let ways = |way: Way| match way {
-        Way::ELABORATED => Way::FREE,
+        _ if way.contains(Way::ELABORATED) => Way::FREE,
         _ if way.contains(Way::MEMBER) => way | Way::WITHIN,
         _ => way,
     };

@@ -138,13 +138,8 @@ fn slice<'a>(unit: &'a Unit<'a>, always: &[Name]) -> Reach<'a> {
         .for_each(|index| slice.add(index));
     slice.run();
     always.iter().for_each(|&name| slice.mark(name, Way::FREE));
-    for segment in &unit.outline.segments {
-        segment
-            .unplaced_macros
-            .iter()
-            .for_each(|&name| slice.mark(name, Way::MACRO));
-    }
     slice.run();
+    slice.add_macros();
     slice
 }
 

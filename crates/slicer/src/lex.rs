@@ -97,7 +97,6 @@ impl Lexer<'_> {
         let base = self.out.text.len();
         self.out.text.extend_from_slice(piece);
         let first_row = self.out.rows.len();
-        let mut printed = Vec::new();
         let mut row = Row {
             file: self.file,
             ..Row::default()
@@ -122,12 +121,11 @@ impl Lexer<'_> {
                     row.last_line = row.line.saturating_add(inner);
                 }
                 self.out.rows.push(row);
-                printed.push(&piece[at..end]);
             }
             row.line = row.last_line.saturating_add(1);
             at = end + 1;
         }
-        self.read_written(first_row, &printed);
+        self.read_written(first_row);
         Ok(())
     }
 
@@ -223,7 +221,7 @@ impl Lexer<'_> {
         });
     }
 
-    fn read_written(&mut self, first_row: usize, printed: &[&[u8]]) {
+    fn read_written(&mut self, first_row: usize) {
         let out = &mut *self.out;
         out.written.resize(out.rows.len(), Written::default());
         let Some(source) = self.source else { return };
@@ -255,13 +253,8 @@ impl Lexer<'_> {
             let last = source.extent(printed_last.max(line), next.unwrap_or(u32::MAX));
 
             let macros_start = out.macros.len();
-            let unexpanded = count == 1
-                && last == line
-                && same_but_for_blanks(printed[first - first_row], source.line(line));
-            if !unexpanded {
-                let all = (line..=last).flat_map(|line| words(source.line(line)));
-                out.macros.extend(all.map(|word| self.names.intern(word)));
-            }
+            let all = (line..=last).flat_map(|line| words(source.line(line)));
+            out.macros.extend(all.map(|word| self.names.intern(word)));
             let after = last.saturating_add(1);
             let gap = (after..next.unwrap_or(0).min(source.line_count()))
                 .map(|line| source.line(line))
@@ -282,11 +275,6 @@ impl Lexer<'_> {
 
 fn hash_lines(source: &Source, lines: Range<u32>) -> u64 {
     lines.fold(1, |hash, line| xxh3_64_with_seed(source.line(line), hash))
-}
-
-fn same_but_for_blanks(a: &[u8], b: &[u8]) -> bool {
-    let visible = |byte: &&u8| !byte.is_ascii_whitespace();
-    a.trim_ascii() == b.trim_ascii() || a.iter().filter(visible).eq(b.iter().filter(visible))
 }
 
 /// What follows the digits of a number, which may name a literal operator.

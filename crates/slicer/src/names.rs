@@ -93,7 +93,8 @@ bitflags! {
         const EXPANDED = 1 << 5;
         /// Looked up in one known class, its bases and the classes around it.
         const WITHIN = 1 << 6;
-        /// Provided by `struct X` in passing, unless `X` is declared already.
+        /// Provided by `struct X` in passing, unless `X` is declared already. With
+        /// [`Way::TAG`], it is sure to declare `X` for what follows.
         const ELABORATED = 1 << 7;
         /// The name of a parameter, which only `-Wshadow` looks up.
         const PARAMETER = 1 << 8;

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::names::{Mention, Name, Way};
-use crate::segment::{Flags, Stub, part};
+use crate::segment::{Flags, Kind, Stub, part};
 use crate::unit::{Entry, Index, NONE, Unit};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,7 +18,7 @@ enum State {
 #[derive(Clone, Copy)]
 pub enum Depth<'a> {
     Whole,
-    /// As in a trial compile: these in full, the rest as stubs, and no macros.
+    /// As in a trial compile: these in full, and the rest as stubs.
     Stubbed(&'a [bool]),
 }
 
@@ -104,6 +104,51 @@ impl<'a> Reach<'a> {
         self.current = NONE;
     }
 
+    /// Adds the macros that what is reached may expand: those defined before it.
+    pub fn add_macros(&mut self) {
+        let unit = self.unit;
+        for segment in &unit.outline.segments {
+            self.expand(
+                segment
+                    .unplaced_macros
+                    .iter()
+                    .map(|&name| (name, NONE))
+                    .collect(),
+                NONE,
+            );
+        }
+        // The last user of a name sees the most of its definitions.
+        let mut users: Vec<_> = self
+            .reached()
+            .filter(|&index| unit.entry(index).decl.kind != Kind::Macro)
+            .map(|index| (unit.end_of(index), index))
+            .collect();
+        users.sort_unstable();
+        for (end, index) in users.into_iter().rev() {
+            let new = unit
+                .entry(index)
+                .macros()
+                .filter(|&name| !self.is_marked(name, Way::MACRO));
+            self.expand(new.map(|name| (name, index)).collect(), end);
+        }
+    }
+
+    fn expand(&mut self, mut pending: Vec<(Name, Index)>, before: Index) {
+        while let Some((name, user)) = pending.pop() {
+            if self.is_marked(name, Way::MACRO) {
+                continue;
+            }
+            self.marks[name.index()] |= Way::MACRO;
+            for (index, way) in self.unit.providers(name) {
+                if way == Way::MACRO && index < before {
+                    (self.states[index as usize], self.via[index as usize]) =
+                        (State::Reached, user);
+                    pending.extend(self.unit.entry(index).macros().map(|name| (name, index)));
+                }
+            }
+        }
+    }
+
     fn follow(&mut self, index: Index) {
         let unit = self.unit;
         let entry = unit.entry(index);
@@ -118,9 +163,7 @@ impl<'a> Reach<'a> {
         if entry.parent != NONE {
             self.add(entry.parent);
         }
-        if entry.decl.kind != crate::segment::Kind::Macro
-            && !std::mem::replace(&mut self.entered[entry.scope as usize], true)
-        {
+        if !std::mem::replace(&mut self.entered[entry.scope as usize], true) {
             unit.namespaces(entry.scope)
                 .for_each(|name| self.mark(name, Way::FREE | Way::SCOPE));
         }
@@ -144,10 +187,7 @@ impl<'a> Reach<'a> {
         if way.contains(Way::PARAMETER) && self.unit.options.warns_shadow {
             way |= Way::FREE | Way::MEMBER;
         }
-        if matches!(self.depth, Depth::Stubbed(_)) {
-            way -= Way::MACRO;
-        }
-        self.mark(name, way - Way::WITHIN);
+        self.mark(name, way - Way::WITHIN - Way::MACRO);
         if way.contains(Way::WITHIN) && !self.is_marked(name, Way::MEMBER) {
             self.look_up(name, within);
         }

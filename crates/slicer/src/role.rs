@@ -273,7 +273,12 @@ impl Judge<'_> {
             .tag
             .as_ref()
             .filter(|_| self.role.flags.contains(Flags::DECLARES_TAG));
+        let mut parameters_end = 0;
         for at in start..head.body.unwrap_or(head.tokens.end) {
+            let follows_declarator = matches!(c.kind_before(at), T::Ident | T::CloseParen);
+            if c.kind(at) == T::OpenParen && follows_declarator {
+                parameters_end = parameters_end.max(c.inside(at).end);
+            }
             if !matches!(c.kind(at), T::Class | T::Enum) || own.is_some_and(|tag| tag.keyword == at)
             {
                 continue;
@@ -291,7 +296,14 @@ impl Judge<'_> {
                     self.enumerators(open);
                 }
             } else if is_elaborated(c, at) {
-                self.role.provides.push((c.name(name), Way::ELABORATED));
+                let is_specifier = head.tag.as_ref().is_some_and(|tag| tag.keyword == at);
+                let way = match c.language {
+                    // Nothing outside a C parameter list sees what it declares.
+                    Language::C if at < parameters_end => continue,
+                    Language::Cxx if !is_specifier => Way::ELABORATED,
+                    _ => Way::ELABORATED | Way::TAG,
+                };
+                self.role.provides.push((c.name(name), way));
             }
         }
     }

@@ -64,7 +64,7 @@ impl Trial {
             {
                 context.mark(
                     name,
-                    if way == Way::ELABORATED {
+                    if way.contains(Way::ELABORATED) {
                         Way::FREE
                     } else {
                         way

@@ -61,6 +61,15 @@ impl<'a> Entry<'a> {
             .map(|row| (&segment.files[row.file as usize], row))
     }
 
+    /// The words that it was written with, any of which may be a macro.
+    pub fn macros(&self) -> impl Iterator<Item = Name> + use<'a> {
+        let written = self
+            .mentions()
+            .iter()
+            .filter(|mention| mention.way.contains(Way::MACRO));
+        written.map(|mention| mention.name)
+    }
+
     pub fn overload(&self) -> &'a [u8] {
         part(&self.segment.text, &self.decl.overload)
     }
@@ -276,10 +285,11 @@ impl<'a> Unit<'a> {
             home = self.scopes[home as usize].parent;
         }
         for (name, mut way) in self.provides(entry) {
-            if way == Way::ELABORATED {
+            if way.contains(Way::ELABORATED) {
                 if declared_tags.contains(&(home, name)) {
                     continue;
                 }
+                declared_tags.extend(way.contains(Way::TAG).then_some((home, name)));
                 way = Way::FREE;
             }
             let next = std::mem::replace(
@@ -334,6 +344,20 @@ impl<'a> Unit<'a> {
     pub fn members(&self, class: Index) -> impl Iterator<Item = Index> {
         (class + 1..self.entry(class).members_end)
             .filter(move |&member| self.entry(member).parent == class)
+    }
+
+    /// Past the entry and the directives that lie inside its text.
+    pub fn end_of(&self, index: Index) -> Index {
+        let outer = self.entry(index);
+        let is_inside = |inner: &&Entry| {
+            std::ptr::eq(inner.segment, outer.segment)
+                && inner.decl.span.start < outer.decl.span.end
+        };
+        outer.members_end
+            + self.entries[outer.members_end as usize..]
+                .iter()
+                .take_while(is_inside)
+                .count() as Index
     }
 
     pub fn facts(&self, name: Name) -> Facts {

@@ -51,14 +51,6 @@ pub fn of_new_text(unit: &Unit, added: &[Index], changed_macros: &[Name]) -> Vec
     files.into_iter().map(witness).collect()
 }
 
-fn macro_names<'a>(entry: &Entry<'a>) -> impl Iterator<Item = Name> + use<'a> {
-    entry
-        .mentions()
-        .iter()
-        .filter(|mention| mention.way.contains(Way::MACRO))
-        .map(|mention| mention.name)
-}
-
 fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {
     if changed.is_empty() {
         return Vec::new();
@@ -74,7 +66,7 @@ fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {
     while std::mem::take(&mut grew) {
         for entry in macros.iter().map(|&index| unit.entry(index)) {
             if !is_changed[entry.decl.name.index()]
-                && macro_names(entry).any(|name| is_changed[name.index()])
+                && entry.macros().any(|name| is_changed[name.index()])
             {
                 is_changed[entry.decl.name.index()] = true;
                 grew = true;
@@ -82,7 +74,11 @@ fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {
         }
     }
     code.into_iter()
-        .filter(|&index| macro_names(unit.entry(index)).any(|name| is_changed[name.index()]))
+        .filter(|&index| {
+            unit.entry(index)
+                .macros()
+                .any(|name| is_changed[name.index()])
+        })
         .collect()
 }
 
@@ -91,7 +87,7 @@ fn macros_of(unit: &Unit, users: &[Index]) -> Vec<Index> {
     let mut pending = users.to_vec();
     let mut macros = Vec::new();
     while let Some(index) = pending.pop() {
-        for name in macro_names(unit.entry(index)).filter(|&name| seen.insert(name)) {
+        for name in unit.entry(index).macros().filter(|&name| seen.insert(name)) {
             for (definition, _) in unit.providers(name).filter(|&(_, way)| way == Way::MACRO) {
                 macros.push(definition);
                 pending.push(definition);

@@ -97,6 +97,12 @@ impl Request<'_> {
         };
         let toolchain = self.toolchain(&view)?;
         let unit = Unit::new(self.call, &toolchain);
+        let subject = Subject {
+            cache: &daemon.cache,
+            call: self.call,
+            toolchain: &toolchain,
+            unit: &unit,
+        };
 
         if let Some(hit) = daemon
             .direct
@@ -104,7 +110,10 @@ impl Request<'_> {
         {
             self.because("its inputs are as they were at an earlier build");
             if self.options.verify {
-                let withdraw = || daemon.direct.withdraw(&daemon.cache, &unit, &hit.result);
+                let withdraw = || {
+                    daemon.direct.withdraw(&daemon.cache, &unit, &hit.result);
+                    subject.forget();
+                };
                 if self.verify(&hit.outputs, Outcome::Direct, withdraw)? {
                     daemon.direct.record_use(&daemon.cache, &unit, &hit.result);
                 }
@@ -116,12 +125,6 @@ impl Request<'_> {
             }
         }
         inputs::prescan(&view, &daemon.facts, self.call, &toolchain.probe)?;
-        let subject = Subject {
-            cache: &daemon.cache,
-            call: self.call,
-            toolchain: &toolchain,
-            unit: &unit,
-        };
         let command_change = daemon
             .decisions
             .command_change(self.call, toolchain.digest, unit.key);

@@ -166,7 +166,7 @@ impl Request<'_> {
         store: impl FnOnce(&Self) -> Result<(), Bypass>,
     ) -> Result<(), Halt> {
         if self.options.verify {
-            if self.verify(outputs, Outcome::Slice, || drop(subject.forget()))? {
+            if self.verify(outputs, Outcome::Slice, || subject.forget())? {
                 let _ = store(self);
             }
             return self.finish();

@@ -103,17 +103,15 @@ impl History {
             .filter(|history| !history.0.is_empty())
     }
 
-    /// The newest of those that differ from `files` in the fewest.
-    pub fn closest(&self, files: &[FileMark]) -> Option<&Baseline> {
+    /// Those that differ from `files` in the fewest come first.
+    pub fn by_closeness(&self, files: &[FileMark]) -> Vec<&Baseline> {
         let current: FxHashSet<_> = files.iter().collect();
-        self.0.iter().min_by_key(|baseline| {
-            let shared = baseline
-                .files
-                .iter()
-                .filter(|mark| current.contains(mark))
-                .count();
-            (baseline.files.len() + files.len()).saturating_sub(2 * shared)
-        })
+        let mut all: Vec<_> = self.0.iter().collect();
+        all.sort_by_cached_key(|baseline| {
+            let shared = baseline.files.iter().filter(|mark| current.contains(mark));
+            (baseline.files.len() + files.len()).saturating_sub(2 * shared.count())
+        });
+        all
     }
 
     pub fn add(cache: &Cache, key: &Hash, baseline: Baseline) -> io::Result<()> {

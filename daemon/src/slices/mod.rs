@@ -68,6 +68,12 @@ pub struct Candidate {
     pub is_shared: bool,
 }
 
+fn evicted() -> Change {
+    "its earlier text or object is no longer in the cache"
+        .to_owned()
+        .into()
+}
+
 fn refusal<T>(why: impl ToString) -> Result<T, Change> {
     Err(why.to_string().into())
 }
@@ -98,8 +104,11 @@ impl Subject<'_> {
         History::add(self.cache, &self.key(), baseline)
     }
 
-    pub fn forget(&self) -> io::Result<()> {
-        History::withdraw(self.cache, &self.key())
+    /// No earlier object of the unit is reused again.
+    pub fn forget(&self) {
+        if let Err(error) = History::withdraw(self.cache, &self.key()) {
+            tracing::error!("cannot withdraw a wrong baseline: {error}");
+        }
     }
 
     fn setting(&self, text: &Text, outputs: &Outputs) -> Setting {
@@ -148,26 +157,44 @@ impl SliceRung {
         Arc::clone(&slicer)
     }
 
+    /// By the first baseline that can be reused or, failing that, by the closest.
     pub fn judge(&self, subject: &Subject, history: &History, text: &Text) -> Judgement<'_> {
         let mut judgement = Judgement {
             evidence: None,
-            verdict: refusal(""),
+            verdict: Err(evicted()),
             slicer_time: Duration::ZERO,
         };
-        judgement.verdict = self.compare(subject, history, text, &mut judgement);
+        for (rank, baseline) in history
+            .by_closeness(&text.sources.marks)
+            .into_iter()
+            .enumerate()
+        {
+            let mut evidence = None;
+            let verdict = self.compare(
+                subject,
+                baseline,
+                text,
+                &mut evidence,
+                &mut judgement.slicer_time,
+            );
+            if rank == 0 || verdict.is_ok() {
+                (judgement.evidence, judgement.verdict) = (evidence, verdict);
+            }
+            if judgement.verdict.is_ok() {
+                break;
+            }
+        }
         judgement
     }
 
     fn compare<'a>(
         &'a self,
         subject: &Subject,
-        history: &History,
+        baseline: &Baseline,
         text: &Text,
-        judgement: &mut Judgement<'a>,
+        evidence: &mut Option<Evidence<'a>>,
+        slicer_time: &mut Duration,
     ) -> Result<Candidate, Change> {
-        let evicted =
-            || Change::from("its earlier text or object is no longer in the cache".to_owned());
-        let baseline = history.closest(&text.sources.marks).ok_or_else(evicted)?;
         let old_text = baseline.text(subject.cache).ok_or_else(evicted)?;
         let changed = text.sources.changed_since(baseline);
         let changed_paths: Vec<&[u8]> =
@@ -183,9 +210,9 @@ impl SliceRung {
             .or_else(refusal)?;
         let comparison =
             recut_slicer::compare(&slicer, &old, &new, &changed_paths, options).or_else(refusal)?;
-        judgement.slicer_time = began.elapsed();
+        *slicer_time += began.elapsed();
 
-        let evidence = judgement.evidence.insert(Evidence {
+        let evidence = evidence.insert(Evidence {
             proofs: &self.proofs,
             flags: subject.call.flags_key(&subject.toolchain.digest),
             witnesses: comparison.witnesses,
