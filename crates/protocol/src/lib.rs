@@ -17,4 +17,4 @@ pub use runtime_dir::RuntimeDir;
 pub use stats::{Outcome, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;

@@ -198,7 +198,7 @@ impl Values {
                     .map_or(value, |(file, _)| mix(value, file.path_hash.into()));
             }
             if hiders.contains(&index) {
-                let name = xxhash_rust::xxh3::xxh3_128(entry.overload());
+                let name = xxhash_rust::xxh3::xxh3_128(entry.spelling());
                 values.hidden = mix(
                     values.hidden,
                     mix(unit.scopes[entry.scope as usize].hash ^ name, used_code),

@@ -1,7 +1,7 @@
 //! Classifies the directives that remain in preprocessor output.
 
 use crate::scan::words;
-use crate::segment::{Effect, Kind, Stack};
+use crate::segment::{Effect, Kind, Row, Stack};
 
 /// Parts of the names of warnings that, once a pragma turns them on, see comments, macros or
 /// unused code in ways that neither the preprocessor run nor a trial compile repeats.
@@ -82,4 +82,10 @@ pub fn kind(text: &[u8], inside_declaration: bool) -> Option<Kind> {
         _ => Effect::Lasting,
     };
     Some(Kind::Pragma(effect))
+}
+
+/// Whether the way a macro is laid out can cause a warning, as misleading indentation does.
+pub fn has_layout(definition: &[u8], row: Row) -> bool {
+    row.last_line > row.line
+        && words(definition).any(|word| matches!(word, b"if" | b"else" | b"for" | b"while"))
 }

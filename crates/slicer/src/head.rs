@@ -69,8 +69,6 @@ pub struct Declarator {
     /// The opening parenthesis, if this looks like a function.
     pub parameters: Option<usize>,
     pub initialiser: Option<usize>,
-    /// Has an `asm("label")`.
-    pub relabelled: bool,
     pub indirect: bool,
 }
 
@@ -175,7 +173,6 @@ impl Parser<'_> {
             id,
             parameters: None,
             initialiser: None,
-            relabelled: false,
             indirect: false,
         }));
         while self.cursor.kind(at) != T::Semicolon {
@@ -336,7 +333,7 @@ impl Parser<'_> {
             if needs_type && !self.head.has_type {
                 return None;
             }
-            at = self.trailers(end, &mut declarator)?;
+            at = self.trailers(end)?;
             let is_function = declarator.parameters.is_some();
             if is_function && matches!(c.kind(at), T::OpenBrace | T::Colon | T::Try) {
                 self.head.body = Some(at);
@@ -397,7 +394,6 @@ impl Parser<'_> {
             id,
             parameters: None,
             initialiser: None,
-            relabelled: false,
             indirect: levels.contains(&true),
         };
         let mut undecided = true;
@@ -422,7 +418,7 @@ impl Parser<'_> {
     }
 
     /// What may stand between a declarator and its body or initialiser.
-    fn trailers(&mut self, mut at: usize, declarator: &mut Declarator) -> Option<usize> {
+    fn trailers(&mut self, mut at: usize) -> Option<usize> {
         let c = self.cursor;
         let mut in_return_type = false;
         loop {
@@ -431,10 +427,7 @@ impl Parser<'_> {
                 T::Const | T::Qualifier | T::Amp | T::AndAnd => at + 1,
                 T::Noexcept => c.group(at + 1, T::OpenParen).unwrap_or(at + 1),
                 T::Requires => c.constraint(at + 1)?,
-                T::Asm => {
-                    declarator.relabelled = true;
-                    c.group(at + 1, T::OpenParen)?
-                }
+                T::Asm => c.group(at + 1, T::OpenParen)?,
                 T::Ident
                     if matches!(c.name(at), Name::OVERRIDE | Name::FINAL | Name::GNU_FINAL) =>
                 {

@@ -129,13 +129,14 @@ impl Lexer<'_> {
         Ok(())
     }
 
-    fn directive(&mut self, span: Range<u32>, row: Row) {
+    fn directive(&mut self, span: Range<u32>, mut row: Row) {
         let written = self
             .source
             .filter(|source| !source.renumbered)
             .filter(|source| source.line(row.line).trim_ascii_start().starts_with(b"#"))
             .map_or(0, |source| {
-                hash_lines(source, row.line..source.directive_extent(row.line) + 1)
+                row.last_line = source.directive_extent(row.line);
+                hash_lines(source, row.line..row.last_line + 1)
             });
         self.out.directives.push(Directive {
             span,

@@ -273,7 +273,7 @@ impl<'a> Reach<'a> {
             let openers = [
                 Some((class, Way::TAG)),
                 converts.then_some((Name::ANY_CONVERSION, Way::FREE)),
-                (!entry.decl.overload.is_empty()).then_some((entry.decl.name, Way::UNCALLED)),
+                (!entry.decl.spelling.is_empty()).then_some((entry.decl.name, Way::UNCALLED)),
             ];
             if !openers
                 .iter()
@@ -299,8 +299,8 @@ impl<'a> Reach<'a> {
         let is_hider = |&index: &Index| {
             let entry = self.unit.entry(index);
             self.is_named(index)
-                && !entry.decl.overload.is_empty()
-                && declared.insert((entry.scope, entry.overload()))
+                && !entry.decl.spelling.is_empty()
+                && declared.insert((entry.scope, entry.spelling()))
                 && !self.contains(index)
                 && self.closed_namespace(entry).is_none()
         };

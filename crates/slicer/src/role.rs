@@ -25,7 +25,9 @@ pub struct Role {
     /// The token at which the stub cuts.
     pub tail: Option<usize>,
     pub own_name: Option<usize>,
-    pub overload: Range<u32>,
+    pub spelling: Range<u32>,
+    /// In C, the `struct` and `union` keywords that may be the first to declare their tag.
+    pub tags_in_passing: Vec<usize>,
 }
 
 /// The class that a member is declared in.
@@ -300,8 +302,12 @@ impl Judge<'_> {
                 let way = match c.language {
                     // Nothing outside a C parameter list sees what it declares.
                     Language::C if at < parameters_end => continue,
-                    Language::Cxx if !is_specifier => Way::ELABORATED,
-                    _ => Way::ELABORATED | Way::TAG,
+                    Language::C if c.kind(at) == T::Class => {
+                        self.role.tags_in_passing.push(at);
+                        continue;
+                    }
+                    _ if is_specifier => Way::ELABORATED | Way::TAG,
+                    _ => Way::ELABORATED,
                 };
                 self.role.provides.push((c.name(name), way));
             }
@@ -344,7 +350,7 @@ impl Judge<'_> {
                 self.role.gates = gates::of_specialisation(c, head, id);
             } else if declarator.parameters.is_some() && head.has_type {
                 self.role.gates = gates::of_overload(c, head, declarator);
-                self.role.overload = c.tokens[id.first].start..c.tokens[id.end - 1].end;
+                self.role.spelling = c.tokens[id.first].start..c.tokens[id.end - 1].end;
             }
         }
         let is_function = declarator.parameters.is_some_and(|open| {
@@ -363,7 +369,6 @@ impl Judge<'_> {
     fn function(&mut self, function: &Declarator) {
         let (c, head) = (self.c, self.head);
         self.role.flags |= Flags::FUNCTION;
-        self.role.flags.set(Flags::RELABELLED, function.relabelled);
         let Some(body) = head.body else {
             let defines = head.has(Specs::DEFAULTED) && !head.has(Specs::DELETED);
             if self.class.is_some() {

@@ -83,10 +83,10 @@ bitflags! {
         const JOINED = 1 << 19;
         const SYSTEM = 1 << 20;
         const MAIN_FILE = 1 << 21;
-        /// Its symbol has another name, which calls that the compiler emits follow too.
-        const RELABELLED = 1 << 22;
         /// A macro that pastes tokens.
-        const PASTES = 1 << 23;
+        const PASTES = 1 << 22;
+        /// A tag that the next declaration names. It has no text of its own.
+        const IN_PASSING = 1 << 23;
     }
 }
 
@@ -167,8 +167,8 @@ pub struct Decl {
     /// Its members lie between its own index and this one.
     pub members_end: u32,
     pub span: Range<u32>,
-    /// The name of a function that its parameters gate, as it is spelled.
-    pub overload: Range<u32>,
+    /// The name of a function that its parameters gate, or the words of a tag in passing.
+    pub spelling: Range<u32>,
     pub rows: Range<u32>,
     pub provides: Range<u32>,
     pub mentions: Range<u32>,

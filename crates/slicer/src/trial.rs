@@ -209,6 +209,11 @@ impl Writer<'_> {
         let start = decl.span.start;
         let written_to = match self.kept[index] {
             Stub::Omit => start,
+            Stub::Keep if decl.flags.contains(Flags::IN_PASSING) => {
+                self.text(index, decl.spelling.clone());
+                self.out.push(b';');
+                start
+            }
             Stub::Keep => {
                 let mut at = start;
                 let mut member = index + 1;
@@ -226,7 +231,7 @@ impl Writer<'_> {
                 decl.span.end
             }
             Stub::Placeholder => {
-                let name = part(&segment.text, &decl.overload);
+                let name = part(&segment.text, &decl.spelling);
                 let is_unary = [&b"!"[..], b"~", b"not", b"compl", b"co_await"]
                     .iter()
                     .any(|end| name.ends_with(end));
@@ -289,6 +294,8 @@ impl Writer<'_> {
         let row = segment.rows[decl.rows.start as usize];
         if decl.kind == Kind::Code || !row.system || !self.in_system_header {
             self.marker(row.line, row.system);
+        } else {
+            self.out.push(b'\n');
         }
         for line in text.split(|&byte| byte == b'\n') {
             if let Some(marker) = Marker::parse(line) {

@@ -41,7 +41,7 @@ pub struct Entry<'a> {
     pub is_root: bool,
     /// The compiler warns if nothing uses it.
     pub must_be_used: bool,
-    /// The end of a scope, or a namespace that was declared before.
+    /// The end of a scope, or a namespace or tag that was declared before.
     pub is_punctuation: bool,
 }
 
@@ -70,8 +70,8 @@ impl<'a> Entry<'a> {
         written.map(|mention| mention.name)
     }
 
-    pub fn overload(&self) -> &'a [u8] {
-        part(&self.segment.text, &self.decl.overload)
+    pub fn spelling(&self) -> &'a [u8] {
+        part(&self.segment.text, &self.decl.spelling)
     }
 
     pub fn text(&self) -> &'a [u8] {
@@ -198,6 +198,9 @@ impl<'a> Unit<'a> {
                     is_punctuation: false,
                 };
                 match decl.kind {
+                    Kind::Code if decl.flags.contains(Flags::IN_PASSING) => {
+                        entry.is_punctuation = !declared_tags.insert((GLOBAL, decl.name));
+                    }
                     Kind::Code => self.judge_linkage(&mut entry, around),
                     Kind::Macro => entry.id = decl.hash,
                     Kind::Pragma(Effect::Unsliceable) => {
