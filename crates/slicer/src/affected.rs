@@ -21,6 +21,9 @@ pub struct Trigger {
 }
 
 pub fn triggers(unit: &Unit, slice: &Reach, index: Index) -> Vec<Trigger> {
+    if slice.is_left_out(index) {
+        return Vec::new();
+    }
     let entry = unit.entry(index);
     let trigger = |(name, way)| Trigger {
         name,

@@ -1,5 +1,7 @@
 //! Compares two texts of a unit.
 
+use rustc_hash::FxHashSet;
+
 use crate::affected::{Affected, Trigger, triggers};
 use crate::cache::{Outline, Slicer};
 use crate::delta::Delta;
@@ -8,10 +10,12 @@ use crate::guard::Guard;
 use crate::lines::{self, LineMap};
 use crate::mentions::ALWAYS;
 use crate::names::{Name, Names, Way};
+use crate::newcomers;
 use crate::reach::{Depth, Reach};
 use crate::segment::{Flags, Kind};
 use crate::trial::Trial;
-use crate::unit::{Entry, Index, Unit, mix};
+use crate::unit::{Entry, Index, Unit};
+use crate::values::Values;
 use crate::witness::{self, Witness};
 use crate::{Error, Options};
 
@@ -48,45 +52,39 @@ pub fn compare(
         Unit::new(old, options, name_count)?,
         Unit::new(new, options, name_count)?,
     );
-    let (old_slice, new_slice) = (slice(&old, &always), slice(&new, &always));
+    let nobody = FxHashSet::default();
+    let (old_slice, new_slice) = (slice(&old, &always, &nobody), slice(&new, &always, &nobody));
     let old = Side {
         unit: &old,
         slice: &old_slice,
     };
-    let new = Side {
+    let mut new = Side {
         unit: &new,
         slice: &new_slice,
     };
-    let (old_values, new_values) = (Values::of(&old), Values::of(&new));
+    let (old_values, mut new_values) = (Values::of(&old), Values::of(&new));
 
-    let same_slice = old.unit.final_pragmas == new.unit.final_pragmas
-        && old_values.hidden == new_values.hidden
-        && old_values
-            .used
-            .iter()
-            .map(|used| used.1)
-            .eq(new_values.used.iter().map(|used| used.1));
-    if !same_slice {
-        let all = |unit: &Unit| {
-            let entries = unit
-                .indices()
-                .zip(&unit.entries)
-                .filter(|(_, entry)| !entry.is_punctuation);
-            entries
-                .map(|(index, entry)| (index, entry.id))
-                .collect::<Vec<_>>()
-        };
-        let text = Delta::between(&all(old.unit), &all(new.unit));
-        let slices = Delta::between(&old_values.used, &new_values.used);
-        let cause = explain::first_cause(&old, &new, &text, &slices, &slicer.memory().names);
-        return Ok(Comparison {
-            witnesses: witness::of_new_text(
-                new.unit,
-                &text.added,
-                &changed_macros(&old, &new, &text),
-            ),
-            verdict: Err(cause),
-        });
+    let (newcomers, narrower_slice);
+    if !old_values.has_same_slice(&new_values) {
+        let text = Delta::between(&old.unit.ids(), &new.unit.ids());
+        newcomers = newcomers::find(old.unit, &new, &text.added, &slicer.memory().names);
+        if !newcomers.is_empty() {
+            narrower_slice = slice(new.unit, &always, &newcomers);
+            new.slice = &narrower_slice;
+            new_values = Values::of(&new);
+        }
+        if !old_values.has_same_slice(&new_values) {
+            let slices = Delta::between(&old_values.used, &new_values.used);
+            let cause = explain::first_cause(&old, &new, &text, &slices, &slicer.memory().names);
+            return Ok(Comparison {
+                witnesses: witness::of_new_text(
+                    new.unit,
+                    &text.added,
+                    &changed_macros(&old, &new, &text),
+                ),
+                verdict: Err(cause),
+            });
+        }
     }
 
     let delta = Delta::between(&old_values.unused, &new_values.unused);
@@ -118,7 +116,7 @@ pub fn compare(
 pub fn used_text(slicer: &Slicer, outline: &Outline, options: Options) -> Result<Vec<u8>, Error> {
     let (always, name_count) = implicit_names(slicer);
     let unit = Unit::new(outline, options, name_count)?;
-    Ok(Trial::keeping(&unit, &slice(&unit, &always), None).text())
+    Ok(Trial::keeping(&unit, &slice(&unit, &always, &FxHashSet::default()), None).text())
 }
 
 /// The names that every unit mentions, and how many names there are with them.
@@ -131,8 +129,9 @@ fn implicit_names(slicer: &Slicer) -> (Vec<Name>, usize) {
     (always, names.count())
 }
 
-fn slice<'a>(unit: &'a Unit<'a>, always: &[Name]) -> Reach<'a> {
+fn slice<'a>(unit: &'a Unit<'a>, always: &[Name], left_out: &FxHashSet<Index>) -> Reach<'a> {
     let mut slice = Reach::new(unit, Depth::Whole);
+    left_out.iter().for_each(|&index| slice.leave_out(index));
     unit.indices()
         .filter(|&index| unit.entry(index).is_root)
         .for_each(|index| slice.add(index));
@@ -141,86 +140,6 @@ fn slice<'a>(unit: &'a Unit<'a>, always: &[Name]) -> Reach<'a> {
     slice.run();
     slice.add_macros();
     slice
-}
-
-/// What each declaration is compared by.
-#[derive(Default)]
-struct Values {
-    used: Vec<(Index, u128)>,
-    unused: Vec<(Index, u128)>,
-    /// Which names unused overloads hide, and from where on.
-    hidden: u128,
-}
-
-impl Values {
-    fn of(&Side { unit, slice }: &Side) -> Self {
-        let options = unit.options;
-        let used = || slice.reached().map(|index| unit.entry(index));
-        let reads_positions = used().any(|entry| entry.has(Flags::READS_POSITION));
-        let spells_positions = options.clang
-            && used().any(|entry| {
-                entry.has(Flags::SPELLS_TYPES) && entry.has(Flags::TEMPLATED | Flags::UNNAMED_TYPE)
-            });
-        let readers: Vec<_> = unit
-            .indices()
-            .filter(|&index| unit.entry(index).has(Flags::READS_POSITION) && !slice.contains(index))
-            .collect();
-        let unused_readers = Affected::of(unit, slice, &readers, &[]);
-
-        let hiders = slice.hiders();
-
-        let mut values = Self::default();
-        let mut used_code = 0;
-        for (index, entry) in unit
-            .indices()
-            .zip(&unit.entries)
-            .filter(|(_, entry)| !entry.is_punctuation)
-        {
-            let is_used = slice.contains(index);
-            let is_code = entry.decl.kind == Kind::Code;
-            let position_matters = reads_positions
-                || unused_readers[index as usize]
-                || is_used
-                    && (options.openmp && has_openmp(entry)
-                        || spells_positions && entry.has(Flags::UNNAMED_TYPE));
-            let mut value = entry.id;
-            if is_code && position_matters {
-                value = entry.rows().fold(value, |value, (file, row)| {
-                    mix(
-                        value,
-                        u128::from(file.path_hash) << 32 | u128::from(row.line),
-                    )
-                });
-            } else if is_used && options.debug_info && entry.decl.kind != Kind::Macro {
-                value = entry
-                    .rows()
-                    .next()
-                    .map_or(value, |(file, _)| mix(value, file.path_hash.into()));
-            }
-            if hiders.contains(&index) {
-                let name = xxhash_rust::xxh3::xxh3_128(entry.spelling());
-                values.hidden = mix(
-                    values.hidden,
-                    mix(unit.scopes[entry.scope as usize].hash ^ name, used_code),
-                );
-            }
-            if is_used {
-                values.used.push((index, value));
-                used_code += u128::from(entry.decl.kind != Kind::Macro);
-            } else if entry.decl.kind == Kind::Macro {
-                values.unused.push((index, value));
-            } else {
-                // Moving past a used declaration is a change too.
-                values.unused.push((index, mix(value, used_code)));
-            }
-        }
-        values
-    }
-}
-
-/// Clang passes the positions of OpenMP regions to their runtime.
-fn has_openmp(entry: &Entry) -> bool {
-    memchr::memmem::find(entry.text(), b"#pragma omp").is_some()
 }
 
 fn changed<'a>(

@@ -88,7 +88,7 @@ impl Draft {
 /// Appends each mention once.
 pub fn append_mentions(found: &mut Found, names: &mut Names, out: &mut Vec<Mention>) {
     for word in found.implied.drain(..) {
-        let way = Way::FREE | Way::MEMBER | Way::SCOPE | Way::MACRO | Way::UNCALLED;
+        let way = Way::FREE | Way::MEMBER | Way::SCOPE | Way::MACRO | Way::UNCALLED | Way::ASKED;
         found.mentions.push(Mention::new(names.intern(&word), way));
     }
     found

@@ -7,6 +7,7 @@ use crate::names::{Name, Names};
 use crate::reach::Reach;
 use crate::segment::{Flags, Kind};
 use crate::unit::{Entry, Index, Unit};
+use crate::values::only_introduces;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
@@ -39,7 +40,7 @@ impl fmt::Display for Change {
 pub fn label(entry: &Entry, names: &Names) -> String {
     let text = |name| String::from_utf8_lossy(names.text(name)).into_owned();
     let decl = entry.decl;
-    let is_operator = decl.name == Name::UNNAMED_CALL || Name::OPERATORS.contains(&decl.name);
+    let is_operator = decl.name.is_operator();
     match (decl.kind, decl.owner.some()) {
         (Kind::Macro, _) => format!("macro `{}`", text(decl.name)),
         (Kind::Open, _) => format!("namespace `{}`", text(decl.name)),
@@ -122,17 +123,10 @@ pub fn first_cause(old: &Side, new: &Side, text: &Delta, slices: &Delta, names: 
         .collect();
     // The change nearest to a root is the likeliest to have brought in the others.
     let nearest = |side: &Side, changed: &[Index]| {
-        let used = changed
-            .iter()
-            .copied()
-            .filter(|&index| side.slice.contains(index));
-        used.min_by_key(|&index| {
-            (
-                side.unit.entry(index).decl.kind == Kind::Open,
-                side.chain(index).len(),
-                index,
-            )
-        })
+        let used = changed.iter().copied().filter(|&index| {
+            side.slice.contains(index) && !only_introduces(side.unit.entry(index))
+        });
+        used.min_by_key(|&index| (side.chain(index).len(), index))
     };
     if let Some(index) = nearest(new, &text.added) {
         let verb = if removed.contains(&identity(new.unit, index)) {
@@ -148,7 +142,7 @@ pub fn first_cause(old: &Side, new: &Side, text: &Delta, slices: &Delta, names: 
     } else if let Some(index) = nearest(old, &slices.removed) {
         old.change(index, "can no longer be found", names)
     } else {
-        "a pragma at the end of the unit, or an overload that hides a used name, changed"
+        "a name that it uses is now declared in another place, or a pragma changed"
             .to_string()
             .into()
     }

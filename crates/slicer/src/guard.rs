@@ -17,6 +17,16 @@ impl Guard {
         if !entry.has(Flags::FUNCTION) {
             return;
         }
+        // With `asm("label")`, that is the symbol.
+        if !entry.has(Flags::HAS_BODY) {
+            let label = entry.text().split(|&byte| byte == b'"').skip(1).step_by(2);
+            label.for_each(|label| {
+                self.functions
+                    .entry(label.to_vec())
+                    .or_default()
+                    .push(Vec::new())
+            });
+        }
         let scope = entry
             .decl
             .owner

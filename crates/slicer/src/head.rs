@@ -122,12 +122,33 @@ fn unknown_end(cursor: Cursor, start: usize) -> Option<usize> {
     loop {
         let after_braces = at > start && cursor.kind_before(at) == T::CloseBrace;
         match cursor.kind(at) {
+            T::OpenParen if starts_old_style_definition(cursor, at) => {
+                while cursor.kind(at) != T::OpenBrace || cursor.kind_before(at) != T::Semicolon {
+                    at = cursor.step(at)?;
+                }
+                return cursor.step(at);
+            }
             T::Semicolon => return Some(at + 1),
             T::CloseBrace if at > start => return Some(at),
             T::Template | T::Namespace | T::Access | T::End if after_braces => return Some(at),
             _ => at = cursor.step(at)?,
         }
     }
+}
+
+/// `f(a, b) int a; char *b; {`, given the parenthesis.
+fn starts_old_style_definition(c: Cursor, open: usize) -> bool {
+    let names = c.inside(open);
+    c.language == Language::C
+        && c.kind_before(open) == T::Ident
+        && !names.is_empty()
+        && names
+            .clone()
+            .all(|at| matches!(c.kind(at), T::Ident | T::Comma))
+        && matches!(
+            c.kind(names.end + 1),
+            T::Builtin | T::Void | T::Ident | T::Class | T::Enum | T::Const | T::Qualifier
+        )
 }
 
 struct Parser<'a> {

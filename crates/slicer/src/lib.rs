@@ -20,6 +20,7 @@ mod lex;
 mod lines;
 mod mentions;
 mod names;
+mod newcomers;
 mod pieces;
 mod reach;
 mod role;
@@ -29,6 +30,7 @@ mod source;
 mod token;
 mod trial;
 mod unit;
+mod values;
 mod witness;
 
 pub use cache::{Outline, Slicer, Sources};

@@ -12,8 +12,7 @@ const ANYWHERE: Way = Way::FREE.union(Way::MEMBER);
 
 /// Names that a unit mentions just by being compiled: library calls that the compiler emits only
 /// if they are declared, and types that it looks up.
-pub const ALWAYS: &str = "memcpy memmove memset memcmp bcmp mempcpy stpcpy stpncpy strcpy strlen \
-    strchr calloc puts putchar fputc fputs fwrite puts_unlocked putchar_unlocked fputc_unlocked \
+pub const ALWAYS: &str = "bcmp mempcpy stpcpy stpncpy puts_unlocked putchar_unlocked fputc_unlocked \
     fputs_unlocked fwrite_unlocked sincos sincosf sincosl exp10 exp10f exp10l initializer_list \
     align_val_t nothrow_t destroying_delete_t";
 
@@ -50,6 +49,8 @@ pub struct Scan<'a> {
     pub own_names: &'a [usize],
     /// The tokens that declare parameters.
     pub parameters: &'a [usize],
+    /// From this token on, a name that is not found is an error.
+    pub asks_until: usize,
     pub template_parameters: &'a [Name],
 }
 
@@ -59,7 +60,7 @@ impl Scan<'_> {
         for at in range {
             let token = &c.tokens[at];
             match token.kind {
-                T::Ident if self.declares(at) => {}
+                T::Ident if self.declares(at) => found.add(token.name, Way::DECLARED),
                 T::Ident => self.identifier(at, found),
                 T::Class | T::Enum => self.tag(at, found),
                 _ if c.language == Language::C => {}
@@ -144,6 +145,9 @@ impl Scan<'_> {
         } else if mention.way.contains(Way::FREE) && !self.is_plain_call(at) {
             mention.way |= Way::UNCALLED;
         }
+        let is_use =
+            after == T::OpenParen || matches!(before, T::Dot | T::Arrow | T::Scope | T::Template);
+        mention.way.set(Way::ASKED, at < self.asks_until && is_use);
         found.mentions.push(mention);
     }
 
@@ -188,7 +192,11 @@ impl Scan<'_> {
     fn tag(&self, at: usize, found: &mut Found) {
         let c = self.cursor;
         let next = c.attributes(at + 1);
+        if has_several_bases(c, next) {
+            found.flags |= Flags::SEVERAL_BASES;
+        }
         match c.kind(next) {
+            T::Ident if c.kind_before(at) == T::Friend && self.declares(next) => {}
             T::Ident => {
                 let name = c.id(next).map_or(c.name(next), |id| id.name);
                 found.add(name, Way::TAG);
@@ -214,6 +222,7 @@ impl Scan<'_> {
                 Name::VALUE,
             ]);
             found.imply("type");
+            found.add(Name::GET, Way::ASKED);
         }
         let subscripts = matches!(
             before,
@@ -261,6 +270,16 @@ impl Found {
     fn imply(&mut self, words: &str) {
         self.implied.extend(words.split_whitespace().map(Vec::from));
     }
+}
+
+/// `at` follows a class-key.
+fn has_several_bases(c: Cursor, at: usize) -> bool {
+    let after_name = c.id(at).map_or(at, |id| id.end);
+    let colon = after_name + usize::from(c.name(after_name) == Name::FINAL);
+    c.kind(colon) == T::Colon
+        && std::iter::successors(Some(colon), |&at| c.step_type(at))
+            .take_while(|&at| !matches!(c.kind(at), T::OpenBrace | T::Semicolon))
+            .any(|at| matches!(c.kind(at), T::Comma | T::Ellipsis))
 }
 
 /// The tokens that name the parameters in the list at `open`.

@@ -68,6 +68,10 @@ impl Name {
         Name::ARITHMETIC,
     ];
 
+    pub fn is_operator(self) -> bool {
+        self == Name::UNNAMED_CALL || Name::OPERATORS.contains(&self)
+    }
+
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -100,6 +104,10 @@ bitflags! {
         const PARAMETER = 1 << 8;
         /// Anything but a plain call, so the arguments need not have the parameters' types.
         const UNCALLED = 1 << 9;
+        /// Looked for where not finding it need not be an error.
+        const ASKED = 1 << 10;
+        /// Declared, which is no use of it.
+        const DECLARED = 1 << 11;
     }
 }
 

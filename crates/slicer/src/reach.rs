@@ -12,6 +12,8 @@ enum State {
     /// Its name is mentioned, but its class or namespace is not in use.
     Named,
     Reached,
+    /// Known to be unused, whoever mentions its name.
+    LeftOut,
 }
 
 /// Which part of a declaration is followed.
@@ -67,7 +69,7 @@ impl<'a> Reach<'a> {
     }
 
     pub fn is_named(&self, index: Index) -> bool {
-        self.states[index as usize] != State::Untouched
+        matches!(self.states[index as usize], State::Named | State::Reached)
     }
 
     pub fn is_marked(&self, name: Name, way: Way) -> bool {
@@ -87,6 +89,14 @@ impl<'a> Reach<'a> {
             Depth::Stubbed(whole) if !whole[index as usize] => self.unit.entry(index).decl.stub,
             _ => Stub::Keep,
         }
+    }
+
+    pub fn leave_out(&mut self, index: Index) {
+        self.states[index as usize] = State::LeftOut;
+    }
+
+    pub fn is_left_out(&self, index: Index) -> bool {
+        self.states[index as usize] == State::LeftOut
     }
 
     /// Reaches an entry whatever its gates say.

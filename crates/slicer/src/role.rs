@@ -236,6 +236,8 @@ impl Judge<'_> {
             Some(id) => {
                 self.provide(id.name);
                 self.role.flags |= Flags::DECLARES_TAG;
+                let is_bare = head.tokens.len() == 3 && !tag.is_enum && self.class.is_none();
+                self.role.flags.set(Flags::FORWARD, is_bare);
                 self.role.facts.push((id.name, Facts::TAG));
                 self.role.gates = gates::of_specialisation(c, head, id);
                 if id.qualified {
@@ -302,7 +304,7 @@ impl Judge<'_> {
                 let way = match c.language {
                     // Nothing outside a C parameter list sees what it declares.
                     Language::C if at < parameters_end => continue,
-                    Language::C if c.kind(at) == T::Class => {
+                    Language::C if c.kind(at) == T::Class && head.shape != Shape::Unknown => {
                         self.role.tags_in_passing.push(at);
                         continue;
                     }

@@ -87,6 +87,12 @@ bitflags! {
         const PASTES = 1 << 22;
         /// A tag that the next declaration names. It has no text of its own.
         const IN_PASSING = 1 << 23;
+        /// `struct X;` and nothing more, at namespace scope.
+        const FORWARD = 1 << 24;
+        /// Defines a class with more than one base.
+        const SEVERAL_BASES = 1 << 25;
+        /// Holds a class that is not cut into members.
+        const INNER_CLASS = 1 << 26;
     }
 }
 

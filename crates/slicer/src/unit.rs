@@ -340,6 +340,14 @@ impl<'a> Unit<'a> {
         0..self.entries.len() as Index
     }
 
+    pub fn ids(&self) -> Vec<(Index, u128)> {
+        let entries = self
+            .indices()
+            .zip(&self.entries)
+            .filter(|(_, entry)| !entry.is_punctuation);
+        entries.map(|(index, entry)| (index, entry.id)).collect()
+    }
+
     pub fn entry(&self, index: Index) -> &Entry<'a> {
         &self.entries[index as usize]
     }

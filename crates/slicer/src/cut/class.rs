@@ -142,6 +142,7 @@ impl Cutter<'_> {
                     cursor: c,
                     context: Context::Class(name),
                     own_names: &[function.id.last],
+                    asks_until: signature.end,
                     parameters: &parameters,
                     template_parameters: &self.template_parameters,
                 };
@@ -168,6 +169,7 @@ impl Cutter<'_> {
                 .as_ref()
                 .is_some_and(|tag| !tag.is_enum && tag.body.is_some());
         if hides_members {
+            role.flags |= Flags::INNER_CLASS;
             unseparated_facts(c, member.tokens.clone(), &mut role.facts);
         }
         let has_lambda = member.shape == Shape::Declaration
@@ -182,7 +184,16 @@ impl Cutter<'_> {
             Context::Class(name)
         };
         draft.feed(access);
-        let own_name = own.own_name.filter(|_| is_field);
+        // Only what a friend can reach depends on the friendship.
+        let friend = member
+            .tag
+            .as_ref()
+            .and_then(|tag| tag.id.as_ref())
+            .filter(|_| member.has(Specs::FRIEND) && member.tokens.len() == 4);
+        let own_name = own
+            .own_name
+            .filter(|_| is_field)
+            .or(friend.map(|id| id.last));
         self.absorb(member.tokens.clone(), context, own_name.as_slice(), draft);
     }
 
@@ -198,6 +209,7 @@ impl Cutter<'_> {
             cursor: self.cursor(),
             context,
             own_names,
+            asks_until: tokens.end,
             parameters: &[],
             template_parameters: &self.template_parameters,
         };

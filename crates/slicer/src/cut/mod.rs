@@ -259,7 +259,7 @@ impl<'a> Cutter<'a> {
             .push(self.lexed.rows[c.tokens[keyword].row as usize]);
         let role = Role {
             name: c.name(name),
-            flags: Flags::IN_PASSING,
+            flags: Flags::IN_PASSING | Flags::FORWARD,
             provides: vec![(c.name(name), Way::FREE)],
             spelling: self.span(&(keyword..name + 1)),
             ..Role::default()
@@ -303,6 +303,15 @@ impl<'a> Cutter<'a> {
             .and_then(|tag| tag.body)
             .map_or(Vec::new(), |open| field_names(c, open));
         own_names.extend(role.own_name);
+        let body_asks = |body: usize| {
+            (body..head.tokens.end).any(|at| {
+                c.kind(at) == T::Requires || c.kind(at) == T::Typeof && c.kind(at - 1) == T::Arrow
+            })
+        };
+        let asks_until = head
+            .body
+            .filter(|&body| !body_asks(body))
+            .unwrap_or(head.tokens.end);
         let scan = Scan {
             cursor: c,
             context: match role.owner.some() {
@@ -312,9 +321,13 @@ impl<'a> Cutter<'a> {
                 None => Context::Namespace,
             },
             own_names: &own_names,
+            asks_until,
             parameters: &parameters,
             template_parameters: &self.template_parameters,
         };
+        if matches!(scan.context, Context::Unknown) && c.any(head.tokens.clone(), T::Class) {
+            role.flags |= Flags::INNER_CLASS;
+        }
         let tail = role.tail.unwrap_or(head.tokens.end);
         scan.run(head.tokens.start..tail, &mut draft.head);
         scan.run(tail..head.tokens.end, &mut draft.tail);

@@ -1,0 +1,148 @@
+//! What each declaration is compared by.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::affected::Affected;
+use crate::explain::Side;
+use crate::names::Way;
+use crate::segment::{Flags, Kind};
+use crate::unit::{Entry, Index, NONE, mix};
+
+#[derive(Default)]
+pub struct Values {
+    pub used: Vec<(Index, u128)>,
+    pub unused: Vec<(Index, u128)>,
+    /// The pragmas in force at the end, and which used code sees which [`introductions`].
+    setting: u128,
+}
+
+impl Values {
+    pub fn of(side: &Side) -> Self {
+        let &Side { unit, slice } = side;
+        let options = unit.options;
+        let (mut reads_positions, mut spells_positions) = (false, false);
+        for entry in slice.reached().map(|index| unit.entry(index)) {
+            reads_positions |= entry.has(Flags::READS_POSITION);
+            spells_positions |= options.clang
+                && entry.has(Flags::SPELLS_TYPES)
+                && entry.has(Flags::TEMPLATED | Flags::UNNAMED_TYPE);
+        }
+        let is_unused_reader =
+            |&index: &Index| unit.entry(index).has(Flags::READS_POSITION) && !slice.contains(index);
+        let readers: Vec<_> = unit.indices().filter(is_unused_reader).collect();
+        let unused_readers = Affected::of(unit, slice, &readers, &[]);
+
+        let mut values = Self {
+            used: Vec::new(),
+            unused: Vec::with_capacity(unit.entries.len()),
+            setting: mix(unit.final_pragmas, introductions(side)),
+        };
+        let mut used_code = 0;
+        for (index, entry) in unit
+            .indices()
+            .zip(&unit.entries)
+            .filter(|(_, entry)| !entry.is_punctuation)
+        {
+            let is_used = slice.contains(index) && !only_introduces(entry);
+            let is_macro = entry.decl.kind == Kind::Macro;
+            let position_matters = reads_positions
+                || unused_readers[index as usize]
+                || is_used
+                    && (options.openmp && has_openmp(entry)
+                        || spells_positions && entry.has(Flags::UNNAMED_TYPE));
+            let mut value = entry.id;
+            if entry.decl.kind == Kind::Code && position_matters {
+                value = entry.rows().fold(value, |value, (file, row)| {
+                    mix(
+                        value,
+                        u128::from(file.path_hash) << 32 | u128::from(row.line),
+                    )
+                });
+            } else if is_used && options.debug_info && !is_macro {
+                value = entry
+                    .rows()
+                    .next()
+                    .map_or(value, |(file, _)| mix(value, file.path_hash.into()));
+            }
+            if is_used {
+                values.used.push((index, value));
+                used_code += u128::from(!is_macro);
+            } else {
+                // Moving past a used declaration is a change too.
+                values.unused.push((
+                    index,
+                    if is_macro {
+                        value
+                    } else {
+                        mix(value, used_code)
+                    },
+                ));
+            }
+        }
+        values
+    }
+
+    pub fn has_same_slice(&self, other: &Self) -> bool {
+        self.setting == other.setting
+            && self
+                .used
+                .iter()
+                .map(|used| used.1)
+                .eq(other.used.iter().map(|used| used.1))
+    }
+}
+
+/// Says that a name exists, and no more.
+pub fn only_introduces(entry: &Entry) -> bool {
+    entry.decl.kind == Kind::Open || entry.has(Flags::FORWARD)
+}
+
+/// Namespaces, forward declarations and overloads that cannot be called matter only by making a
+/// name known in a scope. So what counts is which mentions of that name come before the first.
+fn introductions(&Side { unit, slice }: &Side) -> u128 {
+    let hiders = slice.hiders();
+    let mut earlier_mentions = vec![0u32; unit.name_count()];
+    let mut first: FxHashMap<u128, u32> = FxHashMap::default();
+    let mut overloaded = FxHashSet::default();
+    for index in unit.indices() {
+        let is_hider = slice.is_named(index) && hiders.contains(&index);
+        if !slice.contains(index) && !is_hider {
+            continue;
+        }
+        let entry = unit.entry(index);
+        let scope = unit.scopes[entry.scope as usize].hash;
+        let name = entry.decl.name;
+        let key = if entry.decl.kind == Kind::Open {
+            Some(entry.id)
+        } else if entry.has(Flags::DECLARES_TAG | Flags::FORWARD) && entry.parent == NONE {
+            Some(mix(scope, name.index() as u128))
+        } else if !entry.decl.spelling.is_empty()
+            && overloaded.insert((entry.scope, entry.spelling()))
+        {
+            Some(mix(scope, xxh3_128(entry.spelling())))
+        } else {
+            None
+        };
+        if let Some(key) = key {
+            first.entry(key).or_insert(earlier_mentions[name.index()]);
+        }
+        if !is_hider && !only_introduces(entry) {
+            for mention in entry
+                .mentions()
+                .iter()
+                .filter(|mention| mention.way.intersects(Way::FREE | Way::TAG))
+            {
+                earlier_mentions[mention.name.index()] += 1;
+            }
+        }
+    }
+    first.into_iter().fold(0, |sum, (key, count)| {
+        sum.wrapping_add(mix(key, count.into()))
+    })
+}
+
+/// Clang passes the positions of OpenMP regions to their runtime.
+fn has_openmp(entry: &Entry) -> bool {
+    memchr::memmem::find(entry.text(), b"#pragma omp").is_some()
+}
