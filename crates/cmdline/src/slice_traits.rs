@@ -17,6 +17,8 @@ pub struct SliceTraits {
     pub off: Option<BString>,
     pub debug_info: bool,
     pub openmp: bool,
+    /// GCC may guess the targets of virtual calls.
+    pub devirtualises: bool,
     /// Unused constants may be reported even in headers.
     pub warns_unused_constants: bool,
     /// Any `-Wshadow` is on, so the names of parameters are looked up.
@@ -61,6 +63,10 @@ impl SliceTraits {
             self.debug_info |= family == Family::Gcc;
         } else if word.starts_with(b"-debug-info-kind=") {
             self.debug_info = true;
+        } else if word.starts_with(b"-O") && !listed(&["-O", "-O0", "-O1", "-Og"], word)
+            || word.starts_with(b"-fdevirtualize")
+        {
+            self.devirtualises = family == Family::Gcc;
         } else if word.starts_with(b"-fopenmp") {
             self.openmp = true;
         } else if let Some(warning) = enabled_warning(word) {

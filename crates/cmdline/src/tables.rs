@@ -220,7 +220,7 @@ pub(crate) const SLICE_SAFE_DEBUG: &[&str] = &[
 #[rustfmt::skip]
 pub(crate) const SLICE_UNSAFE_WARNINGS: &[&str] = &[
     "documentation*", "everything", "unused-template", "unused-member-function",
-    "implicit-fallthrough=1", "system-headers",
+    "implicit-fallthrough=1", "system-headers", "ctor-dtor-privacy",
 ];
 
 /// Whether `word` is one of `patterns`, in which a final `*` stands for any ending.

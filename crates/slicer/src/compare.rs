@@ -10,7 +10,6 @@ use crate::guard::Guard;
 use crate::lines::{self, LineMap};
 use crate::mentions::ALWAYS;
 use crate::names::{Name, Names, Way};
-use crate::newcomers;
 use crate::reach::{Depth, Reach};
 use crate::segment::{Flags, Kind};
 use crate::trial::Trial;
@@ -18,6 +17,7 @@ use crate::unit::{Entry, Index, Unit};
 use crate::values::Values;
 use crate::witness::{self, Witness};
 use crate::{Error, Options};
+use crate::{newcomers, overriders};
 
 pub struct Comparison {
     /// The new text's unproved parts. A real compile without a diagnostic in their files proves
@@ -116,7 +116,7 @@ pub fn compare(
 pub fn used_text(slicer: &Slicer, outline: &Outline, options: Options) -> Result<Vec<u8>, Error> {
     let (always, name_count) = implicit_names(slicer);
     let unit = Unit::new(outline, options, name_count)?;
-    Ok(Trial::keeping(&unit, &slice(&unit, &always, &FxHashSet::default()), None).text())
+    Ok(Trial::keeping(&unit, &slice(&unit, &always, &FxHashSet::default())).text())
 }
 
 /// The names that every unit mentions, and how many names there are with them.
@@ -167,34 +167,39 @@ fn reuse(
     delta: &Delta,
     always: &[Name],
 ) -> Result<Reuse, Change> {
-    let mut guard = Guard::default();
-    {
-        let names = &slicer.memory().names;
-        if let Some(entry) = pasted_macro(old, new, delta, names) {
-            return Err(format!(
-                "{} changed, and its name may be pasted together",
-                explain::label(entry, names)
-            )
-            .into());
-        }
-        for (side, indices) in [(old, &delta.removed), (new, &delta.added)] {
-            indices
-                .iter()
-                .for_each(|&index| guard.add(side.unit, side.unit.entry(index), names));
-        }
-    }
-    let trial = |side: &Side, own: &[Index], other: &Side, others: &[Index]| {
+    let affected = |side: &Side, own: &[Index], other: &Side, others: &[Index]| {
         let outside: Vec<Trigger> = others
             .iter()
             .flat_map(|&index| triggers(other.unit, other.slice, index))
             .collect();
-        Trial::of(
-            side.unit,
-            &Affected::of(side.unit, side.slice, own, &outside),
-            always,
-        )
+        Affected::of(side.unit, side.slice, own, &outside)
     };
-    let old_trial = trial(old, &delta.removed, new, &delta.added);
+    let old_affected = affected(old, &delta.removed, new, &delta.added);
+    let new_affected = affected(new, &delta.added, old, &delta.removed);
+    let mut guard = Guard::default();
+    {
+        let names = &slicer.memory().names;
+        let refusal = |entry, why| Err(format!("{} {why}", explain::label(entry, names)).into());
+        if let Some(entry) = pasted_macro(old, new, delta, names) {
+            return refusal(entry, "changed, and its name may be pasted together");
+        }
+        for (side, affected) in [(old, &old_affected), (new, &new_affected)] {
+            if let Some(entry) = side
+                .unit
+                .options
+                .devirtualises
+                .then(|| overriders::find(side, affected))
+                .flatten()
+            {
+                return refusal(
+                    entry,
+                    "is affected, and GCC may inline its virtual functions",
+                );
+            }
+            guard.add(side, affected, names);
+        }
+    }
+    let old_trial = Trial::of(old.unit, &old_affected, always);
     if let Some(name) = old_trial.as_ref().and_then(|trial| trial.must_be_used) {
         let name = String::from_utf8_lossy(slicer.memory().names.text(name)).into_owned();
         return Err(
@@ -202,7 +207,7 @@ fn reuse(
         );
     }
     Ok(Reuse {
-        new_trial: trial(new, &delta.added, old, &delta.removed),
+        new_trial: Trial::of(new.unit, &new_affected, always),
         old_trial,
         guard,
         lines: Vec::new(),

@@ -99,6 +99,9 @@ pub fn of_overload(c: Cursor, head: &Head, function: &Declarator) -> [Gate; 2] {
             let operand = named_type(c, item).filter(|operand| operand.declarator != T::Star)?;
             Some(if is_deduced(c, head, &operand.id) {
                 (operand.id, GateKind::Exact)
+            } else if operand.id.arguments.is_some() {
+                // Trying to convert to it instantiates it.
+                return None;
             } else if operand.declarator == T::Amp && !operand.is_const {
                 (operand.id, GateKind::Reference)
             } else {
@@ -170,8 +173,12 @@ pub fn converts(c: Cursor, head: &Head, constructor: &Declarator, class: Name) -
     let is_optional =
         |item: &Range<usize>| c.any(item.clone(), T::Assign) || c.any(item.clone(), T::Ellipsis);
     let copies = |item: &Range<usize>| {
-        named_type(c, item.clone())
-            .is_some_and(|of| of.id.name == class && !of.id.qualified && of.id.arguments.is_none())
+        named_type(c, item.clone()).is_some_and(|of| {
+            of.declarator != T::Star
+                && of.id.name == class
+                && !of.id.qualified
+                && of.id.arguments.is_none()
+        })
     };
     !head.has(Specs::EXPLICIT)
         && parameters.first().is_some_and(|first| !copies(first))

@@ -1,8 +1,9 @@
-//! A second look, at the object itself: it must hold no function that changed.
+//! A second look, at the object itself: it must hold nothing that changed or depends on a change.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::names::Names;
+use crate::explain::Side;
+use crate::names::{Names, Way};
 use crate::segment::Flags;
 use crate::unit::{Entry, Unit};
 
@@ -10,13 +11,33 @@ use crate::unit::{Entry, Unit};
 pub struct Guard {
     /// Changed functions by name, each with its class or namespace; empty for a plain symbol.
     functions: FxHashMap<Vec<u8>, Vec<Vec<u8>>>,
+    /// Changed classes whose names the slice does not have.
+    classes: FxHashSet<Vec<u8>>,
 }
 
 impl Guard {
-    pub(crate) fn add(&mut self, unit: &Unit, entry: &Entry, names: &Names) {
-        if !entry.has(Flags::FUNCTION) {
-            return;
+    pub(crate) fn add(&mut self, side: &Side, affected: &[bool], names: &Names) {
+        for (entry, _) in side
+            .unit
+            .entries
+            .iter()
+            .zip(affected)
+            .filter(|&(_, &affected)| affected)
+        {
+            let name = entry.decl.name;
+            if entry.has(Flags::FUNCTION) {
+                self.add_function(side.unit, entry, names);
+            } else if entry.has(Flags::DECLARES_TAG)
+                && !side
+                    .slice
+                    .is_marked(name, Way::TAG | Way::FREE | Way::MEMBER)
+            {
+                self.classes.insert(names.text(name).to_vec());
+            }
         }
+    }
+
+    fn add_function(&mut self, unit: &Unit, entry: &Entry, names: &Names) {
         // With `asm("label")`, that is the symbol.
         if !entry.has(Flags::HAS_BODY) {
             let label = entry.text().split(|&byte| byte == b'"').skip(1).step_by(2);
@@ -49,6 +70,10 @@ impl Guard {
         if !is_local && memchr::memmem::find(mangled, b"._anon_").is_some() {
             return true;
         }
+        if !self.classes.is_empty() && mangled_names(symbol).any(|name| self.classes.contains(name))
+        {
+            return true;
+        }
         let path = leading_names(mangled);
         path.iter().enumerate().any(|(at, name)| {
             let scope = at.checked_sub(1).map_or(&[][..], |outer| path[outer]);
@@ -57,6 +82,24 @@ impl Guard {
                 .is_some_and(|scopes| scopes.iter().any(|wanted| wanted == scope))
         })
     }
+}
+
+/// Whatever in a mangled symbol reads as a length and a name.
+pub(crate) fn mangled_names(symbol: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mangled = symbol.strip_prefix(b"_Z").unwrap_or_default();
+    (0..mangled.len())
+        .filter_map(|at| source_name(&mangled[at..]))
+        .map(|(name, _)| name)
+}
+
+/// The name that `mangled` starts with, and the rest.
+fn source_name(mangled: &[u8]) -> Option<(&[u8], &[u8])> {
+    let digits = mangled
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
+    let length = str::from_utf8(&mangled[..digits]).ok()?.parse().ok()?;
+    mangled[digits..].split_at_checked(length)
 }
 
 /// The names that a mangled symbol starts with, up to its template arguments or parameters.
@@ -72,13 +115,7 @@ fn leading_names(mangled: &[u8]) -> Vec<&[u8]> {
             }
             [b'N' | b'K' | b'V' | b'R' | b'O' | b'L', tail @ ..] => rest = tail,
             _ => {
-                let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-                let length = str::from_utf8(&rest[..digits])
-                    .ok()
-                    .and_then(|text| text.parse::<usize>().ok());
-                let Some((name, tail)) =
-                    length.and_then(|length| rest[digits..].split_at_checked(length))
-                else {
+                let Some((name, tail)) = source_name(rest) else {
                     return names;
                 };
                 names.push(name);

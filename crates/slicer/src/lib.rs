@@ -21,6 +21,7 @@ mod lines;
 mod mentions;
 mod names;
 mod newcomers;
+mod overriders;
 mod pieces;
 mod reach;
 mod role;
@@ -54,6 +55,8 @@ pub struct Options {
     pub clang: bool,
     pub debug_info: bool,
     pub openmp: bool,
+    /// GCC may guess the targets of virtual calls.
+    pub devirtualises: bool,
     pub warns_unused_constants: bool,
     pub warns_shadow: bool,
 }

@@ -69,6 +69,14 @@ impl Scan<'_> {
                 }
                 T::OpenSquare => self.square(at, found),
                 T::Namespace => self.exposed_namespace(at, found),
+                T::Virtual => found.flags |= Flags::VIRTUAL,
+                T::Operator
+                    if !self.declares(at)
+                        && matches!(self.context, Context::Unknown)
+                        && matches!(c.kind(at + 1), T::Ident | T::Const) =>
+                {
+                    found.add(Name::ANY_CONVERSION, Way::FREE);
+                }
                 T::Operator if !self.declares(at) && !self.is_plain_call(at + 1) => {
                     found.add(
                         c.name(at + 1).some().unwrap_or(Name::UNNAMED_CALL),
@@ -192,8 +200,8 @@ impl Scan<'_> {
     fn tag(&self, at: usize, found: &mut Found) {
         let c = self.cursor;
         let next = c.attributes(at + 1);
-        if has_several_bases(c, next) {
-            found.flags |= Flags::SEVERAL_BASES;
+        if c.kind(at) == T::Class && c.kind_before(at) != T::Enum {
+            found.flags |= inheritance(c, next);
         }
         match c.kind(next) {
             T::Ident if c.kind_before(at) == T::Friend && self.declares(next) => {}
@@ -272,14 +280,21 @@ impl Found {
     }
 }
 
-/// `at` follows a class-key.
-fn has_several_bases(c: Cursor, at: usize) -> bool {
+/// What its bases say of the class whose class-key `at` follows.
+fn inheritance(c: Cursor, at: usize) -> Flags {
     let after_name = c.id(at).map_or(at, |id| id.end);
     let colon = after_name + usize::from(c.name(after_name) == Name::FINAL);
-    c.kind(colon) == T::Colon
-        && std::iter::successors(Some(colon), |&at| c.step_type(at))
-            .take_while(|&at| !matches!(c.kind(at), T::OpenBrace | T::Semicolon))
-            .any(|at| matches!(c.kind(at), T::Comma | T::Ellipsis))
+    if c.kind(colon) != T::Colon {
+        return Flags::empty();
+    }
+    let has_several = std::iter::successors(Some(colon), |&at| c.step_type(at))
+        .take_while(|&at| !matches!(c.kind(at), T::OpenBrace | T::Semicolon))
+        .any(|at| matches!(c.kind(at), T::Comma | T::Ellipsis));
+    if has_several {
+        Flags::DERIVES | Flags::SEVERAL_BASES
+    } else {
+        Flags::DERIVES
+    }
 }
 
 /// The tokens that name the parameters in the list at `open`.
@@ -305,15 +320,18 @@ pub fn parameter_names(c: Cursor, open: usize) -> Vec<usize> {
 /// The tokens that name the fields of the C struct whose body is at `open`.
 pub fn field_names(c: Cursor, open: usize) -> Vec<usize> {
     let body = c.inside(open);
-    std::iter::successors(Some(body.start), |&at| c.step(at))
+    let mut in_width = false;
+    let is_name = |&at: &usize| {
+        in_width = c.kind(at) == T::Colon || in_width && c.kind(at) != T::Semicolon;
+        !in_width
+            && c.kind(at) == T::Ident
+            && matches!(c.kind(at - 1), T::Ident | T::Builtin | T::Star)
+            && matches!(c.kind(at + 1), T::Semicolon | T::OpenSquare)
+    };
+    let outermost = std::iter::successors(Some(body.start), |&at| c.step(at));
+    outermost
         .take_while(|&at| at < body.end)
-        .filter(|&at| {
-            c.kind(at) == T::Ident && matches!(c.kind(at - 1), T::Ident | T::Builtin | T::Star)
-        })
-        .filter(|&at| {
-            matches!(c.kind(at + 1), T::Semicolon | T::OpenSquare)
-                && !c.any(at.saturating_sub(4)..at, T::Colon)
-        })
+        .filter(is_name)
         .collect()
 }
 

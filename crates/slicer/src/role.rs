@@ -25,6 +25,8 @@ pub struct Role {
     /// The token at which the stub cuts.
     pub tail: Option<usize>,
     pub own_name: Option<usize>,
+    /// `T x(a * b);`, which is taken for a prototype.
+    pub may_be_variable: bool,
     pub spelling: Range<u32>,
     /// In C, the `struct` and `union` keywords that may be the first to declare their tag.
     pub tags_in_passing: Vec<usize>,
@@ -239,7 +241,9 @@ impl Judge<'_> {
                 let is_bare = head.tokens.len() == 3 && !tag.is_enum && self.class.is_none();
                 self.role.flags.set(Flags::FORWARD, is_bare);
                 self.role.facts.push((id.name, Facts::TAG));
-                self.role.gates = gates::of_specialisation(c, head, id);
+                if self.class.is_none() {
+                    self.role.gates = gates::of_specialisation(c, head, id);
+                }
                 if id.qualified {
                     self.role.flags |= Flags::QUALIFIED;
                     self.role.owner = id.qualifier;
@@ -250,16 +254,18 @@ impl Judge<'_> {
             None if !tag.is_enum && head.declarators.is_empty() => self.role.flags |= Flags::ROOT,
             None => {}
         }
-        if let Some(open) = tag.body.filter(|_| tag.is_enum && !tag.scoped) {
-            self.enumerators(open);
+        if let Some(open) = tag.body.filter(|_| tag.is_enum) {
+            self.enumerators(open, tag.scoped);
         }
     }
 
-    fn enumerators(&mut self, open: usize) {
+    fn enumerators(&mut self, open: usize, scoped: bool) {
         let c = self.c;
         for at in c.inside(open) {
             if c.kind(at) == T::Ident && matches!(c.kind(at - 1), T::OpenBrace | T::Comma) {
-                self.provide(c.name(at));
+                if !scoped {
+                    self.provide(c.name(at));
+                }
                 self.role.facts.push((c.name(at), Facts::VALUE));
             }
         }
@@ -297,7 +303,7 @@ impl Judge<'_> {
                     .extend(c.name(name).some().map(|name| (name, Way::FREE)));
                 let open = (after..head.tokens.end).find(|&at| c.kind(at) == T::OpenBrace);
                 if let Some(open) = open.filter(|_| c.kind(at) == T::Enum) {
-                    self.enumerators(open);
+                    self.enumerators(open, false);
                 }
             } else if is_elaborated(c, at) {
                 let is_specifier = head.tag.as_ref().is_some_and(|tag| tag.keyword == at);
@@ -322,7 +328,9 @@ impl Judge<'_> {
             return self.alias(declarator);
         }
         let only = head.declarators.len() == 1;
-        if only && (id.kind != IdKind::Operator || !head.has(Specs::DEFAULTED)) {
+        let befriends_member = head.has(Specs::FRIEND) && id.qualified;
+        if only && !befriends_member && (id.kind != IdKind::Operator || !head.has(Specs::DEFAULTED))
+        {
             self.role.own_name = Some(id.last);
         }
         let is_special = id.kind == IdKind::Destructor || id.qualified && id.qualifier == id.name;
@@ -372,6 +380,14 @@ impl Judge<'_> {
         let (c, head) = (self.c, self.head);
         self.role.flags |= Flags::FUNCTION;
         let Some(body) = head.body else {
+            let could_be_arguments = |open| {
+                c.items(c.inside(open))
+                    .into_iter()
+                    .all(|item| matches!(c.kind(item.start), T::Ident | T::Scope))
+            };
+            self.role.may_be_variable = c.language == Language::Cxx
+                && self.class.is_none()
+                && function.parameters.is_some_and(could_be_arguments);
             let defines = head.has(Specs::DEFAULTED) && !head.has(Specs::DELETED);
             if self.class.is_some() {
                 self.role
@@ -473,7 +489,9 @@ impl Judge<'_> {
         let tail = value.unwrap_or(head.tokens.end - 1);
         let cut = c.tokens[tail].start;
         self.role.tail = Some(tail);
-        self.role.stub = if variable.id.qualified {
+        self.role.stub = if head.has(Specs::SPECIALISATION) {
+            Stub::Prototype(cut)
+        } else if variable.id.qualified {
             Stub::Omit
         } else if head.has(Specs::EXTERN | Specs::LINKAGE) {
             Stub::Prototype(cut)

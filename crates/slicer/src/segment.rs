@@ -93,6 +93,9 @@ bitflags! {
         const SEVERAL_BASES = 1 << 25;
         /// Holds a class that is not cut into members.
         const INNER_CLASS = 1 << 26;
+        /// Defines a class with a base.
+        const DERIVES = 1 << 27;
+        const VIRTUAL = 1 << 28;
     }
 }
 

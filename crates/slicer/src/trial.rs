@@ -35,6 +35,7 @@ pub struct Trial {
     pub(crate) must_be_used: Option<Name>,
     outline: Outline,
     options: Options,
+    affects_constant: bool,
     /// For each declaration of the outline, how it is kept.
     kept: Vec<Stub>,
 }
@@ -97,10 +98,16 @@ impl Trial {
                     && (entry.has(Flags::FUNCTION) || named_directly(entry.decl.name))
             })
             .map(|entry| entry.decl.name);
-        Some(Self::keeping(unit, &context, must_be_used))
+        Some(Self {
+            must_be_used,
+            affects_constant: seeds
+                .iter()
+                .any(|&seed| unit.entry(seed).has(Flags::CONSTANT)),
+            ..Self::keeping(unit, &context)
+        })
     }
 
-    pub(crate) fn keeping(unit: &Unit, context: &Reach, must_be_used: Option<Name>) -> Self {
+    pub(crate) fn keeping(unit: &Unit, context: &Reach) -> Self {
         let hiders = context.hiders();
         let kept: Vec<Stub> = unit
             .indices()
@@ -130,19 +137,20 @@ impl Trial {
                 )
             })),
             files: paths.into_iter().map(Vec::from).collect(),
-            must_be_used,
+            must_be_used: None,
             outline: Outline {
                 language: unit.language,
                 segments: unit.outline.segments.clone(),
             },
             options: unit.options,
+            affects_constant: false,
             kept,
         }
     }
 
-    /// Only C++ can emit anything for code that is not used.
+    /// Unused C code emits nothing but constants, which may hold the addresses of functions.
     pub fn may_emit(&self) -> bool {
-        self.outline.language == Language::Cxx
+        self.outline.language == Language::Cxx || self.affects_constant
     }
 
     /// Preprocessed text, for `-x cpp-output` or `-x c++-cpp-output`.

@@ -119,10 +119,9 @@ impl<'a> Evidence<'a> {
             return;
         };
         let is_clean = *succeeded && !stderr.contains_str(Trial::FILE_NAME);
-        let emission = fs::read(os::path(&plan.object))
+        let emitted = fs::read(os::path(&plan.object))
             .ok()
-            .and_then(|object| recut_object::emission(&object).ok());
-        let emitted = emission.map(|emission| emission.exports.or(emission.code));
+            .and_then(|object| emitted(&object).ok());
         tracing::debug!(?emitted, %stderr, "trial");
         self.proofs
             .record(self.about(Statement::Valid, trial), is_clean);
@@ -157,6 +156,18 @@ impl<'a> Evidence<'a> {
             );
         }
     }
+}
+
+/// The first thing in a trial's object that a program could notice.
+fn emitted(object: &[u8]) -> Result<Option<String>, recut_object::Error> {
+    let emission = recut_object::emission(object)?;
+    let reference = recut_object::symbols(object)?
+        .into_iter()
+        .find(|symbol| !symbol.defined);
+    Ok(emission
+        .exports
+        .or(emission.code)
+        .or(reference.map(|symbol| symbol.name.escape_ascii().to_string())))
 }
 
 /// Writes the trial's text to `stem` plus a suffix, and says how to compile it.

@@ -134,6 +134,7 @@ impl Subject<'_> {
             clang: probe.family == Family::Clang,
             debug_info: traits.debug_info,
             openmp: traits.openmp,
+            devirtualises: traits.devirtualises,
             warns_unused_constants: traits.warns_unused_constants,
             warns_shadow: traits.warns_shadow,
         };

@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::Cutter;
 use crate::cursor::{Cursor, IdKind};
 use crate::draft::Draft;
-use crate::head::{Head, Shape, Specs, Tag};
+use crate::head::{Declarator, Head, Shape, Specs, Tag};
 use crate::mentions::{Context, Scan, declares_scopes, parameter_names};
-use crate::names::Name;
+use crate::names::{Name, Way};
 use crate::role::{Enclosing, Role, is_elaborated, is_kept};
 use crate::segment::{Facts, Flags};
 use crate::token::T;
@@ -120,6 +120,22 @@ impl Cutter<'_> {
         if member.has(Specs::FRIEND) {
             role.flags |= Flags::FRIENDS;
         }
+        // A friend that takes this class is found only with it. Any other may be declared outside.
+        let is_independent = |friend: &&Declarator| {
+            let mut parameters = friend.parameters.map_or(0..0, |open| c.inside(open));
+            !friend.id.qualified
+                && !friend.id.name.is_operator()
+                && !parameters.any(|at| c.name(at) == name)
+        };
+        if let Some(friend) = function
+            .filter(|_| member.has(Specs::FRIEND))
+            .filter(is_independent)
+        {
+            role.provides.push((friend.id.name, Way::FREE));
+            if class.nesting.len() > 1 && !class.enclosing.templated {
+                role.flags |= Flags::ROOT;
+            }
+        }
 
         let is_separate = function.is_some()
             && member.tag.as_ref().is_none_or(|tag| tag.body.is_none())
@@ -147,6 +163,20 @@ impl Cutter<'_> {
                     template_parameters: &self.template_parameters,
                 };
                 scan.run(signature, &mut draft.head);
+            } else if let Some(tag) = member
+                .tag
+                .as_ref()
+                .filter(|_| class.enclosing.templated && member.has(Specs::TEMPLATE))
+            {
+                // And the head of this template.
+                let id = tag.id.as_ref();
+                let head = member.tokens.start..id.map_or(tag.keyword, |id| id.end);
+                self.absorb(
+                    head,
+                    Context::Class(name),
+                    id.map(|id| id.last).as_slice(),
+                    draft,
+                );
             }
             return;
         }
@@ -172,13 +202,11 @@ impl Cutter<'_> {
             role.flags |= Flags::INNER_CLASS;
             unseparated_facts(c, member.tokens.clone(), &mut role.facts);
         }
-        let has_lambda = member.shape == Shape::Declaration
-            && member
-                .declarators
-                .iter()
-                .filter_map(|d| d.initialiser)
-                .any(|start| declares_scopes(c, start..member.tokens.end));
-        let context = if hides_members || has_lambda {
+        let code = member
+            .declarators
+            .first()
+            .map_or(member.tokens.end, |first| first.id.end)..member.tokens.end;
+        let context = if hides_members || member.has(Specs::VIRTUAL) || declares_scopes(c, code) {
             Context::Unknown
         } else {
             Context::Class(name)

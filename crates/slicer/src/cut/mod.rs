@@ -1,6 +1,7 @@
 //! Cuts tokens into declarations, going into namespaces, linkage blocks and classes.
 
 mod class;
+mod links;
 
 use std::ops::Range;
 
@@ -11,8 +12,8 @@ use crate::draft::{Draft, append_mentions};
 use crate::head::{Head, Shape, Specs};
 use crate::lex::Lexed;
 use crate::mentions::{Context, Scan, declares_scopes, field_names, parameter_names};
-use crate::names::{Mention, Name, Names, Way};
-use crate::role::{Role, is_kept};
+use crate::names::{Name, Names, Way};
+use crate::role::Role;
 use crate::scan::words;
 use crate::segment::{Decl, Effect, Facts, File, Flags, Kind, NO_PARENT, Segment};
 use crate::token::T;
@@ -203,41 +204,8 @@ impl<'a> Cutter<'a> {
             }
         });
 
-        let c = self.cursor();
-        if role.flags.intersects(Flags::ROOT | Flags::QUALIFIED)
-            || head.has(Specs::VIRTUAL | Specs::FRIEND)
-        {
-            // Reaches its other declarations, and the functions that override it.
-            for &(name, _) in &role.provides {
-                let (way, within) = match role.owner {
-                    _ if head.has(Specs::VIRTUAL) => (Way::MEMBER, Name::NONE),
-                    Name::NONE => (Way::FREE, Name::NONE),
-                    owner if !role.flags.contains(Flags::ROOT) && !head.has(Specs::FRIEND) => {
-                        (Way::WITHIN, owner)
-                    }
-                    owner => (Way::FREE | Way::WITHIN, owner),
-                };
-                draft.head.mentions.push(Mention { name, within, way });
-            }
-        }
-        if head.has(Specs::INSTANTIATION) && !head.has(Specs::EXTERN) {
-            draft.head.add(role.name, Way::EXPANDED);
-        }
-        if role.flags.contains(Flags::TEMPLATED) {
-            let qualifiers = head
-                .declarators
-                .first()
-                .map(|d| &d.id)
-                .or(head.tag.as_ref().and_then(|tag| tag.id.as_ref()));
-            let qualifiers = qualifiers.map_or(0..0, |id| id.first..id.last);
-            let outer = qualifiers
-                .filter(|&at| c.kind(at) == T::Ident)
-                .map(|at| c.name(at));
-            let nesting = class.iter().flat_map(|class| class.nesting.iter().copied());
-            role.provides
-                .extend(outer.chain(nesting).map(|name| (name, Way::EXPANDED)));
-        }
-        if class.is_some() && is_forced(c, head) {
+        self.link(head, class, &mut role, &mut draft);
+        if class.is_some() && is_forced(self.cursor(), head) {
             role.flags |= Flags::FORCED;
         }
         if head.has(Specs::FRIEND) {
@@ -286,15 +254,17 @@ impl<'a> Cutter<'a> {
         let body = head.body.unwrap_or(head.tokens.end)..head.tokens.end;
         let parameters = function
             .and_then(|function| function.parameters)
-            .filter(|_| !c.any(body.clone(), T::Extern))
+            .filter(|_| !c.any(body.clone(), T::Extern) && !role.may_be_variable)
             .map_or(Vec::new(), |open| parameter_names(c, open));
         let hides_members = head.shape == Shape::Unknown
             || head
                 .tag
                 .as_ref()
                 .is_some_and(|tag| !tag.is_enum && tag.body.is_some());
-        let value = head.declarators.first().and_then(|first| first.initialiser);
-        let code = value.map_or(body, |start| start..head.tokens.end);
+        let code = head
+            .declarators
+            .first()
+            .map_or(head.tokens.end, |first| first.id.end)..head.tokens.end;
         let fields = head
             .tag
             .as_ref()
@@ -338,20 +308,7 @@ impl<'a> Cutter<'a> {
         if hides_members && self.language == Language::Cxx {
             unseparated_facts(c, head.tokens.clone(), &mut role.facts);
         }
-        if is_kept(c, head.tokens.clone()) {
-            role.flags |= if role.flags.contains(Flags::TEMPLATED) {
-                Flags::FORCED
-            } else {
-                Flags::ROOT
-            };
-        }
-        if let Some(function) = function.filter(|_| role.owner == Name::NONE) {
-            // The compiler may call `floorf` for `floor`, if it is declared.
-            let wider = c.spelling(function.id.last).strip_suffix(b"f");
-            if let Some(wider) = wider.filter(|_| head.body.is_none()).map(Vec::from) {
-                role.provides.push((self.names.intern(&wider), Way::FREE));
-            }
-        }
+        self.link_attributes(head, role, draft);
     }
 
     fn reserve(&mut self) -> u32 {
