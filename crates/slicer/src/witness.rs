@@ -4,15 +4,13 @@
 //! indentation, its comments, its macros. Those do not depend on the unit, so one clean compile of
 //! any unit with the same text and flags is a witness for all.
 
-use std::collections::BTreeMap;
-
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::names::{Name, Way};
 use crate::segment::{Flags, Kind};
-use crate::unit::{Entry, Index, NONE, Unit, digest};
+use crate::unit::{Entry, Index, NONE, Unit, digest, mix};
 
-/// New text in one file.
+/// A declaration as it is written, with its macros.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Witness {
     pub key: u128,
@@ -21,34 +19,21 @@ pub struct Witness {
 
 /// `changed_macros` are those that were defined, redefined or removed.
 pub fn of_new_text(unit: &Unit, added: &[Index], changed_macros: &[Name]) -> Vec<Witness> {
-    let mut files: BTreeMap<&[u8], Vec<Index>> = BTreeMap::new();
-    let mut written: Vec<Index> = added
-        .iter()
-        .copied()
-        .chain(macro_users(unit, changed_macros))
-        .collect();
+    let mut written: Vec<Index> = macro_users(unit, changed_macros);
+    written.extend(added);
     written.sort_unstable();
     written.dedup();
-    for index in written {
-        let entry = unit.entry(index);
-        // The preprocessor has just checked macros, and a trial checks namespaces.
-        if !matches!(entry.decl.kind, Kind::Macro | Kind::Open)
-            && let Some((file, _)) = entry.rows().next()
-        {
-            files.entry(&file.path).or_default().push(index);
-        }
-    }
-    let witness = |(file, mut entries): (&[u8], Vec<Index>)| {
-        entries.extend(macros_of(unit, &entries));
-        let mut ids: Vec<_> = entries.iter().map(|&index| unit.entry(index).id).collect();
-        ids.sort_unstable();
-        ids.dedup();
-        Witness {
-            key: digest(ids),
-            file: file.to_vec(),
-        }
+    let mut expansions = FxHashMap::default();
+    let witness = |entry: &Entry| {
+        let macros = entry.macros().map(|name| *expansions.entry(name).or_insert_with(|| expansion(unit, name)));
+        Some(Witness {
+            key: mix(entry.id, macros.fold(0, u128::wrapping_add)),
+            file: entry.rows().next()?.0.path.to_vec(),
+        })
     };
-    files.into_iter().map(witness).collect()
+    // The preprocessor has just checked macros, and a trial checks namespaces.
+    let entries = written.into_iter().map(|index| unit.entry(index));
+    entries.filter(|entry| !matches!(entry.decl.kind, Kind::Macro | Kind::Open)).filter_map(witness).collect()
 }
 
 fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {
@@ -82,19 +67,18 @@ fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {
         .collect()
 }
 
-fn macros_of(unit: &Unit, users: &[Index]) -> Vec<Index> {
-    let mut seen = FxHashSet::default();
-    let mut pending = users.to_vec();
-    let mut macros = Vec::new();
-    while let Some(index) = pending.pop() {
-        for name in unit.entry(index).macros().filter(|&name| seen.insert(name)) {
-            for (definition, _) in unit.providers(name).filter(|&(_, way)| way == Way::MACRO) {
-                macros.push(definition);
-                pending.push(definition);
-            }
+/// A digest of every definition that expanding `name` may use. Zero if it is no macro.
+fn expansion(unit: &Unit, name: Name) -> u128 {
+    let mut seen = FxHashSet::from_iter([name]);
+    let mut pending = vec![name];
+    let mut definitions = FxHashSet::default();
+    while let Some(name) = pending.pop() {
+        for (index, _) in unit.providers(name).filter(|&(_, way)| way == Way::MACRO) {
+            definitions.insert(unit.entry(index).id);
+            pending.extend(unit.entry(index).macros().filter(|&name| seen.insert(name)));
         }
     }
-    macros
+    definitions.into_iter().fold(0, u128::wrapping_add)
 }
 
 /// Clang warns of an unused private field once it has seen every member and friend of the class

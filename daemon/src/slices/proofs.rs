@@ -105,7 +105,9 @@ impl Proofs {
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
         let mut claimed = self.proofs.claimed.lock();
-        claimed.retain(|one| !self.propositions.contains(one));
+        for proposition in &self.propositions {
+ claimed.remove(proposition);
+}
         self.proofs.released.notify_all();
     }
 }
