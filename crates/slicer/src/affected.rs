@@ -6,7 +6,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::names::{Name, Way};
+use crate::names::{Name, NameFilter, Way};
 use crate::reach::Reach;
 use crate::segment::{Flags, Kind};
 use crate::unit::{Entry, Index, NONE, Unit};
@@ -68,6 +68,7 @@ pub struct Affected<'a> {
     pub flags: Vec<bool>,
     /// For each name, every way in which some trigger has it.
     ways: Vec<Way>,
+    names: NameFilter,
     triggers: FxHashMap<Name, Vec<Trigger>>,
     /// The namespaces that a trigger is about as a whole.
     scopes: FxHashSet<Name>,
@@ -82,11 +83,15 @@ impl<'a> Affected<'a> {
         changed: &[Index],
         outside: &[Trigger],
     ) -> Vec<bool> {
+        if changed.is_empty() && outside.is_empty() {
+            return vec![false; unit.entries.len()];
+        }
         let mut affected = Self {
             unit,
             slice,
             flags: vec![false; unit.entries.len()],
             ways: vec![Way::empty(); unit.name_count()],
+            names: NameFilter::default(),
             triggers: FxHashMap::default(),
             scopes: FxHashSet::default(),
             grew: false,
@@ -117,6 +122,7 @@ impl<'a> Affected<'a> {
         let known = self.triggers.entry(trigger.name).or_default();
         if !known.contains(&trigger) {
             known.push(trigger);
+            self.names.add(trigger.name);
             self.ways[trigger.name.index()] |= trigger.way;
             self.scopes
                 .extend((trigger.way == Way::SCOPE).then_some(trigger.name));
@@ -125,7 +131,7 @@ impl<'a> Affected<'a> {
     }
 
     fn depends(&self, entry: &Entry<'a>) -> bool {
-        if entry.is_punctuation || entry.decl.kind != Kind::Code {
+        if entry.is_punctuation || entry.kind != Kind::Code {
             return false;
         }
         let fires = |name: Name, way: Way| {
@@ -147,11 +153,12 @@ impl<'a> Affected<'a> {
             })
         };
         entry.parent != NONE && self.flags[entry.parent as usize]
-            || entry
-                .mentions()
-                .iter()
-                .any(|mention| fires(mention.name, mention.way))
-            || redeclares()
+            || entry.names.meets(self.names)
+                && (entry
+                    .mentions()
+                    .iter()
+                    .any(|mention| fires(mention.name, mention.way))
+                    || redeclares())
             || !self.scopes.is_empty()
                 && self
                     .unit

@@ -48,12 +48,10 @@ pub fn compare(
     options: Options,
 ) -> Result<Comparison, Error> {
     let (always, name_count) = implicit_names(slicer);
-    let (old, new) = (
-        Unit::new(old, options, name_count)?,
-        Unit::new(new, options, name_count)?,
-    );
+    let (old, new) = both(old, new, |outline| Unit::new(outline, options, name_count));
+    let (old, new) = (old?, new?);
     let nobody = FxHashSet::default();
-    let (old_slice, new_slice) = (slice(&old, &always, &nobody), slice(&new, &always, &nobody));
+    let (old_slice, new_slice) = both(&old, &new, |unit| slice(unit, &always, &nobody));
     let old = Side {
         unit: &old,
         slice: &old_slice,
@@ -62,7 +60,7 @@ pub fn compare(
         unit: &new,
         slice: &new_slice,
     };
-    let (old_values, mut new_values) = (Values::of(&old), Values::of(&new));
+    let (old_values, mut new_values) = both(&old, &new, Values::of);
 
     let (newcomers, narrower_slice);
     if !old_values.has_same_slice(&new_values) {
@@ -112,6 +110,20 @@ pub fn compare(
     Ok(Comparison { witnesses, verdict })
 }
 
+/// Works on the old and the new side at the same time, if a thread can be had.
+fn both<I: Copy + Send, O: Send>(old: I, new: I, work: impl Fn(I) -> O + Sync) -> (O, O) {
+    let work = &work;
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, move || work(old));
+        let new = work(new);
+        match thread.map(|thread| thread.join()) {
+            Ok(Ok(old)) => (old, new),
+            Ok(Err(panic)) => std::panic::resume_unwind(panic),
+            Err(_) => (work(old), new),
+        }
+    })
+}
+
 /// The unit's slice as preprocessed text. It compiles to the same program as the whole unit.
 pub fn used_text(slicer: &Slicer, outline: &Outline, options: Options) -> Result<Vec<u8>, Error> {
     let (always, name_count) = implicit_names(slicer);
@@ -156,7 +168,7 @@ fn changed<'a>(
 }
 
 fn changed_macros(old: &Side, new: &Side, delta: &Delta) -> Vec<Name> {
-    let macros = changed(old, new, delta).filter(|entry| entry.decl.kind == Kind::Macro);
+    let macros = changed(old, new, delta).filter(|entry| entry.kind == Kind::Macro);
     macros.map(|entry| entry.decl.name).collect()
 }
 
@@ -167,15 +179,18 @@ fn reuse(
     delta: &Delta,
     always: &[Name],
 ) -> Result<Reuse, Change> {
-    let affected = |side: &Side, own: &[Index], other: &Side, others: &[Index]| {
-        let outside: Vec<Trigger> = others
-            .iter()
-            .flat_map(|&index| triggers(other.unit, other.slice, index))
-            .collect();
-        Affected::of(side.unit, side.slice, own, &outside)
-    };
-    let old_affected = affected(old, &delta.removed, new, &delta.added);
-    let new_affected = affected(new, &delta.added, old, &delta.removed);
+    let (removed, added) = ((old, &delta.removed), (new, &delta.added));
+    let affected =
+        |((side, own), (other, others)): ((&Side, &Vec<Index>), (&Side, &Vec<Index>))| {
+            let outside: Vec<Trigger> = others
+                .iter()
+                .flat_map(|&index| triggers(other.unit, other.slice, index))
+                .collect();
+            let affected = Affected::of(side.unit, side.slice, own, &outside);
+            (Trial::of(side.unit, &affected, always), affected)
+        };
+    let ((old_trial, old_affected), (new_trial, new_affected)) =
+        both((removed, added), (added, removed), affected);
     let mut guard = Guard::default();
     {
         let names = &slicer.memory().names;
@@ -199,7 +214,6 @@ fn reuse(
             guard.add(side, affected, names);
         }
     }
-    let old_trial = Trial::of(old.unit, &old_affected, always);
     if let Some(name) = old_trial.as_ref().and_then(|trial| trial.must_be_used) {
         let name = String::from_utf8_lossy(slicer.memory().names.text(name)).into_owned();
         return Err(
@@ -207,12 +221,12 @@ fn reuse(
         );
     }
     Ok(Reuse {
-        new_trial: Trial::of(new.unit, &new_affected, always),
+        new_trial,
         old_trial,
         guard,
         lines: Vec::new(),
         unused_changes: changed(old, new, delta)
-            .filter(|entry| !matches!(entry.decl.kind, Kind::Open | Kind::Pragma(_)))
+            .filter(|entry| !matches!(entry.kind, Kind::Open | Kind::Pragma(_)))
             .count(),
     })
 }
@@ -247,7 +261,7 @@ fn pasted_macro<'a>(
         .map(|&index| new.unit.entry(index))
         .find(|entry| {
             let name = entry.decl.name;
-            entry.decl.kind == Kind::Macro
+            entry.kind == Kind::Macro
                 && old.unit.providers(name).any(|(_, way)| way == Way::MACRO)
                 && (in_two(names.text(name)) || in_three(names.text(name)))
         })

@@ -80,7 +80,7 @@ pub fn map(
                 .files
                 .iter()
                 .any(|file| hashes.contains(&file.path_hash))
-            || matches!(before.decl.kind, Kind::Macro | Kind::Pragma(_))
+            || matches!(before.kind, Kind::Macro | Kind::Pragma(_))
         {
             continue;
         }
@@ -89,7 +89,7 @@ pub fn map(
             shifted &= file.path_hash == new_file.path_hash && place(file.path_hash, row, to, kept);
         }
         // A namespace is described where it is first opened, which says nothing of the code.
-        if !shifted && position < used.len() && before.decl.kind != Kind::Open {
+        if !shifted && position < used.len() && before.kind != Kind::Open {
             return None;
         }
     }

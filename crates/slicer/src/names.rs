@@ -129,6 +129,20 @@ impl Mention {
     }
 }
 
+/// A set of names that may seem to hold a few more than were put in.
+#[derive(Clone, Copy, Default)]
+pub struct NameFilter([u64; 2]);
+
+impl NameFilter {
+    pub fn add(&mut self, name: Name) {
+        self.0[name.index() / 64 % 2] |= 1 << (name.index() % 64);
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        self.0[0] & other.0[0] | self.0[1] & other.0[1] != 0
+    }
+}
+
 pub struct Names {
     ids: FxHashMap<Arc<[u8]>, Name>,
     texts: Vec<Arc<[u8]>>,

@@ -36,6 +36,8 @@ pub struct Reach<'a> {
     waiting: FxHashMap<Name, Vec<Index>>,
     searched: FxHashMap<Name, Option<Vec<Name>>>,
     looked_up: FxHashSet<(Name, Name)>,
+    /// The members of each name, sorted by their class.
+    members: FxHashMap<Name, Vec<(Name, Index)>>,
     entered: Vec<bool>,
 }
 
@@ -52,6 +54,7 @@ impl<'a> Reach<'a> {
             waiting: FxHashMap::default(),
             searched: FxHashMap::default(),
             looked_up: FxHashSet::default(),
+            members: FxHashMap::default(),
             entered: vec![false; unit.scopes.len()],
         };
         reach.mark(Name::STD, Way::SCOPE);
@@ -130,7 +133,7 @@ impl<'a> Reach<'a> {
         // The last user of a name sees the most of its definitions.
         let mut users: Vec<_> = self
             .reached()
-            .filter(|&index| unit.entry(index).decl.kind != Kind::Macro)
+            .filter(|&index| unit.entry(index).kind != Kind::Macro)
             .map(|index| (unit.end_of(index), index))
             .collect();
         users.sort_unstable();
@@ -210,8 +213,10 @@ impl<'a> Reach<'a> {
         }
         self.marks[name.index()] |= new;
         let unit = self.unit;
-        for (provider, _) in unit.providers(name).filter(|(_, way)| way.intersects(new)) {
-            self.name(provider);
+        if unit.provided_ways(name).intersects(new) {
+            for (provider, _) in unit.providers(name).filter(|(_, way)| way.intersects(new)) {
+                self.name(provider);
+            }
         }
         if new.intersects(Way::SCOPE | Way::TAG | Way::UNCALLED) || name == Name::ANY_CONVERSION {
             for index in self.waiting.remove(&name).unwrap_or_default() {
@@ -222,11 +227,8 @@ impl<'a> Reach<'a> {
 
     fn look_up(&mut self, name: Name, class: Name) {
         let unit = self.unit;
-        let mut members = unit
-            .providers(name)
-            .filter(|(_, way)| way.contains(Way::MEMBER))
-            .peekable();
-        if members.peek().is_none() || !self.looked_up.insert((name, class)) {
+        if !unit.provided_ways(name).contains(Way::MEMBER) || !self.looked_up.insert((name, class))
+        {
             return;
         }
         let Some(classes) = self
@@ -236,10 +238,28 @@ impl<'a> Reach<'a> {
         else {
             return self.mark(name, Way::MEMBER);
         };
-        let found: Vec<_> = members
-            .filter(|&(index, _)| classes.contains(&unit.entry(index).decl.owner))
+        let members = self.members.entry(name).or_insert_with(|| {
+            let members = unit
+                .providers(name)
+                .filter(|(_, way)| way.contains(Way::MEMBER));
+            let mut members: Vec<_> = members
+                .map(|(index, _)| (unit.entry(index).decl.owner, index))
+                .collect();
+            members.sort_unstable();
+            members
+        });
+        let of_class = |&class: &Name| {
+            let first = members.partition_point(|&(owner, _)| owner < class);
+            members[first..]
+                .iter()
+                .take_while(move |&&(owner, _)| owner == class)
+        };
+        let found: Vec<Index> = classes
+            .iter()
+            .flat_map(of_class)
+            .map(|&(_, index)| index)
             .collect();
-        found.into_iter().for_each(|(index, _)| self.name(index));
+        found.into_iter().for_each(|index| self.name(index));
     }
 
     fn name(&mut self, index: Index) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bitflags::bitflags;
 
-use crate::names::{Mention, Name, Way};
+use crate::names::{Mention, Name, NameFilter, Way};
 
 pub struct File {
     pub path: Box<[u8]>,
@@ -183,6 +183,8 @@ pub struct Decl {
     pub mentions: Range<u32>,
     /// Where the mentions of the part that a stub leaves out start.
     pub tail_mentions: u32,
+    /// All that it provides or mentions.
+    pub names: NameFilter,
     pub gates: [Gate; 2],
     pub stub: Stub,
 }

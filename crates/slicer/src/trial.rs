@@ -1,8 +1,9 @@
 //! A trial is the changed code and its dependents, with all that this unit declares for them and
 //! nothing else. Compiling it shows that they are valid here and emit nothing by themselves.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use crate::cache::Outline;
 use crate::names::{Name, Way};
@@ -30,7 +31,7 @@ pub struct Trial {
     /// The same for every unit in which the trial would be the same.
     pub key: u128,
     /// The files that its declarations are in.
-    pub files: BTreeSet<Vec<u8>>,
+    pub files: Vec<Vec<u8>>,
     /// Something in it that the compiler warns about unless the unit uses it.
     pub(crate) must_be_used: Option<Name>,
     outline: Outline,
@@ -48,7 +49,7 @@ impl Trial {
     pub(crate) fn of(unit: &Unit, affected: &[bool], always: &[Name]) -> Option<Self> {
         let seeds: Vec<_> = unit
             .indices()
-            .filter(|&index| affected[index as usize] && unit.entry(index).decl.kind != Kind::Macro)
+            .filter(|&index| affected[index as usize] && unit.entry(index).kind != Kind::Macro)
             .collect();
         if seeds.is_empty() {
             return None;
@@ -76,7 +77,7 @@ impl Trial {
         context.run();
         // What follows all of this cannot change how it is read.
         let is_declaration = |&index: &u32| {
-            unit.entry(index).decl.kind != Kind::Open && context.stub_of(index) != Stub::Omit
+            unit.entry(index).kind != Kind::Open && context.stub_of(index) != Stub::Omit
         };
         let last = context.reached().filter(is_declaration).last().unwrap_or(0);
         for index in (0..last).filter(|&index| unit.entry(index).has(Flags::AMBIENT)) {
@@ -111,7 +112,7 @@ impl Trial {
         let hiders = context.hiders();
         let kept: Vec<Stub> = unit
             .indices()
-            .map(|index| match unit.entry(index).decl.kind {
+            .map(|index| match unit.entry(index).kind {
                 Kind::Open | Kind::Close | Kind::Pragma(_) => Stub::Keep,
                 Kind::Code if context.contains(index) => context.stub_of(index),
                 _ if hiders.contains(&index) => Stub::Placeholder,
@@ -124,11 +125,9 @@ impl Trial {
                 stub => stub == Stub::Placeholder || context.contains(index),
             })
         };
-        let mut paths: Vec<&[u8]> = entries()
-            .flat_map(|index| unit.entry(index).rows())
-            .map(|(file, _)| &*file.path)
-            .collect();
-        paths.dedup();
+        let files = entries().flat_map(|index| &unit.entry(index).segment.files);
+        let paths: FxHashMap<u64, &[u8]> =
+            files.map(|file| (file.path_hash, &*file.path)).collect();
         Self {
             key: digest(entries().map(|index| {
                 mix(
@@ -136,7 +135,7 @@ impl Trial {
                     u128::from(kept[index as usize] == Stub::Keep),
                 )
             })),
-            files: paths.into_iter().map(Vec::from).collect(),
+            files: paths.into_values().map(Vec::from).collect(),
             must_be_used: None,
             outline: Outline {
                 language: unit.language,

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::cache::Outline;
-use crate::names::{Mention, Name, Way};
+use crate::names::{Mention, Name, NameFilter, Way};
 use crate::segment::{
     Decl, Effect, Facts, File, Flags, Gate, GateKind, Kind, NO_PARENT, Row, Segment, part,
 };
@@ -33,6 +33,10 @@ pub fn digest(values: impl IntoIterator<Item = u128>) -> u128 {
 pub struct Entry<'a> {
     pub segment: &'a Segment,
     pub decl: &'a Decl,
+    /// Copied from the declaration, so that a pass over all entries stays in the cache.
+    pub kind: Kind,
+    flags: Flags,
+    pub names: NameFilter,
     /// Its hash, with its scope and the pragmas in force.
     pub id: u128,
     pub scope: u32,
@@ -47,7 +51,7 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn has(&self, flags: Flags) -> bool {
-        self.decl.flags.intersects(flags)
+        self.flags.intersects(flags)
     }
 
     pub fn mentions(&self) -> &'a [Mention] {
@@ -108,6 +112,7 @@ pub struct Unit<'a> {
     pub final_pragmas: u128,
     facts: Vec<Facts>,
     lineage: FxHashMap<Name, Vec<Name>>,
+    provided_ways: Vec<Way>,
     first_provider: Vec<u32>,
     providers: Vec<Provider>,
 }
@@ -157,6 +162,7 @@ impl<'a> Unit<'a> {
             final_pragmas: 0,
             facts: vec![Facts::empty(); name_count],
             lineage: FxHashMap::default(),
+            provided_ways: vec![Way::empty(); name_count],
             first_provider: vec![NONE; name_count],
             providers: Vec::with_capacity(count),
         };
@@ -185,6 +191,9 @@ impl<'a> Unit<'a> {
                 let mut entry = Entry {
                     segment,
                     decl,
+                    kind: decl.kind,
+                    flags: decl.flags,
+                    names: decl.names,
                     id: mix(around.hash ^ pragmas.hash, decl.hash),
                     scope,
                     parent: if decl.parent == NO_PARENT {
@@ -295,6 +304,7 @@ impl<'a> Unit<'a> {
                 declared_tags.extend(way.contains(Way::TAG).then_some((home, name)));
                 way = Way::FREE;
             }
+            self.provided_ways[name.index()] |= way;
             let next = std::mem::replace(
                 &mut self.first_provider[name.index()],
                 self.providers.len() as u32,
@@ -330,6 +340,10 @@ impl<'a> Unit<'a> {
             .get(self.first_provider[name.index()] as usize);
         std::iter::successors(first, |provider| self.providers.get(provider.next as usize))
             .map(|provider| (provider.entry, provider.way))
+    }
+
+    pub fn provided_ways(&self, name: Name) -> Way {
+        self.provided_ways[name.index()]
     }
 
     pub fn name_count(&self) -> usize {
@@ -390,7 +404,7 @@ impl<'a> Unit<'a> {
         scope
             .gate
             .some()
-            .filter(|_| !shared && entry.parent == NONE && entry.decl.kind != Kind::Macro)
+            .filter(|_| !shared && entry.parent == NONE && entry.kind != Kind::Macro)
     }
 
     /// The class that a gate waits for, and whether a conversion template opens it too.

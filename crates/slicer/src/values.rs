@@ -45,14 +45,14 @@ impl Values {
             .filter(|(_, entry)| !entry.is_punctuation)
         {
             let is_used = slice.contains(index) && !only_introduces(entry);
-            let is_macro = entry.decl.kind == Kind::Macro;
+            let is_macro = entry.kind == Kind::Macro;
             let position_matters = reads_positions
                 || unused_readers[index as usize]
                 || is_used
                     && (options.openmp && has_openmp(entry)
                         || spells_positions && entry.has(Flags::UNNAMED_TYPE));
             let mut value = entry.id;
-            if entry.decl.kind == Kind::Code && position_matters {
+            if entry.kind == Kind::Code && position_matters {
                 value = entry.rows().fold(value, |value, (file, row)| {
                     mix(
                         value,
@@ -95,7 +95,7 @@ impl Values {
 
 /// Says that a name exists, and no more.
 pub fn only_introduces(entry: &Entry) -> bool {
-    entry.decl.kind == Kind::Open || entry.has(Flags::FORWARD)
+    entry.kind == Kind::Open || entry.has(Flags::FORWARD)
 }
 
 /// Namespaces, forward declarations and overloads that cannot be called matter only by making a
@@ -113,7 +113,7 @@ fn introductions(&Side { unit, slice }: &Side) -> u128 {
         let entry = unit.entry(index);
         let scope = unit.scopes[entry.scope as usize].hash;
         let name = entry.decl.name;
-        let key = if entry.decl.kind == Kind::Open {
+        let key = if entry.kind == Kind::Open {
             Some(entry.id)
         } else if entry.has(Flags::DECLARES_TAG | Flags::FORWARD) && entry.parent == NONE {
             Some(mix(scope, name.index() as u128))

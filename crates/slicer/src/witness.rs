@@ -25,7 +25,11 @@ pub fn of_new_text(unit: &Unit, added: &[Index], changed_macros: &[Name]) -> Vec
     written.dedup();
     let mut expansions = FxHashMap::default();
     let witness = |entry: &Entry| {
-        let macros = entry.macros().map(|name| *expansions.entry(name).or_insert_with(|| expansion(unit, name)));
+        let macros = entry.macros().map(|name| {
+            *expansions
+                .entry(name)
+                .or_insert_with(|| expansion(unit, name))
+        });
         Some(Witness {
             key: mix(entry.id, macros.fold(0, u128::wrapping_add)),
             file: entry.rows().next()?.0.path.to_vec(),
@@ -33,7 +37,10 @@ pub fn of_new_text(unit: &Unit, added: &[Index], changed_macros: &[Name]) -> Vec
     };
     // The preprocessor has just checked macros, and a trial checks namespaces.
     let entries = written.into_iter().map(|index| unit.entry(index));
-    entries.filter(|entry| !matches!(entry.decl.kind, Kind::Macro | Kind::Open)).filter_map(witness).collect()
+    entries
+        .filter(|entry| !matches!(entry.kind, Kind::Macro | Kind::Open))
+        .filter_map(witness)
+        .collect()
 }
 
 fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {
@@ -46,7 +53,7 @@ fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {
         .for_each(|name| is_changed[name.index()] = true);
     let (macros, code): (Vec<Index>, Vec<Index>) = unit
         .indices()
-        .partition(|&index| unit.entry(index).decl.kind == Kind::Macro);
+        .partition(|&index| unit.entry(index).kind == Kind::Macro);
     let mut grew = true;
     while std::mem::take(&mut grew) {
         for entry in macros.iter().map(|&index| unit.entry(index)) {
@@ -124,7 +131,7 @@ pub fn of_private_fields(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
             continue;
         }
         let is_involved = |entry: &&Entry| {
-            entry.decl.kind == Kind::Code
+            entry.kind == Kind::Code
                 && (involved.contains(&entry.decl.owner) || involved.contains(&entry.decl.name))
         };
         witnesses.extend(class.rows().next().map(|(file, _)| {

@@ -130,6 +130,9 @@ impl Request<'_> {
                 diagnostics: &printed.run.diagnostics,
                 sources: CurrentSources::new(view, &entered),
             };
+            if mode == Mode::Exact && self.options.mode != Mode::Exact {
+                self.daemon.slices.prepare(subject, &text);
+            }
             if let Err(error) = subject.remember(&text, outputs, result) {
                 tracing::warn!("cannot store a baseline: {error}");
             }

@@ -31,6 +31,7 @@ pub use redact::command_line_macros as redact;
 
 /// Past this, all that was cut is dropped, and cut again when it is next needed.
 const MOST_SLICER_BYTES: usize = 256 << 20;
+const LARGE_TEXT: usize = 4 << 20;
 
 pub struct SliceRung {
     slicer: Mutex<Arc<Slicer>>,
@@ -156,6 +157,16 @@ impl SliceRung {
             *slicer = Arc::default();
         }
         Arc::clone(&slicer)
+    }
+
+    /// Cuts a large text now, when that is little beside its compile, and not on the way to a hit.
+    pub fn prepare(&self, subject: &Subject, text: &Text) {
+        if text.preprocessed.len() >= LARGE_TEXT {
+            let language = subject.slicer_options().0;
+            let _ = self
+                .slicer()
+                .outline(text.preprocessed, language, &text.sources);
+        }
     }
 
     /// By the first baseline that can be reused or, failing that, by the closest.

@@ -106,8 +106,8 @@ impl Drop for Claim<'_> {
     fn drop(&mut self) {
         let mut claimed = self.proofs.claimed.lock();
         for proposition in &self.propositions {
- claimed.remove(proposition);
-}
+            claimed.remove(proposition);
+        }
         self.proofs.released.notify_all();
     }
 }

@@ -12,7 +12,7 @@ use crate::draft::{Draft, append_mentions};
 use crate::head::{Head, Shape, Specs};
 use crate::lex::Lexed;
 use crate::mentions::{Context, Scan, declares_scopes, field_names, parameter_names};
-use crate::names::{Name, Names, Way};
+use crate::names::{Name, NameFilter, Names, Way};
 use crate::role::Role;
 use crate::scan::words;
 use crate::segment::{Decl, Effect, Facts, File, Flags, Kind, NO_PARENT, Segment};
@@ -349,7 +349,14 @@ impl<'a> Cutter<'a> {
         append_mentions(&mut draft.head, self.names, &mut segment.mentions);
         let tail_mentions = segment.mentions.len() as u32;
         append_mentions(&mut draft.tail, self.names, &mut segment.mentions);
+        let mut names = NameFilter::default();
+        let mentioned = segment.mentions[mentions_start as usize..]
+            .iter()
+            .filter(|mention| mention.way != Way::MACRO);
+        mentioned.for_each(|mention| names.add(mention.name));
+        role.provides.iter().for_each(|&(name, _)| names.add(name));
         segment.decls[index as usize] = Decl {
+            names,
             hash: draft.hash(),
             kind,
             flags,
