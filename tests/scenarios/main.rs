@@ -9,6 +9,7 @@ mod hangs;
 mod launcher;
 mod project;
 mod signals;
+mod slices;
 mod terminal;
 mod verify;
 mod watcher;

@@ -34,6 +34,7 @@ pub enum Bypass {
     AssemblerInclude,
     Embed,
     PragmaDependency,
+    PragmaTarget,
     PragmaOnceTwins,
     UnboundedHasInclude,
     InputChanged,

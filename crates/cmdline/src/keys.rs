@@ -1,7 +1,7 @@
 //! The digests that say when two calls are the same.
 
 use blake3::{Hash, Hasher};
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use crate::environment::Effect;
@@ -80,9 +80,21 @@ impl Call {
 
     /// Equal for calls that give the same object from the same preprocessed text.
     pub fn slice_key(&self, toolchain: &Hash) -> Hash {
+        // Of an unused flag or a redefined built-in macro, which recut's own run keeps quiet about.
+        let may_warn = |flag: &&Flag| match flag.role {
+            Role::Macro => flag.value().starts_with(b"__"),
+            Role::Preprocessor => !flag.word.starts_with(b"-Wp,") || flag.word.contains_str("__"),
+            _ => false,
+        };
         KeyWriter::new("slice")
             .list([self.flags_key(toolchain).as_bytes()])
             .list([&self.invocation.source, &self.folder, &self.logical_folder])
+            .list(
+                self.invocation
+                    .preprocessor_flags()
+                    .filter(may_warn)
+                    .flat_map(Flag::words),
+            )
             .finish()
     }
 

@@ -37,7 +37,7 @@ impl PreprocessPlan {
         let flags = invocation.flags.iter().filter(|flag| flag.word != "-P");
         // Ahead of the user's flags, so that a definition that a wrapper or `-Wp,` adds wins.
         let mut args: Vec<BString> = self.time_markers(invocation).collect();
-        args.extend(flags.flat_map(Flag::words).cloned());
+        args.extend(flags.flat_map(Flag::words).filter_map(without_errors));
         args.extend(["-E", "-dD", "-Wp,-v", "-Wno-builtin-macro-redefined"].map(Into::into));
         if self.family == Family::Clang {
             args.push("-Qunused-arguments".into());
@@ -76,6 +76,18 @@ impl PreprocessPlan {
             .take(if self.date_is_fixed { 1 } else { names.len() })
             .filter(move |name| !set_by_user(name))
             .map(|name| format!("-D{name}=\"{TIME_MARKER}\"").into())
+    }
+}
+
+/// `-E` ignores some pragmas, so it may warn where the compile does not. That must not fail it.
+fn without_errors(word: &BString) -> Option<BString> {
+    match word.as_slice() {
+        b"-Werror" => None,
+        b"-pedantic-errors" => Some("-pedantic".into()),
+        _ => Some(
+            word.strip_prefix(b"-Werror=")
+                .map_or(word.clone(), |name| [b"-W", name].concat().into()),
+        ),
     }
 }
 

@@ -167,6 +167,7 @@ pub(crate) const SLICE_SAFE_FEATURES: &[&str] = &[
     "function-sections", "data-sections", "unique-section-names", "addrsig", "ident", "lto",
     "fat-lto-objects", "use-ld=*", "use-linker-plugin", "tls-model=*", "gnu-unique", "weak",
     "zero-initialized-in-bss", "use-cxa-atexit", "use-init-array", "direct-access-external-data",
+    "wchar-type=*", "signed-wchar", "exec-charset=*", "conserve-stack", "stack-limit",
     "align-*", "short-enums", "short-wchar", "pack-struct*", "abi-version=*", "random-seed=*",
     "clang-abi-compat=*", "integrated-as", "integrated-cc1", "emulated-tls",
     // Hardening and unwinding.

@@ -10,6 +10,7 @@ use crate::names::{Name, NameFilter, Way};
 use crate::reach::Reach;
 use crate::segment::{Flags, Kind};
 use crate::unit::{Entry, Index, NONE, Unit};
+use crate::values::only_introduces;
 
 /// A mention that makes a declaration depend on a change.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,7 +42,10 @@ pub fn triggers(unit: &Unit, slice: &Reach, index: Index) -> Vec<Trigger> {
     let by_name =
         !slice.is_named(index) || namespace.is_some() && matches!(closed[..], [(_, Way::SCOPE)]);
     if !by_name {
-        return closed.into_iter().map(trigger).collect();
+        // It also decides what its name means to code that cannot use it.
+        let own_name =
+            introduces_name(unit, index).then_some((entry.decl.name, Way::FREE | Way::TAG));
+        return closed.into_iter().chain(own_name).map(trigger).collect();
     }
     let ways = |way: Way| match way {
         _ if way.contains(Way::ELABORATED) => Way::FREE,
@@ -60,6 +64,21 @@ pub fn triggers(unit: &Unit, slice: &Reach, index: Index) -> Vec<Trigger> {
             namespace,
         })
         .collect()
+}
+
+/// Whether this is a scope's first namespace, forward declaration or overload of its name.
+fn introduces_name(unit: &Unit, index: Index) -> bool {
+    let entry = unit.entry(index);
+    let is_earlier = |(other, _): (Index, Way)| {
+        let earlier = unit.entry(other);
+        let is_alike = match entry.has(Flags::FUNCTION) {
+            true => earlier.spelling() == entry.spelling(),
+            false => earlier.has(Flags::FORWARD | Flags::DECLARES_TAG),
+        };
+        other < index && earlier.scope == entry.scope && earlier.parent == NONE && is_alike
+    };
+    (only_introduces(entry) || !entry.decl.spelling.is_empty())
+        && !unit.providers(entry.decl.name).any(is_earlier)
 }
 
 pub struct Affected<'a> {

@@ -103,7 +103,7 @@ pub fn compare(
                 .map(|(a, b)| (a.0, b.0))
                 .collect();
             reuse.lines = lines::map(old.unit, new.unit, &used, &delta, changed_files)
-                .ok_or("lines were joined or split, which debug info records".to_string())?;
+                .ok_or("lines did more than shift, which debug info records".to_string())?;
         }
         Ok(reuse)
     });
@@ -179,16 +179,16 @@ fn reuse(
     delta: &Delta,
     always: &[Name],
 ) -> Result<Reuse, Change> {
-    let (removed, added) = ((old, &delta.removed), (new, &delta.added));
-    let affected =
-        |((side, own), (other, others)): ((&Side, &Vec<Index>), (&Side, &Vec<Index>))| {
-            let outside: Vec<Trigger> = others
-                .iter()
-                .flat_map(|&index| triggers(other.unit, other.slice, index))
-                .collect();
-            let affected = Affected::of(side.unit, side.slice, own, &outside);
-            (Trial::of(side.unit, &affected, always), affected)
-        };
+    type Changes<'a> = (&'a Side<'a>, &'a [Index]);
+    let (removed, added) = ((old, &delta.removed[..]), (new, &delta.added[..]));
+    let affected = |((side, own), (other, others)): (Changes, Changes)| {
+        let outside: Vec<Trigger> = others
+            .iter()
+            .flat_map(|&index| triggers(other.unit, other.slice, index))
+            .collect();
+        let affected = Affected::of(side.unit, side.slice, own, &outside);
+        (Trial::of(side.unit, &affected, always), affected)
+    };
     let ((old_trial, old_affected), (new_trial, new_affected)) =
         both((removed, added), (added, removed), affected);
     let mut guard = Guard::default();

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::explain::Side;
 use crate::names::{Names, Way};
 use crate::segment::Flags;
-use crate::unit::{Entry, Unit};
+use crate::unit::{Entry, Index, Unit};
 
 #[derive(Default)]
 pub struct Guard {
@@ -17,12 +17,12 @@ pub struct Guard {
 
 impl Guard {
     pub(crate) fn add(&mut self, side: &Side, affected: &[bool], names: &Names) {
-        for (entry, _) in side
+        let is_unused = |&index: &Index| affected[index as usize] && !side.slice.contains(index);
+        for entry in side
             .unit
-            .entries
-            .iter()
-            .zip(affected)
-            .filter(|&(_, &affected)| affected)
+            .indices()
+            .filter(is_unused)
+            .map(|index| side.unit.entry(index))
         {
             let name = entry.decl.name;
             if entry.has(Flags::FUNCTION) {

@@ -136,6 +136,14 @@ fn unknown_end(cursor: Cursor, start: usize) -> Option<usize> {
     }
 }
 
+/// Whether the alias that goes on at `at` defines a class or an enumeration.
+fn defines_tag(c: Cursor, at: usize) -> bool {
+    let mut rest = std::iter::successors(Some(at), |&at| c.step(at))
+        .map(|at| c.kind(at))
+        .take_while(|&kind| kind != T::Semicolon);
+    rest.any(|kind| matches!(kind, T::Class | T::Enum)) && rest.any(|kind| kind == T::OpenBrace)
+}
+
 /// `f(a, b) int a; char *b; {`, given the parenthesis.
 fn starts_old_style_definition(c: Cursor, open: usize) -> bool {
     let names = c.inside(open);
@@ -169,6 +177,7 @@ impl Parser<'_> {
             T::Using | T::Namespace | T::Concept => {
                 let id = c.id(at + 1 + usize::from(c.kind(at + 1) == T::Typename))?;
                 match c.kind(c.attributes(id.end)) {
+                    T::Assign if defines_tag(c, id.end) => None,
                     T::Assign => self.simple(Shape::Alias, at, Some(id)),
                     T::Semicolon if c.kind(at) == T::Using => {
                         self.simple(Shape::Using, at, Some(id))

@@ -41,6 +41,8 @@ pub struct Lexed {
     pub rows: Vec<Row>,
     pub written: Vec<Written>,
     pub macros: Vec<Name>,
+    /// Where each of those stands in its line.
+    columns: Vec<u32>,
     /// Words of files whose lines cannot be told apart.
     pub unplaced_macros: Vec<Name>,
     pub directives: Vec<Directive>,
@@ -51,6 +53,15 @@ pub struct Lexed {
 }
 
 impl Lexed {
+    /// The column that a word was written in, unless a macro made it.
+    pub fn column(&self, token: usize) -> Option<u32> {
+        let token = &self.tokens[token];
+        let mut written = self.written[token.row as usize].macros.clone();
+        written
+            .find(|&at| self.macros[at] == token.name)
+            .map(|at| self.columns[at])
+    }
+
     /// `N < 3` compares if `N` is an integer template parameter. Seen here, that spares the parser
     /// from taking it for the start of template arguments.
     fn settle_less(&mut self, kind: T) -> T {
@@ -254,8 +265,13 @@ impl Lexer<'_> {
             let last = source.extent(printed_last.max(line), next.unwrap_or(u32::MAX));
 
             let macros_start = out.macros.len();
-            let all = (line..=last).flat_map(|line| words(source.line(line)));
-            out.macros.extend(all.map(|word| self.names.intern(word)));
+            for text in (line..=last).map(|line| source.line(line)) {
+                for word in words(text) {
+                    out.macros.push(self.names.intern(word));
+                    out.columns
+                        .push((word.as_ptr().addr() - text.as_ptr().addr()) as u32);
+                }
+            }
             let after = last.saturating_add(1);
             let gap = (after..next.unwrap_or(0).min(source.line_count()))
                 .map(|line| source.line(line))

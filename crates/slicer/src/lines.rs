@@ -84,6 +84,10 @@ pub fn map(
         {
             continue;
         }
+        // GCC describes unused constants too, and columns are not moved.
+        if before.decl.column != after.decl.column && !old.options.clang {
+            return None;
+        }
         let mut shifted = before.decl.rows.len() == after.decl.rows.len();
         for ((file, row), (new_file, to)) in before.rows().zip(after.rows()) {
             shifted &= file.path_hash == new_file.path_hash && place(file.path_hash, row, to, kept);

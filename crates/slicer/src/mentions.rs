@@ -343,3 +343,12 @@ pub fn declares_scopes(c: Cursor, mut body: Range<usize>) -> bool {
             kind => matches!(kind, T::Class | T::Typedef | T::Using | T::Namespace),
         })
 }
+
+/// Whether a body has a requirement or a generic lambda, where a missing name need be no error.
+pub fn asks(c: Cursor, mut body: Range<usize>) -> bool {
+    body.any(|at| match (c.kind_before(at), c.kind(at)) {
+        (_, T::Requires) | (T::CloseSquare, T::Less) => true,
+        (T::CloseSquare, T::OpenParen) => c.any(c.inside(at), T::Auto),
+        _ => false,
+    })
+}

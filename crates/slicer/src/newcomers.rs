@@ -28,7 +28,7 @@ pub fn find(old: &Unit, new: &Side, added: &[Index], names: &Names) -> FxHashSet
         new.slice.contains(index)
             && entry.has(Flags::FUNCTION)
             && !entry.is_root
-            && !entry.has(Flags::FORCED)
+            && !entry.has(Flags::FORCED | Flags::SYSTEM)
             && entry.decl.owner != Name::NONE
             && !entry.decl.name.is_operator()
     };
@@ -95,6 +95,7 @@ impl Newcomer<'_> {
         (self.forwarders.is_empty() || searched.len() == 1) && !old.entries.iter().any(has_name)
     }
 
+    /// System headers know nothing of the class, except through a template's argument.
     fn may_matter_to(&self, unit: &Unit, entry: &Entry) -> bool {
         let is_system = entry.has(Flags::SYSTEM);
         if entry.has(Flags::FUNCTION)
@@ -126,6 +127,7 @@ impl Newcomer<'_> {
                     true => may_derive(mention.within),
                     false => {
                         entry.decl.owner.some().is_some_and(may_derive)
+                            || entry.has(Flags::DECLARES_TAG) && may_derive(entry.decl.name)
                             || entry.has(Flags::INNER_CLASS)
                     }
                 };

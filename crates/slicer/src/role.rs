@@ -3,6 +3,7 @@
 //! A root too many costs hits. A root too few is caught by the trial compile, which refuses
 //! changed code that emits anything.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use crate::Language;
@@ -25,6 +26,8 @@ pub struct Role {
     /// The token at which the stub cuts.
     pub tail: Option<usize>,
     pub own_name: Option<usize>,
+    pub column: Option<u32>,
+    pub interface: Option<NonZeroU64>,
     /// `T x(a * b);`, which is taken for a prototype.
     pub may_be_variable: bool,
     pub spelling: Range<u32>,
@@ -383,7 +386,10 @@ impl Judge<'_> {
             let could_be_arguments = |open| {
                 c.items(c.inside(open))
                     .into_iter()
-                    .all(|item| matches!(c.kind(item.start), T::Ident | T::Scope))
+                    .all(|item| match c.kind(item.start) {
+                        T::Builtin => matches!(c.kind(item.start + 1), T::OpenParen | T::OpenBrace),
+                        kind => matches!(kind, T::Ident | T::Scope | T::Typename | T::Typeof),
+                    })
             };
             self.role.may_be_variable = c.language == Language::Cxx
                 && self.class.is_none()

@@ -1,6 +1,7 @@
 //! What cutting makes of a stretch of preprocessor output. A segment knows nothing of the unit
 //! around it, so every unit that includes the same text shares it.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use bitflags::bitflags;
@@ -166,9 +167,13 @@ pub const NO_PARENT: u32 = u32::MAX;
 pub struct Decl {
     /// Of its tokens and its source lines; for a class, without its separate members.
     pub hash: u128,
+    /// For a prototype, of all that its callers can notice.
+    pub interface: Option<NonZeroU64>,
     pub kind: Kind,
     pub flags: Flags,
     pub name: Name,
+    /// Where a constant's name was written.
+    pub column: Option<u32>,
     /// The class that it is a member of, or the qualifier that it is defined with.
     pub owner: Name,
     /// Its class, as an index into the segment's declarations.

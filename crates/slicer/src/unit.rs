@@ -39,6 +39,8 @@ pub struct Entry<'a> {
     pub names: NameFilter,
     /// Its hash, with its scope and the pragmas in force.
     pub id: u128,
+    /// The hash of that scope and those pragmas alone.
+    pub surroundings: u64,
     pub scope: u32,
     pub parent: Index,
     pub members_end: Index,
@@ -195,6 +197,7 @@ impl<'a> Unit<'a> {
                     flags: decl.flags,
                     names: decl.names,
                     id: mix(around.hash ^ pragmas.hash, decl.hash),
+                    surroundings: (around.hash ^ pragmas.hash) as u64,
                     scope,
                     parent: if decl.parent == NO_PARENT {
                         NONE

@@ -65,7 +65,18 @@ impl Values {
                     .next()
                     .map_or(value, |(file, _)| mix(value, file.path_hash.into()));
             }
-            if is_used {
+            // Debug info has the columns of prototypes.
+            let by_interface =
+                is_used && !options.debug_info && !position_matters && !entry.is_root;
+            if let Some(interface) = by_interface.then(|| entry.decl.interface).flatten() {
+                let context =
+                    u128::from(entry.surroundings) << 1 | u128::from(entry.has(Flags::SYSTEM));
+                values
+                    .used
+                    .push((index, mix(context, interface.get().into())));
+                values.unused.push((index, mix(value, used_code)));
+                used_code += 1;
+            } else if is_used {
                 values.used.push((index, value));
                 used_code += u128::from(!is_macro);
             } else {

@@ -38,9 +38,19 @@ pub fn of_new_text(unit: &Unit, added: &[Index], changed_macros: &[Name]) -> Vec
     // The preprocessor has just checked macros, and a trial checks namespaces.
     let entries = written.into_iter().map(|index| unit.entry(index));
     entries
-        .filter(|entry| !matches!(entry.kind, Kind::Macro | Kind::Open))
+        .filter(|entry| {
+            entry.kind != Kind::Open && (entry.kind != Kind::Macro || may_be_built_in(entry))
+        })
         .filter_map(witness)
         .collect()
+}
+
+/// The preprocessor run keeps quiet about redefining those.
+fn may_be_built_in(definition: &Entry) -> bool {
+    let name = crate::scan::words(definition.text())
+        .nth(1)
+        .unwrap_or_default();
+    !definition.has(Flags::SYSTEM) && name.starts_with(b"__") && name.ends_with(b"__")
 }
 
 fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {

@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 use memchr::memmem;
-use recut_cmdline::{Bypass, Language, TIME_MARKER};
+use recut_cmdline::{Bypass, Family, Language, Probe, TIME_MARKER};
 use rustc_hash::FxHashSet;
 
 use super::directives::{is_word_byte, split_word};
@@ -71,6 +71,38 @@ pub fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypas
     } else {
         Ok(())
     }
+}
+
+/// When GCC compiles C, `#pragma GCC target` and `optimize` define macros such as `__AVX2__`. Its
+/// `-E` run may not, and then shows other text and other headers. Its own headers do no harm.
+pub fn check_same_as_compiled(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
+    let is_own_header = |at: usize| {
+        let marker = text[..at]
+            .rfind("\n# ")
+            .and_then(|start| text[start + 1..].lines().next());
+        marker.is_some_and(|marker| marker.contains_str("/gcc/") && marker.ends_with(b" 3 4"))
+    };
+    let sets_macros = |pragma: &str| memmem::find_iter(text, pragma).any(|at| !is_own_header(at));
+    let is_gcc_c = probe.family == Family::Gcc && probe.language == Language::C;
+    match is_gcc_c
+        && ["\n#pragma GCC target", "\n#pragma GCC optimize"]
+            .into_iter()
+            .any(sets_macros)
+    {
+        true => Err(Bypass::PragmaTarget),
+        false => Ok(()),
+    }
+}
+
+/// The relative file names that macros stand for.
+pub fn header_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    definitions(text).filter_map(|line| match line.split_once_str(" ")?.1.trim_ascii() {
+        [b'"', name @ .., b'"'] | [b'<', name @ .., b'>'] => {
+            (name.contains(&b'.') && !name.starts_with(b"/") && name.find_byteset(b" \"").is_none())
+                .then_some(name)
+        }
+        _ => None,
+    })
 }
 
 fn outside_definitions<'a>(text: &'a [u8], needle: &'a str) -> impl Iterator<Item = usize> {

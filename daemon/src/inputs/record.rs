@@ -49,6 +49,7 @@ pub struct Recorded {
 /// `view` must have been taken after the run, and after any compile that it stands for.
 pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, Bypass> {
     preprocessed::check_self_contained(run.text, run.toolchain.probe.language)?;
+    preprocessed::check_same_as_compiled(run.text, &run.toolchain.probe)?;
     let marked = preprocessed::marked_files(run.text);
     let mut recorder = Recorder::new(view, facts, run)?;
     let names = std::iter::once(&run.call.invocation.source).chain(&marked.entered);
@@ -208,7 +209,8 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    /// Whatever name a macro gave, it is an ending of the path of some file that was entered.
+    /// Whatever name a macro gave, it is an ending of the path of some file that was entered,
+    /// unless it is that of a link. Such a name is looked for among the macros.
     fn repeat_computed_includes(&mut self, entered: &[Entered]) -> Result<(), Bypass> {
         let computes = |file: &&Entered| !file.facts.computed_includes.is_empty();
         let includers: BTreeSet<_> = entered
@@ -229,6 +231,7 @@ impl<'a> Recorder<'a> {
                     .chain([0]);
                 starts.map(|start| &file.spelled[start..])
             })
+            .chain(preprocessed::header_names(self.run.text))
             .collect();
         let precompiled_suffixes = self.precompiled_suffixes(computes(&&entered[0]));
         self.search_from_all(

@@ -330,7 +330,7 @@ fn summary(changed: &[&[u8]], declarations: usize) -> String {
         .join(", ");
     match changed.len() {
         0 => files += "the preprocessor's flags",
-        ..=MOST_NAMED => {}
+        1..=MOST_NAMED => {}
         all => files += &format!(" and {} more", all - MOST_NAMED),
     }
     match declarations {

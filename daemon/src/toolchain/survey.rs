@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
-use recut_cmdline::{Call, Family, Probe, Role};
+use recut_cmdline::{Call, Family, Flag, Probe, Role};
 
 use super::program::{Program, Programs};
 use crate::files::{Input, Seen, View, join, parent};
@@ -23,7 +23,12 @@ pub struct Survey {
 impl Survey {
     /// `None` if a part of the toolchain cannot be found or read.
     pub fn take(view: &View, programs: &Programs, call: &Call, probe: &Probe) -> Option<Self> {
-        let is_volatile = call.is_volatile() || probe.is_configured();
+        // Clang's driver chooses its search path by which folders the system root has.
+        let names_root = |flag: &Flag| {
+            flag.word.starts_with(b"--sysroot") || flag.word.starts_with(b"-isysroot")
+        };
+        let has_root = probe.family == Family::Clang && probe.backend_flags.iter().any(names_root);
+        let is_volatile = call.is_volatile() || probe.is_configured() || has_root;
         let survey = Self {
             inputs: Vec::new(),
             contents: Vec::new(),

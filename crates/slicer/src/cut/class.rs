@@ -20,7 +20,7 @@ const DEEPEST_CLASS: usize = 32;
 pub struct Class {
     pub enclosing: Enclosing,
     pub index: u32,
-    /// Its name and those of the classes around it.
+    /// Its name and those around it or in its qualifier.
     pub nesting: Vec<Name>,
     /// All that the members so far have added to the class itself, and the current access.
     pub position: u128,
@@ -49,6 +49,13 @@ impl Cutter<'_> {
         let body = self.cursor().inside(tag.body.unwrap_or(tag.keyword));
         let name = role.name;
         self.lineage(tag, role);
+        let c = self.cursor();
+        let qualifiers = tag
+            .id
+            .iter()
+            .flat_map(|id| id.first..id.last)
+            .filter(|&at| c.kind(at) == T::Ident)
+            .map(|at| c.name(at));
         let mut class = Class {
             enclosing: Enclosing {
                 name,
@@ -59,6 +66,7 @@ impl Cutter<'_> {
                 .iter()
                 .flat_map(|outer| &outer.nesting)
                 .copied()
+                .chain(qualifiers)
                 .chain([name])
                 .collect(),
             position: 0,

@@ -3,15 +3,16 @@
 mod class;
 mod links;
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use memchr::memmem;
 
-use crate::cursor::{Cursor, IdKind};
+use crate::cursor::{Cursor, Id, IdKind};
 use crate::draft::{Draft, append_mentions};
 use crate::head::{Head, Shape, Specs};
 use crate::lex::Lexed;
-use crate::mentions::{Context, Scan, declares_scopes, field_names, parameter_names};
+use crate::mentions::{Context, Scan, asks, declares_scopes, field_names, parameter_names};
 use crate::names::{Name, NameFilter, Names, Way};
 use crate::role::Role;
 use crate::scan::words;
@@ -131,7 +132,9 @@ impl<'a> Cutter<'a> {
         let mut at = c.expect(start, T::Inline).unwrap_or(start);
         let kind = match c.kind(at) {
             T::CloseBrace if at == start => Kind::Close,
-            T::Extern if at == start && c.kind(at + 1) == T::Text => {
+            T::Extern
+                if at == start && c.kind(at + 1) == T::Text && self.language == Language::Cxx =>
+            {
                 scopes[0].flags = Flags::C_LINKAGE;
                 at += 2;
                 Kind::Open
@@ -163,7 +166,7 @@ impl<'a> Cutter<'a> {
             },
         )?;
         // Only tokens count, so that a namespace is the same one however it is reopened.
-        let has_attributes = (start..end).any(|at| c.attribute(at).is_some());
+        let is_plain = scopes.len() == 1 && (start..end).all(|at| c.attribute(at).is_none());
         let spelling: Vec<u8> = (start..end)
             .flat_map(|at| c.spelling(at))
             .copied()
@@ -171,7 +174,7 @@ impl<'a> Cutter<'a> {
         for role in scopes {
             let mut draft = Draft::default();
             draft.feed(self.names.text(role.name));
-            if has_attributes || role.name == Name::NONE || !role.facts[0].1.eq(&Facts::NAMESPACE) {
+            if !is_plain || role.name == Name::NONE || role.facts[0].1 != Facts::NAMESPACE {
                 draft.feed(&spelling);
             }
             draft
@@ -273,14 +276,9 @@ impl<'a> Cutter<'a> {
             .and_then(|tag| tag.body)
             .map_or(Vec::new(), |open| field_names(c, open));
         own_names.extend(role.own_name);
-        let body_asks = |body: usize| {
-            (body..head.tokens.end).any(|at| {
-                c.kind(at) == T::Requires || c.kind(at) == T::Typeof && c.kind(at - 1) == T::Arrow
-            })
-        };
         let asks_until = head
             .body
-            .filter(|&body| !body_asks(body))
+            .filter(|&body| !asks(c, body..head.tokens.end))
             .unwrap_or(head.tokens.end);
         let scan = Scan {
             cursor: c,
@@ -308,7 +306,35 @@ impl<'a> Cutter<'a> {
         if hides_members && self.language == Language::Cxx {
             unseparated_facts(c, head.tokens.clone(), &mut role.facts);
         }
+        if role.flags.contains(Flags::CONSTANT) {
+            role.column = role.own_name.and_then(|name| self.lexed.column(name));
+        }
         self.link_attributes(head, role, draft);
+        let is_plain_prototype = head.body.is_none()
+            && role.owner == Name::NONE
+            && !role.flags.intersects(Flags::ROOT | Flags::TEMPLATED)
+            && !role.may_be_variable
+            && !c.any(head.tokens.clone(), T::Assign);
+        if let Some(function) = function.filter(|_| is_plain_prototype) {
+            role.interface = self.interface(head, &function.id);
+        }
+    }
+
+    /// A prototype's tokens, without parentheses around its name. How it is written matters only
+    /// to warnings about the prototype itself.
+    fn interface(&self, head: &Head, id: &Id) -> Option<NonZeroU64> {
+        let c = self.cursor();
+        let parentheses =
+            usize::from(c.kind_before(id.first) == T::OpenParen && c.kind(id.end) == T::CloseParen);
+        let mut tokens = Draft::default();
+        for part in [
+            head.tokens.start..id.first - parentheses,
+            id.first..id.end,
+            id.end + parentheses..head.tokens.end,
+        ] {
+            tokens.take_tokens(self.lexed, part);
+        }
+        NonZeroU64::new(tokens.hash() as u64)
     }
 
     fn reserve(&mut self) -> u32 {
@@ -361,6 +387,8 @@ impl<'a> Cutter<'a> {
             kind,
             flags,
             name: role.name,
+            column: role.column,
+            interface: role.interface,
             owner: role.owner,
             parent: NO_PARENT,
             members_end: segment.decls.len() as u32,
