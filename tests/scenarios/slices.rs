@@ -137,7 +137,7 @@ fn an_unused_macro_value_reaches_no_stored_file() {
     assert_eq!(sandbox.stats().counter("slice"), 1);
     // A zstd body starts after the 47 bytes of a stored file's header.
     let read_all = "find \"$RECUT_DIR\" -type f | while read -r file; do cat \"$file\"; \
-        tail -c +48 \"$file\" | zstd -dc 2>/dev/null; done | tr -cd '[:print:]'";
+        tail -c +48 \"$file\" | zstd -dc 2>/dev/null || true; done | tr -cd '[:print:]'";
     let stored = sandbox.shell(read_all);
     assert!(stored.contains("#define TOKEN 0x") && !stored.contains(secret));
 }

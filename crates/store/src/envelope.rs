@@ -24,10 +24,12 @@ const PLAIN: u8 = 0;
 const ZSTD: u8 = 1;
 /// A file this small fills one disk block either way.
 const SMALLEST_COMPRESSED: usize = 4096 - BODY_FROM;
+/// Storing is on the path of every compile.
+const FAST_LEVEL: i32 = -1;
 
 pub(crate) fn seal(kind: Kind, key: &Hash, value: &[u8]) -> Vec<u8> {
     let compressed = (value.len() > SMALLEST_COMPRESSED)
-        .then(|| zstd::bulk::compress(value, 1).ok())
+        .then(|| zstd::bulk::compress(value, FAST_LEVEL).ok())
         .flatten()
         .filter(|compressed| compressed.len() < value.len() - value.len() / 8);
     let body = compressed.as_deref().unwrap_or(value);

@@ -32,9 +32,9 @@ const SOURCE_PACKS: Kind = Kind {
 
 /// Enough to go back and forth between a few branches or sets of options.
 const MOST_BASELINES: usize = 4;
-const SMALLEST_TEXT_PACK: usize = 128 << 10;
+const SMALLEST_TEXT_PACK: usize = 32 << 10;
 /// One boundary in this many ends a pack.
-const PACK_ODDS: u8 = 32;
+const PACK_ODDS: u8 = 8;
 
 /// A file's path and contents, each as the start of its digest.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -55,14 +55,17 @@ impl FileMark {
         }
     }
 
-    fn ends_pack(&self) -> bool {
-        self.path[0].is_multiple_of(PACK_ODDS)
-    }
-
     /// As the slicer is given it, for old and new files alike.
     fn digest(&self) -> [u8; 32] {
         std::array::from_fn(|at| self.contents[at % 16])
     }
+}
+
+/// The unit's own source, which no other unit reads, is a pack by itself.
+fn source_packs(files: &[FileMark]) -> impl Iterator<Item = &[FileMark]> {
+    let (source, headers) = files.split_at(files.len().min(1));
+    std::iter::once(source)
+        .chain(headers.split_inclusive(|file| file.path[0].is_multiple_of(PACK_ODDS)))
 }
 
 fn source_pack_key(pack: &[FileMark]) -> Hash {
@@ -145,7 +148,7 @@ impl Baseline {
             packed.push(key);
         }
         let mut entered = now.entered.iter();
-        for pack in now.marks.split_inclusive(FileMark::ends_pack) {
+        for pack in source_packs(&now.marks) {
             let key = source_pack_key(pack);
             let files: Vec<_> = entered.by_ref().take(pack.len()).collect();
             if !cache.touch(SOURCE_PACKS, &key) {
@@ -177,7 +180,7 @@ impl Baseline {
     }
 
     pub fn sources<'a>(&'a self, cache: &'a Cache) -> StoredSources<'a> {
-        let packs = self.files.split_inclusive(FileMark::ends_pack);
+        let packs = source_packs(&self.files);
         let places = packs.flat_map(|pack| {
             pack.iter()
                 .enumerate()
