@@ -243,8 +243,10 @@ fn show_stats(stats: &Stats, report: &mut String) -> anyhow::Result<()> {
     let mut row = |label: &str, count: u64| writeln!(report, "{label:<28}{count}");
     row("direct hits", stats.direct)?;
     row("slice hits", stats.slice)?;
+    row("spliced", stats.spliced)?;
     row("compiled", stats.compiled)?;
     row("  to check unused code", stats.checking)?;
+    row("  on precompiled includes", stats.precompiled)?;
     row("bypassed", stats.bypassed)?;
     for (reason, &count) in &stats.bypass_reasons {
         row(&format!("  {reason}"), count)?;

@@ -27,10 +27,13 @@ fn reason(decision: &Decision) -> String {
 }
 
 pub fn unit_json(decision: &Decision) -> Value {
+    let function = |(name, reason): &(String, String)| json!({"name": name, "reason": reason});
     json!({
         "source": decision.source.to_string(),
         "rung": decision.rung,
         "checking": decision.checking,
+        "precompiled": decision.precompiled,
+        "functions": decision.functions.iter().map(function).collect::<Vec<_>>(),
         "reason": reason(decision),
         "seconds": decision.duration.as_secs_f64(),
         "trials": decision.trials,
@@ -44,10 +47,19 @@ pub fn unit(decision: &Decision, report: &mut String) -> fmt::Result {
         "direct" => "reused (direct hit)",
         "slice" => "reused (slice hit)",
         "bypassed" => "not cached",
+        _ if decision.precompiled => "compiled on precompiled includes",
         other => other,
     };
     let line = format!("{}: {verb} because {}", decision.source, reason(decision));
-    writeln!(report, "{}", printable(&line))
+    writeln!(report, "{}", printable(&line))?;
+    for (name, reason) in &decision.functions {
+        writeln!(
+            report,
+            "{}",
+            printable(&format!("  compiled `{name}`, which {reason}"))
+        )?;
+    }
+    Ok(())
 }
 
 struct Cause<'a> {
@@ -61,7 +73,7 @@ fn causes(build: &[Decision]) -> Vec<Cause<'_>> {
     let mut causes = BTreeMap::new();
     for decision in build
         .iter()
-        .filter(|decision| matches!(&*decision.rung, "compiled" | "bypassed"))
+        .filter(|decision| matches!(&*decision.rung, "spliced" | "compiled" | "bypassed"))
     {
         let cause = causes.entry(&decision.cause).or_insert(Cause {
             text: &decision.cause,

@@ -29,6 +29,8 @@ struct Usage {
     size: u64,
     written_since_measured: u64,
     max_size: u64,
+    /// Taken by precompiled includes, which lie outside the store.
+    reserved: u64,
 }
 
 impl Cache {
@@ -41,6 +43,7 @@ impl Cache {
             size,
             written_since_measured,
             max_size: 0,
+            reserved: 0,
         });
         Self {
             store,
@@ -81,7 +84,12 @@ impl Cache {
     }
 
     pub fn size(&self) -> u64 {
-        self.usage.lock().size
+        let usage = self.usage.lock();
+        usage.size + usage.reserved
+    }
+
+    pub fn set_reserved(&self, bytes: u64) {
+        self.usage.lock().reserved = bytes;
     }
 
     pub fn set_max_size(&self, max_size: u64) {
@@ -95,9 +103,11 @@ impl Cache {
             size,
             written_since_measured,
             max_size,
+            reserved,
         } = *self.usage.lock();
-        if max_size != 0 && (size > max_size || written_since_measured > max_size / 10) {
-            self.evict(max_size);
+        let room = max_size.saturating_sub(reserved);
+        if max_size != 0 && (size > room || written_since_measured > max_size / 10) {
+            self.evict(room);
         }
     }
 

@@ -25,11 +25,13 @@ pub fn answer(daemon: &Daemon, link: &Link, command: Command) -> io::Result<()> 
         }),
         Command::Wait => {
             daemon.watched_files.view();
+            daemon.prepared.wait(|| link.keep_alive());
             daemon.cache.trim();
             Answer::Done
         }
         Command::Clear => {
             daemon.direct.forget_all();
+            daemon.prepared.clear(&daemon.cache);
             match daemon.cache.clear() {
                 0 => Answer::Done,
                 left => Answer::Failed(format!("{left} bytes could not be removed")),
@@ -40,6 +42,7 @@ pub fn answer(daemon: &Daemon, link: &Link, command: Command) -> io::Result<()> 
         } => Answer::Decisions(daemon.decisions.last_for(&source).into_iter().collect()),
         Command::Why { source: None } => Answer::Decisions(daemon.decisions.last_build()),
         Command::Stop => {
+            daemon.prepared.close();
             let _ = link.send(&Answer::Done);
             server::shut_down(&daemon.runtime, "asked to stop");
         }

@@ -12,6 +12,7 @@ use crate::direct::DirectRung;
 use crate::files::{Files, View};
 use crate::index::Index;
 use crate::inputs::FactsCache;
+use crate::prepared::Prepared;
 use crate::slices::SliceRung;
 use crate::tally::Counters;
 use crate::toolchain::Toolchains;
@@ -29,6 +30,7 @@ pub struct Daemon {
     pub toolchains: Toolchains,
     pub direct: DirectRung,
     pub slices: SliceRung,
+    pub prepared: Prepared,
     pub decisions: Decisions,
     pub watched_files: Files,
     pub started: Instant,
@@ -51,6 +53,7 @@ impl Daemon {
             toolchains: Toolchains::default(),
             direct: DirectRung::default(),
             slices: SliceRung::new(Arc::clone(&index)),
+            prepared: Prepared::new(cache_folder, runtime),
             decisions: Decisions::new(Arc::clone(&index)),
             watched_files: Files::watched(Arc::clone(&index), &runtime.path().join("marker")),
             polled_files: Files::polled(Arc::clone(&index)),
@@ -79,7 +82,9 @@ impl Daemon {
 
     pub fn reason_to_exit(&self, idle: Duration) -> Option<&'static str> {
         let timeout = *self.idle_timeout.lock();
-        if !timeout.is_zero() && idle >= timeout {
+        if self.prepared.is_busy() {
+            None
+        } else if !timeout.is_zero() && idle >= timeout {
             Some("idle")
         } else if idle < Duration::from_secs(60) {
             None

@@ -51,9 +51,19 @@ impl Unit {
             depfile_targets: call.invocation.depfile_targets(probe.family),
         }
     }
+
+    pub fn wrap_depfile(&self, text: BString) -> Depfile {
+        Depfile::new(text, self.depfile_targets.clone(), self.family)
+    }
+
+    /// The text for this request's targets, unless only the compiler can tell.
+    pub fn depfile_text(&self, depfile: Depfile) -> Option<BString> {
+        depfile.into_text_for(&self.depfile_targets)
+    }
 }
 
 pub struct Hit {
+    pub mode: Mode,
     /// The key of the stored result.
     pub result: Hash,
     pub outputs: Outputs,
@@ -76,7 +86,7 @@ impl DirectRung {
         last.filter(|last| {
             last.entry.answers(mode, &unit.presentation) && view.still_holds(&last.vouch)
         })
-        .and_then(|last| load(cache, unit, last.entry.result))
+        .and_then(|last| load(cache, unit, &last.entry))
         .or_else(|| self.search_manifest(cache, view, unit, mode))
     }
 
@@ -93,7 +103,7 @@ impl DirectRung {
             match view.vouch_for(manifest.inputs_of(state)) {
                 Err(at) => differing.push(state.inputs[at]),
                 Ok(vouch) => {
-                    let Some(hit) = load(cache, unit, state.entry.result) else {
+                    let Some(hit) = load(cache, unit, &state.entry) else {
                         continue;
                     };
                     self.remember(
@@ -128,8 +138,7 @@ impl DirectRung {
             stderr,
         } = outputs;
         let presentation = (!stdout.is_empty() || !stderr.is_empty()).then_some(unit.presentation);
-        let depfile =
-            depfile.map(|text| Depfile::new(text, unit.depfile_targets.clone(), unit.family));
+        let depfile = depfile.map(|text| unit.wrap_depfile(text));
         let result = cache.put_by_content(
             RESULTS,
             &StoredResult {
@@ -174,6 +183,19 @@ impl DirectRung {
             .map(|input| input.path.clone())
     }
 
+    /// Whether the file at `source` is all that differs from the unit's last compile.
+    pub fn has_only_new(&self, cache: &Cache, view: &View, unit: &Unit, source: &[u8]) -> bool {
+        let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
+        manifest.states.first().is_some_and(|newest| {
+            let holds = |is_source: bool| {
+                let inputs = manifest.inputs_of(newest);
+                let chosen = inputs.filter(|input| (input.path == source) == is_source);
+                view.vouch_for(chosen).is_ok()
+            };
+            !holds(true) && holds(false)
+        })
+    }
+
     pub fn record_use(&self, cache: &Cache, unit: &Unit, result: &Hash) {
         cache.touch(RESULTS, result);
         cache.touch(MANIFESTS, &unit.key);
@@ -212,7 +234,8 @@ pub fn load_without_depfile(cache: &Cache, result: &Hash) -> Option<Outputs> {
     })
 }
 
-fn load(cache: &Cache, unit: &Unit, result: Hash) -> Option<Hit> {
+fn load(cache: &Cache, unit: &Unit, entry: &Entry) -> Option<Hit> {
+    let &Entry { result, mode, .. } = entry;
     let StoredResult {
         object,
         depfile,
@@ -220,10 +243,11 @@ fn load(cache: &Cache, unit: &Unit, result: Hash) -> Option<Hit> {
         stderr,
     } = cache.get(RESULTS, &result)?;
     let depfile = match depfile {
-        Some(depfile) => Some(depfile.into_text_for(&unit.depfile_targets)?),
+        Some(depfile) => Some(unit.depfile_text(depfile)?),
         None => None,
     };
     Some(Hit {
+        mode,
         result,
         outputs: Outputs {
             object,

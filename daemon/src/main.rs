@@ -1,4 +1,5 @@
-//! The recut daemon. It decides and remembers; launchers run the compilers and write the outputs.
+//! The recut daemon. It decides, remembers and prepares; launchers run the compilers that a build
+//! waits for, and write the outputs.
 
 mod cache;
 mod commands;
@@ -13,6 +14,7 @@ mod link;
 mod log;
 mod manifest;
 mod os;
+mod prepared;
 mod server;
 mod slices;
 mod tally;

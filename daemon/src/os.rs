@@ -3,8 +3,10 @@
 use std::ffi::CString;
 use std::fs::{File, Metadata};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::{Child, Command};
 use std::time::{Duration, SystemTime};
 use std::{fs, io, mem, ptr};
 
@@ -205,6 +207,61 @@ pub fn detach() -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Makes the command yield processor and disk to all else, in a process group of its own that
+/// ends with the calling thread.
+pub fn run_idly(command: &mut Command, name: &[u8]) {
+    const IO_PRIORITY_OF_PROCESS: libc::c_int = 1;
+    const IDLE_IO_CLASS: libc::c_int = 3 << 13;
+    // SAFETY: only system calls, on initialised values. All are hints, and may fail.
+    let lower = || unsafe {
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        libc::setpriority(libc::PRIO_PROCESS, 0, 19);
+        libc::sched_setscheduler(0, libc::SCHED_IDLE, &mem::zeroed());
+        libc::syscall(
+            libc::SYS_ioprio_set,
+            IO_PRIORITY_OF_PROCESS,
+            0,
+            IDLE_IO_CLASS,
+        );
+        Ok(())
+    };
+    // SAFETY: the closure neither allocates nor locks.
+    unsafe { command.arg0(path(name)).process_group(0).pre_exec(lower) };
+}
+
+/// If the child has ended: whether it succeeded, and the processor time of it and its children.
+pub fn try_reap(child: &Child) -> Option<(bool, Duration)> {
+    let mut status = 0;
+    // SAFETY: all zeroes is a valid `rusage`, and both pointers are to locals.
+    let (reaped, usage) = unsafe {
+        let mut usage: libc::rusage = mem::zeroed();
+        (
+            libc::wait4(child.id() as i32, &mut status, libc::WNOHANG, &mut usage),
+            usage,
+        )
+    };
+    let time = |it: libc::timeval| Duration::new(it.tv_sec as u64, it.tv_usec as u32 * 1000);
+    (reaped != 0).then(|| {
+        (
+            reaped > 0 && status == 0,
+            time(usage.ru_utime) + time(usage.ru_stime),
+        )
+    })
+}
+
+/// For a child started with [`run_idly`] that has not been reaped.
+pub fn kill_group(child: &Child) {
+    // SAFETY: always allowed.
+    unsafe { libc::kill(-(child.id() as i32), libc::SIGKILL) };
+}
+
+pub fn make_private_folder(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
 }
 
 /// Exits without running RocksDB's static destructors under its live threads.

@@ -15,7 +15,7 @@ use tokio::time::{MissedTickBehavior, interval};
 use crate::daemon::Daemon;
 use crate::link::Link;
 use crate::os::{self, Stamp};
-use crate::{commands, ladder};
+use crate::{commands, ladder, prepared};
 
 const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(500);
 /// How long a daemon that is exiting may keep its successor waiting.
@@ -84,7 +84,7 @@ struct Server {
     cache_folder: PathBuf,
     runtime: RuntimeDir,
     /// Opened by a connection's thread, so that heartbeats cover a slow start.
-    daemon: OnceLock<Daemon>,
+    daemon: OnceLock<&'static Daemon>,
 }
 
 impl Server {
@@ -117,9 +117,11 @@ impl Server {
                 _ = housekeeping.tick(), if links.is_empty() => {
                     if socket_identity() != own_socket {
                         tracing::info!("exiting: the socket was removed");
+                        self.daemon.get().inspect(|daemon| daemon.prepared.close());
                         os::exit_now();
                     }
                     if let Some(why) = self.reason_to_exit(last_busy.elapsed()) {
+                        self.daemon.get().inspect(|daemon| daemon.prepared.close());
                         shut_down(&self.runtime, why);
                     }
                 }
@@ -147,9 +149,11 @@ impl Server {
 
     fn serve(&self, link: &Link) -> io::Result<()> {
         let (request, options) = link.receive::<(Request, _)>()?;
-        let daemon = self
-            .daemon
-            .get_or_init(|| Daemon::open(&self.cache_folder, &self.runtime));
+        let daemon = *self.daemon.get_or_init(|| {
+            let daemon = Box::leak(Box::new(Daemon::open(&self.cache_folder, &self.runtime)));
+            prepared::start_worker(daemon);
+            daemon
+        });
         daemon.adopt(&options);
         match request {
             Request::Compile(call) => ladder::climb(daemon, link, &call, options),

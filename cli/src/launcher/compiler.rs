@@ -6,13 +6,11 @@ use std::{env, io};
 
 use bstr::BString;
 use recut_cmdline::PROBE_HIDDEN_VARIABLES;
+use recut_protocol::ENTERED_VARIABLE;
 
 use super::child::{Capture, Child};
 use crate::os::{self, SignalTrap};
 
-/// Lists the programs that recut has started on the way to this process. A "compiler" may be a
-/// script that calls recut again.
-const ENTERED: &str = "RECUT_ENTERED";
 const DEEPEST_NESTING: usize = 8;
 
 /// The user's command.
@@ -27,7 +25,7 @@ pub struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     /// Finds `name` as a shell would, but passes over recut itself and the scripts that led here.
     pub fn find(name: &OsStr, args: &'a [OsString]) -> Option<Self> {
-        let entered_before = env::var(ENTERED).unwrap_or_default();
+        let entered_before = env::var(ENTERED_VARIABLE).unwrap_or_default();
         if entered_before.split_whitespace().count() >= DEEPEST_NESTING {
             return None;
         }
@@ -78,7 +76,7 @@ impl<'a> Compiler<'a> {
         let mut command = Command::new(&self.program);
         os::set_first_argument(&mut command, &self.name);
         command.env(
-            ENTERED,
+            ENTERED_VARIABLE,
             format!("{} {}", self.entered_before, token(&self.program)),
         );
         command

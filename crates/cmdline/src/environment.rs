@@ -65,6 +65,11 @@ impl Environment {
         Some(value)
     }
 
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let all = self.variables.iter();
+        all.map(|(_, name, value)| (name.as_str(), value.as_slice()))
+    }
+
     /// The folders in a `:`-separated variable. An empty one is the working folder.
     pub fn folders(&self, name: &str) -> impl Iterator<Item = &[u8]> + use<'_> {
         let list = self.get(name).filter(|list| !list.is_empty());

@@ -13,6 +13,7 @@ mod preprocess;
 mod probe;
 mod response;
 mod slice_traits;
+mod stand_in;
 mod tables;
 
 pub use bypass::Bypass;
@@ -24,6 +25,7 @@ pub use preprocess::{PreprocessPlan, SearchPath, TIME_MARKER};
 pub use probe::{Family, Probe};
 pub use response::{expand_response_files, render_response_file};
 pub use slice_traits::{PrefixMap, SliceTraits};
+pub use stand_in::{Purpose, StandIn};
 
 #[cfg(test)]
 fn words(line: &str) -> Vec<bstr::BString> {

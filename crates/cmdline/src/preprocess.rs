@@ -64,7 +64,7 @@ impl PreprocessPlan {
         args
     }
 
-    fn time_markers(&self, invocation: &Invocation) -> impl Iterator<Item = BString> {
+    pub(crate) fn time_markers(&self, invocation: &Invocation) -> impl Iterator<Item = BString> {
         let names = ["__TIMESTAMP__", "__DATE__", "__TIME__"];
         let set_by_user = |name: &str| {
             invocation
@@ -80,7 +80,7 @@ impl PreprocessPlan {
 }
 
 /// `-E` ignores some pragmas, so it may warn where the compile does not. That must not fail it.
-fn without_errors(word: &BString) -> Option<BString> {
+pub(crate) fn without_errors(word: &BString) -> Option<BString> {
     match word.as_slice() {
         b"-Werror" => None,
         b"-pedantic-errors" => Some("-pedantic".into()),

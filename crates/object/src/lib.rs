@@ -1,4 +1,4 @@
-//! Reads, compares and edits ELF relocatable objects.
+//! Reads, compares, edits and merges ELF relocatable objects.
 //!
 //! Everything here is a pure function of the bytes it is given: no files, no processes, no
 //! knowledge of the cache. Damaged or unfamiliar input gives an [`Error`] or
@@ -10,6 +10,7 @@ mod elf;
 mod emission;
 mod error;
 mod lines;
+mod merge;
 mod path;
 mod section_name;
 mod symbols;
@@ -19,4 +20,7 @@ pub use compare::{Verdict, compare};
 pub use emission::{Emission, emission};
 pub use error::Error;
 pub use lines::{FileMove, Line, Paths, move_lines};
+pub use merge::{
+    Conflict, HANDLE_PREFIX, Merge, Merged, exports, merge, program_holds, unrepeatable,
+};
 pub use symbols::{Symbol, symbols};

@@ -17,4 +17,8 @@ pub use runtime_dir::RuntimeDir;
 pub use stats::{Outcome, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+
+/// Lists the programs that recut has started on the way to a process, each as `device:inode`. A
+/// "compiler" may be a script that calls recut again.
+pub const ENTERED_VARIABLE: &str = "RECUT_ENTERED";

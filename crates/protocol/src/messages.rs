@@ -15,6 +15,9 @@ pub struct Options {
     pub verify: bool,
     pub idle_timeout: Duration,
     pub watch: bool,
+    pub prepare: bool,
+    pub prepare_above: Duration,
+    pub prepare_size: u64,
 }
 
 impl From<&Settings> for Options {
@@ -25,6 +28,9 @@ impl From<&Settings> for Options {
             verify,
             idle_timeout,
             watch,
+            prepare,
+            prepare_above,
+            prepare_size,
             ..
         } = settings;
         Self {
@@ -33,6 +39,9 @@ impl From<&Settings> for Options {
             verify,
             idle_timeout,
             watch,
+            prepare,
+            prepare_above,
+            prepare_size,
         }
     }
 }
@@ -152,7 +161,7 @@ pub struct Preprocessed {
     pub diagnostics: BString,
 }
 
-/// A compile of changed code by itself, which the user does not see.
+/// A run of the compiler that the user does not see: a trial of changed code, or a stand-in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrialPlan {
     pub args: Vec<BString>,

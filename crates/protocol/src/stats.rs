@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 pub enum Outcome {
     Direct,
     Slice,
+    Spliced,
     Compiled,
+    /// Compiled on precompiled includes.
+    Precompiled,
     /// Compiled only to show that changed code which the unit does not use is valid.
     Checking,
     Bypassed(Bypass),
@@ -25,6 +28,8 @@ pub struct Stats {
     pub ahead: u64,
     /// Part of `compiled`.
     pub checking: u64,
+    /// Part of `compiled`.
+    pub precompiled: u64,
     pub verify_mismatches: u64,
     /// Adds up to `bypassed`.
     pub bypass_reasons: BTreeMap<String, u64>,
@@ -37,7 +42,12 @@ impl Stats {
         match outcome {
             Outcome::Direct => add(&mut self.direct),
             Outcome::Slice => add(&mut self.slice),
+            Outcome::Spliced => add(&mut self.spliced),
             Outcome::Compiled => add(&mut self.compiled),
+            Outcome::Precompiled => {
+                add(&mut self.compiled);
+                add(&mut self.precompiled);
+            }
             Outcome::Checking => {
                 add(&mut self.compiled);
                 add(&mut self.checking);

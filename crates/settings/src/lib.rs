@@ -20,6 +20,7 @@ pub use values::format_size;
 pub enum Mode {
     Exact,
     Code,
+    Splice,
 }
 
 impl Mode {
@@ -70,6 +71,11 @@ pub struct Settings {
     pub idle_timeout: Duration,
     pub disable: bool,
     pub watch: bool,
+    pub prepare: bool,
+    /// Units that compile faster than this are not prepared.
+    pub prepare_above: Duration,
+    /// The most bytes of precompiled includes.
+    pub prepare_size: u64,
     pub shown: Vec<Shown>,
     /// The TOML file that is read if it exists.
     pub file: Option<PathBuf>,
@@ -101,8 +107,11 @@ impl Settings {
             idle_timeout: sources.take("idle_timeout", "3h", values::duration)?,
             disable: sources.take("disable", "false", values::switch)?,
             watch: sources.take("watch", "true", values::switch)?,
+            prepare: sources.take("prepare", "true", values::switch)?,
+            prepare_above: sources.take("prepare_above", "100ms", values::duration)?,
+            prepare_size: sources.take("prepare_size", "4Gi", values::size)?,
             file: sources.file_path(),
-            shown: sources.finish(&["ahead", "prepare"])?,
+            shown: sources.finish(&["ahead"])?,
         };
         Ok(settings)
     }
@@ -141,7 +150,7 @@ mod tests {
         let file = "\u{feff}dir = '~/c'\r\nmax_size = '25Gi'\r\nmode = 'exact'\r\nidle_timeout = 5\r\nahead = true\r\n";
         let settings = load(file, &[("RECUT_MODE", "splice")]).unwrap();
         assert_eq!(settings.dir, PathBuf::from("/home/me/c"));
-        assert_eq!((settings.mode, settings.max_size), (Mode::Code, 25 << 30));
+        assert_eq!((settings.mode, settings.max_size), (Mode::Splice, 25 << 30));
         assert_eq!(settings.idle_timeout, Duration::from_secs(5));
     }
 
@@ -167,5 +176,6 @@ mod tests {
     fn a_looser_result_never_answers_a_stricter_request() {
         assert!(Mode::Exact.satisfies(Mode::Code));
         assert!(!Mode::Code.satisfies(Mode::Exact));
+        assert!(!Mode::Splice.satisfies(Mode::Code));
     }
 }

@@ -23,8 +23,8 @@ pub(crate) fn switch(text: &OsStr) -> Parsed<bool> {
 pub(crate) fn mode(text: &OsStr) -> Parsed<Mode> {
     match lowercase(text).as_str() {
         "exact" => Ok(Mode::Exact),
-        // Whatever satisfies `code` satisfies `splice`.
-        "code" | "splice" => Ok(Mode::Code),
+        "code" => Ok(Mode::Code),
+        "splice" => Ok(Mode::Splice),
         _ => Err("exact, code or splice"),
     }
 }

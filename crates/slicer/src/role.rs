@@ -63,7 +63,7 @@ const KEEPING_ATTRIBUTES: &[&str] = &[
     "init_priority",
 ];
 
-fn has_attribute(c: Cursor, mut tokens: Range<usize>, wanted: &[&str]) -> bool {
+pub fn has_attribute(c: Cursor, mut tokens: Range<usize>, wanted: &[&str]) -> bool {
     let is_wanted = |at| {
         let word = c.spelling(at);
         let bare = word

@@ -49,8 +49,14 @@ fn lines_starting_with<'a>(text: &'a [u8], start: &'static str) -> impl Iterator
     memmem::find_iter(text, start).filter_map(move |at| text[at + start.len()..].lines().next())
 }
 
+/// Fails if the files that the preprocessor read are not all that a compile of `text` depends on.
+pub fn check_text(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
+    check_self_contained(text, probe.language)?;
+    check_same_as_compiled(text, probe)
+}
+
 /// Fails if the result depends on the clock, or on files that only the assembler reads.
-pub fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypass> {
+fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypass> {
     // A pragma's operands may be expanded only when it is obeyed.
     let prints_time = lines_starting_with(text, "\n#pragma ").any(|line| {
         ["__DATE__", "__TIME__", "__TIMESTAMP__"]
@@ -75,7 +81,7 @@ pub fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypas
 
 /// When GCC compiles C, `#pragma GCC target` and `optimize` define macros such as `__AVX2__`. Its
 /// `-E` run may not, and then shows other text and other headers. Its own headers do no harm.
-pub fn check_same_as_compiled(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
+fn check_same_as_compiled(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
     let is_own_header = |at: usize| {
         let marker = text[..at]
             .rfind("\n# ")

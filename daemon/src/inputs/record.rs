@@ -48,8 +48,7 @@ pub struct Recorded {
 
 /// `view` must have been taken after the run, and after any compile that it stands for.
 pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, Bypass> {
-    preprocessed::check_self_contained(run.text, run.toolchain.probe.language)?;
-    preprocessed::check_same_as_compiled(run.text, &run.toolchain.probe)?;
+    preprocessed::check_text(run.text, &run.toolchain.probe)?;
     let marked = preprocessed::marked_files(run.text);
     let mut recorder = Recorder::new(view, facts, run)?;
     let names = std::iter::once(&run.call.invocation.source).chain(&marked.entered);

@@ -1,6 +1,7 @@
 //! The last rung: running the compiler, and storing what it made.
 
 use std::fs;
+use std::time::Duration;
 
 use recut_cmdline::{Bypass, PreprocessPlan};
 use recut_protocol::{Compiled, Ending, Outcome, Outputs, Preprocessed, Report, Step, TrialPlan};
@@ -35,7 +36,7 @@ impl Request<'_> {
         let plan = self.preprocess_plan(subject)?;
         let compiled = self.compile(Outcome::Compiled, Some(plan.clone()), Vec::new())?;
         let printed = Printed::read(&plan, compiled.preprocessed);
-        self.store_and_finish(subject, printed, compiled.ending)
+        self.store_and_finish(subject, printed, compiled.ending, compiled.duration)
     }
 
     pub(super) fn preprocess_plan(&mut self, subject: &Subject) -> Result<PreprocessPlan, Bypass> {
@@ -64,11 +65,13 @@ impl Request<'_> {
         subject: &Subject,
         printed: Result<Printed, Bypass>,
         ending: Ending,
+        duration: Duration,
     ) -> Result<(), Halt> {
         let stored = match ending {
             Ending::Succeeded(outputs) => printed.and_then(|printed| {
                 let view = self.daemon.view(&self.options);
                 let recorded = self.record(&view, subject, &printed, !outputs.stderr.is_empty())?;
+                self.prepare(&view, subject, &printed, &recorded, &outputs, duration);
                 self.store(&view, subject, &printed, recorded, &outputs, Mode::Exact)
             }),
             Ending::Failed | Ending::Disturbed => Ok(()),

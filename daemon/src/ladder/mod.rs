@@ -1,6 +1,7 @@
 //! One compile request, from the first rung to the one that answers it.
 
 mod compile;
+mod prepared;
 mod slice;
 
 use std::sync::Arc;
@@ -33,6 +34,8 @@ pub fn climb(daemon: &Daemon, link: &Link, call: &Call, options: Options) -> io:
         began: Instant::now(),
         decision: Decision::default(),
         warning: None,
+        is_edited: false,
+        obstacle: None,
     };
     let ended = match request.answer() {
         Ok(()) => Ok(()),
@@ -84,6 +87,10 @@ struct Request<'a> {
     decision: Decision,
     /// For the launcher to print at the end.
     warning: Option<String>,
+    /// The source is all that changed since the last compile.
+    is_edited: bool,
+    /// Why prepared work did not help. It continues the decision's sentence.
+    obstacle: Option<String>,
 }
 
 impl Request<'_> {
@@ -93,7 +100,7 @@ impl Request<'_> {
         let source = join(&self.call.folder, &self.call.invocation.source);
         self.decision.source = match view.look(&source).seen {
             Seen::File(file) => file.real.clone(),
-            _ => source,
+            _ => source.clone(),
         };
         let toolchain = self.toolchain(&view)?;
         let unit = Unit::new(self.call, &toolchain);
@@ -114,7 +121,7 @@ impl Request<'_> {
                     daemon.direct.withdraw(&daemon.cache, &unit, &hit.result);
                     subject.forget();
                 };
-                if self.verify(&hit.outputs, Outcome::Direct, withdraw)? {
+                if self.verify(&hit.outputs, hit.mode, Outcome::Direct, withdraw)? {
                     daemon.direct.record_use(&daemon.cache, &unit, &hit.result);
                 }
                 return self.finish();
@@ -124,6 +131,14 @@ impl Request<'_> {
                 return Ok(());
             }
         }
+        if self.options.mode == Mode::Splice && self.splice(&view, &subject)? {
+            return Ok(());
+        }
+        self.is_edited = self.options.prepare
+            && self.options.mode != Mode::Exact
+            && daemon
+                .direct
+                .has_only_new(&daemon.cache, &view, &unit, &source);
         inputs::prescan(&view, &daemon.facts, self.call, &toolchain.probe)?;
         let command_change = daemon
             .decisions
@@ -173,15 +188,45 @@ impl Request<'_> {
         Ok(!matches!(self.link.receive(), Ok(Report::NotDelivered)))
     }
 
+    /// Stores and delivers outputs that the user's command did not make. A cache that cannot be
+    /// written to still answers, so a failure to `store` changes nothing.
+    fn reuse(
+        &mut self,
+        outputs: &Outputs,
+        outcome: Outcome,
+        store: impl FnOnce(&Self) -> Result<(), Bypass>,
+        withdraw: impl FnOnce(),
+    ) -> Result<(), Halt> {
+        if self.options.verify {
+            let mode = match outcome {
+                Outcome::Spliced => Mode::Splice,
+                _ => Mode::Code,
+            };
+            if self.verify(outputs, mode, outcome, withdraw)? {
+                let _ = store(self);
+            }
+            return self.finish();
+        }
+        let _ = store(self);
+        if !self.deliver(outputs.clone(), outcome)? {
+            self.because("its outputs could not be written");
+            self.compile(Outcome::Compiled, None, Vec::new())?;
+            return self.finish();
+        }
+        self.daemon.cache.trim();
+        Ok(())
+    }
+
     /// Has the compiler's result delivered in place of `candidate`. Returns whether they agree.
     fn verify(
         &mut self,
         candidate: &Outputs,
+        mode: Mode,
         outcome: Outcome,
         withdraw: impl FnOnce(),
     ) -> Result<bool, Halt> {
         let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
-        let Some(difference) = verify::difference(&compiled.ending, candidate) else {
+        let Some(difference) = verify::difference(&compiled.ending, candidate, mode) else {
             self.tally.set(Some(outcome));
             return Ok(true);
         };
@@ -214,11 +259,20 @@ impl Request<'_> {
     fn record_decision(&mut self) {
         let outcome = self.tally.outcome();
         self.decision.checking = outcome == Some(Outcome::Checking);
+        self.decision.precompiled = outcome == Some(Outcome::Precompiled);
+        let is_compiled = matches!(outcome, Some(Outcome::Compiled | Outcome::Precompiled));
+        if let Some(obstacle) = self.obstacle.take().filter(|_| is_compiled) {
+            self.decision.detail += &format!("; {obstacle}");
+        }
+        if outcome != Some(Outcome::Spliced) {
+            self.decision.functions.clear();
+        }
         self.decision.duration = self.began.elapsed();
         self.decision.rung = match outcome {
             Some(Outcome::Direct) => "direct",
             Some(Outcome::Slice) => "slice",
-            Some(Outcome::Compiled | Outcome::Checking) => "compiled",
+            Some(Outcome::Spliced) => "spliced",
+            Some(Outcome::Compiled | Outcome::Precompiled | Outcome::Checking) => "compiled",
             Some(Outcome::Bypassed(_)) | None => "bypassed",
         }
         .into();

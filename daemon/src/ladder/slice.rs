@@ -4,7 +4,7 @@ use std::fs;
 
 use recut_cmdline::Bypass;
 use recut_object::Verdict;
-use recut_protocol::{Ending, Outcome, Outputs, Report, Step, TrialPlan};
+use recut_protocol::{Compiled, Ending, Outcome, Outputs, Report, Step, TrialPlan};
 use recut_settings::Mode;
 use recut_slicer::{Change, Trial};
 
@@ -43,7 +43,12 @@ impl Request<'_> {
             Err(reason) => {
                 self.because("it could not be preprocessed");
                 let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
-                return self.store_and_finish(subject, Err(reason), compiled.ending);
+                return self.store_and_finish(
+                    subject,
+                    Err(reason),
+                    compiled.ending,
+                    compiled.duration,
+                );
             }
         };
 
@@ -55,9 +60,9 @@ impl Request<'_> {
         let judgement = daemon.slices.judge(subject, history, &text);
         self.decision.preprocessed_bytes = printed.text.len();
         self.decision.slicer_time = judgement.slicer_time;
-        let ending = match (judgement.verdict, &judgement.evidence) {
+        let compiled = match (judgement.verdict, &judgement.evidence) {
             (Ok(candidate), Some(evidence)) => match self.prove(subject, &candidate, evidence)? {
-                Some(ending) => ending,
+                Some(compiled) => compiled,
                 None => {
                     self.because(candidate.summary);
                     let outputs = Outputs {
@@ -67,7 +72,7 @@ impl Request<'_> {
                     let store = |request: &Self| {
                         request.store(&view, subject, &printed, recorded, &outputs, Mode::Code)
                     };
-                    return self.reuse(subject, &outputs, store);
+                    return self.reuse(&outputs, Outcome::Slice, store, || subject.forget());
                 }
             },
             (verdict, evidence) => {
@@ -75,14 +80,30 @@ impl Request<'_> {
                     .err()
                     .into_iter()
                     .for_each(|change| self.blame(change));
-                let ending = self.compile(Outcome::Compiled, None, Vec::new())?.ending;
+                if let Some((outputs, plain_time)) =
+                    self.compile_on_includes(&view, subject, &recorded)
+                {
+                    let outputs = Outputs {
+                        depfile: depfile.map(Into::into),
+                        ..outputs
+                    };
+                    if self.options.mode == Mode::Splice {
+                        self.prepare(&view, subject, &printed, &recorded, &outputs, plain_time);
+                    }
+                    let store = |request: &Self| {
+                        request.store(&view, subject, &printed, recorded, &outputs, Mode::Code)
+                    };
+                    let withdraw = || daemon.prepared.forget(&subject.unit.key, &daemon.cache);
+                    return self.reuse(&outputs, Outcome::Precompiled, store, withdraw);
+                }
+                let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
                 evidence
                     .iter()
-                    .for_each(|evidence| evidence.learn_from_compile(&ending));
-                ending
+                    .for_each(|evidence| evidence.learn_from_compile(&compiled.ending));
+                compiled
             }
         };
-        self.store_and_finish(subject, Ok(printed), ending)
+        self.store_and_finish(subject, Ok(printed), compiled.ending, compiled.duration)
     }
 
     fn blame(&mut self, change: Change) {
@@ -96,7 +117,7 @@ impl Request<'_> {
         subject: &Subject,
         candidate: &Candidate,
         evidence: &Evidence,
-    ) -> Result<Option<Ending>, Halt> {
+    ) -> Result<Option<Compiled>, Halt> {
         let link = self.link;
         let _claim = evidence.claim(|| link.keep_alive());
         if evidence.need() == Need::Trials {
@@ -117,9 +138,7 @@ impl Request<'_> {
                 "{}, but that code may affect the object even so",
                 candidate.summary
             ));
-            return Ok(Some(
-                self.compile(Outcome::Compiled, None, Vec::new())?.ending,
-            ));
+            return self.compile(Outcome::Compiled, None, Vec::new()).map(Some);
         }
         self.because(format!(
             "{}, and one unit has to check that code",
@@ -141,7 +160,7 @@ impl Request<'_> {
             tracing::info!(source = %self.call.invocation.source, "unused code changed the object: {how}");
             evidence.refute();
         }
-        Ok(Some(compiled.ending))
+        Ok(Some(compiled))
     }
 
     fn plan_trials(
@@ -156,28 +175,5 @@ impl Request<'_> {
                 .or(Err(Bypass::StoreFailed))
         };
         trials.iter().map(plan).collect()
-    }
-
-    /// A cache that cannot be written to still answers, so a failure to `store` changes nothing.
-    fn reuse(
-        &mut self,
-        subject: &Subject,
-        outputs: &Outputs,
-        store: impl FnOnce(&Self) -> Result<(), Bypass>,
-    ) -> Result<(), Halt> {
-        if self.options.verify {
-            if self.verify(outputs, Outcome::Slice, || subject.forget())? {
-                let _ = store(self);
-            }
-            return self.finish();
-        }
-        let _ = store(self);
-        if !self.deliver(outputs.clone(), Outcome::Slice)? {
-            self.because("its outputs could not be written");
-            self.compile(Outcome::Compiled, None, Vec::new())?;
-            return self.finish();
-        }
-        self.daemon.cache.trim();
-        Ok(())
     }
 }

@@ -42,7 +42,7 @@ pub struct SliceRung {
 pub struct Subject<'a> {
     pub cache: &'a Cache,
     pub call: &'a Call,
-    pub toolchain: &'a Toolchain,
+    pub toolchain: &'a Arc<Toolchain>,
     pub unit: &'a Unit,
 }
 
@@ -304,16 +304,25 @@ fn move_lines(
             md5: Md5::digest(contents).into(),
         });
     }
-    let maps = &subject.probe().slice_traits.debug_prefix_maps;
+    move_debug_lines(subject.call, subject.probe(), object, &moves).or_else(refusal)
+}
+
+pub fn move_debug_lines(
+    call: &Call,
+    probe: &Probe,
+    object: &[u8],
+    moves: &[FileMove],
+) -> Result<Vec<u8>, String> {
+    let maps = &probe.slice_traits.debug_prefix_maps;
     let paths = Paths {
-        cwd: &subject.call.logical_folder,
+        cwd: &call.logical_folder,
         prefix_maps: &maps
             .iter()
             .map(|map| (map.from.to_vec(), map.to.to_vec()))
             .collect::<Vec<_>>(),
     };
-    recut_object::move_lines(object, &paths, &moves)
-        .or_else(|error| refusal(format!("its debug info cannot be moved: {error}")))
+    recut_object::move_lines(object, &paths, moves)
+        .map_err(|error| format!("its debug info cannot be moved: {error}"))
 }
 
 fn summary(changed: &[&[u8]], declarations: usize) -> String {

@@ -1,0 +1,172 @@
+//! What the rest of a source has to know about its preamble.
+
+use bstr::ByteSlice;
+use recut_slicer::scan::words;
+use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use crate::macros::{Macros, split_name};
+use crate::{Refusal, pragmas, refuse};
+
+/// Appended to a text, it makes the preprocessor's output end with the number of earlier uses.
+pub const COUNTER_PROBE: &[u8] = b"\n\n__COUNTER__\n";
+
+pub struct Headers {
+    /// The length and digest of the preamble's code.
+    pub code: (usize, u128),
+    /// Gives the rest the macros that the preamble leaves. None is from the command line.
+    pub macro_file: Vec<u8>,
+    pub(crate) macros: Macros,
+    pub(crate) counter: u64,
+    called: FxHashSet<u64>,
+    tags: FxHashSet<u64>,
+    /// What may be the data members of the user's classes.
+    pub(crate) fields: FxHashSet<u64>,
+    pub(crate) reads_positions: bool,
+}
+
+impl Headers {
+    /// Takes the preamble and [`COUNTER_PROBE`] as `-E -dD` prints them, and as `-E -dM` does.
+    pub fn new(printed: &[u8], final_macros: &[u8]) -> Result<Self, Refusal> {
+        let (printed, counter) = split_counter(printed)?;
+        let all_pragmas = printed
+            .lines()
+            .filter_map(|line| line.trim_ascii_start().strip_prefix(b"#pragma"));
+        if let Some(pragma) = pragmas::first_lasting(all_pragmas) {
+            let pragma = pragma.trim_ascii().as_bstr();
+            return refuse(format!("its headers leave `#pragma {pragma}` in force"));
+        }
+        let mut headers = Self {
+            code: code_digest(printed, usize::MAX),
+            macro_file: Vec::new(),
+            macros: Macros::default(),
+            counter,
+            called: FxHashSet::default(),
+            tags: FxHashSet::default(),
+            fields: FxHashSet::default(),
+            reads_positions: reads_positions(printed),
+        };
+        let mut definitions = FxHashMap::default();
+        for line in final_macros.lines_with_terminator() {
+            if let Some(operands) = line.strip_prefix(b"#define") {
+                headers.macros.define(operands);
+                definitions.insert(split_name(operands).0, line);
+            }
+        }
+        let (mut in_file, mut in_system_file) = (false, false);
+        let mut touched = FxHashSet::default();
+        for line in printed.lines() {
+            if line.starts_with(b"# ") {
+                (in_file, in_system_file) = (
+                    !line.contains_str(" \"<"),
+                    line.ends_with(b" 3") || line.ends_with(b" 3 4"),
+                );
+            } else if let Some(operands) = line
+                .strip_prefix(b"#define")
+                .or(line.strip_prefix(b"#undef"))
+            {
+                let name = split_name(operands).0;
+                if in_file && touched.insert(name) {
+                    let definition = definitions.get(name).copied().unwrap_or_default();
+                    headers
+                        .macro_file
+                        .extend([b"#undef ", name, b"\n", definition].concat());
+                }
+            } else {
+                headers.note_words(line, in_system_file);
+            }
+        }
+        headers
+            .macro_file
+            .extend(b"#if __COUNTER__\n#endif\n".repeat(counter as usize));
+        Ok(headers)
+    }
+
+    fn note_words(&mut self, line: &[u8], in_system_file: bool) {
+        let mut is_in_tag_head = false;
+        for (word, next) in words_and_followers(line) {
+            let key = xxh3_64(word);
+            // What follows may be on the next line.
+            self.called
+                .extend(matches!(next, b'(' | b'<' | b'\n').then_some(key));
+            self.fields
+                .extend((!in_system_file && ends_field(next)).then_some(key));
+            self.tags
+                .extend((is_in_tag_head || line.starts_with(word)).then_some(key));
+            is_in_tag_head = matches!(word, b"class" | b"struct" | b"union" | b"enum")
+                || is_in_tag_head && !matches!(next, b';' | b'{' | b',' | b'>' | b':');
+        }
+    }
+
+    /// Whether a call in the headers may find a later function of this name.
+    pub(crate) fn may_call(&self, name: &[u8]) -> bool {
+        matches!(name, b"begin" | b"end" | b"get") || self.called.contains(&xxh3_64(name))
+    }
+
+    pub(crate) fn may_declare_tag(&self, name: &[u8]) -> bool {
+        self.tags.contains(&xxh3_64(name))
+    }
+}
+
+pub(crate) fn ends_field(next: u8) -> bool {
+    matches!(next, b';' | b'=' | b'{' | b'[' | b',' | b':')
+}
+
+/// Each word with the next visible byte, or a line break at the end.
+pub(crate) fn words_and_followers(text: &[u8]) -> impl Iterator<Item = (&[u8], u8)> {
+    words(text).map(move |word| {
+        let end = word.as_ptr().addr() - text.as_ptr().addr() + word.len();
+        (
+            word,
+            *text[end..].trim_ascii_start().first().unwrap_or(&b'\n'),
+        )
+    })
+}
+
+pub(crate) fn reads_positions(printed: &[u8]) -> bool {
+    let builtins = [
+        "__builtin_LINE",
+        "__builtin_COLUMN",
+        "__builtin_source_location",
+    ];
+    builtins.iter().any(|name| printed.contains_str(name))
+}
+
+/// The output before [`COUNTER_PROBE`], and the counter's value there.
+pub(crate) fn split_counter(printed: &[u8]) -> Result<(&[u8], u64), Refusal> {
+    let last = printed.trim_ascii_end().rsplit_once_str("\n");
+    let parsed = last.and_then(|(_, last)| last.trim_ascii().to_str().ok()?.parse().ok());
+    match (last, parsed) {
+        (Some((before, _)), Some(counter)) => Ok((&printed[..before.len() + 1], counter)),
+        _ => refuse("the preprocessor's output ends unexpectedly"),
+    }
+}
+
+/// The length and digest of the first `most` visible bytes outside directives.
+fn code_digest(printed: &[u8], most: usize) -> (usize, u128) {
+    let mut hasher = Xxh3Default::new();
+    let (mut length, mut visible) = (0, Vec::new());
+    for line in printed
+        .lines()
+        .filter(|line| !line.trim_ascii_start().starts_with(b"#"))
+    {
+        visible.clear();
+        visible.extend(
+            line.iter()
+                .filter(|byte| !byte.is_ascii_whitespace())
+                .take(most - length),
+        );
+        hasher.update(&visible);
+        length += visible.len();
+    }
+    (length, hasher.digest128())
+}
+
+pub fn code_length(printed: &[u8]) -> usize {
+    code_digest(printed, usize::MAX).0
+}
+
+/// Whether a unit's preprocessed text starts as the preamble's does by itself.
+pub fn starts_with_code(printed: &[u8], headers: &Headers) -> bool {
+    code_digest(printed, headers.code.0) == headers.code
+}

@@ -1,0 +1,42 @@
+//! Rewrites a source so that less of it has to be compiled.
+//!
+//! A [`Source`] has a preamble of directives, which can be precompiled. What follows is a [`Unit`]
+//! of declarations, which a [`Plan`] deals out to parts. The text of a [`Part`] is the source with
+//! the other parts' definitions blanked and every line in its place.
+//!
+//! The crate reads no file and runs no compiler.
+
+mod chunks;
+mod headers;
+mod macros;
+mod part;
+mod plan;
+mod pragmas;
+mod source;
+mod unit;
+mod warnings;
+
+pub use headers::{COUNTER_PROBE, Headers, code_length, starts_with_code};
+pub use part::{Compiled, Contents, KEEP_VARIABLES, Part};
+pub use plan::{Plan, Split};
+pub use source::{Redirect, Source};
+pub use unit::{Options, Unit};
+pub use warnings::{Doubts, Warning, named_lines};
+
+/// Why a source is compiled as it is. It reads after "because".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+fn refuse<T>(why: impl Into<String>) -> Result<T, Refusal> {
+    Err(Refusal(why.into()))
+}
+
+fn digest<B: AsRef<[u8]>>(pieces: impl IntoIterator<Item = B>) -> u128 {
+    let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+    for piece in pieces {
+        hasher.update(&piece.as_ref().len().to_le_bytes());
+        hasher.update(piece.as_ref());
+    }
+    hasher.digest128()
+}

@@ -1,0 +1,190 @@
+//! Whether the plain compiler would still print what it printed last time.
+//!
+//! A part's warnings are not the unit's: blanking causes some and hides others. So they are never
+//! shown. Those that blanking cannot explain are compared with those of the parts at the time of
+//! a plain compile, and only while they agree does that compile's output stand.
+
+use std::collections::BTreeSet;
+
+use bstr::{BString, ByteSlice};
+use recut_slicer::Form;
+use rustc_hash::FxHashSet;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::headers::{ends_field, words_and_followers};
+use crate::{Contents, Unit, digest};
+
+/// Said of what one part does not use, though another may.
+const ABOUT_USE: [&str; 7] = [
+    "defined but not used",
+    "[-Wunused-function]",
+    "[-Wunused-const-variable",
+    "[-Wunused-private-field]",
+    "[-Wunused-member-function]",
+    "[-Wunneeded-",
+    "[-Wunused-template]",
+];
+/// Said of what another part defines. The merge fails if none does.
+const ABOUT_ABSENCE: [&str; 2] = ["used but never defined", "[-Wundefined-internal]"];
+
+/// A line of a part's diagnostics, in terms that do not change when lines move.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Warning {
+    /// `None` outside the source.
+    chunk: Option<u128>,
+    text: BString,
+    is_about_use: bool,
+}
+
+impl Warning {
+    /// `stderr` is in the C locale, without colours or quoted lines. `name` is the source's in it.
+    pub fn parse_all(unit: &Unit, contents: &Contents, name: &[u8], stderr: &[u8]) -> Vec<Self> {
+        let mut warnings = Vec::new();
+        // Notes share the fate of their warning.
+        let (mut is_caused, mut is_about_use) = (false, false);
+        for line in stderr.lines() {
+            let position = line.strip_prefix(name).and_then(line_number);
+            let placed = position.and_then(|(number, _)| {
+                contents
+                    .0
+                    .iter()
+                    .find(|placed| placed.lines.contains(&number))
+            });
+            let is_foreign = position.is_some() && !placed.is_some_and(|it| it.is_written);
+            let is_note = line.contains_str(": note: ");
+            if line.contains_str(": warning: ") {
+                let has = |phrases: &[&str]| phrases.iter().any(|it| line.contains_str(it));
+                is_caused = is_foreign || has(&ABOUT_ABSENCE);
+                is_about_use = has(&ABOUT_USE)
+                    || has(&["[-Wunused-variable]"])
+                        && placed.is_some_and(|it| is_value(unit, it.id));
+            } else if !is_note && !line.contains_str("required from") {
+                continue;
+            } else if !is_note {
+                (is_caused, is_about_use) = (false, false);
+            }
+            if is_caused || is_foreign {
+                continue;
+            }
+            let text = match position.zip(placed) {
+                Some(((number, rest), placed)) => {
+                    [(number - placed.lines.start).to_string().as_bytes(), rest].concat()
+                }
+                None => line.to_vec(),
+            };
+            warnings.push(Self {
+                chunk: placed.map(|placed| placed.id),
+                text: text.into(),
+                is_about_use,
+            });
+        }
+        warnings
+    }
+}
+
+fn is_value(unit: &Unit, id: u128) -> bool {
+    let chunk = unit.chunks.iter().find(|chunk| chunk.id == id);
+    let mut entries = chunk
+        .iter()
+        .flat_map(|chunk| &unit.entries[chunk.entries.clone()]);
+    entries.any(|entry| matches!(entry.item.form, Form::Value { .. }))
+}
+
+/// The lines of the file `name` that diagnostics point at.
+pub fn named_lines<'a>(stderr: &'a [u8], name: &'a [u8]) -> impl Iterator<Item = u32> {
+    let numbers = stderr
+        .find_iter(name)
+        .filter_map(|at| line_number(&stderr[at + name.len()..]));
+    numbers.map(|(number, _)| number)
+}
+
+/// Reads `:12`, and returns what follows it too.
+fn line_number(text: &[u8]) -> Option<(u32, &[u8])> {
+    let text = text.strip_prefix(b":")?;
+    let (digits, rest) = text.split_at(text.iter().take_while(|it| it.is_ascii_digit()).count());
+    Some((digits.to_str().ok()?.parse().ok()?, rest))
+}
+
+/// All signs that the plain compiler may have something to say.
+#[derive(Clone, Default)]
+pub struct Doubts(BTreeSet<u128>);
+
+impl Doubts {
+    /// `preprocessor` is what that printed for the whole source.
+    pub fn gather<'p>(
+        unit: &Unit,
+        parts: impl Iterator<Item = (&'p Contents, &'p [Warning])> + Clone,
+        idle_handles: &[String],
+        preprocessor: &[u8],
+    ) -> Self {
+        let mut doubts = BTreeSet::new();
+        for warning in parts.clone().flat_map(|(_, warnings)| warnings) {
+            let could_say = |contents: &Contents| {
+                let is_written = |id| contents.0.iter().any(|it| it.id == id && it.is_written);
+                warning.chunk.is_none_or(is_written)
+            };
+            let agrees = |(contents, own): (&Contents, &[Warning])| {
+                !could_say(contents) || own.contains(warning)
+            };
+            if !warning.is_about_use || parts.clone().all(agrees) {
+                doubts.insert(digest([&warning.text]) ^ warning.chunk.unwrap_or(0));
+            }
+        }
+        // A handle counts as a use, and so hides the warning about a function that has no other.
+        doubts.extend(idle_handles.iter().map(|id| digest([id])));
+        doubts.extend((!preprocessor.is_empty()).then(|| digest([preprocessor])));
+        doubts.extend((!unit.source.text.ends_with(b"\n")).then_some(0));
+        if unit.options.clang {
+            doubts.extend(idle_fields(unit).map(u128::from));
+        }
+        Self(doubts)
+    }
+
+    /// Whether a compile's output still holds, given the doubts at its time.
+    pub fn are_settled_by(&self, earlier: &Self, was_silent: bool) -> bool {
+        match was_silent {
+            true => self.0.is_subset(&earlier.0),
+            false => self.0 == earlier.0,
+        }
+    }
+}
+
+/// Clang reports an unused private member only where it sees all the functions of its class.
+fn idle_fields<'u>(unit: &'u Unit) -> impl Iterator<Item = u64> + 'u {
+    let methods = unit
+        .entries
+        .iter()
+        .filter(|it| it.is_owned() && !it.item.qualifiers.is_empty());
+    let bodies = methods
+        .filter_map(|entry| entry.function())
+        .map(|it| &it.body_words);
+    let has_methods = bodies.clone().next().is_some();
+    let used: FxHashSet<u64> = bodies.flatten().map(|word| xxh3_64(word)).collect();
+    let classes = unit
+        .entries
+        .iter()
+        .filter(|entry| entry.item.form == Form::Type);
+    let own = classes.flat_map(|class| words_and_followers(&class.item.text));
+    let own = own
+        .filter(|&(_, next)| ends_field(next))
+        .map(|(word, _)| xxh3_64(word));
+    let all = unit.headers.fields.iter().copied().chain(own);
+    all.filter(move |field| has_methods && !used.contains(field))
+}
+
+impl Unit<'_> {
+    /// Equal for texts of which `stderr` quotes the same lines, under the same numbers.
+    pub fn quoted_by(&self, stderr: &[u8], name: &[u8]) -> u128 {
+        let source = self.source;
+        let quote = |number: u32| {
+            let chunk = self
+                .chunks
+                .iter()
+                .find(|chunk| chunk.lines.contains(&number));
+            let lines = chunk.map_or(number..number.saturating_add(1), |it| it.lines.clone());
+            let text = &source.text[source.start_of(lines.start)..source.start_of(lines.end)];
+            digest([&lines.start.to_le_bytes(), text]).to_le_bytes()
+        };
+        digest(named_lines(stderr, name).map(quote))
+    }
+}

@@ -1,0 +1,89 @@
+//! Runs a unit's compiler in the background, with the variables that its call was keyed by.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use recut_cmdline::{Call, PROBE_HIDDEN_VARIABLES};
+use recut_protocol::{ENTERED_VARIABLE, TrialPlan};
+
+use super::queue::Queue;
+use super::{Ran, Runner};
+use crate::os::{self, Stamp};
+
+/// Generous, because a busy machine starves an idle process.
+const LONGEST_RUN: Duration = Duration::from_secs(1800);
+const POLLING_PERIOD: Duration = Duration::from_millis(4);
+
+pub struct IdleRunner<'a> {
+    pub call: &'a Call,
+    pub queue: &'a Queue,
+    pub temporary_folder: &'a Path,
+}
+
+impl IdleRunner<'_> {
+    fn start(&self, plan: &TrialPlan) -> io::Result<Child> {
+        let (call, program) = (self.call, os::path(&self.call.program));
+        let is_probe = plan.args.iter().any(|arg| arg == "-###");
+        let variables = call.environment.variables();
+        let variables =
+            variables.filter(|(name, _)| !is_probe || !PROBE_HIDDEN_VARIABLES.contains(name));
+        let (device, inode) = Stamp::at(program)
+            .ok_or(io::ErrorKind::NotFound)?
+            .identity();
+        let mut command = Command::new(program);
+        command
+            .args(plan.args.iter().map(|arg| os::path(arg)))
+            .current_dir(os::path(&call.folder))
+            .env_clear()
+            .envs(variables.map(|(name, value)| (name, os::path(value))))
+            .env("LC_ALL", "C")
+            .env("PWD", os::path(&call.logical_folder))
+            .env("TMPDIR", self.temporary_folder)
+            .env(ENTERED_VARIABLE, format!("{device}:{inode}"))
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(File::create(os::path(&stderr_path(plan)))?);
+        os::run_idly(&mut command, &call.program_name);
+        command.spawn()
+    }
+
+    fn finish(&self, plan: &TrialPlan, child: &Child, deadline: Instant) -> Option<Ran> {
+        let mut is_killed = false;
+        let (succeeded, cost) = loop {
+            if let Some(ended) = os::try_reap(child) {
+                break ended;
+            }
+            if self.queue.is_cancelled() || Instant::now() > deadline {
+                os::kill_group(child);
+                is_killed = true;
+            }
+            thread::sleep(POLLING_PERIOD);
+        };
+        let stderr = fs::read(os::path(&stderr_path(plan)))
+            .ok()
+            .filter(|_| !is_killed)?;
+        Some(Ran {
+            succeeded,
+            stderr: stderr.into(),
+            cost: Some(cost),
+        })
+    }
+}
+
+fn stderr_path(plan: &TrialPlan) -> Vec<u8> {
+    [&plan.object, &b".stderr"[..]].concat()
+}
+
+impl Runner for IdleRunner<'_> {
+    fn run(&self, plans: &[TrialPlan]) -> Vec<Option<Ran>> {
+        let deadline = Instant::now() + LONGEST_RUN;
+        let wanted = plans.iter().take_while(|_| !self.queue.is_cancelled());
+        let children: Vec<_> = wanted.map(|plan| (plan, self.start(plan))).collect();
+        let finish =
+            |(plan, child): (_, io::Result<Child>)| self.finish(plan, &child.ok()?, deadline);
+        children.into_iter().map(finish).collect()
+    }
+}

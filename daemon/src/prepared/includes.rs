@@ -1,0 +1,139 @@
+//! A source's leading directives, precompiled.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use blake3::Hash;
+use bstr::BString;
+use recut_cmdline::Purpose;
+use recut_protocol::TrialPlan;
+use recut_splice::{COUNTER_PROBE, Headers, KEEP_VARIABLES, Refusal};
+use tempfile::TempDir;
+
+use super::{Workshop, refuse};
+use crate::files::{Input, Vouch};
+use crate::os::{self, Stamp};
+
+pub struct Includes {
+    /// Of the toolchain, the flags and the source's folder.
+    pub key: Hash,
+    /// How many directives they are.
+    pub count: usize,
+    directives: u128,
+    pub header: BString,
+    pub macro_file: BString,
+    pub headers: Headers,
+    pub has_warnings: bool,
+    pub size: u64,
+    /// Those of the unit that they were made for, which include their own.
+    inputs: Arc<[Input]>,
+    /// No compiler checks all of a precompiled header, so any write to one disqualifies it.
+    stamps: Vec<(BString, Stamp)>,
+    _folder: TempDir,
+}
+
+impl Includes {
+    pub fn make(
+        workshop: &Workshop,
+        count: usize,
+        inputs: &Arc<[Input]>,
+        parent: &Path,
+    ) -> Result<Self, Refusal> {
+        let stand_in = &workshop.stand_in;
+        let preamble = workshop
+            .source
+            .preamble(count, &|name| workshop.beside_source(name));
+        let expand = |dump| {
+            let text = [&preamble, COUNTER_PROBE].concat();
+            let args = |copy: &[u8], output: &[u8]| stand_in.expand_header_args(copy, dump, output);
+            workshop
+                .make(&[text], args)
+                .map(|mut made| made.remove(0).bytes)
+        };
+        let mut headers = Headers::new(&expand("-dD")?, &expand("-dM")?)?;
+
+        let no_room = |error| Refusal(format!("the cache folder cannot be written to: {error}"));
+        let folder = os::make_private_folder(parent)
+            .and_then(|()| TempDir::new_in(parent))
+            .map_err(no_room)?;
+        let path = |name: &str| BString::from(os::bytes(&folder.path().join(name)));
+        let (header, macro_file) = (path("preamble.h"), path("macros.h"));
+        let [push, pop] =
+            match stand_in.purpose == Purpose::Parts && stand_in.is_clang() && stand_in.optimises()
+            {
+                true => KEEP_VARIABLES.map(str::as_bytes),
+                false => [&b""[..]; 2],
+            };
+        let macros = [
+            b"#pragma GCC system_header\n",
+            &std::mem::take(&mut headers.macro_file)[..],
+        ];
+        fs::write(
+            os::path(&header),
+            [push, b"\n", &preamble, pop, b"\n"].concat(),
+        )
+        .and_then(|()| fs::write(os::path(&macro_file), macros.concat()))
+        .map_err(no_room)?;
+        let precompiled = stand_in.precompiled_path(&header);
+        let ran = workshop.run(&[TrialPlan {
+            args: stand_in.precompile_args(&header),
+            object: precompiled.clone(),
+        }])?;
+        let stamp = |path: &BString| Some((path.clone(), Stamp::at(os::path(path))?));
+        let stamps: Option<Vec<_>> = [&header, &macro_file, &precompiled]
+            .map(stamp)
+            .into_iter()
+            .collect();
+        let Some(stamps) = stamps else {
+            return refuse("the compiler wrote no precompiled header");
+        };
+        Ok(Self {
+            key: stand_in.key(&workshop.toolchain.digest),
+            count,
+            directives: workshop.source.preamble_digest(count),
+            header,
+            macro_file,
+            headers,
+            has_warnings: ran.iter().any(|ran| !ran.stderr.is_empty()),
+            size: stamps.iter().map(|(_, stamp)| stamp.size).sum(),
+            inputs: Arc::clone(inputs),
+            stamps,
+            _folder: folder,
+        })
+    }
+
+    /// Fails unless they are what the source starts with now. The vouch tells if that lasts.
+    pub fn check(&self, workshop: &Workshop) -> Result<Vouch, Refusal> {
+        let source = workshop.source;
+        if !source.preambles().contains(&self.count)
+            || source.preamble_digest(self.count) != self.directives
+        {
+            return refuse("its leading directives changed");
+        }
+        if self
+            .stamps
+            .iter()
+            .any(|(path, stamp)| Stamp::at(os::path(path)) != Some(*stamp))
+        {
+            return refuse("the precompiled header is gone or damaged");
+        }
+        vouch(workshop, &self.inputs)
+    }
+}
+
+pub fn vouch(workshop: &Workshop, inputs: &[Input]) -> Result<Vouch, Refusal> {
+    let changed = |at: usize| Refusal(format!("{} changed", inputs[at].path));
+    workshop.view.vouch_for(inputs).map_err(changed)
+}
+
+/// Fails if anything that was vouched for, or the toolchain, has changed since.
+pub fn confirm(workshop: &Workshop, vouches: &[Vouch]) -> Result<(), Refusal> {
+    let view = workshop.view.renewed();
+    match vouches.iter().all(|vouch| view.still_holds(vouch))
+        && workshop.toolchain.is_unchanged(&view)
+    {
+        true => Ok(()),
+        false => refuse("an input changed meanwhile"),
+    }
+}

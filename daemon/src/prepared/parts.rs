@@ -1,0 +1,417 @@
+//! A unit's compiled parts, and the splice: compile those that changed, and merge all.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use blake3::Hash;
+use bstr::BString;
+use recut_cmdline::depfile::Depfile;
+use recut_cmdline::{Call, Language, Probe};
+use recut_object::{FileMove, Line, Merge, Merged};
+use recut_protocol::Outputs;
+use recut_splice::{
+    COUNTER_PROBE, Compiled, Contents, Doubts, Part, Plan, Refusal, Split, Unit, Warning,
+};
+
+use super::includes::{Includes, confirm, vouch};
+use super::workshop::{Made, processors, replace_checksum};
+use super::{Job, Workshop, refuse};
+use crate::files::Input;
+use crate::{direct, inputs, slices, verify};
+
+/// Each part repeats the debug info of the types that it uses.
+const MOST_PARTS: usize = 64;
+const MOST_PARTS_WITH_DEBUG_INFO: usize = 24;
+const FEWEST_PARTS: usize = 8;
+/// Starting the parts may cost this many plain compiles, in the background.
+const OVERHEAD_IN_COMPILES: f64 = 4.0;
+/// Each round joins the parts that were found to share something.
+const MOST_ROUNDS: usize = 5;
+
+#[derive(Clone)]
+pub struct Parts {
+    pub includes: Arc<Includes>,
+    plan: Plan,
+    built: Vec<Arc<Built>>,
+    reference: Arc<Reference>,
+}
+
+/// A whole compile, and what the parts showed for the same text.
+struct Reference {
+    inputs: Arc<[Input]>,
+    lookups: u128,
+    depfile: Option<Depfile>,
+    stderr: BString,
+    presentation: Hash,
+    quoted: u128,
+    doubts: Doubts,
+    keys: Vec<u128>,
+    /// `None` if gain does not matter.
+    time: Option<Duration>,
+}
+
+struct Built {
+    key: u128,
+    number: usize,
+    object: Vec<u8>,
+    contents: Contents,
+    warnings: Vec<Warning>,
+    line_count: u32,
+    checksum: [u8; 16],
+    /// The program has the source's line numbers in strings that the compiler made.
+    spells_positions: bool,
+    cost: Duration,
+}
+
+pub struct Spliced {
+    pub outputs: Outputs,
+    pub parts: Parts,
+    pub compiled: Vec<Compiled>,
+}
+
+impl Parts {
+    /// Keeps what it can of the `earlier` ones, which must be on the same includes.
+    pub fn make(
+        workshop: &Workshop,
+        includes: Arc<Includes>,
+        earlier: Option<&Self>,
+        job: &Job,
+    ) -> Result<Self, Refusal> {
+        let vouches = [includes.check(workshop)?, vouch(workshop, &job.inputs)?];
+        let expanded = expand(workshop, &includes)?;
+        let unit = cut(workshop, &includes, &expanded)?;
+        let time = Some(job.plain_time).filter(|_| !job.options.prepare_above.is_zero());
+        let mut built = earlier.map_or(Vec::new(), |earlier| earlier.built.clone());
+        let mut split = match earlier.and_then(|earlier| earlier.plan.split(&unit).ok()) {
+            Some(split) => split,
+            None => Plan::new(&unit, most_parts(workshop, &includes, time)?).split(&unit)?,
+        };
+        for _ in 0..MOST_ROUNDS {
+            built = build(workshop, &includes, &unit, &split, &built)?;
+            let conflicts = match merge(workshop, &split, &built)? {
+                Merge::Conflicts(conflicts) => conflicts,
+                Merge::Done(merged) => {
+                    if let Some(how) = verify::export_difference(&job.object, &merged.object) {
+                        return refuse(how);
+                    }
+                    confirm(workshop, &vouches)?;
+                    let reference = Reference {
+                        inputs: Arc::clone(&job.inputs),
+                        lookups: workshop.source.lookup_digest(includes.count),
+                        depfile: job.depfile.clone(),
+                        stderr: job.stderr.clone(),
+                        presentation: job.presentation,
+                        quoted: unit.quoted_by(&job.stderr, workshop.source_name()),
+                        doubts: doubts(&unit, &built, &merged, &expanded),
+                        keys: built.iter().map(|built| built.key).collect(),
+                        time,
+                    };
+                    return Ok(Self {
+                        plan: split.plan,
+                        built,
+                        reference: Arc::new(reference),
+                        includes,
+                    });
+                }
+            };
+            let numbers =
+                |parts: &[usize]| parts.iter().map(|&at| split.parts[at].number).collect();
+            let joined = split
+                .plan
+                .joined(conflicts.iter().map(|it| numbers(&it.parts)));
+            let symbol = &conflicts[0].symbol;
+            split = joined
+                .split(&unit)
+                .or_else(|why| refuse(format!("{why} ({symbol})")))?;
+        }
+        refuse("its functions share too much state")
+    }
+
+    /// All but the source, sorted by path.
+    pub fn inputs(&self) -> &[Input] {
+        &self.reference.inputs
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.built.iter().map(|built| built.object.len()).sum()
+    }
+
+    pub fn splice(&self, workshop: &Workshop, request: &direct::Unit) -> Result<Spliced, Refusal> {
+        let (includes, reference) = (&self.includes, &self.reference);
+        let vouches = [
+            includes.check(workshop)?,
+            vouch(workshop, &reference.inputs)?,
+        ];
+        if workshop.source.lookup_digest(includes.count) != reference.lookups {
+            return refuse("its directives changed");
+        }
+        let depfile = reference
+            .depfile
+            .clone()
+            .map(|depfile| request.depfile_text(depfile));
+        if depfile == Some(None) {
+            return refuse("its depfile has another target");
+        }
+        let expanded = expand(workshop, includes)?;
+        let unit = cut(workshop, includes, &expanded)?;
+        let is_silent = reference.stderr.is_empty();
+        if !is_silent
+            && (request.presentation != reference.presentation
+                || unit.quoted_by(&reference.stderr, workshop.source_name()) != reference.quoted)
+        {
+            return refuse("it has warnings, which may now read differently");
+        }
+        let split = self.plan.split(&unit)?;
+        let stale: Vec<_> = split
+            .parts
+            .iter()
+            .filter(|part| reusable(&self.built, part).is_none())
+            .collect();
+        self.check_gain(&split, &stale)?;
+
+        let built = build(workshop, includes, &unit, &split, &self.built)?;
+        let merged = match merge(workshop, &split, &built)? {
+            Merge::Done(merged) => merged,
+            Merge::Conflicts(all) => return refuse(format!("two parts now use {}", all[0].symbol)),
+        };
+        if !doubts(&unit, &built, &merged, &expanded).are_settled_by(&reference.doubts, is_silent) {
+            return refuse("its warnings may have changed");
+        }
+        confirm(workshop, &vouches)?;
+        let mut compiled: Vec<_> = stale
+            .iter()
+            .flat_map(|part| part.explain(&unit, &self.plan))
+            .collect();
+        compiled.sort();
+        compiled.dedup();
+        Ok(Spliced {
+            outputs: Outputs {
+                object: merged.object.into(),
+                depfile: depfile.flatten(),
+                stdout: BString::default(),
+                stderr: reference.stderr.clone(),
+            },
+            compiled,
+            parts: Self {
+                plan: split.plan,
+                built,
+                ..self.clone()
+            },
+        })
+    }
+
+    fn check_gain(&self, split: &Split, stale: &[&Part]) -> Result<(), Refusal> {
+        if split
+            .parts
+            .iter()
+            .map(|part| part.key)
+            .eq(self.reference.keys.iter().copied())
+        {
+            return refuse("its code is as it was at the last whole compile");
+        }
+        let cost: Duration = stale
+            .iter()
+            .map(|part| expected_cost(&self.built, part))
+            .sum();
+        let at_once = processors().min(stale.len()).max(1) as u32;
+        if stale.len() == split.parts.len()
+            || self
+                .reference
+                .time
+                .is_some_and(|plain| cost / at_once > plain)
+        {
+            let (stale, all) = (stale.len(), split.parts.len());
+            return refuse(format!(
+                "{stale} of its {all} parts changed, which leaves no gain"
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Compiles the headers alone, which every part repeats.
+fn most_parts(
+    workshop: &Workshop,
+    includes: &Includes,
+    time: Option<Duration>,
+) -> Result<usize, Refusal> {
+    let floor = workshop
+        .compile(&[b"typedef int recut_end;\n".to_vec()], includes)?
+        .remove(0);
+    if let Some(deed) = recut_object::unrepeatable(&floor.bytes).or_else(refuse)? {
+        return refuse(format!("its headers {deed}"));
+    }
+    let most = match workshop.stand_in.probe.slice_traits.debug_info {
+        true => MOST_PARTS_WITH_DEBUG_INFO,
+        false => MOST_PARTS,
+    };
+    let affordable = time
+        .zip(floor.cost)
+        .map(|(plain, floor)| OVERHEAD_IN_COMPILES * plain.div_duration_f64(floor));
+    Ok(affordable.map_or(most, |count| (count as usize).clamp(FEWEST_PARTS, most)))
+}
+
+/// Preprocesses the source, if possible without reading its headers.
+fn expand(workshop: &Workshop, includes: &Includes) -> Result<Made, Refusal> {
+    let source = workshop.source;
+    let macros = (!source.needs_whole_preamble(includes.count)).then_some(&includes.macro_file[..]);
+    let blanked = macros.map_or(0, |_| includes.count);
+    let mut text = source.without_preamble(blanked, &|name| workshop.redirect(name));
+    text.extend_from_slice(COUNTER_PROBE);
+    let args = |copy: &[u8], output: &[u8]| workshop.stand_in.expand_args(copy, macros, output);
+    let expanded = workshop.make(&[text], args)?.remove(0);
+    match inputs::check_text(&expanded.bytes, workshop.stand_in.probe) {
+        Ok(()) => Ok(expanded),
+        Err(reason) => refuse(format!("of `{}`", reason.name())),
+    }
+}
+
+fn cut<'a>(
+    workshop: &'a Workshop,
+    includes: &'a Includes,
+    expanded: &Made,
+) -> Result<Unit<'a>, Refusal> {
+    let stand_in = &workshop.stand_in;
+    let options = recut_splice::Options {
+        language: match stand_in.probe.language {
+            Language::Cxx => recut_slicer::Language::Cxx,
+            _ => recut_slicer::Language::C,
+        },
+        clang: stand_in.is_clang(),
+        optimises: stand_in.optimises(),
+        openmp: stand_in.probe.slice_traits.openmp,
+    };
+    Unit::new(
+        workshop.source,
+        includes.count,
+        &includes.headers,
+        &expanded.bytes,
+        options,
+    )
+}
+
+fn reusable<'b>(built: &'b [Arc<Built>], part: &Part) -> Option<&'b Arc<Built>> {
+    let fits = |it: &&Arc<Built>| {
+        it.key == part.key && (!it.spells_positions || it.contents == part.contents)
+    };
+    built.iter().find(fits)
+}
+
+fn expected_cost(built: &[Arc<Built>], part: &Part) -> Duration {
+    let before = built.iter().find(|built| built.number == part.number);
+    before.map_or(Duration::ZERO, |built| built.cost)
+}
+
+/// An object for each part, in order.
+fn build(
+    workshop: &Workshop,
+    includes: &Includes,
+    unit: &Unit,
+    split: &Split,
+    known: &[Arc<Built>],
+) -> Result<Vec<Arc<Built>>, Refusal> {
+    let stale: Vec<_> = split
+        .parts
+        .iter()
+        .filter(|part| reusable(known, part).is_none())
+        .collect();
+    let text = |part: &&Part| part.text(unit, &|name| workshop.redirect(name));
+    let texts: Vec<_> = stale.iter().map(text).collect();
+    let mut fresh = workshop.compile(&texts, includes)?.into_iter().zip(&texts);
+    let (name, checksum) = (workshop.source_name(), workshop.checksum());
+    let object_of = |part: &Part| {
+        if let Some(built) = reusable(known, part) {
+            return Ok(Arc::clone(built));
+        }
+        let (made, text) = fresh.next().expect("each stale part was compiled");
+        part.check_exports(unit, &recut_object::exports(&made.bytes).or_else(refuse)?)?;
+        Ok(Arc::new(Built {
+            key: part.key,
+            number: part.number,
+            contents: part.contents.clone(),
+            warnings: Warning::parse_all(unit, &part.contents, name, &made.stderr),
+            line_count: memchr::memchr_iter(b'\n', text).count() as u32 + 1,
+            checksum,
+            spells_positions: workshop.stand_in.is_clang()
+                && [
+                    "(lambda at ",
+                    "(unnamed ",
+                    "(anonymous struct at ",
+                    "(anonymous union at ",
+                ]
+                .iter()
+                .any(|it| recut_object::program_holds(&made.bytes, it.as_bytes()) != Ok(false)),
+            cost: made.cost.unwrap_or_else(|| expected_cost(known, part)),
+            object: made.bytes,
+        }))
+    };
+    split.parts.iter().map(object_of).collect()
+}
+
+fn merge(workshop: &Workshop, split: &Split, built: &[Arc<Built>]) -> Result<Merge, Refusal> {
+    let (call, probe) = (workshop.stand_in.call, workshop.stand_in.probe);
+    let checksum = Some(workshop.checksum()).filter(|_| workshop.has_checksums());
+    let pairs: Vec<_> = built.iter().zip(&split.parts).collect();
+    let renew_all = |share: &[(&'_ Arc<Built>, &Part)]| -> Vec<_> {
+        let renewed = share
+            .iter()
+            .map(|(built, part)| built.renewed(call, probe, part, checksum));
+        renewed
+            .map(|object| object.map(|it| matches!(it, Cow::Owned(_)).then(|| it.into_owned())))
+            .collect()
+    };
+    let renewed: Result<Vec<Option<Vec<u8>>>, Refusal> = thread::scope(|scope| {
+        let shares = pairs.chunks(pairs.len().div_ceil(processors()).max(1));
+        let workers: Vec<_> = shares
+            .map(|share| scope.spawn(|| renew_all(share)))
+            .collect();
+        let panicked = || vec![refuse("its debug info cannot be moved")];
+        workers
+            .into_iter()
+            .flat_map(|it| it.join().unwrap_or_else(|_| panicked()))
+            .collect()
+    });
+    let renewed = renewed?;
+    let objects = renewed
+        .iter()
+        .zip(built)
+        .map(|(new, old)| &new.as_ref().unwrap_or(&old.object)[..]);
+    recut_object::merge(&objects.collect::<Vec<_>>())
+        .or_else(|error| refuse(format!("its parts cannot be merged: {error}")))
+}
+
+impl Built {
+    /// The object with the lines and the checksum of the source as it is now.
+    fn renewed(
+        &self,
+        call: &Call,
+        probe: &Probe,
+        part: &Part,
+        checksum: Option<[u8; 16]>,
+    ) -> Result<Cow<'_, [u8]>, Refusal> {
+        let mut object = Cow::from(&self.object);
+        if probe.slice_traits.debug_info && self.contents != part.contents {
+            let lines = self.contents.line_map(&part.contents, self.line_count);
+            let moved = FileMove {
+                path: call.invocation.source.to_vec(),
+                lines: lines.into_iter().map(Line::Kept).collect(),
+                md5: checksum.unwrap_or_default(),
+            };
+            object = slices::move_debug_lines(call, probe, &object, &[moved])
+                .map_err(Refusal)?
+                .into();
+        } else if let Some(new) = checksum.filter(|&new| new != self.checksum) {
+            replace_checksum(object.to_mut(), self.checksum, new);
+        }
+        Ok(object)
+    }
+}
+
+fn doubts(unit: &Unit, built: &[Arc<Built>], merged: &Merged, expanded: &Made) -> Doubts {
+    let parts = built
+        .iter()
+        .map(|built| (&built.contents, &built.warnings[..]));
+    Doubts::gather(unit, parts, &merged.idle_handles, &expanded.stderr)
+}
