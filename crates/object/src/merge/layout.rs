@@ -6,7 +6,7 @@ use object::{LittleEndian as LE, elf};
 use rustc_hash::FxHashMap;
 
 use super::fates::{Fate, Fates};
-use super::output::{Output, OutputSection, Reference};
+use super::output::{Output, OutputSection, Reference, Target};
 use super::symbols::Symbols;
 use super::{SectionId, SymbolId, unwind};
 use crate::elf::{Elf, Rela};
@@ -72,36 +72,42 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
     }
 
     let mut symbols = Symbols::collect(parts, fates, &places)?;
+    let mut graveyard = Graveyard::new(sections.len());
     for (part, place, relas) in unresolved {
         let section = &mut sections[place.section];
         let is_debug = section_name::is_debug(section.name);
         section.references.reserve(relas.len());
         for rela in relas.iter() {
             let relocation = parts[part].relocation(rela)?;
-            let index = rela.r_sym(LE, false) as usize;
-            let offset = place.offset + relocation.offset;
-            let is_dropped = |at: usize| places[part][at].is_none();
-            let describes_dropped = is_debug && relocation.symbol.section.is_some_and(is_dropped);
-            match symbols.refer_to(SymbolId { part, index }) {
-                Some((symbol, base)) if !describes_dropped => section.references.push(Reference {
-                    offset,
-                    kind: relocation.kind,
-                    symbol,
-                    addend: relocation.addend.wrapping_add_unsigned(base),
-                }),
-                _ if is_debug => mark_as_dropped(section, offset, relocation.kind),
-                _ => {
-                    let name = text(section.name);
-                    return Err(Error::unsupported(format!("{name} uses a dropped copy")));
-                }
-            }
+            let (target, index) = (relocation.symbol, rela.r_sym(LE, false) as usize);
+            // A variable is the same one in every copy, but a function's code is not.
+            let is_gone = |&at: &usize| {
+                places[part][at].is_none()
+                    && (target.is_local() || parts[part].sections[at].has(elf::SHF_EXECINSTR))
+            };
+            let resolved = match target.section.filter(|_| is_debug).filter(is_gone) {
+                Some(index) => Some(graveyard.find(parts, SectionId { part, index }, target.value)),
+                None => symbols.refer_to(SymbolId { part, index }),
+            };
+            let Some((symbol, base)) = resolved else {
+                let name = text(section.name);
+                return Err(Error::unsupported(format!("{name} uses a dropped copy")));
+            };
+            section.references.push(Reference {
+                offset: place.offset + relocation.offset,
+                kind: relocation.kind,
+                symbol,
+                addend: relocation.addend.wrapping_add_unsigned(base),
+            });
         }
     }
+    sections.extend((graveyard.size > 0).then(|| OutputSection::excluded(b".recut.dropped", graveyard.size)));
     let groups = fates
         .groups
         .iter()
-        .map(|&id| symbols.signature(id))
-        .collect::<Result<_, _>>()?;
+        .enumerate()
+        .map(|(group, &id)| symbols.signature(parts, id, group))
+        .collect();
     Ok(Output {
         sections,
         groups,
@@ -109,10 +115,28 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
     })
 }
 
-/// Leaves what linkers leave for a discarded function: 0, or 1 where 0 would end a list.
-fn mark_as_dropped(section: &mut OutputSection, offset: u64, kind: elf::RelocationType) {
-    let ends_at_zero = matches!(section.name, b".debug_ranges" | b".debug_loc");
-    if let Some(byte) = section.data.get_mut(offset as usize) {
-        *byte = u8::from(ends_at_zero && kind == elf::R_X86_64_64);
+/// Room for dropped copies in an empty section that linkers discard. Their debug info stays
+/// consistent in the object, and each linker then marks it as dead in its own way.
+struct Graveyard {
+    section: usize,
+    size: u64,
+    offsets: FxHashMap<SectionId, u64>,
+}
+
+impl Graveyard {
+    fn new(section: usize) -> Self {
+        Self {
+            section,
+            size: 0,
+            offsets: FxHashMap::default(),
+        }
+    }
+
+    fn find(&mut self, parts: &[Elf], dropped: SectionId, offset: u64) -> (Target, u64) {
+        let start = self.offsets.entry(dropped).or_insert_with(|| {
+            let end = self.size + parts[dropped.part].sections[dropped.index].size + 1;
+            std::mem::replace(&mut self.size, end)
+        });
+        (Target::Section(self.section), *start + offset)
     }
 }

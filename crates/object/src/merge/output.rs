@@ -30,6 +30,8 @@ pub struct OutputSymbol<'a> {
     /// Its value counts from the start of `place`.
     pub raw: Sym,
     pub place: Option<Place>,
+    /// The group whose table it lies in, if it has no place.
+    pub group: Option<usize>,
     pub is_needed: bool,
 }
 
@@ -60,6 +62,21 @@ impl<'a> OutputSection<'a> {
             header: *section.header,
             group,
             size: 0,
+            data: Vec::new(),
+            references: Vec::new(),
+        }
+    }
+
+    /// Takes no room in the file, and none in the program.
+    pub fn excluded(name: &'a [u8], size: u64) -> Self {
+        let mut header = blank();
+        header.sh_type.set(LE, elf::SHT_NOBITS);
+        header.sh_flags.set(LE, elf::SHF_EXCLUDE);
+        Self {
+            name,
+            header,
+            group: None,
+            size,
             data: Vec::new(),
             references: Vec::new(),
         }
@@ -162,10 +179,9 @@ impl SymbolTable {
                     let base = symbol.place.map_or(0, |place| place.offset);
                     raw.st_value.set(LE, raw.st_value.get(LE) + base);
                     table.indexes[at] = table.symbols.len() as u32;
-                    table.push(
-                        raw,
-                        symbol.place.map(|it| first_section + it.section as u32),
-                    );
+                    let first_group = first_section - output.groups.len() as u32;
+                    let placed = symbol.place.map(|it| first_section + it.section as u32);
+                    table.push(raw, placed.or(symbol.group.map(|it| first_group + it as u32)));
                 }
             }
         }

@@ -45,6 +45,7 @@ impl<'a> Symbols<'a> {
                         false => *symbol.raw,
                     },
                     place: place.filter(|_| !is_dropped),
+                    group: None,
                     is_needed: symbol.is_local() || symbol.is_defined() && !is_dropped,
                 };
                 let at = match symbol.is_local() {
@@ -74,9 +75,20 @@ impl<'a> Symbols<'a> {
         Some(target)
     }
 
-    pub fn signature(&mut self, id: SymbolId) -> Result<Target, Error> {
-        let target = self.refer_to(id).map(|(target, _)| target);
-        target.ok_or_else(|| Error::unsupported("a group named by a dropped symbol"))
+    /// GCC names some groups by a local symbol in the group's own table.
+    pub fn signature(&mut self, parts: &[Elf<'a>], id: SymbolId, group: usize) -> Target {
+        if let Some((target, _)) = self.refer_to(id) {
+            return target;
+        }
+        let symbol = &parts[id.part].symbols[id.index];
+        self.merged.push(OutputSymbol {
+            name: symbol.name,
+            raw: *symbol.raw,
+            place: None,
+            group: Some(group),
+            is_needed: true,
+        });
+        Target::Symbol(self.merged.len() - 1)
     }
 
     /// Fails if a part looks outside the unit for what is local to another part.
