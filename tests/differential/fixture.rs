@@ -24,6 +24,7 @@ pub struct Step {
 pub struct Expectation {
     pub rungs: Vec<Rung>,
     pub checking: bool,
+    pub precompiled: bool,
     pub equivalent: bool,
     pub fails: bool,
     pub warns: bool,
@@ -116,6 +117,7 @@ impl Expectation {
             match word {
                 "or" => {}
                 "checking" => expected.checking = true,
+                "precompiled" => expected.precompiled = true,
                 "equivalent" => expected.equivalent = true,
                 "fails" => expected.fails = true,
                 "warns" => expected.warns = true,

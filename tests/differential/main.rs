@@ -2,6 +2,7 @@
 
 mod fixture;
 mod player;
+mod variant;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use libtest_mimic::{Arguments, Trial};
 use recut_tests::TOOLCHAINS;
 
 use fixture::Fixture;
+use variant::Variant;
 
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
@@ -35,21 +37,14 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
         Ok(fixture) => fixture,
         Err(error) => return vec![Trial::test(name, move || Err(format!("{error:#}").into()))],
     };
-    // How a change is noticed makes no difference to what a slice makes of it.
-    let watching: &[bool] =
-        if name.starts_with("slice/") || !fixture.changes_files_between_compiles() {
-            &[true]
-        } else {
-            &[true, false]
-        };
+    let variants = Variant::all_for(name, &fixture);
     let mut trials = Vec::new();
     for toolchain in TOOLCHAINS.into_iter().filter(|&t| fixture.runs_with(t)) {
-        for &watch in watching {
-            let suffix = if watch { "" } else { "-unwatched" };
+        for &variant in &variants {
             let fixture = fixture.clone();
             trials.push(Trial::test(
-                format!("{name}::{}{suffix}", toolchain.name),
-                move || Ok(player::play(&fixture, toolchain, watch)?),
+                format!("{name}::{}{}", toolchain.name, variant.suffix()),
+                move || Ok(player::play(&fixture, toolchain, variant)?),
             ));
         }
     }

@@ -10,10 +10,11 @@ use recut_tests::process::{self, text};
 use recut_tests::{Outcome, Sandbox, Tolerance, Toolchain};
 
 use crate::fixture::{Expectation, Fixture, Step};
+use crate::variant::Variant;
 
 /// Goes on after a compile that is not as expected, so that one run reports all of them.
-pub fn play(fixture: &Fixture, toolchain: Toolchain, watch: bool) -> Result<(), String> {
-    let mut player = Player::new(toolchain, watch);
+pub fn play(fixture: &Fixture, toolchain: Toolchain, variant: Variant) -> Result<(), String> {
+    let mut player = Player::new(toolchain, variant);
     let mut faults = Vec::new();
     for step in &fixture.steps {
         if step.only.is_some_and(|only| only != toolchain) {
@@ -37,6 +38,8 @@ pub fn play(fixture: &Fixture, toolchain: Toolchain, watch: bool) -> Result<(), 
 struct Player {
     sandbox: Sandbox,
     toolchain: Toolchain,
+    variant: Variant,
+    edits: usize,
     compiler: Option<String>,
     flags: Vec<String>,
     varying: Vec<String>,
@@ -45,14 +48,14 @@ struct Player {
 }
 
 impl Player {
-    fn new(toolchain: Toolchain, watch: bool) -> Player {
+    fn new(toolchain: Toolchain, variant: Variant) -> Player {
         let mut sandbox = Sandbox::new();
-        if !watch {
-            sandbox.set("RECUT_WATCH", "0");
-        }
+        variant.set_up(&mut sandbox);
         Player {
             sandbox,
             toolchain,
+            variant,
+            edits: 0,
             compiler: None,
             flags: Vec::new(),
             varying: Vec::new(),
@@ -69,6 +72,11 @@ impl Player {
         }
         let words = shlex::split(&arguments).context("unbalanced quotes")?;
         match &step.expected {
+            Some(_) if self.variant == Variant::Edited && step.verb == "compile" => {
+                self.check_edits(&words, &body)
+            }
+            Some(_) if self.variant == Variant::Edited => Ok(()),
+            None if step.verb == "prepare" => self.prepare(&words),
             Some(expected) if step.verb == "call" => self.check(&words, &body, expected),
             Some(expected) => self.check(&self.compile_line(&words)?, &body, expected),
             None => self.change(&step.verb, &words, &body),
@@ -137,33 +145,132 @@ impl Player {
             None => self.toolchain.cc,
         };
         let mut line = vec![compiler.to_owned()];
+        line.extend(self.variant.flags().split_whitespace().map(String::from));
         line.extend(self.flags.iter().chain(extra).cloned());
         line.extend(["-MD", "-MF", &depfile, "-o", &object, "-c", source].map(String::from));
         Ok(line)
     }
 
-    fn check(&mut self, call: &[String], input: &str, expected: &Expectation) -> Result<()> {
-        let tolerance = Tolerance {
-            equivalent: expected.equivalent,
-            varying: self.varying.clone(),
+    /// The source's text with one more function, which no earlier edit had.
+    fn extend(&mut self, text: &[u8]) -> Vec<u8> {
+        self.edits += 1;
+        let function = format!(
+            "\nint edited(void);\nint edited(void) {{ return {}; }}\n",
+            self.edits
+        );
+        [text, function.as_bytes()].concat()
+    }
+
+    /// Makes the source one that is being edited, and waits for the daemon to prepare it.
+    fn prepare(&mut self, words: &[String]) -> Result<()> {
+        let line = self.compile_line(words)?;
+        let original = self.sandbox.read(&words[0]);
+        for text in [self.extend(&original), original] {
+            self.sandbox.write(&words[0], text);
+            process::run(self.sandbox.recut().args(&line));
+        }
+        self.sandbox.ask(&["wait"]);
+        Ok(())
+    }
+
+    /// Compiles until the includes have been prepared and used. The first compile also meets
+    /// whatever was prepared before the last steps.
+    fn check_edits(&mut self, words: &[String], input: &str) -> Result<()> {
+        let (line, path) = (self.compile_line(words)?, self.sandbox.path(&words[0]));
+        let Some(original) = path.is_file().then(|| fs::read(&path).ok()).flatten() else {
+            return Ok(());
         };
+        let tolerance = self.tolerance(true);
+        let before = self.sandbox.stats().counter("precompiled");
+        for _ in 0..3 {
+            fs::write(&path, self.extend(&original))?;
+            let run = |command: &mut _| process::run_with_input(command, input.as_bytes());
+            let outcome = self.sandbox.compare(&line, &tolerance, run)?;
+            self.sandbox.ask(&["wait"]);
+            if !outcome.output.status.success()
+                || self.sandbox.stats().counter("precompiled") > before
+            {
+                break;
+            }
+        }
+        Ok(fs::write(&path, original)?)
+    }
+
+    fn tolerance(&self, equivalent: bool) -> Tolerance {
+        Tolerance {
+            equivalent,
+            varying: self.varying.clone(),
+            spliced: matches!(self.variant, Variant::Spliced(_)),
+        }
+    }
+
+    /// Links each side's object by itself, and runs it.
+    fn check_behaviour(&self, outcome: &Outcome) -> Result<()> {
+        let run = |files: &[(PathBuf, Vec<u8>)]| {
+            let (_, bytes) = files.iter().find(|(path, _)| is_object(path))?;
+            let [object, program] = ["program.o", "program"].map(|it| self.sandbox.root().join(it));
+            fs::write(&object, bytes).unwrap();
+            let mut link = self.sandbox.command(self.toolchain.cxx);
+            let linked = process::run(link.arg(object).arg("-o").arg(&program));
+            let ran = linked
+                .status
+                .success()
+                .then(|| process::run(&mut self.sandbox.command(program)));
+            Some(
+                ran.map(|ran| (ran.status, text(&ran.stdout)))
+                    .ok_or(text(&linked.stderr)),
+            )
+        };
+        let (plain, cached) = (run(&outcome.files), run(&outcome.cached_files));
+        ensure!(
+            plain
+                .as_ref()
+                .is_none_or(|ran| ran.as_ref().is_ok_and(|ran| !ran.1.is_empty())),
+            "the fixture's program does not link or prints nothing: {plain:?}"
+        );
+        ensure!(
+            plain == cached,
+            "the plain program gives {plain:?}, recut's {cached:?}"
+        );
+        Ok(())
+    }
+
+    fn check(&mut self, call: &[String], input: &str, expected: &Expectation) -> Result<()> {
+        let tolerance = self.tolerance(expected.equivalent || expected.precompiled);
         let before = self.sandbox.stats();
         let outcome = self.sandbox.compare(call, &tolerance, |command| {
             process::run_with_input(command, input.as_bytes())
         });
         let after = self.sandbox.stats();
+        if self.variant.prepares() {
+            self.sandbox.ask(&["wait"]);
+        }
         let rung = after.rung_since(&before);
         let outcome = outcome.with_context(|| match &rung {
             Ok(rung) => format!("answered as `{}`", rung.name()),
             Err(_) => "not counted".to_owned(),
         })?;
+        if tolerance.spliced {
+            self.check_behaviour(&outcome)?;
+        }
         self.check_premise(outcome, expected)
             .context("the fixture is wrong about the plain compiler")?;
         let rung = rung?;
         if !expected.rungs.contains(&rung) {
             let names: Vec<_> = expected.rungs.iter().map(|rung| rung.name()).collect();
-            bail!("expected {}, got {}", names.join(" or "), rung.name());
+            bail!(
+                "expected {}, got {}: {}",
+                names.join(" or "),
+                rung.name(),
+                self.why(call)
+            );
         }
+        let precompiled = after.counter("precompiled") > before.counter("precompiled");
+        ensure!(
+            tolerance.spliced || precompiled == expected.precompiled,
+            "{}",
+            self.why(call)
+        );
         if expected.checking {
             let counted = after.counter("checking") == before.counter("checking") + 1;
             ensure!(counted, "not counted as a checking compile");
@@ -171,11 +278,16 @@ impl Player {
         Ok(())
     }
 
+    fn why(&self, call: &[String]) -> String {
+        let answer = process::run(self.sandbox.recut().arg("why").args(call.last()));
+        text(&[answer.stdout, answer.stderr].concat())
+    }
+
     /// Without this a typo in a fixture would make both sides fail alike, and the case pass.
     fn check_premise(&mut self, outcome: Outcome, expected: &Expectation) -> Result<()> {
         let mut differs = false;
         for (path, bytes) in outcome.files {
-            if path.extension().is_some_and(|extension| extension == "o") {
+            if is_object(&path) {
                 let last = self.objects.insert(path, bytes.clone());
                 differs |= last.is_some_and(|last| last != bytes);
             }
@@ -190,4 +302,8 @@ impl Player {
         ensure!(differs || !expected.differs, "its object has not changed");
         Ok(())
     }
+}
+
+fn is_object(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "o")
 }

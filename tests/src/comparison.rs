@@ -8,7 +8,7 @@ use std::process::{Command, Output};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
-use recut_object::Verdict;
+use recut_object::{Verdict, exports};
 
 use crate::process::{self, text};
 use crate::tree::{Changes, File, Tree};
@@ -21,12 +21,16 @@ pub struct Tolerance {
     pub equivalent: bool,
     /// Endings of the names of files that the plain compiler never writes the same way twice.
     pub varying: Vec<String>,
+    /// Objects need only export the same symbols.
+    pub spliced: bool,
 }
 
 /// What the plain compiler did, and recut with it.
 pub struct Outcome {
     pub output: Output,
     pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// The same files as recut wrote them.
+    pub cached_files: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl Sandbox {
@@ -85,12 +89,16 @@ impl Sandbox {
             let fresh = file.as_ref().is_none_or(fresh);
             ensure!(fresh, "{} has an old or a future mtime", path.display());
         }
-        let files = plain_changes.into_iter();
+        let written = |changes: Changes| {
+            let files = changes.into_iter();
+            files
+                .filter_map(|(path, file)| Some((path, file?.bytes)))
+                .collect()
+        };
         Ok(Outcome {
             output: plain,
-            files: files
-                .filter_map(|(path, file)| Some((path, file?.bytes)))
-                .collect(),
+            files: written(plain_changes),
+            cached_files: written(cached_changes),
         })
     }
 
@@ -158,6 +166,11 @@ fn compare_file(path: &Path, plain: &File, cached: &File, tolerance: &Tolerance)
     }
     if !plain.bytes.starts_with(b"\x7fELF") {
         return compare_bytes(&name, &plain.bytes, &cached.bytes);
+    }
+    if tolerance.spliced {
+        let (plain, cached) = (exports(&plain.bytes)?, exports(&cached.bytes)?);
+        ensure!(plain == cached, "{name} exports {cached:?}, not {plain:?}");
+        return Ok(());
     }
     match recut_object::compare(&plain.bytes, &cached.bytes) {
         Verdict::Different(how) => bail!("{name} is a different object: {how}"),

@@ -55,7 +55,7 @@ impl Includes {
 
         let no_room = |error| Refusal(format!("the cache folder cannot be written to: {error}"));
         let folder = os::make_private_folder(parent)
-            .and_then(|()| TempDir::new_in(parent))
+            .and_then(|()| TempDir::with_prefix_in("i", parent))
             .map_err(no_room)?;
         let path = |name: &str| BString::from(os::bytes(&folder.path().join(name)));
         let (header, macro_file) = (path("preamble.h"), path("macros.h"));

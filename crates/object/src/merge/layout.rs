@@ -101,7 +101,9 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
             });
         }
     }
-    sections.extend((graveyard.size > 0).then(|| OutputSection::excluded(b".recut.dropped", graveyard.size)));
+    sections.extend(
+        (graveyard.size > 0).then(|| OutputSection::excluded(b".recut.dropped", graveyard.size)),
+    );
     let groups = fates
         .groups
         .iter()

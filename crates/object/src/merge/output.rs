@@ -181,7 +181,10 @@ impl SymbolTable {
                     table.indexes[at] = table.symbols.len() as u32;
                     let first_group = first_section - output.groups.len() as u32;
                     let placed = symbol.place.map(|it| first_section + it.section as u32);
-                    table.push(raw, placed.or(symbol.group.map(|it| first_group + it as u32)));
+                    table.push(
+                        raw,
+                        placed.or(symbol.group.map(|it| first_group + it as u32)),
+                    );
                 }
             }
         }
