@@ -1,11 +1,15 @@
 mod caches;
+mod edit;
 mod files;
 mod markdown;
 mod mutate;
 mod operator;
+mod outline;
 mod peers;
 mod process;
 mod replay;
+mod splice;
+mod tokens;
 mod toolchain;
 mod verdicts;
 
@@ -32,6 +36,8 @@ struct Arguments {
 enum Benchmark {
     Peers(peers::Options),
     Operator(operator::Options),
+    Edit(edit::Options),
+    Splice(splice::Options),
     Replay(replay::Options),
     Mutate(mutate::Options),
     #[command(hide = true)]
@@ -54,6 +60,8 @@ fn run(
     match benchmark.unwrap_or_else(|| Benchmark::Peers(peers::Options::default())) {
         Benchmark::Peers(options) => peers::run(&options, &programs)?,
         Benchmark::Operator(options) => operator::run(&options, &programs)?,
+        Benchmark::Edit(options) => edit::run(&options, &programs)?,
+        Benchmark::Splice(options) => splice::run(&options, &programs)?,
         Benchmark::Replay(options) => replay::run(&options, &programs)?,
         Benchmark::Mutate(options) => mutate::run(&options, &programs)?,
         Benchmark::Record(options) => return replay::recorder::run(&options),

@@ -13,7 +13,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 pub use ccache::Ccache;
-pub use recut::{Decision, Recut, Stats};
+pub use recut::{Decision, Recut, Rung, Stats};
 pub use sccache::Sccache;
 
 pub trait Cache {

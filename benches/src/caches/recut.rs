@@ -33,6 +33,8 @@ pub struct Stats {
 pub struct Decision {
     pub rung: Rung,
     pub checking: bool,
+    #[serde(default)]
+    pub precompiled: bool,
     pub reason: String,
     pub trials: u64,
     pub preprocessed_bytes: u64,
@@ -44,6 +46,7 @@ pub struct Decision {
 pub enum Rung {
     Direct,
     Slice,
+    Spliced,
     Compiled,
     Bypassed,
 }
@@ -52,8 +55,19 @@ impl Recut {
     /// The daemon is left to start on first use, so that a cold build pays for that.
     pub fn new(program: PathBuf) -> Result<Self> {
         let home = files::scratch()?;
-        files::write(&home.path().join("config.toml"), "")?;
-        Ok(Self { program, home })
+        let recut = Self { program, home };
+        // Most benchmarks do not wait for background work, which would only blur their times.
+        recut.configure("prepare = false").map(|()| recut)
+    }
+
+    /// Replaces the settings file.
+    pub fn configure(&self, settings: &str) -> Result<()> {
+        files::write(&self.home.path().join("config.toml"), settings)
+    }
+
+    /// Returns the seconds until all background work was done.
+    pub fn wait(&self) -> Result<f64> {
+        process::time(self.command().arg("wait"))
     }
 
     pub fn stats(&self) -> Result<Stats> {
@@ -159,6 +173,8 @@ impl Display for Decision {
         out.write_str(match self.rung {
             Rung::Direct => "direct",
             Rung::Slice => "slice",
+            Rung::Spliced => "spliced",
+            Rung::Compiled if self.precompiled => "precompiled",
             Rung::Compiled if self.checking => "checking",
             Rung::Compiled => "compiled",
             Rung::Bypassed => "bypassed",

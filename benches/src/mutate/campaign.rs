@@ -11,13 +11,13 @@ use super::Options;
 use super::kind::{Action, Subject};
 use super::mutator::Mutator;
 use super::outcome::Outcome;
-use super::outline::Outline;
 use super::project::{Configuration, Project};
 use super::reproducer::{self, Headers, Step};
 use super::tally::{Report, Round};
 use super::vocabulary::Vocabulary;
 use crate::caches::Recut;
 use crate::files;
+use crate::outline::Outline;
 
 /// Additions are what a real history has most of.
 const ACTIONS: [Action; 7] = {

@@ -4,13 +4,11 @@ mod campaign;
 mod kind;
 mod mutator;
 mod outcome;
-mod outline;
 mod project;
 mod reproducer;
 mod sites;
 mod snippets;
 mod tally;
-mod tokens;
 mod vocabulary;
 
 use std::num::NonZeroUsize;

@@ -6,10 +6,10 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::kind::{Action, Subject};
-use super::outline::{Declaration, Outline, Place, Shape};
-use super::tokens::{self, Class, Token, closing};
 use super::vocabulary::Vocabulary;
 use super::{sites, snippets};
+use crate::outline::{Declaration, Outline, Place, Shape};
+use crate::tokens::{self, Class, Token, closing};
 
 /// Replacements for one token that often leave the code valid, with another meaning.
 #[rustfmt::skip]

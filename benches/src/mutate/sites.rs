@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::kind::Subject;
-use super::outline::{Declaration, Outline, Place, Shape};
-use super::tokens::{Class, Token, closing};
 use super::vocabulary::Vocabulary;
+use crate::outline::{Declaration, Outline, Place, Shape};
+use crate::tokens::{Class, Token, closing};
 
 pub struct Site {
     pub bytes: Range<usize>,

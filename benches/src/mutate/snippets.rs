@@ -13,7 +13,7 @@
 //! A placeholder has one value throughout a snippet.
 
 use super::kind::Subject::{self, *};
-use super::outline::Place::{self, Body, Class, Enum, Namespace};
+use crate::outline::Place::{self, Body, Class, Enum, Namespace};
 
 type Snippets = &'static [(Subject, Place, &'static str)];
 

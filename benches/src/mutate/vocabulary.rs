@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::tokens::{self, Class, Token};
+use crate::tokens::{self, Class, Token};
 
 /// Each list is sorted, so that a seed always means the same edits.
 #[derive(Default)]

@@ -1,8 +1,8 @@
-//! Where a header's declarations are, well enough to aim edits at them.
+//! Where a file's declarations are, well enough to aim edits at them.
 
 use std::ops::Range;
 
-use super::tokens::{self, Token, closing};
+use crate::tokens::{self, Token, closing};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
