@@ -2,8 +2,9 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use recut_protocol::frame;
+use recut_cmdline::PreprocessPlan;
 use recut_protocol::os::{Stream, check_peer};
+use recut_protocol::{Report, Step, TrialPlan, Tried, frame};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -43,6 +44,19 @@ impl Link {
         let message = frame::read(&self.stream)?.ok_or(io::ErrorKind::InvalidData)?;
         self.keep_alive();
         Ok(message)
+    }
+
+    /// Has the launcher run these side by side.
+    pub fn try_runs(
+        &self,
+        preprocess: Option<PreprocessPlan>,
+        trials: Vec<TrialPlan>,
+    ) -> io::Result<Tried> {
+        self.send(&Step::Try { preprocess, trials })?;
+        match self.receive()? {
+            Report::Tried(tried) => Ok(tried),
+            _ => Err(io::ErrorKind::InvalidData.into()),
+        }
     }
 
     /// Declares progress, which renews the time for which the launcher is asked to wait.

@@ -3,6 +3,7 @@
 mod cache_folder;
 mod commands;
 mod daemon;
+mod editing;
 mod gate;
 mod googletest;
 mod hangs;

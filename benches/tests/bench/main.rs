@@ -2,6 +2,7 @@
 
 mod mutate;
 mod replay;
+mod splice;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

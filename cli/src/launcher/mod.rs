@@ -96,10 +96,9 @@ fn follow_steps(
                 ending = Some(Ending::LeftToCompiler);
                 Report::NotDelivered
             }
-            Step::Preprocess(plan) => {
-                Report::Preprocessed(preprocess::run(compiler, &call.invocation, &plan))
+            Step::Try { preprocess, trials } => {
+                Report::Tried(trial::run(compiler, call, preprocess.as_ref(), &trials))
             }
-            Step::Try(plans) => Report::Tried(trial::run(compiler, &plans)),
             Step::Compile { preprocess, trials } => {
                 let Ok((status, compiled)) =
                     compile::compile(compiler, call, preprocess.as_ref(), &trials)

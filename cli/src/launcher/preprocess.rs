@@ -1,32 +1,18 @@
 //! The preprocessor run from which the daemon learns a unit's inputs and text.
 
 use std::io;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use recut_cmdline::{Invocation, PreprocessPlan, SearchPath};
 use recut_protocol::Preprocessed;
 
 use super::compiler::Compiler;
 use super::side_run::SideRun;
-use crate::os::{self, SignalTrap};
-
-/// Far beyond any real unit. Past it, the real compile shows what is wrong.
-const LONGEST_RUN: Duration = Duration::from_secs(120);
+use crate::os::SignalTrap;
 
 pub struct Preprocessor {
     run: SideRun,
     started: SystemTime,
-}
-
-pub fn run(
-    compiler: &Compiler,
-    invocation: &Invocation,
-    plan: &PreprocessPlan,
-) -> Option<Preprocessed> {
-    let started = os::timestamp_boundary();
-    let trap = SignalTrap::set();
-    let preprocessor = Preprocessor::start(compiler, invocation, plan, started).ok()?;
-    preprocessor.finish(&trap, Some(Instant::now() + LONGEST_RUN))
 }
 
 impl Preprocessor {

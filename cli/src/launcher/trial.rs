@@ -1,18 +1,37 @@
-//! Compiles of changed code by itself, which show the daemon whether an old object is still good.
+//! Compiles that the user does not see: of changed code by itself, or of a copy of the source.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use recut_protocol::{TrialPlan, TrialResult};
+use recut_cmdline::{Call, PreprocessPlan};
+use recut_protocol::{TrialPlan, TrialResult, Tried};
 
 use super::compiler::Compiler;
+use super::preprocess::Preprocessor;
 use super::side_run::SideRun;
-use crate::os::SignalTrap;
+use crate::os::{self, SignalTrap};
+
+/// Far beyond any real unit. Past it, the real compile shows what is wrong.
+const LONGEST_PREPROCESSING: Duration = Duration::from_secs(120);
 
 pub struct Trials(Vec<Option<SideRun>>);
 
-pub fn run(compiler: &Compiler, plans: &[TrialPlan]) -> Vec<TrialResult> {
+pub fn run(
+    compiler: &Compiler,
+    call: &Call,
+    plan: Option<&PreprocessPlan>,
+    trials: &[TrialPlan],
+) -> Tried {
+    let started = plan.map(|plan| (plan, os::timestamp_boundary()));
     let trap = SignalTrap::set();
-    Trials::start(compiler, plans).finish(&trap, None)
+    let trials = Trials::start(compiler, trials);
+    let preprocessor = started.and_then(|(plan, started)| {
+        Preprocessor::start(compiler, &call.invocation, plan, started).ok()
+    });
+    let deadline = Some(Instant::now() + LONGEST_PREPROCESSING);
+    Tried {
+        preprocessed: preprocessor.and_then(|it| it.finish(&trap, deadline)),
+        trials: trials.finish(&trap, None),
+    }
 }
 
 impl Trials {

@@ -97,10 +97,11 @@ pub enum Step {
     Probe { args: Vec<BString> },
     /// Write these outputs and exit, or send [`Report::NotDelivered`].
     Deliver(Outputs),
-    /// Run the preprocessor alone and send [`Report::Preprocessed`].
-    Preprocess(PreprocessPlan),
-    /// Run these and send [`Report::Tried`].
-    Try(Vec<TrialPlan>),
+    /// Run these side by side, unseen, and send [`Report::Tried`].
+    Try {
+        preprocess: Option<PreprocessPlan>,
+        trials: Vec<TrialPlan>,
+    },
     /// Run the user's command, and the rest beside it; send [`Report::Compiled`].
     Compile {
         preprocess: Option<PreprocessPlan>,
@@ -117,9 +118,7 @@ pub enum Report {
     /// The driver's standard error, if it succeeded.
     Probed(Option<BString>),
     NotDelivered,
-    /// `None` if it failed.
-    Preprocessed(Option<Preprocessed>),
-    Tried(Vec<TrialResult>),
+    Tried(Tried),
     Compiled(Box<Compiled>),
 }
 
@@ -130,6 +129,13 @@ pub struct Outputs {
     pub depfile: Option<BString>,
     pub stdout: BString,
     pub stderr: BString,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tried {
+    /// `None` if the preprocessor failed or was not asked for.
+    pub preprocessed: Option<Preprocessed>,
+    pub trials: Vec<TrialResult>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

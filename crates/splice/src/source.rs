@@ -150,6 +150,11 @@ impl<'a> Source<'a> {
         counts
     }
 
+    /// Equal for sources that differ only in comments, spacing and directives.
+    pub fn token_digest(&self) -> u128 {
+        digest(self.tokens.iter().map(|span| &self.text[span.clone()]))
+    }
+
     /// Equal for sources whose first `count` directives read the same.
     pub fn preamble_digest(&self, count: usize) -> u128 {
         digest(

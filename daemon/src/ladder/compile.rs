@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
+use bstr::BString;
 use recut_cmdline::{Bypass, PreprocessPlan};
 use recut_protocol::{Compiled, Ending, Outcome, Outputs, Preprocessed, Report, Step, TrialPlan};
 use recut_settings::Mode;
@@ -44,6 +45,38 @@ impl Request<'_> {
             self.call,
             &subject.toolchain.probe,
             self.scratch_file("unit.i")?,
+        ))
+    }
+
+    /// For a run that has to stand in for the compile's depfile too.
+    pub(super) fn plan_with_depfile(
+        &mut self,
+        subject: &Subject,
+    ) -> Result<PreprocessPlan, Bypass> {
+        let mut plan = self.preprocess_plan(subject)?;
+        if self.call.invocation.depfile.is_some() {
+            plan.depfile = Some(self.scratch_file("unit.d")?);
+        }
+        Ok(plan)
+    }
+
+    pub(super) fn read_with_depfile(
+        &self,
+        view: &View,
+        subject: &Subject,
+        plan: &PreprocessPlan,
+        run: Option<Preprocessed>,
+    ) -> Result<(Printed, Recorded, Option<BString>), Bypass> {
+        let printed = Printed::read(plan, run)?;
+        let recorded = self.record(view, subject, &printed, false)?;
+        let depfile = plan
+            .depfile
+            .as_ref()
+            .map(|path| fs::read(os::path(path)).map(Into::into));
+        Ok((
+            printed,
+            recorded,
+            depfile.transpose().or(Err(Bypass::PreprocessorFailed))?,
         ))
     }
 

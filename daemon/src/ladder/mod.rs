@@ -36,6 +36,7 @@ pub fn climb(daemon: &Daemon, link: &Link, call: &Call, options: Options) -> io:
         warning: None,
         is_edited: false,
         obstacle: None,
+        has_tried_includes: false,
     };
     let ended = match request.answer() {
         Ok(()) => Ok(()),
@@ -91,6 +92,7 @@ struct Request<'a> {
     is_edited: bool,
     /// Why prepared work did not help. It continues the decision's sentence.
     obstacle: Option<String>,
+    has_tried_includes: bool,
 }
 
 impl Request<'_> {
@@ -140,6 +142,12 @@ impl Request<'_> {
                 .direct
                 .has_only_new(&daemon.cache, &view, &unit, &source);
         inputs::prescan(&view, &daemon.facts, self.call, &toolchain.probe)?;
+        if self.has_new_code(&view, &subject) {
+            self.because("its source was edited");
+            if self.compile_on_includes(&subject)? {
+                return Ok(());
+            }
+        }
         let command_change = daemon
             .decisions
             .command_change(self.call, toolchain.digest, unit.key);

@@ -1,10 +1,11 @@
 //! The rungs that build on background work: splicing, and compiling on precompiled includes.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use recut_cmdline::{Bypass, Purpose};
-use recut_protocol::{Outcome, Outputs, Report, Step, TrialPlan, TrialResult};
+use recut_cmdline::{Bypass, PreprocessPlan, Purpose};
+use recut_protocol::{Outcome, Outputs, Preprocessed, TrialPlan, TrialResult};
 use recut_settings::Mode;
 use recut_splice::{Refusal, Source};
 
@@ -18,15 +19,30 @@ use crate::slices::Subject;
 
 const MOST_NAMED: usize = 3;
 
-/// The launcher runs what a build waits for. If it is lost, the next step notices.
-impl Runner for Link {
+/// Runs what a build waits for. If the launcher is lost, the next step notices.
+struct Launcher<'a> {
+    link: &'a Link,
+    /// To run beside the first compile.
+    preprocess: Cell<Option<PreprocessPlan>>,
+    preprocessed: Cell<Option<Preprocessed>>,
+}
+
+impl<'a> Launcher<'a> {
+    fn new(link: &'a Link, preprocess: Option<PreprocessPlan>) -> Self {
+        Self {
+            link,
+            preprocess: preprocess.into(),
+            preprocessed: Cell::default(),
+        }
+    }
+}
+
+impl Runner for Launcher<'_> {
     fn run(&self, plans: &[TrialPlan]) -> Vec<Option<Ran>> {
-        let report = self
-            .send(&Step::Try(plans.to_vec()))
-            .and_then(|()| self.receive());
-        let Ok(Report::Tried(results)) = report else {
+        let Ok(tried) = self.link.try_runs(self.preprocess.take(), plans.to_vec()) else {
             return Vec::new();
         };
+        self.preprocessed.set(tried.preprocessed);
         let ran = |result| match result {
             TrialResult::Ended { succeeded, stderr } => Some(Ran {
                 succeeded,
@@ -35,7 +51,7 @@ impl Runner for Link {
             }),
             TrialResult::Unfinished => None,
         };
-        results.into_iter().map(ran).collect()
+        tried.trials.into_iter().map(ran).collect()
     }
 }
 
@@ -83,33 +99,85 @@ impl Request<'_> {
         });
     }
 
-    /// The outputs but for the depfile, and how long the plain compile takes.
-    pub(super) fn compile_on_includes(
-        &mut self,
-        view: &View,
-        subject: &Subject,
-        recorded: &Recorded,
-    ) -> Option<(Outputs, Duration)> {
-        let prepared = &self.daemon.prepared;
-        let proof = prepared
+    /// The source as an input, and its text.
+    fn read_source(&self, view: &View) -> Result<(Input, Vec<u8>), Refusal> {
+        let path = join(&self.call.folder, &self.call.invocation.source);
+        let read = || {
+            let Seen::File(file) = view.look(&path).seen else {
+                return None;
+            };
+            let is_plain = self.daemon.facts.of(view, &file)?.refusal.is_none();
+            let text = view.read(&file).filter(|_| is_plain)?;
+            Some((Input::contents(&path, &file, blake3::hash(&text)), text))
+        };
+        read().map_or_else(|| refuse("its source cannot be read, or embeds a file"), Ok)
+    }
+
+    /// Whether a prepared unit's tokens were edited. The slice rung would then only delay its
+    /// compile: even code that it does not use has to be checked.
+    pub(super) fn has_new_code(&self, view: &View, subject: &Subject) -> bool {
+        let proof = self
+            .daemon
+            .prepared
             .whole(&subject.unit.key)
-            .filter(|_| self.options.prepare)?;
+            .and_then(Result::ok);
+        proof.filter(|_| self.is_edited).is_some_and(|proof| {
+            let text = self
+                .read_source(view)
+                .map(|(_, text)| text)
+                .unwrap_or_default();
+            Source::new(&text).is_ok_and(|source| !proof.was_last_for(&source))
+        })
+    }
+
+    /// Returns whether the request is answered.
+    pub(super) fn compile_on_includes(&mut self, subject: &Subject) -> Result<bool, Halt> {
+        let (daemon, key) = (self.daemon, subject.unit.key);
+        let is_wanted =
+            self.options.prepare && !std::mem::replace(&mut self.has_tried_includes, true);
+        let Some(proof) = daemon.prepared.whole(&key).filter(|_| is_wanted) else {
+            return Ok(false);
+        };
+        let plan = self.plan_with_depfile(subject)?;
+        let launcher = Launcher::new(self.link, Some(plan.clone()));
+        let view = daemon.view(&self.options);
         let compiled = proof.and_then(|proof| {
-            let text = view.read(&recorded.entered[0].file);
-            let text = text.ok_or_else(|| Refusal("it is being changed".into()))?;
+            let (input, text) = self.read_source(&view)?;
             let source = Source::new(&text)?;
-            let workshop = self.workshop(view, subject, &source, Purpose::Whole)?;
+            let workshop = self.workshop(&view, subject, &source, Purpose::Whole, &launcher)?;
             let outputs = proof.compile(&workshop, subject.unit.presentation)?;
-            match view.renewed().still_holds(&recorded.vouch) {
-                true => Ok((outputs, proof.plain_time)),
-                false => refuse("an input changed meanwhile"),
+            let known = self.read_with_depfile(
+                &view.renewed(),
+                subject,
+                &plan,
+                launcher.preprocessed.take(),
+            );
+            match known {
+                Ok(known) if known.1.inputs.contains(&input) => {
+                    Ok((outputs, known, proof.plain_time))
+                }
+                Ok(_) => refuse("its source changed meanwhile"),
+                Err(reason) => refuse(format!("of `{}`", reason.name())),
             }
         });
-        let explain = |why: &Refusal| {
-            self.obstacle
-                .get_or_insert(format!("precompiled includes were not used because {why}"));
+        let (outputs, (printed, recorded, depfile), plain_time) = match compiled {
+            Ok(compiled) => compiled,
+            Err(why) => {
+                self.obstacle
+                    .get_or_insert(format!("precompiled includes were not used because {why}"));
+                return Ok(false);
+            }
         };
-        compiled.inspect_err(explain).ok()
+        let outputs = Outputs { depfile, ..outputs };
+        if self.options.mode == Mode::Splice {
+            self.prepare(&view, subject, &printed, &recorded, &outputs, plain_time);
+        }
+        let store = |request: &Self| {
+            request.store(&view, subject, &printed, recorded, &outputs, Mode::Code)
+        };
+        let withdraw = || daemon.prepared.forget(&key, &daemon.cache);
+        self.reuse(&outputs, Outcome::Precompiled, store, withdraw)
+            .map(|()| true)
     }
 
     /// Returns whether the request is answered.
@@ -174,20 +242,9 @@ impl Request<'_> {
         subject: &Subject,
         parts: &Parts,
     ) -> Result<(Spliced, Input), Refusal> {
-        let path = join(&self.call.folder, &self.call.invocation.source);
-        let read = || {
-            let Seen::File(file) = view.look(&path).seen else {
-                return None;
-            };
-            let is_plain = self.daemon.facts.of(view, &file)?.refusal.is_none();
-            let text = view.read(&file).filter(|_| is_plain)?;
-            Some((Input::contents(&path, &file, blake3::hash(&text)), text))
-        };
-        let Some((input, text)) = read() else {
-            return refuse("its source cannot be read, or embeds a file");
-        };
-        let source = Source::new(&text)?;
-        let workshop = self.workshop(view, subject, &source, Purpose::Parts)?;
+        let (input, text) = self.read_source(view)?;
+        let (source, launcher) = (Source::new(&text)?, Launcher::new(self.link, None));
+        let workshop = self.workshop(view, subject, &source, Purpose::Parts, &launcher)?;
         Ok((parts.splice(&workshop, subject.unit)?, input))
     }
 
@@ -197,11 +254,12 @@ impl Request<'_> {
         subject: &'w Subject,
         source: &'w Source,
         purpose: Purpose,
+        launcher: &'w Launcher,
     ) -> Result<Workshop<'w>, Refusal>
     where
         Self: 'w,
     {
-        let Ok(folder) = self.scratch_file("copies") else {
+        let Ok(folder) = self.scratch_file(&format!("{purpose:?}")) else {
             return refuse("there is no room for temporary files");
         };
         Workshop::new(
@@ -211,7 +269,7 @@ impl Request<'_> {
             view,
             source,
             folder,
-            self.link,
+            launcher,
         )
     }
 }

@@ -1,43 +1,24 @@
 //! The conversation on the slice rung: preprocess, judge, gather evidence, and reuse or compile.
 
-use std::fs;
-
 use recut_cmdline::Bypass;
 use recut_object::Verdict;
-use recut_protocol::{Compiled, Ending, Outcome, Outputs, Report, Step, TrialPlan};
+use recut_protocol::{Compiled, Ending, Outcome, Outputs, TrialPlan};
 use recut_settings::Mode;
 use recut_slicer::{Change, Trial};
 
-use super::compile::Printed;
-use super::{Halt, Request, out_of_turn};
-use crate::os;
+use super::{Halt, Request};
 use crate::slices::{self, Candidate, CurrentSources, Evidence, History, Need, Subject, Text};
 
 impl Request<'_> {
     pub(super) fn slice(&mut self, subject: &Subject, history: &History) -> Result<(), Halt> {
         let daemon = self.daemon;
-        let mut plan = self.preprocess_plan(subject)?;
-        if self.call.invocation.depfile.is_some() {
-            plan.depfile = Some(self.scratch_file("unit.d")?);
-        }
-        self.link.send(&Step::Preprocess(plan.clone()))?;
-        let Report::Preprocessed(run) = self.link.receive()? else {
-            return Err(out_of_turn());
-        };
+        let plan = self.plan_with_depfile(subject)?;
+        let run = self
+            .link
+            .try_runs(Some(plan.clone()), Vec::new())?
+            .preprocessed;
         let view = daemon.view(&self.options);
-        let depfile = plan
-            .depfile
-            .as_ref()
-            .map(|path| fs::read(os::path(path)))
-            .transpose();
-        let known = Printed::read(&plan, run).and_then(|printed| {
-            let recorded = self.record(&view, subject, &printed, false)?;
-            Ok((
-                printed,
-                recorded,
-                depfile.or(Err(Bypass::PreprocessorFailed))?,
-            ))
-        });
+        let known = self.read_with_depfile(&view, subject, &plan, run);
         let (printed, recorded, depfile) = match known {
             Ok(known) => known,
             Err(reason) => {
@@ -66,7 +47,7 @@ impl Request<'_> {
                 None => {
                     self.because(candidate.summary);
                     let outputs = Outputs {
-                        depfile: depfile.map(Into::into),
+                        depfile,
                         ..candidate.outputs
                     };
                     let store = |request: &Self| {
@@ -80,21 +61,8 @@ impl Request<'_> {
                     .err()
                     .into_iter()
                     .for_each(|change| self.blame(change));
-                if let Some((outputs, plain_time)) =
-                    self.compile_on_includes(&view, subject, &recorded)
-                {
-                    let outputs = Outputs {
-                        depfile: depfile.map(Into::into),
-                        ..outputs
-                    };
-                    if self.options.mode == Mode::Splice {
-                        self.prepare(&view, subject, &printed, &recorded, &outputs, plain_time);
-                    }
-                    let store = |request: &Self| {
-                        request.store(&view, subject, &printed, recorded, &outputs, Mode::Code)
-                    };
-                    let withdraw = || daemon.prepared.forget(&subject.unit.key, &daemon.cache);
-                    return self.reuse(&outputs, Outcome::Precompiled, store, withdraw);
+                if self.compile_on_includes(subject)? {
+                    return Ok(());
                 }
                 let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
                 evidence
@@ -123,10 +91,7 @@ impl Request<'_> {
         if evidence.need() == Need::Trials {
             let trials = evidence.open_trials(false);
             let plans = self.plan_trials(subject, &trials)?;
-            link.send(&Step::Try(plans.clone()))?;
-            let Report::Tried(results) = link.receive()? else {
-                return Err(out_of_turn());
-            };
+            let results = link.try_runs(None, plans.clone())?.trials;
             evidence.learn_from_trials(&trials, &plans, &results);
         }
         let need = evidence.need();

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use blake3::Hash;
 use bstr::BString;
+use parking_lot::Mutex;
 use recut_object::Verdict;
 use recut_protocol::Outputs;
-use recut_splice::Refusal;
+use recut_splice::{Refusal, Source};
 
 use super::includes::{Includes, confirm};
 use super::workshop::Made;
@@ -27,6 +28,8 @@ pub struct Proof {
     /// Warnings in the headers are only in `plain_stderr`, with the lines that include them.
     preamble: Hash,
     presentation: Hash,
+    /// Of the source at the last compile.
+    tokens: Mutex<u128>,
 }
 
 fn compile(workshop: &Workshop, includes: &Includes) -> Result<Made, Refusal> {
@@ -68,8 +71,17 @@ impl Proof {
             plain_stderr: job.stderr.clone(),
             preamble: preamble_digest(workshop, &includes),
             presentation: job.presentation,
+            tokens: workshop.source.token_digest().into(),
             includes,
         })
+    }
+
+    pub fn note(&self, source: &Source) {
+        *self.tokens.lock() = source.token_digest();
+    }
+
+    pub fn was_last_for(&self, source: &Source) -> bool {
+        *self.tokens.lock() == source.token_digest()
     }
 
     /// Whether a new trial would show nothing new.
@@ -82,12 +94,12 @@ impl Proof {
     fn shows_same(&self, workshop: &Workshop, presentation: Hash) -> bool {
         self.plain_stderr.is_empty()
             || presentation == self.presentation
+                && workshop.source.preambles().contains(&self.includes.count)
                 && preamble_digest(workshop, &self.includes) == self.preamble
     }
 
     /// The outputs but for the depfile.
     pub fn compile(&self, workshop: &Workshop, presentation: Hash) -> Result<Outputs, Refusal> {
-        self.includes.check(workshop)?;
         if !self.shows_same(workshop, presentation) {
             return refuse("its warnings may now read differently");
         }
@@ -95,6 +107,7 @@ impl Proof {
         if made.stderr != self.trial_stderr {
             return refuse("its warnings changed");
         }
+        self.note(workshop.source);
         Ok(Outputs {
             object: made.bytes.into(),
             stderr: self.plain_stderr.clone(),

@@ -50,7 +50,10 @@ fn prepare(daemon: &Daemon, job: &Job) {
     }
     let whole = attempt(daemon, job, Purpose::Whole, |workshop| {
         match prepared.whole(&job.unit).and_then(Result::ok) {
-            Some(proof) if proof.covers(workshop, job) => Ok(proof),
+            Some(proof) if proof.covers(workshop, job) => {
+                proof.note(workshop.source);
+                Ok(proof)
+            }
             _ => Proof::make(workshop, includes_for(daemon, workshop, job)?, job).map(Arc::new),
         }
     });
@@ -82,7 +85,7 @@ fn attempt<T>(
             temporary_folder: scratch.path(),
         };
         let (view, source) = (daemon.view(&job.options), Source::new(&job.source)?);
-        let folder = BString::from(os::bytes(&scratch.path().join("copies")));
+        let folder = BString::from(os::bytes(&scratch.path().join(format!("{purpose:?}"))));
         let workshop = Workshop::new(
             &job.call,
             &job.toolchain,

@@ -14,6 +14,8 @@ use crate::{Error, section_name};
 /// Lists the symbols whose addresses matter. Without it, all do.
 const SHT_LLVM_ADDRSIG: u32 = 0x6fff_4c03;
 
+const WIDEST_ALIGNMENT: u64 = 1 << 21;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
     Kept,
@@ -162,7 +164,11 @@ fn first_fate(section: &Section, is_first_part: bool) -> Result<Fate, Error> {
     let is_per_object = matches!(section.name, b".comment" | b".note.gnu.property");
     if is_table || section.kind.0 == SHT_LLVM_ADDRSIG || is_per_object && !is_first_part {
         Ok(Fate::Dropped)
-    } else if section.header.sh_link.get(LE) != 0 || section.has(elf::SHF_COMPRESSED) {
+    } else if section.header.sh_link.get(LE) != 0
+        || section.has(elf::SHF_COMPRESSED)
+        || section.alignment() > WIDEST_ALIGNMENT
+        || section.size > u32::MAX.into()
+    {
         let name = text(section.name);
         Err(Error::unsupported(format!("the section {name}")))
     } else {

@@ -146,7 +146,10 @@ fn acts_by_itself(section: &Section) -> bool {
 
 fn takes_address(from: &Section, rela: &Rela, symbol: &Symbol) -> bool {
     let offset = rela.r_offset.get(object::LittleEndian) as usize;
-    let target = rela.r_addend.get(object::LittleEndian) + symbol.value as i64;
+    let target = rela
+        .r_addend
+        .get(object::LittleEndian)
+        .wrapping_add_unsigned(symbol.value);
     let is_branch = from.has(elf::SHF_EXECINSTR)
         && matches!(
             from.data.get(..offset),

@@ -94,7 +94,7 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
                 return Err(Error::unsupported(format!("{name} uses a dropped copy")));
             };
             section.references.push(Reference {
-                offset: place.offset + relocation.offset,
+                offset: place.offset.wrapping_add(relocation.offset),
                 kind: relocation.kind,
                 symbol,
                 addend: relocation.addend.wrapping_add_unsigned(base),
@@ -139,6 +139,6 @@ impl Graveyard {
             let end = self.size + parts[dropped.part].sections[dropped.index].size + 1;
             std::mem::replace(&mut self.size, end)
         });
-        (Target::Section(self.section), *start + offset)
+        (Target::Section(self.section), start.wrapping_add(offset))
     }
 }

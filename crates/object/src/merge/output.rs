@@ -177,7 +177,8 @@ impl SymbolTable {
                     let mut raw = symbol.raw;
                     raw.st_name.set(LE, file.name(symbol.name));
                     let base = symbol.place.map_or(0, |place| place.offset);
-                    raw.st_value.set(LE, raw.st_value.get(LE) + base);
+                    raw.st_value
+                        .set(LE, raw.st_value.get(LE).wrapping_add(base));
                     table.indexes[at] = table.symbols.len() as u32;
                     let first_group = first_section - output.groups.len() as u32;
                     let placed = symbol.place.map(|it| first_section + it.section as u32);

@@ -1,6 +1,6 @@
 //! Damaged objects give errors, not panics.
 
-use recut_object::{Verdict, compare, emission, symbols};
+use recut_object::{Verdict, compare, emission, merge, symbols};
 
 use crate::project::Project;
 use crate::shift::{self, Random};
@@ -26,6 +26,7 @@ fn corrupted_objects() {
             let _ = (
                 symbols(&damaged),
                 emission(&damaged),
+                merge(&[&damaged]),
                 compare(&damaged, &object),
             );
             moved += u64::from(project.move_lines(&damaged, &moves).is_ok());

@@ -4,6 +4,7 @@ mod compare;
 mod damage;
 mod emission;
 mod lines;
+mod merge;
 mod paths;
 mod project;
 mod shift;

@@ -1,0 +1,188 @@
+//! Spliced objects under linkers and a debugger, and the background work that prepares them.
+
+use std::fs;
+
+use recut_tests::{Sandbox, TOOLCHAINS, process};
+
+const LIBRARY: &str = "#include <stdexcept>
+inline int shared(int value) {
+  return value + 1;
+}
+namespace {
+int calls;
+int inner(int value) {
+  static int depth;
+  int doubled = shared(value) * 2;
+  ++calls, ++depth;
+  return doubled;
+}
+}
+int edited(int value) {
+  int local = inner(value) + 100;
+  return local + shared(0);
+}
+int unedited(int value) {
+  int kept = edited(value) + shared(1);
+  if (kept < 0) throw std::range_error(\"negative\");
+  return kept + calls;
+}
+";
+const MAIN: &str = "#include <stdexcept>
+#include <stdio.h>
+int unedited(int);
+int main() {
+  printf(\"%d \", unedited(20));
+  try { unedited(-999); } catch (const std::exception &error) { puts(error.what()); }
+}
+";
+
+fn splicing() -> Sandbox {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("RECUT_MODE", "splice");
+    sandbox.set("RECUT_PREPARE", "1");
+    sandbox.set("RECUT_PREPARE_ABOVE", "0");
+    sandbox
+}
+
+/// Leaves `library.o` spliced, after an edit that moves `unedited` down by two lines.
+fn spliced_library(compiler: &str, flags: &str) -> Sandbox {
+    let sandbox = splicing();
+    sandbox.write("main.cc", MAIN);
+    for edit in ["+ 100;", "+ 200;", "+ 300;\n  local += 1;\n  local -= 1;"] {
+        sandbox.write("library.cc", LIBRARY.replace("+ 100;", edit));
+        sandbox.shell(&format!(
+            "recut {compiler} {flags} -c library.cc && recut wait"
+        ));
+    }
+    assert_eq!(
+        sandbox.stats().counter("spliced"),
+        1,
+        "{}",
+        sandbox.ask(&["why", "library.cc"])
+    );
+    sandbox
+}
+
+#[test]
+fn spliced_objects_link_with_both_linkers_in_both_kinds_of_library() {
+    for toolchain in TOOLCHAINS {
+        let cxx = toolchain.cxx;
+        let sandbox = spliced_library(cxx, "-O2 -g -fPIC");
+        sandbox.shell(&format!("{cxx} -c main.cc && ar rc libstatic.a library.o"));
+        sandbox.shell("mkdir tools && ln -s \"$(command -v ld.lld-19)\" tools/ld.lld");
+        for linker in ["-fuse-ld=bfd", "-Btools -fuse-ld=lld"] {
+            let link = format!("{cxx} {linker} -Wl,--fatal-warnings,--gc-sections");
+            let printed = sandbox.shell(&format!(
+                "{link} main.o libstatic.a -o static && ./static && \
+                 {link} -shared -Wl,-z,defs library.o -o libshared.so && \
+                 {link} main.o ./libshared.so -o shared && ./shared"
+            ));
+            assert_eq!(printed, "346 negative\n".repeat(2), "{cxx} {linker}");
+        }
+    }
+}
+
+#[test]
+fn a_debugger_finds_each_line_once_with_its_callers_and_locals() {
+    for toolchain in TOOLCHAINS {
+        for (version, linker) in [
+            (4, "-fuse-ld=bfd"),
+            (5, "-fuse-ld=bfd"),
+            (5, "-Btools -fuse-ld=lld"),
+        ] {
+            let cxx = toolchain.cxx;
+            let sandbox = spliced_library(cxx, &format!("-O0 -gdwarf-{version}"));
+            sandbox.shell("mkdir tools && ln -s \"$(command -v ld.lld-19)\" tools/ld.lld");
+            sandbox.shell(&format!(
+                "llvm-dwarfdump-19 --verify library.o && {cxx} {linker} main.cc library.o -o main"
+            ));
+            let session = sandbox.shell(
+                "gdb -nx -batch -ex 'break library.cc:3' -ex 'delete 1' -ex 'break library.cc:11' \
+                 -ex 'break library.cc:18' -ex 'break library.cc:23' -ex run -ex backtrace \
+                 -ex 'print doubled' -ex 'print calls' -ex continue -ex 'print local' \
+                 -ex continue -ex 'print kept' ./main 2>&1",
+            );
+            let expected = [
+                "file library.cc, line 3.",
+                "file library.cc, line 11.",
+                "file library.cc, line 18.",
+                "file library.cc, line 23.",
+                "inner (value=20) at library.cc:11",
+                "in edited (value=20) at library.cc:15",
+                "in unedited (value=20) at library.cc:21",
+                "$1 = 42\n$2 = 1\n",
+                "$3 = 342",
+                "23\t  return kept + calls;\n$4 = 345",
+            ];
+            for text in expected {
+                assert!(
+                    session.contains(text),
+                    "{cxx} {version} {linker}: no {text:?} in\n{session}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn background_compilers_are_idle_see_no_secret_and_end_with_the_daemon() {
+    let mut sandbox = splicing();
+    sandbox.set("SECRET", "hunter2");
+    let record = sandbox.root().join("background");
+    sandbox.script(
+        "compiler",
+        &format!(
+            "case $* in *c-header*) echo \"$$ $(nice) ${{SECRET-unset}}\" >'{0}.new'; mv '{0}.new' '{0}'; sleep 600 ;; esac\nexec gcc \"$@\"",
+            record.display()
+        ),
+    );
+    for value in [1, 2] {
+        sandbox.write(
+            "unit.c",
+            format!("#include <stddef.h>\nint one(void) {{ return {value}; }}\n"),
+        );
+        sandbox.shell("recut ./compiler -c unit.c");
+    }
+    process::wait_until("a background compile", || record.exists());
+    let recorded = fs::read_to_string(record).unwrap();
+    let (id, rest) = recorded.split_once(' ').unwrap();
+    assert_eq!(rest, "19 unset\n");
+
+    sandbox.ask(&["stop"]);
+    process::wait_for_exit(id.parse().unwrap());
+    assert_eq!(
+        fs::read_dir(sandbox.cache().join("prepared"))
+            .unwrap()
+            .count(),
+        0
+    );
+}
+
+#[test]
+fn verifying_finds_a_spliced_object_with_other_exports() {
+    let mut sandbox = splicing();
+    // Once the marker exists, only the user's own command has one more definition.
+    sandbox.script(
+        "compiler",
+        "case $* in '-c unit.c') [ -e marker ] && set -- \"$@\" -DMORE ;; esac\nexec gcc \"$@\"",
+    );
+    for value in [1, 2, 3] {
+        let rest = "int two(void) { return 2; }\n#ifdef MORE\nint more;\n#endif\n";
+        sandbox.write(
+            "unit.c",
+            format!("int one(void) {{ return {value}; }}\n{rest}"),
+        );
+        if value == 3 {
+            sandbox.write("marker", "");
+            sandbox.set("RECUT_VERIFY", "1");
+        }
+        let said = sandbox.shell("recut ./compiler -c unit.c 2>&1 && recut wait");
+        assert_eq!(
+            said.contains("exported symbols differ in more"),
+            value == 3,
+            "{said}"
+        );
+    }
+    assert_eq!(sandbox.stats().counter("verify_mismatches"), 1);
+    assert!(sandbox.shell("nm unit.o").contains("more"));
+}
