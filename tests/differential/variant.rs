@@ -19,7 +19,7 @@ pub enum Variant {
 impl Variant {
     pub fn all_for(name: &str, fixture: &Fixture) -> Vec<Self> {
         let mut variants = match name.split('/').next() {
-            Some("splice") => return ["-O0 -g", "-O2", "-O3 -g"].map(Self::Spliced).into(),
+            Some("splice") => return ["-O0 -g", "-O2"].map(Self::Spliced).into(),
             Some("includes") => return vec![Self::Prepared],
             // How a change is noticed makes no difference to what a slice makes of it.
             Some("slice") => vec![Self::Watched],

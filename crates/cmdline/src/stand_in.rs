@@ -26,9 +26,11 @@ const PART_FLAGS: &[&str] = &[
     "-fdiagnostics-show-option",
 ];
 /// A part sees neither all uses of a local variable, nor all classes derived from a local one.
+/// Equal strings in two parts must end up as one.
 const GCC_PART_FLAGS: &[&str] = &[
     "-fno-ipa-reference-addressable",
     "-fno-ipa-icf",
+    "-fmerge-constants",
     "-fno-diagnostics-show-caret",
     "-fdiagnostics-format=text",
     "-fdiagnostics-urls=never",

@@ -21,6 +21,7 @@ pub use emission::{Emission, emission};
 pub use error::Error;
 pub use lines::{FileMove, Line, Paths, move_lines};
 pub use merge::{
-    Conflict, HANDLE_PREFIX, Merge, Merged, exports, merge, program_holds, unrepeatable,
+    Conflict, HANDLE_PREFIX, Merge, Merged, PLACEHOLDER_PREFIX, exports, merge, program_holds,
+    unrepeatable,
 };
 pub use symbols::{Symbol, symbols};

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use recut_slicer::IncludedMacro;
+use recut_slicer::{Form, IncludedMacro};
 
 use crate::macros::split_name;
 use crate::source::{Directive, Edit};
@@ -20,6 +20,8 @@ pub(crate) struct Chunk {
     /// Positions in the source's tokens.
     tokens: Range<usize>,
     pub written: u128,
+    /// Of the directives that may define what its pragmas name, which `-E` leaves unexpanded.
+    pub pragma_macros: u128,
     /// Only one part has it as it was written.
     pub is_owned: bool,
     pub is_ordered: bool,
@@ -64,6 +66,16 @@ pub(crate) fn cut(unit: &Unit, included: &[IncludedMacro]) -> Result<Vec<Chunk>,
     for chunk in &chunks {
         chunk.check_includes(unit, included)?;
     }
+    let code = bstr::join(
+        " ",
+        source.tokens.iter().map(|span| &source.text[span.clone()]),
+    );
+    if unit
+        .all_macros()
+        .lead_to(&code, &|word| matches!(word, b"push_macro" | b"pop_macro"))
+    {
+        return refuse("it saves or restores a macro with `_Pragma`");
+    }
     Ok(chunks)
 }
 
@@ -81,6 +93,14 @@ impl Chunk {
             && unit
                 .all_macros()
                 .lead_to(text, &|word| word == b"__COUNTER__");
+        let items = own.iter().map(|entry| &entry.item);
+        let mut pragmas = items.flat_map(|item| {
+            item.pragmas
+                .iter()
+                .chain((item.form == Form::Pragma).then_some(&item.text))
+        });
+        let names_own_macro =
+            pragmas.any(|it| unit.all_macros().lead_to(it, &|word| unit.macros.has(word)));
         Self {
             id: own
                 .iter()
@@ -91,6 +111,10 @@ impl Chunk {
             lines,
             tokens,
             written: digest([text]),
+            pragma_macros: match names_own_macro {
+                true => source.preamble_digest(source.directives.len()),
+                false => 0,
+            },
             is_owned: uses_counter || own.iter().any(|entry| entry.is_owned()),
             is_ordered: own.iter().any(|entry| entry.is_ordered),
             uses_counter,

@@ -2,11 +2,14 @@
 
 use bstr::ByteSlice;
 use recut_slicer::scan::words;
+use recut_slicer::{Item, Language};
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use crate::macros::{Macros, split_name};
-use crate::{Refusal, pragmas, refuse};
+use crate::fields::Fields;
+use crate::macros::{AllMacros, Macros, split_name};
+use crate::source::Directive;
+use crate::{Options, Refusal, Source, pragmas, refuse};
 
 /// Appended to a text, it makes the preprocessor's output end with the number of earlier uses.
 pub const COUNTER_PROBE: &[u8] = b"\n\n__COUNTER__\n";
@@ -20,22 +23,36 @@ pub struct Headers {
     pub(crate) counter: u64,
     called: FxHashSet<u64>,
     tags: FxHashSet<u64>,
-    /// What may be the data members of the user's classes.
-    pub(crate) fields: FxHashSet<u64>,
+    externs: FxHashSet<u64>,
+    pub(crate) fields: Fields,
+    pub(crate) constructs_when_instantiated: bool,
+    /// A function that they declare runs before or after `main`.
+    pub(crate) orders_functions: bool,
     pub(crate) reads_positions: bool,
 }
 
 impl Headers {
     /// Takes the preamble and [`COUNTER_PROBE`] as `-E -dD` prints them, and as `-E -dM` does.
-    pub fn new(printed: &[u8], final_macros: &[u8]) -> Result<Self, Refusal> {
+    pub fn new(printed: &[u8], final_macros: &[u8], options: Options) -> Result<Self, Refusal> {
         let (printed, counter) = split_counter(printed)?;
         let all_pragmas = printed
             .lines()
             .filter_map(|line| line.trim_ascii_start().strip_prefix(b"#pragma"));
-        if let Some(pragma) = pragmas::first_lasting(all_pragmas) {
+        if let Some(pragma) = pragmas::first_lasting(all_pragmas, false) {
             let pragma = pragma.trim_ascii().as_bstr();
             return refuse(format!("its headers leave `#pragma {pragma}` in force"));
         }
+        let (items, _) = match options.language {
+            Language::Cxx => recut_slicer::items(printed, options.language, 0)
+                .or_else(|error| refuse(error.to_string()))?,
+            Language::C => Default::default(),
+        };
+        let is_standard = |item: &Item| {
+            item.scopes
+                .iter()
+                .any(|it| it.starts_with(b"namespace std ") || it.starts_with(b"namespace __"))
+        };
+        let own = || items.iter().filter(|item| !is_standard(item));
         let mut headers = Self {
             code: code_digest(printed, usize::MAX),
             macro_file: Vec::new(),
@@ -43,7 +60,10 @@ impl Headers {
             counter,
             called: FxHashSet::default(),
             tags: FxHashSet::default(),
-            fields: FxHashSet::default(),
+            externs: FxHashSet::default(),
+            fields: Fields::of(own().filter(|_| options.clang)),
+            constructs_when_instantiated: own().any(|item| item.constructs_when_instantiated),
+            orders_functions: false,
             reads_positions: reads_positions(printed),
         };
         let mut definitions = FxHashMap::default();
@@ -53,14 +73,11 @@ impl Headers {
                 definitions.insert(split_name(operands).0, line);
             }
         }
-        let (mut in_file, mut in_system_file) = (false, false);
+        let mut in_file = false;
         let mut touched = FxHashSet::default();
         for line in printed.lines() {
             if line.starts_with(b"# ") {
-                (in_file, in_system_file) = (
-                    !line.contains_str(" \"<"),
-                    line.ends_with(b" 3") || line.ends_with(b" 3 4"),
-                );
+                in_file = !line.contains_str(" \"<");
             } else if let Some(operands) = line
                 .strip_prefix(b"#define")
                 .or(line.strip_prefix(b"#undef"))
@@ -73,7 +90,7 @@ impl Headers {
                         .extend([b"#undef ", name, b"\n", definition].concat());
                 }
             } else {
-                headers.note_words(line, in_system_file);
+                headers.note_words(line);
             }
         }
         headers
@@ -82,15 +99,18 @@ impl Headers {
         Ok(headers)
     }
 
-    fn note_words(&mut self, line: &[u8], in_system_file: bool) {
+    fn note_words(&mut self, line: &[u8]) {
+        let is_extern = line.contains_str("extern");
+        let has_attribute = line.contains_str("__attribute") || line.contains_str("[[");
         let mut is_in_tag_head = false;
         for (word, next) in words_and_followers(line) {
             let key = xxh3_64(word);
             // What follows may be on the next line.
             self.called
                 .extend(matches!(next, b'(' | b'<' | b'\n').then_some(key));
-            self.fields
-                .extend((!in_system_file && ends_field(next)).then_some(key));
+            self.externs.extend(is_extern.then_some(key));
+            self.orders_functions |= has_attribute
+                && matches!(word.trim_with(|c| c == '_'), b"constructor" | b"destructor");
             self.tags
                 .extend((is_in_tag_head || line.starts_with(word)).then_some(key));
             is_in_tag_head = matches!(word, b"class" | b"struct" | b"union" | b"enum")
@@ -103,13 +123,32 @@ impl Headers {
         matches!(name, b"begin" | b"end" | b"get") || self.called.contains(&xxh3_64(name))
     }
 
+    pub(crate) fn may_declare_extern(&self, name: &[u8]) -> bool {
+        self.externs.contains(&xxh3_64(name))
+    }
+
+    /// Fails if a condition after the preamble may look for a file from the source's folder.
+    pub fn check_movable(&self, source: &Source, preamble: usize) -> Result<(), Refusal> {
+        let (own, mut later) = (
+            source.macros_after(preamble),
+            source.directives[preamble..].iter(),
+        );
+        let is_test = |word: &[u8]| word.starts_with(b"__has_include");
+        let macros = AllMacros([&self.macros, &own]);
+        let tests_file = |it: &&Directive| {
+            matches!(it.name, b"if" | b"elif")
+                && macros.lead_to(it.operands, &is_test)
+                && !(it.operands.contains(&b'<') && it.operands.contains_str("__has_include"))
+        };
+        match later.find(tests_file) {
+            Some(_) => refuse("a condition looks for a file in a way that a copy cannot repeat"),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn may_declare_tag(&self, name: &[u8]) -> bool {
         self.tags.contains(&xxh3_64(name))
     }
-}
-
-pub(crate) fn ends_field(next: u8) -> bool {
-    matches!(next, b';' | b'=' | b'{' | b'[' | b',' | b':')
 }
 
 /// Each word with the next visible byte, or a line break at the end.

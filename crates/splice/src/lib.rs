@@ -7,6 +7,7 @@
 //! The crate reads no file and runs no compiler.
 
 mod chunks;
+mod fields;
 mod headers;
 mod macros;
 mod part;

@@ -15,6 +15,10 @@ pub fn split_name(operands: &[u8]) -> (&[u8], &[u8]) {
 }
 
 impl Macros {
+    pub fn has(&self, name: &[u8]) -> bool {
+        self.0.contains_key(name.as_bstr())
+    }
+
     pub fn define(&mut self, operands: &[u8]) {
         let (name, rest) = split_name(operands);
         self.0.entry(name.into()).or_default().push(rest.into());

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
+use recut_object::{HANDLE_PREFIX, PLACEHOLDER_PREFIX};
 use recut_slicer::scan::words;
 use recut_slicer::{Form, Language};
 use rustc_hash::FxHashSet;
@@ -170,7 +171,7 @@ impl Part {
             if is_written {
                 let items = entries.map(|entry| &entry.item);
                 let texts = items.flat_map(|item| item.pragmas.iter().chain([&item.text]));
-                digests.extend([chunk.written, digest(texts)]);
+                digests.extend([chunk.written, digest(texts), chunk.pragma_macros]);
             } else {
                 stand_ins[at] = bstr::join(" ", entries.filter_map(stand_in))
                     .trim_ascii()
@@ -194,9 +195,16 @@ impl Part {
             });
         }
         let present = handled.iter().filter(|&&at| reach.present[at]);
-        let handles: Vec<&BString> = present
-            .filter_map(|&at| unit.entries[at].handle())
-            .collect();
+        let handle = |&at: &usize| match &unit.entries[at].sharing {
+            Sharing::Declared(stub) if stub.is_placeholder && reach.declares(unit, at) => Some(
+                stub.handle
+                    .as_ref()?
+                    .replace(HANDLE_PREFIX, PLACEHOLDER_PREFIX)
+                    .into(),
+            ),
+            _ => unit.entries[at].handle().cloned(),
+        };
+        let handles: Vec<BString> = present.filter_map(handle).collect();
         let mut generated = stand_ins
             .iter()
             .map(Vec::as_slice)

@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 enum Kind {
     /// Concerns the next statement, or nothing.
     Passing,
+    Silences,
     /// GCC's precompiled headers forget it, even for the templates that it surrounds.
     EnablesWarning,
     Push(Stack),
@@ -29,7 +30,7 @@ fn kind(pragma: &[u8]) -> Kind {
     match words[..] {
         [b"GCC" | b"clang", b"diagnostic", b"push"] => Kind::Push(Stack::Warnings),
         [b"GCC" | b"clang", b"diagnostic", b"pop"] => Kind::Pop(Stack::Warnings),
-        [b"GCC" | b"clang", b"diagnostic", b"ignored"] => Kind::Passing,
+        [b"GCC" | b"clang", b"diagnostic", b"ignored"] => Kind::Silences,
         [b"GCC" | b"clang", b"diagnostic", _] => Kind::EnablesWarning,
         [b"GCC", b"visibility", b"push"] => Kind::Push(Stack::Visibility),
         [b"GCC", b"visibility", b"pop"] => Kind::Pop(Stack::Visibility),
@@ -68,14 +69,18 @@ fn kind(pragma: &[u8]) -> Kind {
     }
 }
 
-/// The first pragma of a run whose effect may outlast the run. One that only silences a warning
-/// does not count: losing it can only add a warning, and that is noticed.
-pub fn first_lasting<'a>(pragmas: impl IntoIterator<Item = &'a [u8]>) -> Option<&'a [u8]> {
+/// The first pragma of a run whose effect may outlast the run. Losing one that silences a warning
+/// only adds a warning, which is noticed unless the run itself `is_edited`.
+pub fn first_lasting<'a>(
+    pragmas: impl IntoIterator<Item = &'a [u8]>,
+    is_edited: bool,
+) -> Option<&'a [u8]> {
     let mut open: Vec<(Stack, &[u8])> = Vec::new();
     for pragma in pragmas {
         let innermost = |stack| open.iter().rposition(|&(pushed, _)| pushed == stack);
         match kind(pragma) {
             Kind::Passing => {}
+            Kind::Silences if !is_edited || innermost(Stack::Warnings).is_some() => {}
             Kind::Push(stack) => open.push((stack, pragma)),
             Kind::Set(stack) if innermost(stack).is_some() => {}
             Kind::Pop(stack) if innermost(stack).is_some() => drop(open.remove(innermost(stack)?)),
@@ -96,7 +101,7 @@ mod tests {
 
     #[test]
     fn only_what_is_popped_again_has_no_lasting_effect() {
-        let lasting = |run: &'static str| first_lasting(run.split(';').map(str::as_bytes));
+        let lasting = |run: &'static str| first_lasting(run.split(';').map(str::as_bytes), true);
         assert_eq!(
             lasting("GCC diagnostic push;GCC diagnostic ignored \"-Wall\";GCC diagnostic pop"),
             None

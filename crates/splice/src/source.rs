@@ -8,6 +8,7 @@ use recut_slicer::scan::{
     is_raw_prefix, is_word_byte, line_end, number_end, quoted_end, raw_string_end, word_end,
 };
 
+use crate::macros::Macros;
 use crate::{Refusal, digest, refuse};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -180,6 +181,15 @@ impl<'a> Source<'a> {
             header.push(b'\n');
         }
         header
+    }
+
+    pub(crate) fn macros_after(&self, preamble: usize) -> Macros {
+        let mut macros = Macros::default();
+        let definitions = self.directives[preamble..]
+            .iter()
+            .filter(|it| it.name == b"define");
+        definitions.for_each(|it| macros.define(it.operands));
+        macros
     }
 
     /// Equal for texts that look for the same files, given that those say the same.

@@ -20,6 +20,7 @@ pub struct Options {
     pub clang: bool,
     pub optimises: bool,
     pub openmp: bool,
+    pub debug_info: bool,
 }
 
 pub struct Unit<'a> {
@@ -63,6 +64,8 @@ pub(crate) struct Stub {
     pub text: BString,
     /// Defines a handle on it, if it is local to the object.
     pub handle: Option<BString>,
+    /// The text defines a variable, for the merge to replace.
+    pub is_placeholder: bool,
 }
 
 impl Entry {
@@ -99,13 +102,16 @@ impl<'a> Unit<'a> {
         let after_line = source.first_line_after(preamble) - 1;
         let (items, included_macros) = recut_slicer::items(printed, options.language, after_line)
             .or_else(|error| refuse(error.to_string()))?;
-        let mut macros = Macros::default();
-        for directive in &source.directives[preamble..] {
-            match directive.name {
-                b"define" => macros.define(directive.operands),
-                [b'0'..=b'9', ..] | b"line" => return refuse("it renumbers its lines"),
-                _ => {}
-            }
+        let mut macros = source.macros_after(preamble);
+        if source
+            .directives
+            .iter()
+            .any(|it| matches!(it.name, [b'0'..=b'9', ..] | b"line"))
+        {
+            return refuse("it renumbers its lines");
+        }
+        if headers.orders_functions {
+            return refuse("its headers declare a function that runs outside `main`");
         }
         let included = included_macros
             .iter()
@@ -174,7 +180,13 @@ fn providers(entries: &[Entry]) -> FxHashMap<BString, Vec<usize>> {
             (Sharing::Declared(_), _) | (_, Form::Type) => &[][..],
             _ => &item.qualifiers,
         };
-        for name in item.names.iter().chain(through_class) {
+        // A friend that a class defines is found without the class.
+        let has_friends = item.form == Form::Type && item.text.contains_str("friend ");
+        let friends = item
+            .words
+            .iter()
+            .filter(|it| has_friends && !item.uncalled.contains(it));
+        for name in item.names.iter().chain(through_class).chain(friends) {
             providers.entry(name.clone()).or_default().push(at);
         }
     }
@@ -188,7 +200,12 @@ struct Context<'a> {
     /// Types that no other unit can name, and aliases of them.
     local_types: FxHashSet<BString>,
     statics: FxHashSet<BString>,
+    externs: FxHashSet<BString>,
     uncalled: FxHashSet<BString>,
+    /// A template has other instances for a local entity than for a declaration of it.
+    arguments: FxHashSet<BString>,
+    /// A template on a local type may run an initialiser in each part, and leave no other trace.
+    has_hidden_initialisers: bool,
     /// By scope and name.
     functions: FxHashSet<u128>,
     variables: FxHashMap<u128, usize>,
@@ -210,7 +227,12 @@ impl<'a> Context<'a> {
             options,
             local_types: FxHashSet::default(),
             statics: FxHashSet::default(),
+            externs: FxHashSet::default(),
             uncalled: FxHashSet::default(),
+            arguments: FxHashSet::default(),
+            has_hidden_initialisers: options.optimises
+                && (headers.constructs_when_instantiated
+                    || items.iter().any(|it| it.constructs_when_instantiated)),
             functions: FxHashSet::default(),
             variables: FxHashMap::default(),
         };
@@ -228,9 +250,26 @@ impl<'a> Context<'a> {
             if item.is_static {
                 context.statics.extend(item.names.iter().cloned());
             }
+            if item.is_extern {
+                context.externs.extend(item.names.iter().cloned());
+            }
             context.uncalled.extend(item.uncalled.iter().cloned());
+            context.arguments.extend(item.arguments.iter().cloned());
+        }
+        for item in items
+            .iter()
+            .rev()
+            .filter(|item| matches!(item.form, Form::Value { .. }))
+        {
+            if context.is_argument(item) {
+                context.arguments.extend(item.words.iter().cloned());
+            }
         }
         context
+    }
+
+    fn is_argument(&self, item: &Item) -> bool {
+        item.names.iter().any(|name| self.arguments.contains(name))
     }
 
     fn is_local(&self, words: &[BString]) -> bool {
@@ -257,13 +296,28 @@ impl<'a> Context<'a> {
                 return refuse(format!("it has `#pragma {}`", item.text));
             }
             Form::Ambient | Form::Pragma => (Sharing::Copied, true, false),
+            Form::Type if self.has_hidden_initialisers && item.in_unnamed_namespace => {
+                (Sharing::Private, false, false)
+            }
             Form::Type => (
                 Sharing::Copied,
                 is_qualified || item.names.iter().any(is_tag),
                 false,
             ),
             Form::Callable => (Sharing::Copied, is_found(), false),
-            &Form::Value { may_run_code } => (Sharing::Copied, is_qualified, may_run_code),
+            &Form::Value {
+                is_constant,
+                reads_variables,
+            } => {
+                let is_declared = |name: &BString| {
+                    self.externs.contains(name) || self.headers.may_declare_extern(name)
+                };
+                match is_constant && !self.is_internal(&item) && item.names.iter().any(is_declared)
+                {
+                    true => (Sharing::Private, false, reads_variables),
+                    false => (Sharing::Copied, is_qualified, reads_variables),
+                }
+            }
             Form::Instantiation => (Sharing::Declared(Stub::default()), false, false),
             Form::VariableOrPrototype
                 if self.functions.contains(&scoped_name(&item))
@@ -290,7 +344,7 @@ impl<'a> Context<'a> {
                 (sharing, is_everywhere, function.is_ordered)
             }
         };
-        let lasting = pragmas::first_lasting(item.pragmas.iter().map(|it| it.as_slice()));
+        let lasting = pragmas::first_lasting(item.pragmas.iter().map(|it| it.as_slice()), true);
         let entry = Entry {
             is_everywhere: is_everywhere || item.is_included || lasting.is_some(),
             id,
@@ -319,23 +373,35 @@ impl<'a> Context<'a> {
         let has_local_type = self.is_local(&function.signature_words);
         let is_only_called = !item.names.iter().any(|name| self.uncalled.contains(name));
         let is_helper = self.options.optimises
+            && (item.is_static || item.in_unnamed_namespace)
             && function.body_tokens <= LARGEST_COPIED_HELPER
             && is_only_called
             && !function.has_statics;
         let text = function.prototype.clone().unwrap_or_default();
         match &function.twin {
             _ if function.is_kept && (is_internal || has_local_type) => Sharing::Private,
-            _ if !is_internal && !has_local_type => match function.deduces_type {
+            _ if is_internal
+                && !is_only_called
+                && !item.in_unnamed_namespace
+                && self.is_argument(item) =>
+            {
+                Sharing::Private
+            }
+            _ if !is_internal && !has_local_type => match function.is_needed_whole {
                 true => Sharing::Private,
-                false => Sharing::Declared(Stub { text, handle: None }),
+                false => Sharing::Declared(Stub {
+                    text,
+                    ..Stub::default()
+                }),
             },
-            Some((before, after)) if is_internal && !is_helper && !function.deduces_type => {
+            Some((before, after)) if is_internal && !is_helper && !function.is_needed_whole => {
                 let twin = format!("recut_twin_{id:x}");
                 let pointer = format!("__typeof__({twin}) *const");
                 let mut handle: BString = [before, twin.as_bytes(), after, b";"].concat().into();
                 handle.extend(define_handle(&pointer, id, &format!("&{}", item.label)));
                 Sharing::Declared(Stub {
                     text,
+                    is_placeholder: false,
                     handle: Some(in_scope(item, &handle)),
                 })
             }
@@ -352,12 +418,27 @@ impl<'a> Context<'a> {
         if !item.qualifiers.is_empty() {
             return match item.in_unnamed_namespace || self.is_local(&item.qualifiers) {
                 true => Sharing::Private,
-                false => Sharing::Declared(Stub { text, handle: None }),
+                false => Sharing::Declared(Stub {
+                    text,
+                    ..Stub::default()
+                }),
             };
         }
         if is_repeated || variable.is_ambient || has_local_type && !item.in_unnamed_namespace {
             return Sharing::Private;
         }
+        if !item.in_unnamed_namespace && self.is_argument(item) {
+            return Sharing::Private;
+        }
+        // A debugger looks for what is in an unnamed namespace only in the current part.
+        let is_placeholder = item.in_unnamed_namespace && self.options.debug_info;
+        let Some(text) = (if is_placeholder {
+            variable.placeholder.clone()
+        } else {
+            Some(text)
+        }) else {
+            return Sharing::Private;
+        };
         // A constant is local without saying so, and a handle on an external one does no harm.
         let address = match self.options.language {
             Language::Cxx => format!("__builtin_addressof({})", item.label),
@@ -366,6 +447,7 @@ impl<'a> Context<'a> {
         let handle = define_handle("const volatile void *const", id, &address);
         Sharing::Declared(Stub {
             text,
+            is_placeholder,
             handle: Some(in_scope(item, &handle)),
         })
     }

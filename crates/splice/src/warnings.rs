@@ -7,12 +7,10 @@
 use std::collections::BTreeSet;
 
 use bstr::{BString, ByteSlice};
-use recut_slicer::Form;
-use rustc_hash::FxHashSet;
-use xxhash_rust::xxh3::xxh3_64;
+use recut_slicer::scan::words;
+use recut_slicer::{Form, Item, Language};
 
-use crate::headers::{ends_field, words_and_followers};
-use crate::{Contents, Unit, digest};
+use crate::{Contents, Headers, Options, Refusal, Source, Unit, digest, refuse};
 
 /// Said of what one part does not use, though another may.
 const ABOUT_USE: [&str; 7] = [
@@ -24,7 +22,7 @@ const ABOUT_USE: [&str; 7] = [
     "[-Wunneeded-",
     "[-Wunused-template]",
 ];
-/// Said of what another part defines. The merge fails if none does.
+/// Said of what another part defines.
 const ABOUT_ABSENCE: [&str; 2] = ["used but never defined", "[-Wundefined-internal]"];
 
 /// A line of a part's diagnostics, in terms that do not change when lines move.
@@ -54,7 +52,7 @@ impl Warning {
             let is_note = line.contains_str(": note: ");
             if line.contains_str(": warning: ") {
                 let has = |phrases: &[&str]| phrases.iter().any(|it| line.contains_str(it));
-                is_caused = is_foreign || has(&ABOUT_ABSENCE);
+                is_caused = is_foreign || has(&ABOUT_ABSENCE) && names_handled(unit, line);
                 is_about_use = has(&ABOUT_USE)
                     || has(&["[-Wunused-variable]"])
                         && placed.is_some_and(|it| is_value(unit, it.id));
@@ -134,10 +132,46 @@ impl Doubts {
         doubts.extend(idle_handles.iter().map(|id| digest([id])));
         doubts.extend((!preprocessor.is_empty()).then(|| digest([preprocessor])));
         doubts.extend((!unit.source.text.ends_with(b"\n")).then_some(0));
+        let items = || unit.entries.iter().map(|entry| &entry.item);
+        // These can clash with their like in another part.
+        let may_clash = |item: &&Item| item.has_extern || item.form == Form::Instantiation;
+        let clashing = unit.entries.iter().filter(|entry| may_clash(&&entry.item));
+        doubts.extend(clashing.map(|entry| entry.id ^ digest([&entry.item.text]).rotate_left(1)));
+        let is_internal = |item: &&Item| item.is_static || item.in_unnamed_namespace;
+        let prototypes =
+            items().filter(|item| item.form == Form::Callable && !item.text.contains(&b'{'));
+        let lacks_definition = |item: &&Item| {
+            let namesakes = || unit.named(&item.names).map(|at| &unit.entries[at].item);
+            2 * namesakes().filter(|it| it.text.contains(&b'{')).count() < namesakes().count()
+        };
+        let undefined = prototypes.filter(is_internal).filter(lacks_definition);
+        doubts.extend(undefined.map(|item| digest([&item.text])));
         if unit.options.clang {
-            doubts.extend(idle_fields(unit).map(u128::from));
+            doubts.extend(unit.headers.fields.doubts(items()));
         }
         Self(doubts)
+    }
+
+    /// For a whole source on precompiled includes. `printed` is its preprocessed text.
+    pub fn of_whole(
+        source: &Source,
+        preamble: usize,
+        headers: &Headers,
+        (printed, preprocessor): (&[u8], &[u8]),
+        options: Options,
+    ) -> Result<Self, Refusal> {
+        let mut doubts =
+            BTreeSet::from_iter((!preprocessor.is_empty()).then(|| digest([preprocessor])));
+        if options.clang && options.language == Language::Cxx {
+            let (items, _) = recut_slicer::items(
+                printed,
+                options.language,
+                source.first_line_after(preamble) - 1,
+            )
+            .or_else(|error| refuse(error.to_string()))?;
+            doubts.extend(headers.fields.doubts(items.iter()));
+        }
+        Ok(Self(doubts))
     }
 
     /// Whether a compile's output still holds, given the doubts at its time.
@@ -149,27 +183,12 @@ impl Doubts {
     }
 }
 
-/// Clang reports an unused private member only where it sees all the functions of its class.
-fn idle_fields<'u>(unit: &'u Unit) -> impl Iterator<Item = u64> + 'u {
-    let methods = unit
-        .entries
-        .iter()
-        .filter(|it| it.is_owned() && !it.item.qualifiers.is_empty());
-    let bodies = methods
-        .filter_map(|entry| entry.function())
-        .map(|it| &it.body_words);
-    let has_methods = bodies.clone().next().is_some();
-    let used: FxHashSet<u64> = bodies.flatten().map(|word| xxh3_64(word)).collect();
-    let classes = unit
-        .entries
-        .iter()
-        .filter(|entry| entry.item.form == Form::Type);
-    let own = classes.flat_map(|class| words_and_followers(&class.item.text));
-    let own = own
-        .filter(|&(_, next)| ends_field(next))
-        .map(|(word, _)| xxh3_64(word));
-    let all = unit.headers.fields.iter().copied().chain(own);
-    all.filter(move |field| has_methods && !used.contains(field))
+fn names_handled(unit: &Unit, line: &[u8]) -> bool {
+    let message = line
+        .split_once_str(": warning: ")
+        .map_or(line, |(_, message)| message);
+    unit.named(words(message))
+        .any(|at| unit.entries[at].handle().is_some())
 }
 
 impl Unit<'_> {

@@ -44,6 +44,8 @@ pub struct Facts {
     pub wraps_has_include: bool,
     pub has_pragma_once: bool,
     pub has_import: bool,
+    /// A pragma makes using some name an error or a warning, and `-E` does not show it.
+    pub restricts_names: bool,
     pub refusal: Option<Bypass>,
 }
 
@@ -119,6 +121,11 @@ impl Facts {
         let words: Vec<_> = word_uses(line).into_iter().map(|(word, _)| word).collect();
         match words[..] {
             [b"once", ..] => self.has_pragma_once = true,
+            [
+                b"GCC" | b"clang",
+                b"poison" | b"deprecated" | b"final" | b"restrict_expansion",
+                ..,
+            ] => self.restricts_names = true,
             [b"GCC" | b"clang", b"dependency", ..] => self.refusal = Some(Bypass::PragmaDependency),
             _ => {}
         }

@@ -38,6 +38,12 @@ pub struct Entered {
     facts: Arc<Facts>,
 }
 
+impl Entered {
+    pub fn restricts_names(&self) -> bool {
+        self.facts.restricts_names
+    }
+}
+
 pub struct Recorded {
     /// The source first.
     pub entered: Vec<Entered>,

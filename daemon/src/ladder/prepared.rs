@@ -12,7 +12,7 @@ use recut_splice::{Refusal, Source};
 use super::compile::Printed;
 use super::{Halt, Request};
 use crate::files::{Input, Seen, View, join};
-use crate::inputs::Recorded;
+use crate::inputs::{Entered, Recorded};
 use crate::link::Link;
 use crate::prepared::{Job, Parts, Ran, Runner, Spliced, Workshop, refuse};
 use crate::slices::Subject;
@@ -88,6 +88,8 @@ impl Request<'_> {
             presentation: subject.unit.presentation,
             source: text,
             printed: printed.text.clone(),
+            preprocessor_stderr: printed.run.diagnostics.clone(),
+            restricts_names: headers.iter().any(Entered::restricts_names),
             inputs: other_inputs.cloned().collect(),
             object: outputs.object.clone(),
             stderr: outputs.stderr.clone(),
@@ -154,6 +156,7 @@ impl Request<'_> {
             );
             match known {
                 Ok(known) if known.1.inputs.contains(&input) => {
+                    proof.check_doubts(&workshop, &known.0.text, &known.0.run.diagnostics)?;
                     Ok((outputs, known, proof.plain_time))
                 }
                 Ok(_) => refuse("its source changed meanwhile"),

@@ -51,7 +51,7 @@ impl Includes {
                 .make(&[text], args)
                 .map(|mut made| made.remove(0).bytes)
         };
-        let mut headers = Headers::new(&expand("-dD")?, &expand("-dM")?)?;
+        let mut headers = Headers::new(&expand("-dD")?, &expand("-dM")?, workshop.options())?;
 
         let no_room = |error| Refusal(format!("the cache folder cannot be written to: {error}"));
         let folder = os::make_private_folder(parent)
@@ -117,6 +117,9 @@ impl Includes {
             .any(|(path, stamp)| Stamp::at(os::path(path)) != Some(*stamp))
         {
             return refuse("the precompiled header is gone or damaged");
+        }
+        if workshop.stand_in.reads_copy() {
+            self.headers.check_movable(source, self.count)?;
         }
         vouch(workshop, &self.inputs)
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use blake3::Hash;
 use bstr::BString;
 use recut_cmdline::depfile::Depfile;
-use recut_cmdline::{Call, Language, Probe};
+use recut_cmdline::{Call, Probe};
 use recut_object::{FileMove, Line, Merge, Merged};
 use recut_protocol::Outputs;
 use recut_splice::{
@@ -42,6 +42,7 @@ pub struct Parts {
 struct Reference {
     inputs: Arc<[Input]>,
     lookups: u128,
+    restricts_names: bool,
     depfile: Option<Depfile>,
     stderr: BString,
     presentation: Hash,
@@ -80,7 +81,7 @@ impl Parts {
         job: &Job,
     ) -> Result<Self, Refusal> {
         let vouches = [includes.check(workshop)?, vouch(workshop, &job.inputs)?];
-        let expanded = expand(workshop, &includes)?;
+        let expanded = expand(workshop, &includes, job.restricts_names)?;
         let unit = cut(workshop, &includes, &expanded)?;
         let time = Some(job.plain_time).filter(|_| !job.options.prepare_above.is_zero());
         let mut built = earlier.map_or(Vec::new(), |earlier| earlier.built.clone());
@@ -100,6 +101,7 @@ impl Parts {
                     let reference = Reference {
                         inputs: Arc::clone(&job.inputs),
                         lookups: workshop.source.lookup_digest(includes.count),
+                        restricts_names: job.restricts_names,
                         depfile: job.depfile.clone(),
                         stderr: job.stderr.clone(),
                         presentation: job.presentation,
@@ -154,7 +156,7 @@ impl Parts {
         if depfile == Some(None) {
             return refuse("its depfile has another target");
         }
-        let expanded = expand(workshop, includes)?;
+        let expanded = expand(workshop, includes, reference.restricts_names)?;
         let unit = cut(workshop, includes, &expanded)?;
         let is_silent = reference.stderr.is_empty();
         if !is_silent
@@ -254,9 +256,10 @@ fn most_parts(
 }
 
 /// Preprocesses the source, if possible without reading its headers.
-fn expand(workshop: &Workshop, includes: &Includes) -> Result<Made, Refusal> {
+fn expand(workshop: &Workshop, includes: &Includes, needs_headers: bool) -> Result<Made, Refusal> {
     let source = workshop.source;
-    let macros = (!source.needs_whole_preamble(includes.count)).then_some(&includes.macro_file[..]);
+    let macros = (!needs_headers && !source.needs_whole_preamble(includes.count))
+        .then_some(&includes.macro_file[..]);
     let blanked = macros.map_or(0, |_| includes.count);
     let mut text = source.without_preamble(blanked, &|name| workshop.redirect(name));
     text.extend_from_slice(COUNTER_PROBE);
@@ -273,16 +276,7 @@ fn cut<'a>(
     includes: &'a Includes,
     expanded: &Made,
 ) -> Result<Unit<'a>, Refusal> {
-    let stand_in = &workshop.stand_in;
-    let options = recut_splice::Options {
-        language: match stand_in.probe.language {
-            Language::Cxx => recut_slicer::Language::Cxx,
-            _ => recut_slicer::Language::C,
-        },
-        clang: stand_in.is_clang(),
-        optimises: stand_in.optimises(),
-        openmp: stand_in.probe.slice_traits.openmp,
-    };
+    let options = workshop.options();
     Unit::new(
         workshop.source,
         includes.count,

@@ -26,6 +26,9 @@ pub struct Job {
     pub presentation: Hash,
     pub source: Vec<u8>,
     pub printed: Vec<u8>,
+    pub preprocessor_stderr: BString,
+    /// A header forbids some names, which only a run through the headers can check.
+    pub restricts_names: bool,
     /// All but the source.
     pub inputs: Arc<[Input]>,
     pub object: BString,

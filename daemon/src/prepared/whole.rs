@@ -9,7 +9,7 @@ use bstr::BString;
 use parking_lot::Mutex;
 use recut_object::Verdict;
 use recut_protocol::Outputs;
-use recut_splice::{Refusal, Source};
+use recut_splice::{Doubts, Refusal, Source};
 
 use super::includes::{Includes, confirm};
 use super::workshop::Made;
@@ -28,6 +28,7 @@ pub struct Proof {
     /// Warnings in the headers are only in `plain_stderr`, with the lines that include them.
     preamble: Hash,
     presentation: Hash,
+    doubts: Doubts,
     /// Of the source at the last compile.
     tokens: Mutex<u128>,
 }
@@ -43,6 +44,21 @@ fn compile(workshop: &Workshop, includes: &Includes) -> Result<Made, Refusal> {
 
 fn preamble_digest(workshop: &Workshop, includes: &Includes) -> Hash {
     blake3::hash(workshop.source.preamble_text(includes.count))
+}
+
+fn doubts(
+    workshop: &Workshop,
+    includes: &Includes,
+    printed: &[u8],
+    stderr: &[u8],
+) -> Result<Doubts, Refusal> {
+    Doubts::of_whole(
+        workshop.source,
+        includes.count,
+        &includes.headers,
+        (printed, stderr),
+        workshop.options(),
+    )
 }
 
 impl Proof {
@@ -71,6 +87,7 @@ impl Proof {
             plain_stderr: job.stderr.clone(),
             preamble: preamble_digest(workshop, &includes),
             presentation: job.presentation,
+            doubts: doubts(workshop, &includes, &job.printed, &job.preprocessor_stderr)?,
             tokens: workshop.source.token_digest().into(),
             includes,
         })
@@ -88,7 +105,24 @@ impl Proof {
     pub fn covers(&self, workshop: &Workshop, job: &Job) -> bool {
         self.includes.check(workshop).is_ok()
             && self.plain_stderr == job.stderr
+            && self
+                .check_doubts(workshop, &job.printed, &job.preprocessor_stderr)
+                .is_ok()
             && self.shows_same(workshop, job.presentation)
+    }
+
+    /// Some warnings need more of the headers than their precompiled form keeps.
+    pub fn check_doubts(
+        &self,
+        workshop: &Workshop,
+        printed: &[u8],
+        stderr: &[u8],
+    ) -> Result<(), Refusal> {
+        let now = doubts(workshop, &self.includes, printed, stderr)?;
+        match now.are_settled_by(&self.doubts, self.plain_stderr.is_empty()) {
+            true => Ok(()),
+            false => refuse("its warnings may have changed"),
+        }
     }
 
     fn shows_same(&self, workshop: &Workshop, presentation: Hash) -> bool {

@@ -7,9 +7,9 @@ use std::{fs, thread};
 
 use bstr::{BString, ByteSlice};
 use md5::{Digest, Md5};
-use recut_cmdline::{Call, Purpose, StandIn};
+use recut_cmdline::{Call, Language, Purpose, StandIn};
 use recut_protocol::TrialPlan;
-use recut_splice::{Refusal, Source};
+use recut_splice::{Options, Refusal, Source};
 
 use super::includes::Includes;
 use super::refuse;
@@ -79,6 +79,20 @@ impl<'a> Workshop<'a> {
             runner,
             copies: Cell::new(0),
         })
+    }
+
+    pub fn options(&self) -> Options {
+        let (stand_in, traits) = (&self.stand_in, &self.stand_in.probe.slice_traits);
+        Options {
+            language: match stand_in.probe.language {
+                Language::Cxx => recut_slicer::Language::Cxx,
+                _ => recut_slicer::Language::C,
+            },
+            clang: stand_in.is_clang(),
+            optimises: stand_in.optimises(),
+            openmp: traits.openmp,
+            debug_info: traits.debug_info,
+        }
     }
 
     pub fn source_name(&self) -> &[u8] {

@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use object::{LittleEndian as LE, elf};
 use rustc_hash::FxHashMap;
 
-use super::{HANDLE_PREFIX, SectionId, SymbolId};
+use super::{HANDLE_PREFIX, PLACEHOLDER_PREFIX, SectionId, SymbolId};
 use crate::elf::{Elf, Section, Symbol};
 use crate::error::text;
 use crate::{Error, section_name};
@@ -22,7 +22,7 @@ pub enum Fate {
     /// Kept as a member of this entry of [`Fates::groups`].
     Grouped(usize),
     Dropped,
-    /// A constant that an earlier part has too.
+    /// A placeholder, or a constant that an earlier part has too.
     Replaced(SectionId),
 }
 
@@ -96,14 +96,16 @@ impl Fates {
         let mut users = Vec::new();
         for (part, elf) in parts.iter().enumerate() {
             for symbol in &elf.symbols {
-                let Some(id) = symbol.name.strip_prefix(HANDLE_PREFIX.as_bytes()) else {
+                let placeholder = symbol.name.strip_prefix(PLACEHOLDER_PREFIX.as_bytes());
+                let Some(id) = placeholder.or(symbol.name.strip_prefix(HANDLE_PREFIX.as_bytes()))
+                else {
                     continue;
                 };
                 let (section, index) = handle_target(elf, symbol)
                     .ok_or_else(|| Error::unsupported("a handle that points at no symbol"))?;
                 self.sections[part][section] = Fate::Dropped;
                 let (id, target) = (text(id).into_owned(), SymbolId { part, index });
-                if !elf.symbols[index].is_defined() {
+                if placeholder.is_some() || !elf.symbols[index].is_defined() {
                     users.push((id, target));
                 } else if self.handles.insert(id, target).is_some() {
                     let name = text(elf.symbols[index].name);
@@ -117,6 +119,11 @@ impl Fates {
             let definition =
                 definition.ok_or_else(|| Error::unsupported(format!("no part defines {name}")))?;
             self.bindings.insert(user, *definition);
+            let section_of = |id: SymbolId| parts[id.part].symbols[id.index].section;
+            if let Some((own, index)) = section_of(user).zip(section_of(*definition)) {
+                let part = definition.part;
+                self.sections[user.part][own] = Fate::Replaced(SectionId { part, index });
+            }
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use memchr::memmem;
 use object::elf;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fates::{Fate, Fates, is_constant, is_foldable};
+use super::fates::{Fate, Fates, is_constant};
 use super::{SectionId, SymbolId};
 use crate::elf::{Elf, Rela, Section, Symbol};
 use crate::error::text;
@@ -90,8 +90,8 @@ impl Uses {
             elf::STT_FUNC => self.addressed.contains(&section) && !is_only_for_the_runtime(name),
             elf::STT_OBJECT | elf::STT_TLS if !self.referenced.contains(&section) => false,
             elf::STT_OBJECT if is_constant(&elf.sections[section.index]) => {
-                // Copies that could be folded have been. These are alike in name only.
-                name.starts_with(b"_ZT") || is_foldable(elf, symbol)
+                // Copies that could be folded have been.
+                !is_made_by_the_compiler(name)
             }
             elf::STT_OBJECT | elf::STT_TLS => name != STREAMS_GUARD,
             _ => false,
@@ -150,7 +150,9 @@ fn takes_address(from: &Section, rela: &Rela, symbol: &Symbol) -> bool {
         .r_addend
         .get(object::LittleEndian)
         .wrapping_add_unsigned(symbol.value);
+    let kind = rela.r_type(object::LittleEndian, false);
     let is_branch = from.has(elf::SHF_EXECINSTR)
+        && matches!(kind, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32)
         && matches!(
             from.data.get(..offset),
             Some([.., 0xe8 | 0xe9] | [.., 0x0f, 0x80..=0x8f])
@@ -167,6 +169,19 @@ fn is_only_for_the_runtime(name: &[u8]) -> bool {
             .iter()
             .any(|it| name.ends_with(it.as_bytes()))
         || memmem::find(name, b"omp_").is_some() && name.contains(&b'.')
+}
+
+fn is_made_by_the_compiler(name: &[u8]) -> bool {
+    let prefixes = [
+        "CSWTCH.",
+        "C.",
+        ".",
+        "__func__",
+        "__FUNCTION__",
+        "__PRETTY_FUNCTION__",
+        "GCC_except_table",
+    ];
+    prefixes.iter().any(|it| name.starts_with(it.as_bytes()))
 }
 
 /// Compilers number unnamed types and C's local statics through the unit, so differently in parts.

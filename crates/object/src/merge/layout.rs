@@ -25,50 +25,52 @@ pub type Places = Vec<Vec<Option<Place>>>;
 pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error> {
     let mut sections: Vec<OutputSection> = Vec::new();
     let mut by_kind = FxHashMap::default();
-    let mut places: Places = Vec::new();
+    let mut places: Places = parts
+        .iter()
+        .map(|elf| vec![None; elf.sections.len()])
+        .collect();
     let mut unresolved = Vec::new();
-    for (part, elf) in parts.iter().enumerate() {
-        places.push(vec![None; elf.sections.len()]);
-        for (index, section) in elf.sections.iter().enumerate() {
-            let group = match fates.of(SectionId { part, index }) {
-                Fate::Kept => None,
-                Fate::Grouped(group) => Some(group),
-                Fate::Replaced(first) => {
-                    places[part][index] = places[first.part][first.index];
-                    continue;
-                }
-                Fate::Dropped => continue,
+    for SectionId { part, index } in placing_order(parts, fates) {
+        let elf = &parts[part];
+        let section = &elf.sections[index];
+        let group = match fates.of(SectionId { part, index }) {
+            Fate::Kept => None,
+            Fate::Grouped(group) => Some(group),
+            Fate::Replaced(first) => {
+                places[part][index] = places[first.part][first.index];
+                continue;
+            }
+            Fate::Dropped => continue,
+        };
+        let header = section.header;
+        let shape = (section.kind.0, section.flags().0, header.sh_entsize.get(LE));
+        let at = *by_kind
+            .entry((section.name, shape, group))
+            .or_insert_with(|| {
+                sections.push(OutputSection::like(section, group));
+                sections.len() - 1
+            });
+        let (offset, relas) = if section_name::is_unwind(section.name) {
+            let stays = |rela: &Rela| {
+                let target = elf.relocation(rela).ok().and_then(|it| it.symbol.section);
+                target.is_some_and(|index| fates.of(SectionId { part, index }).stays())
             };
-            let header = section.header;
-            let shape = (section.kind.0, section.flags().0, header.sh_entsize.get(LE));
-            let at = *by_kind
-                .entry((section.name, shape, group))
-                .or_insert_with(|| {
-                    sections.push(OutputSection::like(section, group));
-                    sections.len() - 1
-                });
-            let (offset, relas) = if section_name::is_unwind(section.name) {
-                let stays = |rela: &Rela| {
-                    let target = elf.relocation(rela).ok().and_then(|it| it.symbol.section);
-                    target.is_some_and(|index| fates.of(SectionId { part, index }).stays())
-                };
-                // Padding would read as the end of the records.
-                let (data, relas) = unwind::prune(section, stays)?;
-                (
-                    sections[at].append(&data, data.len() as u64, 1),
-                    Cow::Owned(relas),
-                )
-            } else {
-                let offset = sections[at].append(section.data, section.size, section.alignment());
-                (offset, Cow::Borrowed(section.relas))
-            };
-            let place = Place {
-                section: at,
-                offset,
-            };
-            places[part][index] = Some(place);
-            unresolved.push((part, place, relas));
-        }
+            // Padding would read as the end of the records.
+            let (data, relas) = unwind::prune(section, stays)?;
+            (
+                sections[at].append(&data, data.len() as u64, 1),
+                Cow::Owned(relas),
+            )
+        } else {
+            let offset = sections[at].append(section.data, section.size, section.alignment());
+            (offset, Cow::Borrowed(section.relas))
+        };
+        let place = Place {
+            section: at,
+            offset,
+        };
+        places[part][index] = Some(place);
+        unresolved.push((part, place, relas));
     }
 
     let mut symbols = Symbols::collect(parts, fates, &places)?;
@@ -115,6 +117,21 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
         groups,
         symbols: symbols.finish()?,
     })
+}
+
+/// Clang runs the initialisers of COMDAT variables before a unit's own, and linkers go by the
+/// order of the sections.
+fn placing_order(parts: &[Elf], fates: &Fates) -> Vec<SectionId> {
+    let ids = parts.iter().enumerate().flat_map(|(part, elf)| {
+        (0..elf.sections.len()).map(move |index| SectionId { part, index })
+    });
+    let mut ids: Vec<_> = ids.collect();
+    ids.sort_by_key(|&id| match fates.of(id) {
+        Fate::Replaced(_) => 2,
+        Fate::Kept if parts[id.part].sections[id.index].kind == elf::SHT_INIT_ARRAY => 1,
+        _ => 0,
+    });
+    ids
 }
 
 /// Room for dropped copies in an empty section that linkers discard. Their debug info stays

@@ -22,6 +22,8 @@ use fates::Fates;
 pub use identity::Conflict;
 
 pub const HANDLE_PREFIX: &str = "recut.handle.";
+/// For a handle on a variable that only holds the place of another part's.
+pub const PLACEHOLDER_PREFIX: &str = "recut.placeholder.";
 
 pub struct Merged {
     pub object: Vec<u8>,

@@ -53,6 +53,14 @@ impl<'a> Symbols<'a> {
                     false => *globals.entry(symbol.name).or_insert(merged.len()),
                 };
                 match merged.get_mut(at) {
+                    Some(known)
+                        if is_dropped
+                            && known.is_defined()
+                            && known.raw.st_other != new.raw.st_other =>
+                    {
+                        let name = text(new.name);
+                        return Err(Error::unsupported(format!("two visibilities of {name}")));
+                    }
                     Some(known) => resolve(known, new)?,
                     None => merged.push(new),
                 }

@@ -24,6 +24,13 @@ const TYING_ATTRIBUTES: &[&str] = &[
     "cpu_dispatch",
     "cpu_specific",
 ];
+const CALLERS_ATTRIBUTES: &[&str] = &[
+    "deprecated",
+    "unavailable",
+    "nodiscard",
+    "warn_unused_result",
+    "returns_twice",
+];
 const ORDERING_ATTRIBUTES: &[&str] = &["constructor", "destructor", "init_priority"];
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -38,7 +45,8 @@ pub enum Form {
     Callable,
     /// A local constant, a variable's declaration, or an assertion.
     Value {
-        may_run_code: bool,
+        is_constant: bool,
+        reads_variables: bool,
     },
     Function(Function),
     Variable(Variable),
@@ -58,8 +66,8 @@ pub struct Function {
     pub signature_words: Vec<BString>,
     pub body_words: Vec<BString>,
     pub body_tokens: usize,
-    /// Callers need its body.
-    pub deduces_type: bool,
+    /// Callers need what only its definition says: its type, a default argument or an attribute.
+    pub is_needed_whole: bool,
     pub has_statics: bool,
     /// It is emitted even if nothing uses it.
     pub is_kept: bool,
@@ -73,6 +81,8 @@ pub struct Function {
 pub struct Variable {
     /// What declares it to other parts, which may be nothing. `None` if they need its definition.
     pub declaration: Option<BString>,
+    /// A definition without its value, if that runs no code.
+    pub placeholder: Option<BString>,
     pub is_ambient: bool,
     /// It has an attribute that gives it a place among initialisers or in a section.
     pub is_kept: bool,
@@ -108,6 +118,8 @@ pub(super) fn describe(c: Cursor, names: &Names, head: &Head, item: &mut Item) {
         is_ambient,
     };
     item.form = judge.form(own_tag.is_some());
+    item.constructs_when_instantiated = judge.constructs_when_instantiated();
+    item.is_extern = head.has(Specs::EXTERN | Specs::LINKAGE);
 }
 
 fn label(c: Cursor, id: &Id) -> String {
@@ -138,6 +150,7 @@ impl Judge<'_> {
         let is_kept = is_kept(c, before_body.clone()) && !flags.contains(Flags::TEMPLATED);
         match head.function() {
             _ if head.shape == Shape::Unknown || is_dispatcher => Form::Unknown,
+            _ if c.spelling(head.tokens.start) == b"register" => Form::Unknown,
             _ if has_attribute(c, head.tokens.clone(), TYING_ATTRIBUTES) => Form::Unknown,
             _ if head.has(Specs::INSTANTIATION) && is_root => Form::Instantiation,
             _ if head.has(Specs::INSTANTIATION) || head.shape == Shape::UsingDirective => {
@@ -145,28 +158,78 @@ impl Judge<'_> {
             }
             Some(function) if flags.contains(Flags::FUNCTION) => self.function(function, is_kept),
             _ if flags.contains(Flags::VARIABLE) && is_root => self.variable(is_kept),
-            _ if flags.contains(Flags::CONSTANT) && is_kept => self.variable(is_kept),
+            _ if flags.contains(Flags::CONSTANT) && (is_kept || self.may_construct()) => {
+                self.variable(is_kept)
+            }
             // An anonymous union, or a class that defines variables.
-            _ if is_root || self.has_inline_variable() => Form::Variable(Variable::default()),
+            _ if is_root || !flags.contains(Flags::TEMPLATED) && self.has_inline_variable() => {
+                Form::Variable(Variable::default())
+            }
             _ if self.is_ambient => Form::Ambient,
             _ if head.shape == Shape::Using || flags.contains(Flags::FUNCTION) => Form::Callable,
             _ if declares_tag || head.shape == Shape::Alias || head.has(Specs::TYPEDEF) => {
                 Form::Type
             }
             _ => Form::Value {
-                may_run_code: flags.contains(Flags::CONSTANT) && self.may_run_code(),
+                reads_variables: flags.contains(Flags::CONSTANT) && self.may_read_variables(),
+                is_constant: flags.contains(Flags::CONSTANT),
             },
         }
     }
 
-    fn may_run_code(&self) -> bool {
+    /// Whether every declared variable is known to have no constructor.
+    fn is_scalar(&self) -> bool {
         let (c, head) = (self.c, self.head);
-        let after_name = head.declarators[0].id.end..head.tokens.end;
-        let is_class =
-            (head.type_name.as_ref()).is_some_and(|id| !c.spelling(id.last).ends_with(b"_t"));
-        c.language == Language::Cxx
-            && !head.has(Specs::CONSTEXPR)
-            && (c.any(after_name, T::Ident) || is_class && !head.declarators[0].indirect)
+        let is_integer = |id: &Id| {
+            let name = c.spelling(id.last);
+            let width = name.strip_prefix(b"u").unwrap_or(name).strip_prefix(b"int");
+            matches!(
+                width,
+                Some(b"8_t" | b"16_t" | b"32_t" | b"64_t" | b"ptr_t" | b"max_t")
+            ) || matches!(name, b"size_t" | b"ssize_t" | b"ptrdiff_t")
+        };
+        let specifiers = head.tokens.start..head.declarators.first().map_or(0, |it| it.id.first);
+        let is_unknown = [T::Auto, T::Typeof, T::Class]
+            .iter()
+            .any(|&kind| c.any(specifiers.clone(), kind));
+        let is_pointer =
+            |it: &Declarator| it.indirect && !c.any(head.tokens.start..it.id.first, T::Amp);
+        head.declarators.iter().all(is_pointer)
+            || !is_unknown && head.type_name.as_ref().is_none_or(is_integer)
+    }
+
+    fn is_evaluated_late(&self) -> bool {
+        self.c.language == Language::Cxx && !self.head.has(Specs::CONSTEXPR)
+    }
+
+    /// Whether a constant's initialiser may call a constructor or a literal operator.
+    fn may_construct(&self) -> bool {
+        let c = self.c;
+        let is_suffixed = |at: usize| {
+            let suffix = self.names.text(c.name(at));
+            matches!(c.kind(at), T::Number | T::Text)
+                && !suffix.iter().all(|it| b"uUlLfFzZ".contains(it))
+        };
+        self.is_evaluated_late() && (!self.is_scalar() || self.head.tokens.clone().any(is_suffixed))
+    }
+
+    fn may_read_variables(&self) -> bool {
+        let after_name = self.head.declarators[0].id.end..self.head.tokens.end;
+        self.is_evaluated_late() && self.c.any(after_name, T::Ident)
+    }
+
+    fn constructs_when_instantiated(&self) -> bool {
+        let (c, head, flags) = (self.c, self.head, self.role.flags);
+        let calls = |it: &Declarator| c.any(it.id.end..head.tokens.end, T::OpenParen);
+        flags.contains(Flags::TEMPLATED)
+            && self.is_evaluated_late()
+            && match flags.contains(Flags::VARIABLE) {
+                true => {
+                    !head.has(Specs::CONST) && !self.is_scalar()
+                        || head.declarators.iter().any(calls)
+                }
+                false => head.tag.is_some() && self.has_inline_variable(),
+            }
     }
 
     fn has_inline_variable(&self) -> bool {
@@ -184,8 +247,7 @@ impl Judge<'_> {
         };
         let is_static_inline =
             |at: usize| c.kind(at) == T::Inline && c.any(at.saturating_sub(2)..at + 3, T::Static);
-        !self.role.flags.contains(Flags::TEMPLATED)
-            && (self.head.tokens.clone()).any(|at| is_static_inline(at) && is_variable(at))
+        (self.head.tokens.clone()).any(|at| is_static_inline(at) && is_variable(at))
     }
 
     fn function(&self, function: &Declarator, is_kept: bool) -> Form {
@@ -239,7 +301,11 @@ impl Judge<'_> {
             signature_words: words(c, self.names, signature.clone()),
             body_words: words(c, self.names, statements.unwrap_or(end)..body.end),
             body_tokens: body.len(),
-            deduces_type: is_inline_in_c
+            is_needed_whole: is_inline_in_c
+                || !is_redeclarable
+                    && head.body.is_some()
+                    && (c.any(id.end..end, T::Assign)
+                        || has_attribute(c, signature.clone(), CALLERS_ATTRIBUTES))
                 || c.any(
                     returned.map_or(signature.start..id.first, |arrow| arrow..end),
                     T::Auto,
@@ -277,8 +343,18 @@ impl Judge<'_> {
     }
 
     fn variable(&self, is_kept: bool) -> Form {
+        let declaration = self.declaration().filter(|_| !is_kept);
+        let is_plain = self.is_scalar()
+            && !self.c.any(
+                self.head.tokens.start..self.role.tail.unwrap_or(0),
+                T::Const,
+            );
         Form::Variable(Variable {
-            declaration: self.declaration().filter(|_| !is_kept),
+            placeholder: declaration
+                .as_ref()
+                .filter(|_| is_plain)
+                .map(|it| it.replacen("extern ", "", 1).into()),
+            declaration,
             is_ambient: self.is_ambient,
             is_kept,
         })
@@ -297,14 +373,15 @@ impl Judge<'_> {
             self.is_thread_local(at)
                 || matches!(c.kind(at), T::Amp | T::AndAnd | T::Asm | T::Inline)
         };
-        let is_scalar = variable.indirect
-            || head
-                .type_name
-                .as_ref()
-                .is_none_or(|it| c.spelling(it.last).ends_with(b"_t"));
-        // A call may give an integer that other code uses as a constant expression.
-        let may_be_constant = head.has(Specs::CONST) && is_scalar && !variable.indirect;
-        if id.qualified && !head.has(Specs::SPECIALISATION) && !may_be_constant {
+        // Other code may use an integer as a constant expression, whatever its type is called.
+        let is_class = head
+            .type_name
+            .as_ref()
+            .is_some_and(|it| it.arguments.is_some())
+            || (kept.end..head.tokens.end).any(|at| c.spelling(at).ends_with(b"\""));
+        let may_be_constant =
+            head.has(Specs::CONST) && !variable.indirect && (!is_class || self.is_scalar());
+        if id.qualified && !head.has(Specs::SPECIALISATION) && !may_be_constant && !is_unbounded {
             return Some(BString::default());
         }
         if is_unbounded || may_be_constant || kept.clone().any(is_special) {

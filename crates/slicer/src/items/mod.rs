@@ -41,6 +41,13 @@ pub struct Item {
     pub scopes: Vec<BString>,
     pub in_unnamed_namespace: bool,
     pub is_static: bool,
+    pub is_extern: bool,
+    /// The identifiers in what look like template arguments.
+    pub arguments: Vec<BString>,
+    /// It is a template with a static variable whose initialiser may run code.
+    pub constructs_when_instantiated: bool,
+    /// Its body declares something of the outer scope.
+    pub has_extern: bool,
     /// The pragmas between its tokens, without `#pragma`.
     pub pragmas: Vec<BString>,
     pub form: Form,
@@ -201,6 +208,8 @@ impl Reader<'_> {
             head: text.clone(),
             text,
             words: words(c, self.names, tokens.clone()),
+            arguments: words(c, self.names, template_arguments(c, tokens.clone())),
+            has_extern: c.any(tokens.start + 1..tokens.end, T::Extern),
             uncalled: words(c, self.names, tokens.filter(is_uncalled)),
             scopes: self.scopes.iter().map(|scope| scope.0.clone()).collect(),
             in_unnamed_namespace: self.scopes.iter().any(|scope| scope.1),
@@ -231,6 +240,16 @@ impl Reader<'_> {
         }
         pragmas
     }
+}
+
+fn template_arguments(c: Cursor, tokens: Range<usize>) -> impl Iterator<Item = usize> {
+    let mut end = 0;
+    tokens.filter(move |&at| {
+        if at >= end && c.kind(at) == T::Less && c.kind_before(at) == T::Ident {
+            end = c.angles(at).unwrap_or(end);
+        }
+        at < end
+    })
 }
 
 fn spell(c: Cursor, tokens: impl Iterator<Item = usize>) -> BString {
