@@ -209,14 +209,21 @@ pub fn detach() -> io::Result<()> {
     Ok(())
 }
 
-/// Makes the command yield processor and disk to all else, in a process group of its own that
-/// ends with the calling thread.
+/// Makes the command yield processor and disk to all else, in a session of its own that ends
+/// with the calling thread.
 pub fn run_idly(command: &mut Command, name: &[u8]) {
     const IO_PRIORITY_OF_PROCESS: libc::c_int = 1;
     const IDLE_IO_CLASS: libc::c_int = 3 << 13;
-    // SAFETY: only system calls, on initialised values. All are hints, and may fail.
+    // SAFETY: only system calls, on initialised values. The priorities are hints, and may fail.
     let lower = || unsafe {
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        check(libc::setsid())?;
+        // Where sessions are scheduled as groups, a process's own priority counts only within its.
+        let group = libc::open(
+            c"/proc/self/autogroup".as_ptr(),
+            libc::O_WRONLY | libc::O_CLOEXEC,
+        );
+        libc::write(group, c"19".as_ptr().cast(), 2);
         libc::setpriority(libc::PRIO_PROCESS, 0, 19);
         libc::sched_setscheduler(0, libc::SCHED_IDLE, &mem::zeroed());
         libc::syscall(
@@ -228,7 +235,7 @@ pub fn run_idly(command: &mut Command, name: &[u8]) {
         Ok(())
     };
     // SAFETY: the closure neither allocates nor locks.
-    unsafe { command.arg0(path(name)).process_group(0).pre_exec(lower) };
+    unsafe { command.arg0(path(name)).pre_exec(lower) };
 }
 
 /// If the child has ended: whether it succeeded, and the processor time of it and its children.

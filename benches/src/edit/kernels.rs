@@ -26,7 +26,7 @@ pub fn source() -> String {
             "void kernel_{number}(const Operands& operands) {{\n  ++calls;\n  \
              dispatch(operands.type, [&](auto zero) {{\n    using T = decltype(zero);\n    \
              const T k = /*edit*/ {constant};\n    \
-             binary_loop<T>(operands, [k](T a, T b) -> T {{ return {formula}; }});\n  }});\n}}\n\n"
+             binary_loop<T>(operands, [=](T a, T b) -> T {{ return {formula}; }});\n  }});\n}}\n\n"
         );
     }
     text += "} // namespace\n\n";

@@ -5,7 +5,7 @@ mod kernels;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use recut_object::Verdict;
 
@@ -260,8 +260,11 @@ impl<'a> Session<'a> {
         );
         let mut ratios = Vec::new();
         for _ in 0..RUNS {
-            let time =
-                |program| process::time(&mut Command::new(program)).context("a program failed");
+            let time = |program| -> Result<f64> {
+                let before = process::children_cpu();
+                process::run(&mut Command::new(program))?;
+                Ok(process::children_cpu() - before)
+            };
             ratios.push(time(&cached.1)? / time(&plain.1)?);
         }
         let slowdown = median(ratios);

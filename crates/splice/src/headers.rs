@@ -24,6 +24,8 @@ pub struct Headers {
     called: FxHashSet<u64>,
     tags: FxHashSet<u64>,
     externs: FxHashSet<u64>,
+    /// The words of declarations with `static`.
+    statics: FxHashSet<u64>,
     pub(crate) fields: Fields,
     pub(crate) constructs_when_instantiated: bool,
     /// A function that they declare runs before or after `main`.
@@ -61,6 +63,7 @@ impl Headers {
             called: FxHashSet::default(),
             tags: FxHashSet::default(),
             externs: FxHashSet::default(),
+            statics: FxHashSet::default(),
             fields: Fields::of(own().filter(|_| options.clang)),
             constructs_when_instantiated: own().any(|item| item.constructs_when_instantiated),
             orders_functions: false,
@@ -73,7 +76,7 @@ impl Headers {
                 definitions.insert(split_name(operands).0, line);
             }
         }
-        let mut in_file = false;
+        let (mut in_file, mut is_static) = (false, false);
         let mut touched = FxHashSet::default();
         for line in printed.lines() {
             if line.starts_with(b"# ") {
@@ -90,7 +93,9 @@ impl Headers {
                         .extend([b"#undef ", name, b"\n", definition].concat());
                 }
             } else {
-                headers.note_words(line);
+                is_static |= line.contains_str("static");
+                headers.note_words(line, is_static);
+                is_static &= !line.trim_ascii_end().ends_with(b";");
             }
         }
         headers
@@ -99,18 +104,21 @@ impl Headers {
         Ok(headers)
     }
 
-    fn note_words(&mut self, line: &[u8]) {
+    fn note_words(&mut self, line: &[u8], is_static: bool) {
         let is_extern = line.contains_str("extern");
         let has_attribute = line.contains_str("__attribute") || line.contains_str("[[");
-        let mut is_in_tag_head = false;
+        let (mut is_in_tag_head, mut after_previous) = (false, b' ');
         for (word, next) in words_and_followers(line) {
             let key = xxh3_64(word);
             // What follows may be on the next line.
             self.called
                 .extend(matches!(next, b'(' | b'<' | b'\n').then_some(key));
+            self.statics.extend(is_static.then_some(key));
             self.externs.extend(is_extern.then_some(key));
             self.orders_functions |= has_attribute
+                && matches!(after_previous, b'(' | b':' | b',')
                 && matches!(word.trim_with(|c| c == '_'), b"constructor" | b"destructor");
+            after_previous = next;
             self.tags
                 .extend((is_in_tag_head || line.starts_with(word)).then_some(key));
             is_in_tag_head = matches!(word, b"class" | b"struct" | b"union" | b"enum")
@@ -121,6 +129,10 @@ impl Headers {
     /// Whether a call in the headers may find a later function of this name.
     pub(crate) fn may_call(&self, name: &[u8]) -> bool {
         matches!(name, b"begin" | b"end" | b"get") || self.called.contains(&xxh3_64(name))
+    }
+
+    pub(crate) fn may_define_static(&self, name: &[u8]) -> bool {
+        self.statics.contains(&xxh3_64(name))
     }
 
     pub(crate) fn may_declare_extern(&self, name: &[u8]) -> bool {

@@ -7,18 +7,22 @@
 //! The crate reads no file and runs no compiler.
 
 mod chunks;
+mod explain;
 mod fields;
 mod headers;
 mod macros;
 mod part;
 mod plan;
 mod pragmas;
+mod reach;
+mod sharing;
 mod source;
 mod unit;
 mod warnings;
 
+pub use explain::Compiled;
 pub use headers::{COUNTER_PROBE, Headers, code_length, starts_with_code};
-pub use part::{Compiled, Contents, KEEP_VARIABLES, Part};
+pub use part::{Contents, KEEP_VARIABLES, Part};
 pub use plan::{Plan, Split};
 pub use source::{Redirect, Source};
 pub use unit::{Options, Unit};

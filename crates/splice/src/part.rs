@@ -1,16 +1,14 @@
 //! What one part holds, and its text.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
 use recut_object::{HANDLE_PREFIX, PLACEHOLDER_PREFIX};
-use recut_slicer::scan::words;
-use recut_slicer::{Form, Language};
-use rustc_hash::FxHashSet;
+use recut_slicer::Language;
 
+use crate::reach::{Reach, stand_in};
 use crate::unit::{Entry, Sharing};
-use crate::{Plan, Redirect, Refusal, Unit, digest, refuse};
+use crate::{Redirect, Refusal, Unit, digest, refuse};
 
 /// Without it Clang folds a local variable that this part only reads or only writes, and the
 /// merge would not see that two parts use it.
@@ -22,91 +20,13 @@ pub const KEEP_VARIABLES: [&str; 2] = [
 const OPAQUE_INITIALISER: &str = "namespace { struct recut_barrier { __attribute__((always_inline, nodebug)) \
     recut_barrier() { __asm__ volatile(\"\"); } } ";
 
-/// What a part's own definitions lead to.
-pub(crate) struct Reach {
-    pub number: usize,
-    /// By chunk: whether it stands as it was written.
-    written: Vec<bool>,
-    /// By entry: whether it is there, whole or declared.
-    present: Vec<bool>,
-    /// Parts that hold what this one cannot do without.
-    pub needs: BTreeSet<usize>,
-}
-
-impl Reach {
-    pub fn of_all(unit: &Unit, homes: &[usize], order: &[usize]) -> Vec<Self> {
-        let start = |&number: &usize| {
-            let mut reach = Self {
-                number,
-                written: vec![false; unit.chunks.len()],
-                present: vec![false; unit.entries.len()],
-                needs: BTreeSet::new(),
-            };
-            let is_seed = |entry: &Entry| {
-                let chunk = &unit.chunks[entry.chunk];
-                entry.is_everywhere
-                    || (chunk.is_owned || chunk.is_ordered) && homes[entry.chunk] == number
-            };
-            let seeds = (0..unit.entries.len()).filter(|&at| is_seed(&unit.entries[at]));
-            reach.extend(unit, homes, seeds.collect());
-            reach
-        };
-        let mut all: Vec<Self> = order.iter().map(start).collect();
-        // What nothing uses has to be valid all the same.
-        for (at, chunk) in unit.chunks.iter().enumerate().rev() {
-            if !all.iter().any(|reach| reach.written[at])
-                && let Some(home) = all.iter_mut().find(|reach| reach.number == homes[at])
-            {
-                home.extend(unit, homes, vec![chunk.entries.start]);
-            }
-        }
-        all.retain(|reach| reach.written.contains(&true));
-        all
-    }
-
-    fn extend(&mut self, unit: &Unit, homes: &[usize], mut pending: Vec<usize>) {
-        while let Some(at) = pending.pop() {
-            if std::mem::replace(&mut self.present[at], true) {
-                continue;
-            }
-            let entry = &unit.entries[at];
-            let (chunk, home) = (&unit.chunks[entry.chunk], homes[entry.chunk]);
-            if !chunk.is_owned || home == self.number {
-                if !std::mem::replace(&mut self.written[entry.chunk], true) {
-                    pending.extend(chunk.entries.clone());
-                }
-                pending.extend(unit.named(&entry.item.words));
-            } else if let Some(text) = stand_in(entry) {
-                pending.extend(unit.named(words(text)));
-            } else {
-                self.needs.insert(home);
-            }
-        }
-    }
-
-    fn declares(&self, unit: &Unit, at: usize) -> bool {
-        self.present[at] && !self.written[unit.entries[at].chunk]
-    }
-}
-
-/// What stands for an entry where its chunk is blanked.
-fn stand_in(entry: &Entry) -> Option<&[u8]> {
-    match &entry.sharing {
-        Sharing::Declared(stub) => Some(&stub.text),
-        Sharing::Copied if entry.item.pragmas.is_empty() && entry.item.form != Form::Pragma => {
-            Some(&entry.item.text)
-        }
-        _ => None,
-    }
-}
-
 pub struct Part {
     /// Its name in the [`Plan`].
     pub number: usize,
     /// Equal for parts that compile to the same code, but for their line numbers.
     pub key: u128,
     pub contents: Contents,
-    reach: Reach,
+    pub(crate) reach: Reach,
     /// By chunk, the text that replaces it.
     stand_ins: Vec<Vec<u8>>,
     prologue: String,
@@ -137,16 +57,6 @@ impl Contents {
         }
         lines
     }
-}
-
-/// A function of a part that has to be compiled.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Compiled {
-    /// It is compiled only because its neighbours are.
-    pub is_bystander: bool,
-    pub name: String,
-    /// It reads after the name.
-    pub reason: String,
 }
 
 impl Part {
@@ -245,7 +155,7 @@ impl Part {
         text
     }
 
-    fn written<'u>(&self, unit: &'u Unit) -> impl Iterator<Item = (usize, &'u Entry)> {
+    pub(crate) fn written<'u>(&self, unit: &'u Unit) -> impl Iterator<Item = (usize, &'u Entry)> {
         let entries = unit.entries.iter().enumerate();
         entries.filter(|(_, entry)| self.reach.written[entry.chunk])
     }
@@ -290,65 +200,6 @@ impl Part {
             )),
             None => Ok(()),
         }
-    }
-
-    /// Why each of its functions has to be compiled, if `plan` was made for the text before.
-    pub fn explain(&self, unit: &Unit, plan: &Plan) -> Vec<Compiled> {
-        let change = |entry: &Entry| match plan.seen.get(&entry.id) {
-            None => Some("is new"),
-            Some(&(_, written)) if written != unit.chunks[entry.chunk].written => Some("changed"),
-            Some(&(tokens, _)) if tokens != digest([&entry.item.text]) => {
-                Some("has a macro or line number that changed")
-            }
-            Some(_) => None,
-        };
-        let is_code = |entry: &Entry| {
-            entry.function().is_some()
-                || entry.item.form == Form::Callable && entry.item.text.contains(&b'{')
-        };
-        let explain = |(at, entry): (usize, &Entry)| {
-            let is_changed = |other: &Entry| match self.reach.written[other.chunk] {
-                true => change(other).is_some() && !other.is_owned(),
-                false => change(other) == Some("is new"),
-            };
-            let reason = match (change(entry), self.first_used(unit, at, &is_changed)) {
-                (Some(change), _) => Some(change.to_owned()),
-                (None, Some(used)) => Some(format!("uses `{}`, which changed", used.item.label)),
-                (None, None) => None,
-            };
-            (reason.is_some() || entry.is_owned()).then(|| Compiled {
-                name: entry.item.label.clone(),
-                is_bystander: reason.is_none(),
-                reason: reason.unwrap_or("is in a part that changed".into()),
-            })
-        };
-        self.written(unit)
-            .filter(|(_, entry)| is_code(entry))
-            .filter_map(explain)
-            .collect()
-    }
-
-    fn first_used<'u>(
-        &self,
-        unit: &'u Unit,
-        user: usize,
-        is_wanted: &dyn Fn(&Entry) -> bool,
-    ) -> Option<&'u Entry> {
-        let mut seen = FxHashSet::from_iter([user]);
-        let mut pending = vec![user];
-        while let Some(at) = pending.pop() {
-            for used in unit
-                .named(&unit.entries[at].item.words)
-                .filter(|&it| seen.insert(it))
-            {
-                let entry = &unit.entries[used];
-                if is_wanted(entry) {
-                    return Some(entry);
-                }
-                pending.extend((!entry.is_owned()).then_some(used));
-            }
-        }
-        None
     }
 }
 

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::part::{Part, Reach};
+use crate::part::Part;
+use crate::reach::Reach;
 use crate::{Refusal, Unit, digest, refuse};
 
 /// Lasts from edit to edit, so that an edit changes as few parts as it can.

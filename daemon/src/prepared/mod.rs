@@ -2,6 +2,7 @@
 //!
 //! All of it belongs to this one daemon and ends with it. The next edit makes it again.
 
+mod built;
 mod idle_runner;
 mod includes;
 mod parts;

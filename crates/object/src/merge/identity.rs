@@ -62,7 +62,7 @@ impl Uses {
         Ok(uses)
     }
 
-    pub fn conflicts(&self, parts: &[Elf]) -> Vec<Conflict> {
+    pub fn conflicts(&self, parts: &[Elf], is_distinct: &dyn Fn(&[u8]) -> bool) -> Vec<Conflict> {
         let mut holders: FxHashMap<Vec<u8>, BTreeMap<usize, &[u8]>> = FxHashMap::default();
         for (part, elf) in parts.iter().enumerate() {
             for symbol in elf.symbols.iter().filter(|symbol| symbol.is_local()) {
@@ -73,7 +73,9 @@ impl Uses {
                 }
             }
         }
-        let repeated = holders.into_values().filter(|copies| copies.len() > 1);
+        let repeated = holders
+            .into_values()
+            .filter(|copies| copies.len() > 1 && !copies.values().all(|name| is_distinct(name)));
         let mut conflicts: Vec<_> = repeated
             .map(|copies| Conflict {
                 symbol: copies.values().take(1).map(|name| text(name)).collect(),

@@ -37,8 +37,9 @@ pub enum Merge {
     Conflicts(Vec<Conflict>),
 }
 
-/// Initialisers run in the order of `parts`.
-pub fn merge(parts: &[&[u8]]) -> Result<Merge, Error> {
+/// Initialisers run in the order of `parts`. `is_distinct` says whether local symbols with some
+/// name are different entities in different parts.
+pub fn merge(parts: &[&[u8]], is_distinct: &dyn Fn(&[u8]) -> bool) -> Result<Merge, Error> {
     let parts: Vec<Elf> = parts
         .iter()
         .map(|part| Elf::parse(part))
@@ -48,7 +49,7 @@ pub fn merge(parts: &[&[u8]]) -> Result<Merge, Error> {
     }
     let fates = Fates::decide(&parts)?;
     let uses = identity::Uses::trace(&parts, &fates)?;
-    let conflicts = uses.conflicts(&parts);
+    let conflicts = uses.conflicts(&parts, is_distinct);
     if !conflicts.is_empty() {
         return Ok(Merge::Conflicts(conflicts));
     }

@@ -26,7 +26,7 @@ fn corrupted_objects() {
             let _ = (
                 symbols(&damaged),
                 emission(&damaged),
-                merge(&[&damaged]),
+                merge(&[&damaged], &|_| false),
                 compare(&damaged, &object),
             );
             moved += u64::from(project.move_lines(&damaged, &moves).is_ok());

@@ -21,7 +21,7 @@ fn more_sections_than_a_header_can_count() {
         );
         project.compile("gcc part.s")
     });
-    let Ok(Merge::Done(merged)) = merge(&[&parts[0], &parts[1]]) else {
+    let Ok(Merge::Done(merged)) = merge(&[&parts[0], &parts[1]], &|_| false) else {
         panic!("the parts were not merged");
     };
     project.write("merged.o", merged.object);
@@ -38,6 +38,6 @@ fn a_definition_in_two_parts_is_refused() {
     let project = Project::empty();
     project.write("part.c", "int twice(void) { return 2; }\n");
     let part = project.compile("gcc part.c");
-    let error = merge(&[&part, &part]).err().unwrap();
+    let error = merge(&[&part, &part], &|_| false).err().unwrap();
     assert_eq!(error.to_string(), "not supported: two parts define twice");
 }
