@@ -68,7 +68,7 @@ impl Values {
             // Debug info has the columns of prototypes.
             let by_interface =
                 is_used && !options.debug_info && !position_matters && !entry.is_root;
-            if let Some(interface) = by_interface.then(|| entry.decl.interface).flatten() {
+            if let Some(interface) = entry.decl.interface.filter(|_| by_interface) {
                 let context =
                     u128::from(entry.surroundings) << 1 | u128::from(entry.has(Flags::SYSTEM));
                 values
