@@ -42,10 +42,10 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
     for toolchain in TOOLCHAINS.into_iter().filter(|&t| fixture.runs_with(t)) {
         for &variant in &variants {
             let fixture = fixture.clone();
-            trials.push(Trial::test(
-                format!("{name}::{}{}", toolchain.name, variant.suffix()),
-                move || Ok(player::play(&fixture, toolchain, variant)?),
-            ));
+            let test = format!("{name}::{}{}", toolchain.name, variant.suffix());
+            let is_ignored = !variant.runs_by_default(&test);
+            let play = move || Ok(player::play(&fixture, toolchain, variant)?);
+            trials.push(Trial::test(test, play).with_ignored_flag(is_ignored));
         }
     }
     trials

@@ -37,6 +37,13 @@ impl Variant {
         variants
     }
 
+    /// Edited runs cost as much as all others together, so a fixed sample of them is the default.
+    pub fn runs_by_default(self, test: &str) -> bool {
+        const ONE_IN: usize = 8;
+        let checksum: usize = test.bytes().map(usize::from).sum();
+        self != Self::Edited || checksum.is_multiple_of(ONE_IN)
+    }
+
     pub fn suffix(self) -> String {
         match self {
             Self::Watched | Self::Prepared => String::new(),
