@@ -101,11 +101,14 @@ pub fn run(options: &Options, programs: &Programs) -> Result<()> {
             session.edit(false)?;
             session.compile()?;
             let preparing = session.recut.wait()?;
-            let [in_place, longer] =
-                [false, true].map(|adds_line| session.time_edits(options.edits, adds_line));
-            let (in_place, longer) = (in_place?, longer?);
-            let plain =
-                process::time(session.arguments(&mut Command::new(&toolchain.cxx), "plain.o"))?;
+            // Taking turns, so that a slow spell of the machine falls on all three.
+            let mut times: [Vec<f64>; 3] = Default::default();
+            for _ in 0..options.edits {
+                times[0].push(session.time_edit(false)?);
+                times[1].push(session.time_edit(true)?);
+                times[2].push(session.compile_plain()?);
+            }
+            let [in_place, longer, plain] = times.map(median);
             let size =
                 |name| files::read(&folder.path().join(name)).map(|bytes| bytes.len() as f64);
             table.row(&[
@@ -190,6 +193,10 @@ impl<'a> Session<'a> {
         process::time(self.arguments(self.recut.command().arg(self.compiler), "recut.o"))
     }
 
+    fn compile_plain(&self) -> Result<f64> {
+        process::time(self.arguments(&mut Command::new(self.compiler), "plain.o"))
+    }
+
     /// Steps through the marks so that neighbouring edits are in distant functions.
     fn edit(&mut self, adds_line: bool) -> Result<()> {
         self.edits += 1;
@@ -204,20 +211,17 @@ impl<'a> Session<'a> {
         files::write(&self.folder.join("unit.cpp"), &self.text)
     }
 
-    fn time_edits(&mut self, count: u8, adds_line: bool) -> Result<f64> {
-        let mut times = Vec::new();
-        for _ in 0..count {
-            self.edit(adds_line)?;
-            times.push(self.compile()?);
-            let decision = self.recut.why(&self.folder.join("unit.cpp"))?;
-            eprintln!(
-                "  {}: {decision} because {}",
-                duration(times[times.len() - 1]),
-                decision.reason
-            );
-            self.recut.wait()?;
-        }
-        Ok(median(times))
+    fn time_edit(&mut self, adds_line: bool) -> Result<f64> {
+        self.edit(adds_line)?;
+        let time = self.compile()?;
+        let decision = self.recut.why(&self.folder.join("unit.cpp"))?;
+        eprintln!(
+            "  {}: {decision} because {}",
+            duration(time),
+            decision.reason
+        );
+        self.recut.wait()?;
+        Ok(time)
     }
 
     /// Compares the last object with the plain compiler's, as far as the mode promises.
