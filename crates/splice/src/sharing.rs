@@ -26,6 +26,7 @@ pub struct Context<'a> {
     /// A template on a local type may run an initialiser in each part, and leave no other trace.
     has_hidden_initialisers: bool,
     /// By scope and name.
+    local_classes: FxHashSet<u128>,
     functions: FxHashSet<u128>,
     variables: FxHashMap<u128, usize>,
 }
@@ -37,6 +38,15 @@ fn scoped_name(item: &Item) -> u128 {
             .chain(&item.qualifiers)
             .chain(&item.names),
     )
+}
+
+/// An alias does not count: code can use the class behind it without it.
+fn local_class_name(item: &Item) -> Option<&BString> {
+    let mut words = words(&item.text);
+    let (key, name) = (words.next()?, words.next()?);
+    let is_class = item.form == Form::Type && matches!(key, b"class" | b"struct");
+    let name = item.names.iter().find(|it| *it == name);
+    name.filter(|_| is_class && item.in_unnamed_namespace)
 }
 
 impl<'a> Context<'a> {
@@ -52,6 +62,7 @@ impl<'a> Context<'a> {
             has_hidden_initialisers: options.optimises
                 && (headers.constructs_when_instantiated
                     || items.iter().any(|it| it.constructs_when_instantiated)),
+            local_classes: FxHashSet::default(),
             functions: FxHashSet::default(),
             variables: FxHashMap::default(),
         };
@@ -65,6 +76,10 @@ impl<'a> Context<'a> {
                 Form::Function(_) => drop(context.functions.insert(scoped_name(item))),
                 Form::Variable(_) => *context.variables.entry(scoped_name(item)).or_default() += 1,
                 _ => {}
+            }
+            if let Some(name) = local_class_name(item) {
+                let scoped = digest(item.scopes.iter().chain([name]));
+                context.local_classes.insert(scoped);
             }
             if item.is_static {
                 context.statics.extend(item.names.iter().cloned());
@@ -95,6 +110,11 @@ impl<'a> Context<'a> {
         words.iter().any(|word| self.local_types.contains(word))
     }
 
+    fn is_local_member(&self, item: &Item) -> bool {
+        let class = digest(item.scopes.iter().chain(&item.qualifiers));
+        item.qualifiers.len() == 1 && self.local_classes.contains(&class)
+    }
+
     fn is_internal(&self, item: &Item) -> bool {
         item.in_unnamed_namespace
             || item.is_static
@@ -106,8 +126,9 @@ impl<'a> Context<'a> {
         let is_called = || item.names.iter().any(|name| self.headers.may_call(name));
         let is_tag = |name: &BString| self.headers.may_declare_tag(name);
         let is_qualified = !item.qualifiers.is_empty();
+        let is_local_member = item.form != Form::Type && self.is_local_member(&item);
         // A namespace among the qualifiers is no class, but a function in one may be called.
-        let is_found = || item.qualifiers.iter().any(is_tag) || is_called();
+        let is_found = || item.qualifiers.iter().any(is_tag) || !is_local_member && is_called();
         let line = item.first_line;
         let (sharing, is_everywhere, is_ordered) = match &item.form {
             Form::Unknown => return refuse(format!("line {line} is not understood")),
@@ -170,6 +191,7 @@ impl<'a> Context<'a> {
             chunk: 0,
             sharing,
             is_ordered,
+            is_local_member,
             item: Item::default(),
         };
         match lasting {

@@ -44,6 +44,8 @@ pub(crate) struct Entry {
     pub is_everywhere: bool,
     /// It may run code before `main`, in its turn.
     pub is_ordered: bool,
+    /// It belongs to a class in an unnamed namespace, and only a part with that class can use it.
+    pub is_local_member: bool,
 }
 
 pub(crate) enum Sharing {
@@ -207,7 +209,10 @@ fn providers(entries: &[Entry]) -> FxHashMap<BString, Vec<usize>> {
             .words
             .iter()
             .filter(|it| has_friends && !item.uncalled.contains(it));
-        for name in item.names.iter().chain(through_class).chain(friends) {
+        // Test macros give the members of all their classes the same names.
+        let is_found_by_class_alone = entry.is_local_member && !through_class.is_empty();
+        let own = item.names.iter().filter(|_| !is_found_by_class_alone);
+        for name in own.chain(through_class).chain(friends) {
             providers.entry(name.clone()).or_default().push(at);
         }
     }
