@@ -126,7 +126,7 @@ impl<'a> Context<'a> {
         let is_called = || item.names.iter().any(|name| self.headers.may_call(name));
         let is_tag = |name: &BString| self.headers.may_declare_tag(name);
         let is_qualified = !item.qualifiers.is_empty();
-        let is_local_member = item.form != Form::Type && self.is_local_member(&item);
+        let is_local_member = self.is_local_member(&item);
         // A namespace among the qualifiers is no class, but a function in one may be called.
         let is_found = || item.qualifiers.iter().any(is_tag) || !is_local_member && is_called();
         let line = item.first_line;
