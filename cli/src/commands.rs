@@ -135,15 +135,17 @@ fn perform(action: &Action, report: &mut String) -> anyhow::Result<ExitCode> {
         }
     };
     match answer {
-        Answer::Stats { stats, cache_size }
-            if matches!(action, Action::Stats { json: true, .. }) =>
-        {
+        Answer::Stats {
+            stats, cache_size, ..
+        } if matches!(action, Action::Stats { json: true, .. }) => {
             let mut json = serde_json::to_value(stats)?;
             json["cache_size"] = cache_size.into();
             json["max_size"] = settings.max_size.into();
             writeln!(report, "{json:#}")?;
         }
-        Answer::Stats { stats, cache_size } => {
+        Answer::Stats {
+            stats, cache_size, ..
+        } => {
             show_stats(&stats, report)?;
             writeln!(
                 report,
@@ -184,7 +186,12 @@ fn perform(action: &Action, report: &mut String) -> anyhow::Result<ExitCode> {
         }
         Answer::Decisions(decisions) => explain(action, &decisions, report)?,
         Answer::Done if matches!(action, Action::Stop) => await_exit(&runtime)?,
-        Answer::Done => {}
+        Answer::Done
+        | Answer::Activity(_)
+        | Answer::Progress(_)
+        | Answer::Waited { .. }
+        | Answer::Build(_)
+        | Answer::Said(_) => {}
         Answer::Failed(problem) => bail!(problem),
     }
     Ok(ExitCode::SUCCESS)

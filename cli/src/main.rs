@@ -26,6 +26,9 @@ fn main() -> ExitCode {
         (true, true) => 2,
     };
     match &words[own_words..] {
+        [flag, rest @ ..] if own_words == 1 && flag == recut_protocol::BACKGROUND_FLAG => {
+            launcher::background::run(rest)
+        }
         [compiler, args @ ..] if own_words != 1 || !commands::is_command(compiler) => {
             launcher::run(compiler, args)
         }

@@ -3,7 +3,7 @@
 use std::ffi::{CString, OsStr};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
@@ -14,7 +14,7 @@ use std::{fmt, mem, ptr};
 
 use recut_cmdline::Terminal;
 use recut_protocol::os::check;
-pub use recut_protocol::os::{bytes, path};
+pub use recut_protocol::os::{Stream, bytes, path};
 
 pub type Signal = libc::c_int;
 pub const KILL: Signal = libc::SIGKILL;
@@ -130,26 +130,23 @@ pub fn terminal() -> Option<Terminal> {
 /// A terminal like the one on standard error that passes bytes through unchanged: the end to read
 /// and the end to write.
 pub fn pseudo_terminal() -> io::Result<(File, OwnedFd)> {
-    let size = window_size(2);
-    let (mut reader, mut writer) = (0, 0);
-    // SAFETY: all pointers are valid or null where that is allowed, and both descriptors are new.
+    let (rows, columns) = window_size(2).map_or((0, 0), |size| (size.ws_row, size.ws_col));
+    recut_protocol::os::pseudo_terminal(rows, columns)
+}
+
+/// Standard output, if it is a socket.
+pub fn output_socket() -> Option<Stream> {
+    let stream = Stream::from(io::stdout().as_fd().try_clone_to_owned().ok()?);
+    stream.local_addr().is_ok().then_some(stream)
+}
+
+/// The most resident bytes of any descendant that has been waited for.
+pub fn peak_memory_of_children() -> u64 {
+    // SAFETY: all zeroes is a valid `rusage`, which is what the call fills in.
     unsafe {
-        let size = size.as_ref().map_or(ptr::null(), ptr::from_ref);
-        check(libc::openpty(
-            &mut reader,
-            &mut writer,
-            ptr::null_mut(),
-            ptr::null(),
-            size,
-        ))?;
-        let ends = (File::from_raw_fd(reader), OwnedFd::from_raw_fd(writer));
-        let mut modes: libc::termios = mem::zeroed();
-        check(libc::tcgetattr(writer, &mut modes))?;
-        libc::cfmakeraw(&mut modes);
-        check(libc::tcsetattr(writer, libc::TCSANOW, &modes))?;
-        check(libc::fcntl(reader, libc::F_SETFD, libc::FD_CLOEXEC))?;
-        check(libc::fcntl(writer, libc::F_SETFD, libc::FD_CLOEXEC))?;
-        Ok(ends)
+        let mut usage: libc::rusage = mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage.ru_maxrss as u64 * 1024
     }
 }
 
@@ -176,19 +173,7 @@ pub fn readable<const N: usize>(files: [Option<&File>; N], timeout: Duration) ->
 
 /// Signals a child and all that it has started. A driver does not pass signals on.
 pub fn signal_tree(child: u32, signal: Signal) {
-    let mut tree = vec![child];
-    let mut next = 0;
-    while let Some(&pid) = tree.get(next) {
-        let children =
-            fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
-        tree.extend(
-            children
-                .split_whitespace()
-                .filter_map(|child| child.parse::<u32>().ok()),
-        );
-        next += 1;
-    }
-    for pid in tree {
+    for pid in recut_protocol::os::process_tree(child) {
         // SAFETY: takes no pointers.
         unsafe { libc::kill(pid as _, signal) };
     }

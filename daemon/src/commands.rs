@@ -12,9 +12,13 @@ pub fn answer(daemon: &Daemon, link: &Link, command: Command) -> io::Result<()> 
     let answer = match command {
         Command::Stats { zero } => Answer::Stats {
             stats: daemon.counters.read(zero),
+            savings: Default::default(),
             cache_size: daemon.cache.size(),
         },
-        Command::Status => Answer::Status(Status {
+        Command::Status => Answer::Status(Box::new(Status {
+            is_out_of_watches: daemon.watched_files.is_out_of_watches(),
+            has_watcher: daemon.watched_files.has_watcher(),
+            activity: Default::default(),
             pid: std::process::id(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             uptime: daemon.started.elapsed(),
@@ -22,12 +26,17 @@ pub fn answer(daemon: &Daemon, link: &Link, command: Command) -> io::Result<()> 
             units: daemon.direct.len(),
             watched_paths: daemon.watched_files.watches(),
             index: daemon.index.folder().map(|folder| os::bytes(folder).into()),
-        }),
+        })),
+        Command::Activity | Command::Build | Command::Watch { .. } | Command::Unwatch { .. } => {
+            Answer::Failed("this daemon does no work ahead".into())
+        }
         Command::Wait => {
             daemon.watched_files.view();
             daemon.prepared.wait(|| link.keep_alive());
             daemon.cache.trim();
-            Answer::Done
+            Answer::Waited {
+                remarks: Vec::new(),
+            }
         }
         Command::Clear => {
             daemon.direct.forget_all();

@@ -148,7 +148,7 @@ impl Server {
     }
 
     fn serve(&self, link: &Link) -> io::Result<()> {
-        let (request, options) = link.receive::<(Request, _)>()?;
+        let (request, options, _) = link.receive::<(Request, _, recut_settings::Ahead)>()?;
         let daemon = *self.daemon.get_or_init(|| {
             let daemon = Box::leak(Box::new(Daemon::open(&self.cache_folder, &self.runtime)));
             prepared::start_worker(daemon);
@@ -156,7 +156,7 @@ impl Server {
         });
         daemon.adopt(&options);
         match request {
-            Request::Compile(call) => ladder::climb(daemon, link, &call, options),
+            Request::Compile { call, .. } => ladder::climb(daemon, link, &call, options),
             Request::Command(command) => commands::answer(daemon, link, command),
         }
     }

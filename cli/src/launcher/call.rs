@@ -36,6 +36,13 @@ pub fn describe(compiler: &Compiler) -> Result<Call, Bypass> {
     })
 }
 
+pub fn may_hold_secret(call: &Call) -> bool {
+    let variables: Vec<_> = env::vars_os().collect();
+    let variables = variables.iter();
+    let variables = variables.map(|(name, value)| (os::bytes(name), os::bytes(value)));
+    call.invocation.may_hold_secret(variables)
+}
+
 /// The command as it would be read now.
 pub fn invocation(compiler: &Compiler) -> Result<Invocation, Bypass> {
     // Reading a pipe would leave nothing for the compiler.

@@ -25,20 +25,16 @@ impl Capture {
         }
     }
 
-    pub fn silent(source: io::PipeReader) -> Self {
+    pub fn silent(source: File) -> Self {
         Self {
-            source: Some(os::pipe_file(source)),
+            source: Some(source),
             ..Self::closed()
         }
     }
 
     /// Also shows the bytes as they come.
-    pub fn echoed(source: File, echo: impl Write + 'static) -> Self {
-        Self {
-            source: Some(source),
-            echo: Some(Box::new(echo)),
-            ..Self::closed()
-        }
+    pub fn echo_to(&mut self, echo: impl Write + 'static) {
+        self.echo = Some(Box::new(echo));
     }
 
     fn read_some(&mut self) {

@@ -4,13 +4,15 @@ use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use recut_cmdline::{Call, Invocation, PreprocessPlan};
-use recut_protocol::{Compiled, Ending, Outputs, TrialPlan};
+use bstr::BString;
+use recut_cmdline::{Call, PreprocessPlan};
+use recut_protocol::{Compiled, Diversion, Ending, Outputs, TrialPlan};
 
 use super::call;
 use super::child::{Capture, Child};
 use super::compiler::Compiler;
 use super::preprocess::Preprocessor;
+use super::side_run::shortened;
 use super::trial::Trials;
 use crate::os::{self, SignalTrap};
 
@@ -23,21 +25,31 @@ pub fn compile(
     call: &Call,
     plan: Option<&PreprocessPlan>,
     trials: &[TrialPlan],
+    diversion: Option<Diversion>,
 ) -> io::Result<(ExitStatus, Compiled)> {
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, stderr_writer): (_, Stdio) = match call.terminal {
         Some(_) => os::pseudo_terminal().map(|(reader, writer)| (reader, writer.into()))?,
         None => io::pipe().map(|(reader, writer)| (os::pipe_file(reader), writer.into()))?,
     };
-    let mut captures = [
-        Capture::echoed(os::pipe_file(stdout), io::stdout()),
-        Capture::echoed(stderr, io::stderr()),
-    ];
+    let mut captures = [os::pipe_file(stdout), stderr].map(Capture::silent);
     let mut command = compiler.command();
-    command
-        .args(compiler.args)
-        .stdout(stdout_writer)
-        .stderr(stderr_writer);
+    command.stdout(stdout_writer).stderr(stderr_writer);
+    let (object, depfile) = match diversion {
+        Some(diversion) => {
+            let args = shortened(diversion.args, &diversion.object)?;
+            command.args(args.iter().map(|arg| os::path(arg)));
+            (diversion.object, diversion.depfile)
+        }
+        None => {
+            command.args(compiler.args);
+            captures[0].echo_to(io::stdout());
+            captures[1].echo_to(io::stderr());
+            let depfile = call.invocation.depfile.as_ref();
+            let depfile = depfile.map(|depfile| depfile.path.clone());
+            (call.invocation.output.clone(), depfile)
+        }
+    };
 
     let started = os::timestamp_boundary();
     let clock = Instant::now();
@@ -53,7 +65,8 @@ pub fn compile(
     let ending = if is_interrupted || call::invocation(compiler).as_ref() != Ok(&call.invocation) {
         Ending::Disturbed
     } else if status.success() {
-        read_outputs(&call.invocation, captures).map_or(Ending::OutputUnreadable, Ending::Succeeded)
+        read_outputs(&object, depfile.as_ref(), captures)
+            .map_or(Ending::OutputUnreadable, Ending::Succeeded)
     } else {
         Ending::Failed
     };
@@ -71,6 +84,7 @@ pub fn compile(
         status,
         Compiled {
             duration,
+            peak_memory: os::peak_memory_of_children(),
             ending,
             preprocessed,
             trials,
@@ -78,15 +92,15 @@ pub fn compile(
     ))
 }
 
-fn read_outputs(invocation: &Invocation, [stdout, stderr]: [Capture; 2]) -> io::Result<Outputs> {
-    let read = |path: &[u8]| fs::read(os::path(path)).map(Into::into);
+fn read_outputs(
+    object: &BString,
+    depfile: Option<&BString>,
+    [stdout, stderr]: [Capture; 2],
+) -> io::Result<Outputs> {
+    let read = |path: &BString| fs::read(os::path(path)).map(Into::into);
     Ok(Outputs {
-        object: read(&invocation.output)?,
-        depfile: invocation
-            .depfile
-            .as_ref()
-            .map(|depfile| read(&depfile.path))
-            .transpose()?,
+        object: read(object)?,
+        depfile: depfile.map(read).transpose()?,
         stdout: stdout.bytes,
         stderr: stderr.bytes,
     })

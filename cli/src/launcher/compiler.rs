@@ -66,6 +66,16 @@ impl<'a> Compiler<'a> {
         })
     }
 
+    /// The program that an earlier launcher found.
+    pub fn at(program: PathBuf, name: OsString, args: &'a [OsString]) -> Self {
+        Self {
+            program,
+            name,
+            args,
+            entered_before: String::new(),
+        }
+    }
+
     /// Whether an outer launcher is already handling this compile.
     pub fn is_nested(&self) -> bool {
         !self.entered_before.is_empty()
@@ -114,7 +124,7 @@ impl<'a> Compiler<'a> {
         for name in PROBE_HIDDEN_VARIABLES {
             command.env_remove(name);
         }
-        let mut captures = [Capture::closed(), Capture::silent(reader)];
+        let mut captures = [Capture::closed(), Capture::silent(os::pipe_file(reader))];
         let trap = SignalTrap::set();
         let status = Child::spawn(command)
             .ok()?

@@ -2,6 +2,7 @@
 //!
 //! This runs thousands of times in a build. On a direct hit it starts no thread or process.
 
+pub mod background;
 mod call;
 mod child;
 mod compile;
@@ -71,18 +72,22 @@ fn launch(
         return Err(Bypass::Disabled);
     }
     let call = call::describe(compiler)?;
-    let request = Request::Compile(Box::new(call.clone()));
-    let (client, first) = Client::ask(runtime, settings, &request, IfAbsent::Start)
+    let request = Request::Compile {
+        call: Box::new(call.clone()),
+        may_be_stored: settings.ahead.objection.is_none() && !call::may_hold_secret(&call),
+    };
+    let (mut client, first) = Client::ask(runtime, settings, &request, IfAbsent::Start)
         .map_err(|_| Bypass::DaemonUnavailable)?;
-    follow_steps(client, first, compiler, &call).ok_or(Bypass::DaemonUnavailable)
+    let exchange = |report: &Report| client.send(report).and_then(|()| client.receive()).ok();
+    follow_steps(first, compiler, &call, exchange).ok_or(Bypass::DaemonUnavailable)
 }
 
 /// `None` if the daemon was lost before it had counted the request.
 fn follow_steps(
-    mut client: Client,
     mut step: Step,
     compiler: &Compiler,
     call: &Call,
+    mut exchange: impl FnMut(&Report) -> Option<Step>,
 ) -> Option<Ending> {
     // How to end if the daemon says no more.
     let mut ending = None;
@@ -99,9 +104,13 @@ fn follow_steps(
             Step::Try { preprocess, trials } => {
                 Report::Tried(trial::run(compiler, call, preprocess.as_ref(), &trials))
             }
-            Step::Compile { preprocess, trials } => {
+            Step::Compile {
+                preprocess,
+                trials,
+                diversion,
+            } => {
                 let Ok((status, compiled)) =
-                    compile::compile(compiler, call, preprocess.as_ref(), &trials)
+                    compile::compile(compiler, call, preprocess.as_ref(), &trials, diversion)
                 else {
                     return Some(Ending::LeftToCompiler);
                 };
@@ -114,9 +123,9 @@ fn follow_steps(
                 return ending;
             }
         };
-        match client.send(&report).and_then(|()| client.receive()) {
-            Ok(next) => step = next,
-            Err(_) => return ending,
+        match exchange(&report) {
+            Some(next) => step = next,
+            None => return ending,
         }
     }
 }

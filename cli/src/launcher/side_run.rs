@@ -16,6 +16,16 @@ use crate::os::{self, SignalTrap};
 /// Arguments beyond this many bytes came from a response file, and go back into one.
 const LONGEST_COMMAND: usize = 100_000;
 
+/// The same arguments, if need be in a response file whose name starts with `stem`.
+pub fn shortened(args: Vec<BString>, stem: &[u8]) -> io::Result<Vec<BString>> {
+    if args.iter().map(|arg| arg.len() + 1).sum::<usize>() <= LONGEST_COMMAND {
+        return Ok(args);
+    }
+    let path = [stem, b".args"].concat();
+    fs::write(os::path(&path), render_response_file(&args))?;
+    Ok(vec![[b"@", path.as_slice()].concat().into()])
+}
+
 /// Dropping it kills it.
 pub struct SideRun {
     child: Child,
@@ -25,14 +35,9 @@ pub struct SideRun {
 
 impl SideRun {
     /// Its temporary files have names that start with `stem`.
-    pub fn start(compiler: &Compiler, mut args: Vec<BString>, stem: &[u8]) -> io::Result<Self> {
-        let temporary = |suffix: &str| [stem, suffix.as_bytes()].concat();
-        if args.iter().map(|arg| arg.len() + 1).sum::<usize>() > LONGEST_COMMAND {
-            let path = temporary(".args");
-            fs::write(os::path(&path), render_response_file(&args))?;
-            args = vec![[b"@", path.as_slice()].concat().into()];
-        }
-        let stderr = os::path(&temporary(".stderr")).to_owned();
+    pub fn start(compiler: &Compiler, args: Vec<BString>, stem: &[u8]) -> io::Result<Self> {
+        let args = shortened(args, stem)?;
+        let stderr = os::path(&[stem, b".stderr"].concat()).to_owned();
         let mut command = compiler.quiet_command(&args);
         command.stderr(File::create(&stderr)?);
         Ok(Self {

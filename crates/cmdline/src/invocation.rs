@@ -135,6 +135,34 @@ impl Invocation {
         vec![Target { name, quoted: true }]
     }
 
+    /// Arguments that write this call's depfile, if it has one, to `path`.
+    pub(crate) fn depfile_args(&self, family: Family, path: &[u8]) -> Vec<BString> {
+        let Some(request) = &self.depfile else {
+            return Vec::new();
+        };
+        let kind = if request.system_headers {
+            "-MD"
+        } else {
+            "-MMD"
+        };
+        let mut args = vec![kind.into()];
+        args.extend(request.phony_targets.then(|| "-MP".into()));
+        args.extend(["-MF".into(), path.into()]);
+        for target in self.depfile_targets(family) {
+            let flag = if target.quoted { "-MQ" } else { "-MT" };
+            args.extend([flag.into(), target.name]);
+        }
+        args
+    }
+
+    /// Arguments that make this call's outputs under other names.
+    pub fn diverted_args(&self, family: Family, object: &[u8], depfile: &[u8]) -> Vec<BString> {
+        let mut args: Vec<BString> = self.flags.iter().flat_map(Flag::words).cloned().collect();
+        args.extend(self.depfile_args(family, depfile));
+        args.extend(["-c".into(), self.source.clone(), "-o".into(), object.into()]);
+        args
+    }
+
     /// Arguments that compile the preprocessed `source` as this call would compile its own.
     pub fn trial_args(&self, probe: &Probe, source: &[u8], object: &[u8]) -> Vec<BString> {
         let language = match probe.language {

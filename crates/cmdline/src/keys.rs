@@ -98,6 +98,11 @@ impl Call {
             .finish()
     }
 
+    /// Whether the command line, with the names of the outputs, ends up in the object.
+    pub fn is_recorded_in_object(&self, probe: &Probe) -> bool {
+        probe.records_command || self.invocation.values(Role::RecordsCommand).count() > 0
+    }
+
     /// Equal for calls that give the same object from the same input files, whatever they name
     /// their outputs.
     pub fn unit_key(&self, toolchain: &Hash, probe: &Probe) -> Hash {
@@ -107,8 +112,7 @@ impl Call {
             .iter()
             .filter(|flag| flag.role != Role::Colour);
         let depfile = invocation.depfile.as_ref();
-        let records_command =
-            probe.records_command || invocation.values(Role::RecordsCommand).next().is_some();
+        let records_command = self.is_recorded_in_object(probe);
         KeyWriter::new("unit")
             .list([self.flags_key(toolchain).as_bytes()])
             .list([&invocation.source, &self.folder, &self.logical_folder])

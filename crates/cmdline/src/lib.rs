@@ -12,6 +12,7 @@ mod keys;
 mod preprocess;
 mod probe;
 mod response;
+mod secrets;
 mod slice_traits;
 mod stand_in;
 mod tables;

@@ -42,23 +42,8 @@ impl PreprocessPlan {
         if self.family == Family::Clang {
             args.push("-Qunused-arguments".into());
         }
-        if let (Some(path), Some(request)) = (&self.depfile, &invocation.depfile) {
-            args.push(
-                if request.system_headers {
-                    "-MD"
-                } else {
-                    "-MMD"
-                }
-                .into(),
-            );
-            args.extend(request.phony_targets.then(|| "-MP".into()));
-            args.extend(["-MF".into(), path.clone()]);
-            for target in invocation.depfile_targets(self.family) {
-                args.extend([
-                    if target.quoted { "-MQ" } else { "-MT" }.into(),
-                    target.name,
-                ]);
-            }
+        if let Some(path) = &self.depfile {
+            args.extend(invocation.depfile_args(self.family, path));
         }
         args.extend([invocation.source.clone(), "-o".into(), self.output.clone()]);
         args

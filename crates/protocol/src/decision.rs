@@ -1,9 +1,9 @@
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-/// How a request was answered, and why.
+/// How a request was answered, and why. The index stores this layout.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Decision {
     /// The real path.
@@ -24,4 +24,24 @@ pub struct Decision {
     pub trials: usize,
     pub preprocessed_bytes: usize,
     pub slicer_time: Duration,
+}
+
+/// A request's place in its build. The index stores this layout.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Span {
+    pub began: SystemTime,
+    /// The real working folder, where Ninja keeps its log.
+    pub folder: BString,
+    /// The object, as the command named it.
+    pub output: BString,
+    /// The part of the request's time spent waiting for memory or for another compile.
+    pub waited: Duration,
+    /// Beside the last plain compile of this object.
+    pub saved: Duration,
+    /// In bytes. Zero unless the compiler ran.
+    pub peak_memory: u64,
+    /// The first few inputs that differed from the unit's last compile, as absolute paths.
+    pub changed_files: Vec<BString>,
+    /// For a direct hit on work done ahead: how that work was done. `changed_files` is its too.
+    pub ahead: Option<Decision>,
 }

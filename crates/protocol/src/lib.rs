@@ -3,6 +3,7 @@
 //! A connection carries one [`Request`]. For a compile, the daemon then leads: it sends a
 //! [`Step`], the launcher carries it out and sends a [`Report`], until a step ends the talk.
 
+mod activity;
 mod decision;
 pub mod frame;
 mod messages;
@@ -11,14 +12,19 @@ mod runtime_dir;
 pub mod spill;
 mod stats;
 
-pub use decision::Decision;
+pub use activity::*;
+pub use decision::{Decision, Span};
 pub use messages::*;
-pub use runtime_dir::RuntimeDir;
-pub use stats::{Outcome, Stats};
+pub use runtime_dir::{RuntimeDir, ahead_folder};
+pub use stats::{Outcome, Savings, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// Lists the programs that recut has started on the way to a process, each as `device:inode`. A
 /// "compiler" may be a script that calls recut again.
 pub const ENTERED_VARIABLE: &str = "RECUT_ENTERED";
+
+/// `recut --background PROGRAM NAME ARGS…` is how the daemon starts a launcher of its own. The
+/// connection is that launcher's standard output, and its first message is the call.
+pub const BACKGROUND_FLAG: &str = "--background";

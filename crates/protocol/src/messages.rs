@@ -1,11 +1,11 @@
 use std::time::{Duration, SystemTime};
 
 use bstr::BString;
-use recut_cmdline::{Call, PreprocessPlan, SearchPath};
-use recut_settings::{Mode, Settings};
+use recut_cmdline::{Call, Environment, PreprocessPlan, SearchPath};
+use recut_settings::{MemoryLimit, Mode, Settings};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Stats};
+use crate::{Activity, Decision, Progress, Savings, Span, Stats};
 
 /// The caller's settings, which hold for its request.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -18,6 +18,7 @@ pub struct Options {
     pub prepare: bool,
     pub prepare_above: Duration,
     pub prepare_size: u64,
+    pub memory_limit: MemoryLimit,
 }
 
 impl From<&Settings> for Options {
@@ -31,6 +32,7 @@ impl From<&Settings> for Options {
             prepare,
             prepare_above,
             prepare_size,
+            memory_limit,
             ..
         } = settings;
         Self {
@@ -42,14 +44,19 @@ impl From<&Settings> for Options {
             prepare,
             prepare_above,
             prepare_size,
+            memory_limit,
         }
     }
 }
 
-/// The first message on a connection is a `(Request, Options)`.
+/// The first message on a connection is a `(Request, Options, recut_settings::Ahead)`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    Compile(Box<Call>),
+    Compile {
+        call: Box<Call>,
+        /// Work ahead is wanted, and no argument looks like a secret.
+        may_be_stored: bool,
+    },
     Command(Command),
 }
 
@@ -59,6 +66,8 @@ pub enum Command {
         zero: bool,
     },
     Status,
+    Activity,
+    /// [`Answer::Progress`] may come any number of times before [`Answer::Waited`].
     Wait,
     Clear,
     Stop,
@@ -66,14 +75,39 @@ pub enum Command {
     Why {
         source: Option<BString>,
     },
+    /// The last build, for a timeline.
+    Build,
+    /// Follow the compilation database at this real path, or those in this folder.
+    Watch {
+        path: BString,
+        environment: Environment,
+    },
+    /// Forget the databases, sources and build folders at or under this real path.
+    Unwatch {
+        path: BString,
+    },
 }
 
-/// The daemon's only message after a [`Command`].
+/// The daemon's reply to a [`Command`].
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Answer {
-    Stats { stats: Stats, cache_size: u64 },
-    Status(Status),
+    Stats {
+        stats: Stats,
+        savings: Savings,
+        cache_size: u64,
+    },
+    Status(Box<Status>),
+    Activity(Activity),
+    Progress(Progress),
+    /// Each remark says what work was left undone, and why.
+    Waited {
+        remarks: Vec<String>,
+    },
     Decisions(Vec<Decision>),
+    /// In the order in which the requests ended.
+    Build(Vec<(Decision, Span)>),
+    /// Lines for the user.
+    Said(Vec<String>),
     Done,
     Failed(String),
 }
@@ -87,7 +121,12 @@ pub struct Status {
     /// Units whose hits need no look at their inputs.
     pub units: usize,
     pub watched_paths: usize,
+    /// The kernel has refused a watch.
+    pub is_out_of_watches: bool,
+    /// Without one, every input is checked by `stat`.
+    pub has_watcher: bool,
     pub index: Option<BString>,
+    pub activity: Activity,
 }
 
 /// What the daemon wants the launcher to do next.
@@ -106,11 +145,22 @@ pub enum Step {
     Compile {
         preprocess: Option<PreprocessPlan>,
         trials: Vec<TrialPlan>,
+        /// In the background: what to run in place of the user's command.
+        diversion: Option<Diversion>,
     },
-    /// Become the compiler. The request has been counted.
+    /// Become the compiler. The request has been counted. In the background: exit.
     Bypass,
     /// Print the warning and exit as the compiler did.
     Finish { warning: Option<String> },
+}
+
+/// The user's command, with its outputs where the build does not see them.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Diversion {
+    pub args: Vec<BString>,
+    /// Files whose names start with this are free to use too.
+    pub object: BString,
+    pub depfile: Option<BString>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -141,6 +191,8 @@ pub struct Tried {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Compiled {
     pub duration: Duration,
+    /// The resident bytes of its largest process.
+    pub peak_memory: u64,
     pub ending: Ending,
     /// `None` if the preprocessor failed or was not asked for.
     pub preprocessed: Option<Preprocessed>,

@@ -1,13 +1,13 @@
 //! The operating-system calls that the launcher and the daemon share.
 
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, Permissions};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
-use std::{io, mem};
+use std::{io, mem, ptr};
 
 pub use std::os::unix::net::{UnixListener as Listener, UnixStream as Stream};
 
@@ -24,19 +24,22 @@ pub fn user_id() -> u32 {
     unsafe { libc::geteuid() }
 }
 
-/// Differs between processes for which one path may mean different files.
-pub(crate) fn file_system_view() -> (Vec<u8>, Vec<u8>, Option<(u64, u64)>) {
+pub fn host_name() -> Vec<u8> {
     let mut host = [0_u8; 256];
     // SAFETY: the buffer is as long as stated.
     unsafe { libc::gethostname(host.as_mut_ptr().cast(), host.len()) };
-    let host = host.into_iter().take_while(|&byte| byte != 0).collect();
+    host.into_iter().take_while(|&byte| byte != 0).collect()
+}
+
+/// Differs between processes for which one path may mean different files.
+pub(crate) fn file_system_view() -> (Vec<u8>, Vec<u8>, Option<(u64, u64)>) {
     let mounts = fs::read_link("/proc/self/ns/mnt").unwrap_or_default();
     let root = fs::metadata("/").ok().map(|root| (root.dev(), root.ino()));
-    (host, bytes(&mounts).to_vec(), root)
+    (host_name(), bytes(&mounts).to_vec(), root)
 }
 
 /// Makes sure that `path` is a folder that only this user can enter.
-pub(crate) fn ensure_private_folder(path: &Path) -> io::Result<()> {
+pub fn ensure_private_folder(path: &Path) -> io::Result<()> {
     let found = fs::symlink_metadata(path).or_else(|_| {
         // Whoever loses a race to make it still finds it.
         let made = DirBuilder::new().mode(0o700).create(path);
@@ -86,8 +89,8 @@ pub fn connect(socket: &Path, patience: Duration) -> io::Result<Stream> {
     Ok(stream)
 }
 
-/// Fails unless the other end belongs to this user.
-pub fn check_peer(stream: &Stream) -> io::Result<()> {
+/// The process id of the other end. Fails unless it belongs to this user.
+pub fn check_peer(stream: &Stream) -> io::Result<u32> {
     let mut peer = libc::ucred {
         pid: 0,
         uid: 0,
@@ -105,12 +108,54 @@ pub fn check_peer(stream: &Stream) -> io::Result<()> {
         )
     })?;
     if peer.uid == user_id() {
-        Ok(())
+        Ok(peer.pid as u32)
     } else {
         Err(io::Error::new(
             io::ErrorKind::PermissionDenied,
             "the peer is another user",
         ))
+    }
+}
+
+/// A process and all that it has started, parents first.
+pub fn process_tree(top: u32) -> Vec<u32> {
+    let mut tree = vec![top];
+    let mut next = 0;
+    while let Some(&pid) = tree.get(next) {
+        let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
+        let children = children.unwrap_or_default();
+        tree.extend(children.split_whitespace().flat_map(str::parse::<u32>));
+        next += 1;
+    }
+    tree
+}
+
+/// A terminal that passes bytes through unchanged: the end to read and the end to write.
+pub fn pseudo_terminal(rows: u16, columns: u16) -> io::Result<(File, OwnedFd)> {
+    let size = libc::winsize {
+        ws_row: rows,
+        ws_col: columns,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
+    let (mut reader, mut writer) = (0, 0);
+    // SAFETY: all pointers are valid or null where that is allowed, and both descriptors are new.
+    unsafe {
+        check(libc::openpty(
+            &mut reader,
+            &mut writer,
+            ptr::null_mut(),
+            ptr::null(),
+            &size,
+        ))?;
+        let ends = (File::from_raw_fd(reader), OwnedFd::from_raw_fd(writer));
+        let mut modes: libc::termios = mem::zeroed();
+        check(libc::tcgetattr(writer, &mut modes))?;
+        libc::cfmakeraw(&mut modes);
+        check(libc::tcsetattr(writer, libc::TCSANOW, &modes))?;
+        check(libc::fcntl(reader, libc::F_SETFD, libc::FD_CLOEXEC))?;
+        check(libc::fcntl(writer, libc::F_SETFD, libc::FD_CLOEXEC))?;
+        Ok(ends)
     }
 }
 

@@ -9,6 +9,13 @@ use crate::{VERSION, os};
 /// who would then get several daemons.
 const BASES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
+/// Where this user's commands are remembered for work ahead. The name outlasts versions and
+/// reboots, but means nothing in a copy of the cache or on another host.
+pub fn ahead_folder(cache_folder: &Path) -> PathBuf {
+    let place = codec::digest(&(os::host_name(), os::bytes(cache_folder))).to_hex();
+    cache_folder.join(format!("ahead/{}-{}", os::user_id(), &place[..16]))
+}
+
 /// The private folder of one daemon: one per user, host, view of the file system, cache folder
 /// and version.
 #[derive(Clone, Debug)]

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use recut_cmdline::Bypass;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ pub enum Outcome {
     Bypassed(Bypass),
 }
 
-/// Each request counts in exactly one of the first five fields.
+/// Each request counts in exactly one of the first five fields. The index stores this layout.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stats {
     pub direct: u64,
@@ -25,6 +26,7 @@ pub struct Stats {
     pub spliced: u64,
     pub compiled: u64,
     pub bypassed: u64,
+    /// Background work that ran the compiler proper.
     pub ahead: u64,
     /// Part of `compiled`.
     pub checking: u64,
@@ -33,6 +35,18 @@ pub struct Stats {
     pub verify_mismatches: u64,
     /// Adds up to `bypassed`.
     pub bypass_reasons: BTreeMap<String, u64>,
+}
+
+/// How much sooner requests ended than the last plain compile of their object. Each request
+/// counts in at most one field. The index stores this layout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Savings {
+    pub direct: Duration,
+    pub slice: Duration,
+    pub spliced: Duration,
+    pub precompiled: Duration,
+    /// By the first hit on each result that was made ahead.
+    pub ahead: Duration,
 }
 
 impl Stats {

@@ -2,6 +2,7 @@
 //!
 //! `RECUT_<KEY>` wins over the TOML file, which wins over the default.
 
+mod ahead;
 mod sources;
 mod values;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use ahead::{Ahead, Switch};
 pub use sources::Origin;
 use sources::Sources;
 pub use values::format_size;
@@ -28,6 +30,16 @@ impl Mode {
     pub fn satisfies(self, wanted: Mode) -> bool {
         self <= wanted
     }
+}
+
+/// What the compiles that run at one time may take together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MemoryLimit {
+    Off,
+    /// What the machine and the caller's control group have left.
+    Available,
+    /// That, and no more than this many bytes.
+    AtMost(u64),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +66,7 @@ pub enum Error {
 /// A setting as `recut config` shows it.
 #[derive(Clone, Debug)]
 pub struct Shown {
-    pub key: &'static str,
+    pub key: String,
     pub value: String,
     pub origin: Origin,
 }
@@ -76,6 +88,8 @@ pub struct Settings {
     pub prepare_above: Duration,
     /// The most bytes of precompiled includes.
     pub prepare_size: u64,
+    pub memory_limit: MemoryLimit,
+    pub ahead: Ahead,
     pub shown: Vec<Shown>,
     /// The TOML file that is read if it exists.
     pub file: Option<PathBuf>,
@@ -110,8 +124,10 @@ impl Settings {
             prepare: sources.take("prepare", "true", values::switch)?,
             prepare_above: sources.take("prepare_above", "100ms", values::duration)?,
             prepare_size: sources.take("prepare_size", "4Gi", values::size)?,
+            memory_limit: sources.take("memory_limit", "auto", values::memory_limit)?,
+            ahead: Ahead::take(&mut sources)?,
             file: sources.file_path(),
-            shown: sources.finish(&["ahead"])?,
+            shown: sources.finish()?,
         };
         Ok(settings)
     }
@@ -155,6 +171,33 @@ mod tests {
     }
 
     #[test]
+    fn only_an_automatic_switch_heeds_the_surroundings() {
+        let objection = |variables| load("", variables).unwrap().ahead.objection;
+        assert_eq!(objection(&[]), None);
+        assert_eq!(objection(&[("CI", "false")]), None);
+        assert!(objection(&[("CI", "true")]).unwrap().contains("CI"));
+        assert!(
+            objection(&[("SLURM_JOB_ID", "7")])
+                .unwrap()
+                .contains("batch")
+        );
+        assert_eq!(objection(&[("CI", "true"), ("RECUT_AHEAD", "1")]), None);
+        assert!(
+            objection(&[("RECUT_AHEAD", "0")])
+                .unwrap()
+                .contains("RECUT_AHEAD")
+        );
+    }
+
+    #[test]
+    fn generators_come_from_the_file_alone() {
+        let file = "[generate]\n'~/src/torch/' = 'ninja -C build gen'";
+        let settings = load(file, &[("RECUT_GENERATE", "other")]).unwrap();
+        let expected = ("/home/me/src/torch".into(), "ninja -C build gen".to_owned());
+        assert_eq!(settings.ahead.generators, [expected]);
+    }
+
+    #[test]
     fn errors_name_key_value_and_origin() {
         for (file, variables, parts) in [
             (
@@ -166,6 +209,13 @@ mod tests {
             ("max_sise = 3", &[], ["max_sise", "3", "recut.toml"]),
             ("dir = true", &[], ["dir", "true", "recut.toml"]),
             ("mode = exact", &[], ["mode", "line 1", "recut.toml"]),
+            ("generate = 'make'", &[], ["generate", "make", "recut.toml"]),
+            (
+                "[generate]\nsrc = 'make'",
+                &[],
+                ["generate", "src", "absolute"],
+            ),
+            ("[generate]\n'/src' = 1", &[], ["generate", "1", "command"]),
         ] {
             let message = load(file, variables).unwrap_err().to_string();
             assert!(parts.iter().all(|part| message.contains(part)), "{message}");

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
-use crate::{Error, Shown};
+use crate::{Error, Shown, values};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -100,6 +100,7 @@ impl<'a> Sources<'a> {
         let value = text.to_string_lossy().into_owned();
         match parse(&text) {
             Ok(parsed) => {
+                let key = key.to_owned();
                 self.shown.push(Shown { key, value, origin });
                 Ok(parsed)
             }
@@ -112,13 +113,49 @@ impl<'a> Sources<'a> {
         }
     }
 
-    /// Fails if the file holds a key that was neither taken nor is `reserved`.
-    pub fn finish(self, reserved: &[&str]) -> Result<Vec<Shown>, Error> {
-        match self
-            .table
-            .iter()
-            .find(|(key, _)| !reserved.contains(&key.as_str()))
-        {
+    /// A table of the file from folders to commands. No variable stands for it.
+    pub fn take_commands(&mut self, key: &'static str) -> Result<Vec<(OsString, String)>, Error> {
+        let origin = self.file_origin();
+        let bad = |value: String, expected| Error::BadValue {
+            key,
+            value,
+            origin: origin.clone(),
+            expected,
+        };
+        let table = match self.table.remove(key) {
+            None => return Ok(Vec::new()),
+            Some(toml::Value::Table(table)) => table,
+            Some(other) => return Err(bad(spell(&other), "a table of \"folder\" = \"command\"")),
+        };
+        let mut commands = Vec::new();
+        for (name, command) in table {
+            let toml::Value::String(command) = command else {
+                return Err(bad(spell(&command), "a command in quotes"));
+            };
+            // A relative path would name another tree in each working folder.
+            let folder = match Path::new(&name).is_absolute() || Path::new(&name).starts_with("~") {
+                true => values::folder(name.as_ref(), self.home().as_deref()),
+                false => Err("an absolute path, or one that starts with ~"),
+            };
+            let folder = folder.map_err(|expected| bad(name.clone(), expected))?;
+            self.shown.push(Shown {
+                key: format!("{key}.{name:?}"),
+                value: command.clone(),
+                origin: origin.clone(),
+            });
+            commands.push((folder.into(), command));
+        }
+        Ok(commands)
+    }
+
+    /// Where the value that was taken last came from.
+    pub fn last_origin(&self) -> &Origin {
+        self.shown.last().map_or(&Origin::Default, |it| &it.origin)
+    }
+
+    /// Fails if the file holds a key that was not taken.
+    pub fn finish(self) -> Result<Vec<Shown>, Error> {
+        match self.table.iter().next() {
             Some((key, value)) => Err(Error::UnknownKey {
                 key: key.clone(),
                 value: spell(value),
@@ -132,7 +169,7 @@ impl<'a> Sources<'a> {
         self.file.clone().map_or(Origin::Default, Origin::File)
     }
 
-    fn non_empty(&self, name: &str) -> Option<OsString> {
+    pub fn non_empty(&self, name: &str) -> Option<OsString> {
         (self.variable)(name).filter(|value| !value.is_empty())
     }
 }

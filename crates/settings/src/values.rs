@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::Mode;
+use crate::{MemoryLimit, Mode, Switch};
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -17,6 +17,28 @@ pub(crate) fn switch(text: &OsStr) -> Parsed<bool> {
         "1" | "true" | "yes" | "on" => Ok(true),
         "0" | "false" | "no" | "off" => Ok(false),
         _ => Err("true, false, 1 or 0"),
+    }
+}
+
+pub(crate) fn switch_or_auto(text: &OsStr) -> Parsed<Switch> {
+    match switch(text) {
+        Ok(true) => Ok(Switch::On),
+        Ok(false) => Ok(Switch::Off),
+        Err(_) if lowercase(text) == "auto" => Ok(Switch::Auto),
+        Err(_) => Err("auto, true, false, 1 or 0"),
+    }
+}
+
+pub(crate) fn count(text: &OsStr) -> Parsed<usize> {
+    lowercase(text).parse().or(Err("a whole number"))
+}
+
+pub(crate) fn memory_limit(text: &OsStr) -> Parsed<MemoryLimit> {
+    match (switch_or_auto(text), size(text)) {
+        (Ok(Switch::Off), _) | (_, Ok(0)) => Ok(MemoryLimit::Off),
+        (Ok(_), _) => Ok(MemoryLimit::Available),
+        (_, Ok(bytes)) => Ok(MemoryLimit::AtMost(bytes)),
+        _ => Err("auto, off, or a size such as 12G or 16Gi"),
     }
 }
 

@@ -183,6 +183,14 @@ impl Files {
         self.tree.lock().len()
     }
 
+    pub fn has_watcher(&self) -> bool {
+        self.watcher.is_some()
+    }
+
+    pub fn is_out_of_watches(&self) -> bool {
+        self.watcher.as_ref().is_some_and(Watcher::has_run_out)
+    }
+
     pub fn watches(&self) -> usize {
         self.tree.lock().watches()
     }

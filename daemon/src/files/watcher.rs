@@ -78,6 +78,10 @@ impl Watcher {
         false
     }
 
+    pub fn has_run_out(&self) -> bool {
+        self.has_run_out.load(Relaxed)
+    }
+
     /// Returns when the tree reflects every change made before the call. All watches share one
     /// queue, so once the marker's event has come out of it, so have all earlier ones.
     pub fn drain(&self) {

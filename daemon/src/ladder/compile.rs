@@ -86,7 +86,14 @@ impl Request<'_> {
         preprocess: Option<PreprocessPlan>,
         trials: Vec<TrialPlan>,
     ) -> Result<Compiled, Halt> {
-        self.send_counted(outcome, &Step::Compile { preprocess, trials })?;
+        self.send_counted(
+            outcome,
+            &Step::Compile {
+                preprocess,
+                trials,
+                diversion: None,
+            },
+        )?;
         match self.link.receive()? {
             Report::Compiled(compiled) => Ok(*compiled),
             _ => Err(out_of_turn()),
