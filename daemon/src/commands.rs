@@ -2,23 +2,34 @@
 
 use std::io;
 
-use recut_protocol::{Answer, Command, Status};
+use recut_protocol::{Answer, Command, Options, Status};
 
 use crate::daemon::Daemon;
 use crate::link::Link;
 use crate::{os, server};
 
-pub fn answer(daemon: &Daemon, link: &Link, command: Command) -> io::Result<()> {
+pub fn answer(
+    daemon: &'static Daemon,
+    link: &Link,
+    command: Command,
+    options: &Options,
+) -> io::Result<()> {
     let answer = match command {
         Command::Stats { zero } => Answer::Stats {
             stats: daemon.counters.read(zero),
-            savings: Default::default(),
+            savings: daemon.counters.update_savings(|savings| {
+                if zero {
+                    std::mem::take(savings)
+                } else {
+                    *savings
+                }
+            }),
             cache_size: daemon.cache.size(),
         },
         Command::Status => Answer::Status(Box::new(Status {
             is_out_of_watches: daemon.watched_files.is_out_of_watches(),
             has_watcher: daemon.watched_files.has_watcher(),
-            activity: Default::default(),
+            activity: daemon.ahead.describe(daemon),
             pid: std::process::id(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             uptime: daemon.started.elapsed(),
@@ -27,21 +38,39 @@ pub fn answer(daemon: &Daemon, link: &Link, command: Command) -> io::Result<()> 
             watched_paths: daemon.watched_files.watches(),
             index: daemon.index.folder().map(|folder| os::bytes(folder).into()),
         })),
-        Command::Activity | Command::Build | Command::Watch { .. } | Command::Unwatch { .. } => {
-            Answer::Failed("this daemon does no work ahead".into())
+        Command::Activity => Answer::Activity(daemon.ahead.describe(daemon)),
+        Command::Build => Answer::Build(daemon.decisions.timeline()),
+        Command::Watch { path, environment } => {
+            match daemon.ahead.watch(daemon, &path, &environment, options) {
+                Ok(said) => Answer::Said(said),
+                Err(error) => Answer::Failed(format!("{error:#}")),
+            }
+        }
+        Command::Unwatch { path } => {
+            Answer::Said(vec![match daemon.ahead.unwatch(daemon, &path) {
+                (0, 0) => format!("Nothing in {path} was being watched."),
+                (databases, units) => {
+                    format!("Forgot {units} units and {databases} databases in {path}.")
+                }
+            }])
         }
         Command::Wait => {
             daemon.watched_files.view();
+            let remarks = daemon.ahead.wait(daemon, |progress| {
+                link.send(&Answer::Progress(progress))?;
+                link.go_on_waiting()
+            })?;
             daemon.prepared.wait(|| link.keep_alive());
             daemon.cache.trim();
-            Answer::Waited {
-                remarks: Vec::new(),
-            }
+            Answer::Waited { remarks }
         }
         Command::Clear => {
-            daemon.direct.forget_all();
-            daemon.prepared.clear(&daemon.cache);
-            match daemon.cache.clear() {
+            let left = daemon.ahead.rest_during(daemon, || {
+                daemon.direct.forget_all();
+                daemon.prepared.clear(&daemon.cache);
+                daemon.cache.clear()
+            });
+            match left {
                 0 => Answer::Done,
                 left => Answer::Failed(format!("{left} bytes could not be removed")),
             }
@@ -51,7 +80,7 @@ pub fn answer(daemon: &Daemon, link: &Link, command: Command) -> io::Result<()> 
         } => Answer::Decisions(daemon.decisions.last_for(&source).into_iter().collect()),
         Command::Why { source: None } => Answer::Decisions(daemon.decisions.last_build()),
         Command::Stop => {
-            daemon.prepared.close();
+            daemon.close();
             let _ = link.send(&Answer::Done);
             server::shut_down(&daemon.runtime, "asked to stop");
         }

@@ -1,12 +1,15 @@
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use parking_lot::Mutex;
 use recut_protocol::{Options, RuntimeDir};
+use tempfile::TempDir;
 
+use crate::ahead::Ahead;
 use crate::cache::Cache;
+use crate::costs::Costs;
 use crate::decisions::Decisions;
 use crate::direct::DirectRung;
 use crate::files::{Files, View};
@@ -16,6 +19,7 @@ use crate::prepared::Prepared;
 use crate::slices::SliceRung;
 use crate::tally::Counters;
 use crate::toolchain::Toolchains;
+use crate::traffic::Traffic;
 
 /// What is known about paths is never dropped piecemeal: past this many, the daemon restarts.
 const MOST_PATHS: usize = 1_000_000;
@@ -31,6 +35,9 @@ pub struct Daemon {
     pub direct: DirectRung,
     pub slices: SliceRung,
     pub prepared: Prepared,
+    pub ahead: Ahead,
+    pub traffic: Traffic,
+    pub costs: Costs,
     pub decisions: Decisions,
     pub watched_files: Files,
     pub started: Instant,
@@ -45,6 +52,7 @@ impl Daemon {
     pub fn open(cache_folder: &Path, runtime: &RuntimeDir) -> Self {
         let _ = fs::remove_dir_all(runtime.scratch());
         let index = Arc::new(Index::open(cache_folder, runtime.path()));
+        let watched_files = Files::watched(Arc::clone(&index), &runtime.path().join("marker"));
         Self {
             runtime: runtime.clone(),
             cache: Cache::open(cache_folder, Arc::clone(&index)),
@@ -55,7 +63,10 @@ impl Daemon {
             slices: SliceRung::new(Arc::clone(&index)),
             prepared: Prepared::new(cache_folder, runtime),
             decisions: Decisions::new(Arc::clone(&index)),
-            watched_files: Files::watched(Arc::clone(&index), &runtime.path().join("marker")),
+            ahead: Ahead::new(cache_folder, &watched_files),
+            traffic: Traffic::default(),
+            costs: Costs::new(Arc::clone(&index)),
+            watched_files,
             polled_files: Files::polled(Arc::clone(&index)),
             started: Instant::now(),
             cache_folder: cache_folder.into(),
@@ -80,9 +91,26 @@ impl Daemon {
         .view()
     }
 
+    /// A folder for temporary files, which is removed when it is dropped.
+    pub fn scratch_folder(&self) -> io::Result<TempDir> {
+        let parent = self.runtime.scratch();
+        let _ = fs::create_dir(&parent);
+        TempDir::with_prefix_in("r", parent)
+    }
+
+    /// Leaves no background process.
+    pub fn close(&self) {
+        self.ahead.close();
+        self.prepared.close();
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.prepared.is_busy() || self.ahead.is_busy()
+    }
+
     pub fn reason_to_exit(&self, idle: Duration) -> Option<&'static str> {
         let timeout = *self.idle_timeout.lock();
-        if self.prepared.is_busy() {
+        if self.is_busy() {
             None
         } else if !timeout.is_zero() && idle >= timeout {
             Some("idle")

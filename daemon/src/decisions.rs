@@ -7,7 +7,7 @@ use blake3::Hash;
 use bstr::BString;
 use parking_lot::Mutex;
 use recut_cmdline::{Call, Flag};
-use recut_protocol::Decision;
+use recut_protocol::{Decision, Span};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,10 @@ const LAST_DECISIONS: Keyspace = Keyspace {
 };
 const LAST_BUILD: Keyspace = Keyspace {
     name: "build",
+    version: 1,
+};
+const SPANS: Keyspace = Keyspace {
+    name: "spans",
     version: 1,
 };
 const COMMANDS: Keyspace = Keyspace {
@@ -63,7 +67,7 @@ impl Decisions {
         }
     }
 
-    pub fn record(&self, call: &Call, decision: &Decision) {
+    pub fn record(&self, call: &Call, decision: &Decision, span: &Span) {
         let mut build = self.build.lock();
         let paused = build
             .last_ended
@@ -76,6 +80,8 @@ impl Decisions {
         self.index.put(LAST_DECISIONS, &decision.source, decision);
         self.index
             .put(LAST_BUILD, &build.outputs.len().to_le_bytes(), decision);
+        self.index
+            .put(SPANS, &build.outputs.len().to_le_bytes(), span);
         build.outputs.insert(output);
         self.index.put(LAST_BUILD, b"", &build.outputs.len());
     }
@@ -85,10 +91,22 @@ impl Decisions {
     }
 
     pub fn last_build(&self) -> Vec<Decision> {
+        self.each_of_last_build(|at| self.index.get(LAST_BUILD, at))
+    }
+
+    pub fn timeline(&self) -> Vec<(Decision, Span)> {
+        self.each_of_last_build(|at| {
+            self.index
+                .get(LAST_BUILD, at)
+                .zip(self.index.get(SPANS, at))
+        })
+    }
+
+    fn each_of_last_build<T>(&self, read: impl Fn(&[u8]) -> Option<T>) -> Vec<T> {
         let _steady = self.build.lock();
         let count: usize = self.index.get(LAST_BUILD, b"").unwrap_or(0);
         (0..count)
-            .filter_map(|at| self.index.get(LAST_BUILD, &at.to_le_bytes()))
+            .filter_map(|at| read(&at.to_le_bytes()))
             .collect()
     }
 

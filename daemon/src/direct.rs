@@ -70,7 +70,7 @@ pub struct Hit {
 }
 
 struct Vouched {
-    vouch: Vouch,
+    vouch: Arc<Vouch>,
     entry: Entry,
 }
 
@@ -92,32 +92,18 @@ impl DirectRung {
 
     fn search_manifest(&self, cache: &Cache, view: &View, unit: &Unit, mode: Mode) -> Option<Hit> {
         let manifest: Manifest = cache.get(MANIFESTS, &unit.key)?;
-        let mut differing = Vec::new();
-        for state in &manifest.states {
-            let is_ruled_out = differing
-                .iter()
-                .any(|position| state.inputs.contains(position));
-            if is_ruled_out || !state.entry.answers(mode, &unit.presentation) {
-                continue;
-            }
-            match view.vouch_for(manifest.inputs_of(state)) {
-                Err(at) => differing.push(state.inputs[at]),
-                Ok(vouch) => {
-                    let Some(hit) = load(cache, unit, &state.entry) else {
-                        continue;
-                    };
-                    self.remember(
-                        unit,
-                        Vouched {
-                            vouch,
-                            entry: state.entry,
-                        },
-                    );
-                    return Some(hit);
-                }
-            }
-        }
-        None
+        let answers = |entry: &Entry| entry.answers(mode, &unit.presentation);
+        let (hit, vouch, entry) = manifest
+            .current(view, answers)
+            .find_map(|(entry, vouch)| Some((load(cache, unit, &entry)?, vouch, entry)))?;
+        self.remember(
+            unit,
+            Vouched {
+                vouch: vouch.into(),
+                entry,
+            },
+        );
+        Some(hit)
     }
 
     /// Makes `outputs` the answer for these inputs, to requests that `mode` satisfies. Returns
@@ -156,7 +142,13 @@ impl DirectRung {
         // Two writers may race here. The loser's state costs one more compile some day.
         let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
         cache.put(MANIFESTS, &unit.key, &manifest.with_state(inputs, entry))?;
-        self.remember(unit, Vouched { vouch, entry });
+        self.remember(
+            unit,
+            Vouched {
+                vouch: vouch.into(),
+                entry,
+            },
+        );
         Ok(result)
     }
 
@@ -172,28 +164,9 @@ impl DirectRung {
         }
     }
 
-    /// An input that is not as it was at the unit's last compile.
-    pub fn changed_input(&self, cache: &Cache, view: &View, unit: &Unit) -> Option<BString> {
-        let manifest: Manifest = cache.get(MANIFESTS, &unit.key)?;
-        let newest = manifest.states.first()?;
-        let at = view.vouch_for(manifest.inputs_of(newest)).err()?;
-        manifest
-            .inputs_of(newest)
-            .nth(at)
-            .map(|input| input.path.clone())
-    }
-
-    /// Whether the file at `source` is all that differs from the unit's last compile.
-    pub fn has_only_new(&self, cache: &Cache, view: &View, unit: &Unit, source: &[u8]) -> bool {
-        let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
-        manifest.states.first().is_some_and(|newest| {
-            let holds = |is_source: bool| {
-                let inputs = manifest.inputs_of(newest);
-                let chosen = inputs.filter(|input| (input.path == source) == is_source);
-                view.vouch_for(chosen).is_ok()
-            };
-            !holds(true) && holds(false)
-        })
+    /// The inputs of the unit's latest hit or stored result, which may have changed since.
+    pub fn vouch(&self, unit: &Hash) -> Option<Arc<Vouch>> {
+        Some(Arc::clone(&self.vouched.lock().get(unit)?.vouch))
     }
 
     pub fn record_use(&self, cache: &Cache, unit: &Unit, result: &Hash) {
@@ -216,6 +189,22 @@ impl DirectRung {
         }
         all.insert(unit.key, Arc::new(vouched));
     }
+}
+
+/// The inputs of the unit's last stored result.
+pub fn last_inputs(cache: &Cache, unit: &Hash) -> Vec<Input> {
+    let manifest: Manifest = cache.get(MANIFESTS, unit).unwrap_or_default();
+    let newest = manifest.states.iter().take(1);
+    let inputs = newest.flat_map(|state| manifest.inputs_of(state));
+    inputs.cloned().collect()
+}
+
+/// The inputs as they are now, if a result for them is stored.
+pub fn current_inputs(cache: &Cache, view: &View, unit: &Hash, mode: Mode) -> Option<Vouch> {
+    let manifest: Manifest = cache.get(MANIFESTS, unit)?;
+    let mut current = manifest.current(view, |entry| entry.mode.satisfies(mode));
+    let (_, vouch) = current.find(|(entry, _)| cache.touch(RESULTS, &entry.result))?;
+    Some(vouch)
 }
 
 /// For reuse under another list of inputs.

@@ -17,16 +17,19 @@ const LONGEST_WORK: Duration = Duration::from_secs(60);
 /// A connection that shows the launcher signs of life whenever it is the daemon's turn.
 pub struct Link {
     stream: Stream,
+    /// The process id of the other end.
+    pub peer: u32,
     /// Until when heartbeats are sent. Also keeps them out of the middle of a message.
     working_until: Mutex<Option<Instant>>,
 }
 
 impl Link {
     pub fn new(stream: Stream) -> io::Result<Self> {
-        check_peer(&stream)?;
+        let peer = check_peer(&stream)?;
         stream.set_nonblocking(false)?;
         let link = Self {
             stream,
+            peer,
             working_until: Mutex::new(None),
         };
         link.keep_alive();
@@ -62,6 +65,15 @@ impl Link {
     /// Declares progress, which renews the time for which the launcher is asked to wait.
     pub fn keep_alive(&self) {
         *self.working_until.lock() = Some(Instant::now() + LONGEST_WORK);
+    }
+
+    /// For waits on other requests. Fails once nobody is left to wait for.
+    pub fn go_on_waiting(&self) -> io::Result<()> {
+        self.keep_alive();
+        match os::is_hung_up(&self.stream) {
+            true => Err(io::ErrorKind::BrokenPipe.into()),
+            false => Ok(()),
+        }
     }
 
     /// Never blocks.

@@ -1,8 +1,11 @@
 //! The recut daemon. It decides, remembers and prepares; launchers run the compilers that a build
 //! waits for, and write the outputs.
 
+mod ahead;
+mod bell;
 mod cache;
 mod commands;
+mod costs;
 mod daemon;
 mod decisions;
 mod direct;
@@ -19,6 +22,7 @@ mod server;
 mod slices;
 mod tally;
 mod toolchain;
+mod traffic;
 mod verify;
 
 use std::path::PathBuf;

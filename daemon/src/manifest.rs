@@ -6,7 +6,7 @@ use recut_store::Kind;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::files::Input;
+use crate::files::{Input, View, Vouch};
 
 pub const MANIFESTS: Kind = Kind {
     name: "manifests",
@@ -74,6 +74,24 @@ impl Manifest {
             inputs: table,
             states,
         }
+    }
+
+    /// The `wanted` entries whose inputs are as they are now, the newest first.
+    pub fn current(
+        &self,
+        view: &View,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> impl Iterator<Item = (Entry, Vouch)> {
+        let mut differing = Vec::new();
+        self.states.iter().filter_map(move |state| {
+            let is_ruled_out = differing.iter().any(|at| state.inputs.contains(at));
+            if is_ruled_out || !wanted(&state.entry) {
+                return None;
+            }
+            let vouch = view.vouch_for(self.inputs_of(state));
+            let vouch = vouch.map_err(|at| differing.push(state.inputs[at])).ok()?;
+            Some((state.entry, vouch))
+        })
     }
 
     pub fn inputs_of<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a Input> {

@@ -13,9 +13,10 @@ use recut_protocol::{Request, RuntimeDir};
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::daemon::Daemon;
+use crate::ladder::Caller;
 use crate::link::Link;
 use crate::os::{self, Stamp};
-use crate::{commands, ladder, prepared};
+use crate::{ahead, commands, ladder, prepared};
 
 const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(500);
 /// How long a daemon that is exiting may keep its successor waiting.
@@ -117,11 +118,11 @@ impl Server {
                 _ = housekeeping.tick(), if links.is_empty() => {
                     if socket_identity() != own_socket {
                         tracing::info!("exiting: the socket was removed");
-                        self.daemon.get().inspect(|daemon| daemon.prepared.close());
+                        self.daemon.get().inspect(|daemon| daemon.close());
                         os::exit_now();
                     }
                     if let Some(why) = self.reason_to_exit(last_busy.elapsed()) {
-                        self.daemon.get().inspect(|daemon| daemon.prepared.close());
+                        self.daemon.get().inspect(|daemon| daemon.close());
                         shut_down(&self.runtime, why);
                     }
                 }
@@ -148,16 +149,30 @@ impl Server {
     }
 
     fn serve(&self, link: &Link) -> io::Result<()> {
-        let (request, options, _) = link.receive::<(Request, _, recut_settings::Ahead)>()?;
+        let (request, options, wishes) = link.receive::<(Request, _, _)>()?;
         let daemon = *self.daemon.get_or_init(|| {
             let daemon = Box::leak(Box::new(Daemon::open(&self.cache_folder, &self.runtime)));
             prepared::start_worker(daemon);
+            ahead::start_scheduler(daemon);
             daemon
         });
         daemon.adopt(&options);
+        // First, so that a daemon which a build has started sets no job going.
+        let is_build = matches!(request, Request::Compile { .. });
+        let _presence = is_build.then(|| daemon.traffic.builds.enter(link.peer));
+        let is_learned = daemon.ahead.adopt(wishes, options, &daemon.watched_files);
         match request {
-            Request::Compile { call, .. } => ladder::climb(daemon, link, &call, options),
-            Request::Command(command) => commands::answer(daemon, link, command),
+            Request::Compile {
+                call,
+                may_be_stored,
+            } => {
+                let caller = Caller::Build {
+                    is_learned,
+                    may_be_stored,
+                };
+                ladder::climb(daemon, link, &call, options, caller).map(drop)
+            }
+            Request::Command(command) => commands::answer(daemon, link, command, &options),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use recut_protocol::{Outcome, RuntimeDir, Stats, spill};
+use recut_protocol::{Outcome, RuntimeDir, Savings, Stats, spill};
 
 use crate::index::{Index, Keyspace};
 
@@ -12,8 +12,14 @@ const STATS: Keyspace = Keyspace {
     version: 1,
 };
 
+const SAVINGS: Keyspace = Keyspace {
+    name: "savings",
+    version: 1,
+};
+
 pub struct Counters {
     stats: Mutex<Stats>,
+    savings: Mutex<Savings>,
     index: Arc<Index>,
     runtime: RuntimeDir,
 }
@@ -23,6 +29,7 @@ impl Counters {
         let stats = Mutex::new(index.get(STATS, b"").unwrap_or_default());
         let counters = Self {
             stats,
+            savings: Mutex::new(index.get(SAVINGS, b"").unwrap_or_default()),
             index,
             runtime,
         };
@@ -52,17 +59,25 @@ impl Counters {
         returned
     }
 
+    pub fn update_savings<T>(&self, change: impl FnOnce(&mut Savings) -> T) -> T {
+        let mut savings = self.savings.lock();
+        let returned = change(&mut savings);
+        self.index.put(SAVINGS, b"", &*savings);
+        returned
+    }
+
     pub fn tally(&self) -> Tally<'_> {
         Tally {
-            counters: self,
+            counters: Some(self),
             counted: None,
         }
     }
 }
 
-/// The one count of one request.
+/// The one count of one request. By default it shows in no counter.
+#[derive(Default)]
 pub struct Tally<'a> {
-    counters: &'a Counters,
+    counters: Option<&'a Counters>,
     counted: Option<Outcome>,
 }
 
@@ -70,7 +85,10 @@ impl Tally<'_> {
     /// Replaces the earlier count. `None` leaves the counting to the launcher.
     pub fn set(&mut self, outcome: Option<Outcome>) {
         let earlier = std::mem::replace(&mut self.counted, outcome);
-        self.counters.update(|stats| {
+        let Some(counters) = self.counters else {
+            return;
+        };
+        counters.update(|stats| {
             earlier
                 .into_iter()
                 .for_each(|earlier| stats.add(earlier, -1));

@@ -1,16 +1,20 @@
 //! What a fixture cannot say. GCC stands for both compilers where recut cannot tell them apart.
 
+mod ahead;
 mod cache_folder;
 mod commands;
 mod daemon;
 mod editing;
+mod faces;
 mod gate;
 mod googletest;
 mod hangs;
 mod launcher;
+mod outputs;
 mod project;
 mod signals;
 mod slices;
 mod terminal;
 mod verify;
+mod views;
 mod watcher;

@@ -7,8 +7,9 @@ use std::process::ExitCode;
 use recut_protocol::frame;
 use serde::Serialize;
 
+use super::call;
 use super::compiler::Compiler;
-use super::{call, follow_steps};
+use super::steps::follow_steps;
 use crate::os;
 
 /// `words` are the program, its name and its arguments.

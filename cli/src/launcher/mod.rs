@@ -10,18 +10,20 @@ mod compiler;
 mod deliver;
 mod preprocess;
 mod side_run;
+mod steps;
 mod trial;
 
 use std::ffi::{OsStr, OsString};
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitCode;
 
-use recut_cmdline::{Bypass, Call};
-use recut_protocol::{Report, Request, RuntimeDir, Step, spill};
+use recut_cmdline::Bypass;
+use recut_protocol::{Report, Request, RuntimeDir, spill};
 use recut_settings::Settings;
 
 use crate::client::{Client, IfAbsent};
 use crate::os;
 use compiler::Compiler;
+use steps::{Ending, follow_steps};
 
 pub fn run(name: &OsStr, args: &[OsString]) -> ExitCode {
     let Some(compiler) = Compiler::find(name, args) else {
@@ -55,13 +57,6 @@ pub fn run(name: &OsStr, args: &[OsString]) -> ExitCode {
     }
 }
 
-/// How a request that the daemon has counted ends.
-enum Ending {
-    Delivered,
-    Compiled(ExitStatus),
-    LeftToCompiler,
-}
-
 /// Fails with a bypass that is still to be counted.
 fn launch(
     compiler: &Compiler,
@@ -80,52 +75,4 @@ fn launch(
         .map_err(|_| Bypass::DaemonUnavailable)?;
     let exchange = |report: &Report| client.send(report).and_then(|()| client.receive()).ok();
     follow_steps(first, compiler, &call, exchange).ok_or(Bypass::DaemonUnavailable)
-}
-
-/// `None` if the daemon was lost before it had counted the request.
-fn follow_steps(
-    mut step: Step,
-    compiler: &Compiler,
-    call: &Call,
-    mut exchange: impl FnMut(&Report) -> Option<Step>,
-) -> Option<Ending> {
-    // How to end if the daemon says no more.
-    let mut ending = None;
-    loop {
-        let report = match step {
-            Step::Probe { args } => Report::Probed(compiler.probe(&args)),
-            Step::Deliver(outputs) => {
-                if deliver::deliver(&call.invocation, &outputs).is_ok() {
-                    return Some(Ending::Delivered);
-                }
-                ending = Some(Ending::LeftToCompiler);
-                Report::NotDelivered
-            }
-            Step::Try { preprocess, trials } => {
-                Report::Tried(trial::run(compiler, call, preprocess.as_ref(), &trials))
-            }
-            Step::Compile {
-                preprocess,
-                trials,
-                diversion,
-            } => {
-                let Ok((status, compiled)) =
-                    compile::compile(compiler, call, preprocess.as_ref(), &trials, diversion)
-                else {
-                    return Some(Ending::LeftToCompiler);
-                };
-                ending = Some(Ending::Compiled(status));
-                Report::Compiled(Box::new(compiled))
-            }
-            Step::Bypass => return Some(Ending::LeftToCompiler),
-            Step::Finish { warning } => {
-                warning.into_iter().for_each(os::complain);
-                return ending;
-            }
-        };
-        match exchange(&report) {
-            Some(next) => step = next,
-            None => return ending,
-        }
-    }
 }

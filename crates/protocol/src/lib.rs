@@ -4,17 +4,21 @@
 //! [`Step`], the launcher carries it out and sends a [`Report`], until a step ends the talk.
 
 mod activity;
+mod commands;
 mod decision;
 pub mod frame;
 mod messages;
+mod options;
 pub mod os;
 mod runtime_dir;
 pub mod spill;
 mod stats;
 
 pub use activity::*;
+pub use commands::*;
 pub use decision::{Decision, Span};
 pub use messages::*;
+pub use options::Options;
 pub use runtime_dir::{RuntimeDir, ahead_folder};
 pub use stats::{Outcome, Savings, Stats};
 

@@ -74,15 +74,27 @@ impl Store {
         let _ = fs::remove_file(self.path(kind, key));
     }
 
+    /// Every key of a kind, with the time of its last use.
+    pub fn list(&self, kind: Kind) -> Vec<(Hash, SystemTime)> {
+        let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut listed = Vec::new();
+        for shard in entries(self.folder(kind)) {
+            listed.extend(entries(shard.path()).filter_map(|file| {
+                let hex = [shard.file_name().to_str()?, file.file_name().to_str()?].concat();
+                let used = file.metadata().and_then(|it| it.modified());
+                Hash::from_hex(hex).ok().zip(used.ok())
+            }));
+        }
+        listed
+    }
+
+    fn folder(&self, kind: Kind) -> PathBuf {
+        self.root.join(format!("{}-v{}", kind.name, kind.version))
+    }
+
     fn path(&self, kind: Kind, key: &Hash) -> PathBuf {
         let hex = key.to_hex();
-        self.root.join(format!(
-            "{}-v{}/{}/{}",
-            kind.name,
-            kind.version,
-            &hex[..2],
-            &hex[2..]
-        ))
+        self.folder(kind).join(&hex[..2]).join(&hex[2..])
     }
 }
 

@@ -1,5 +1,6 @@
 //! What is at a path, remembered for as long as events or `stat` show that it has not changed.
 
+mod changes;
 mod file;
 mod observe;
 mod tree;
@@ -127,7 +128,7 @@ pub fn parent(path: &[u8]) -> &[u8] {
     &path[..memchr::memrchr(b'/', path).unwrap_or(0).max(1)]
 }
 
-/// Proof that a set of inputs was as expected at one point of the change log.
+/// A set of paths and a point of the change log, at which they were seen to be as expected.
 pub struct Vouch {
     paths: RoaringBitmap,
     position: AtomicU64,
@@ -267,16 +268,32 @@ impl<'a> View<'a> {
         if vouch.issuer != self.files.id {
             return false;
         }
-        let unwatched = self.files.tree.lock().unwatched_among(&vouch.paths);
-        for path in unwatched {
-            self.look(&path);
-        }
+        self.look_at_unwatched(|unwatched| unwatched & &vouch.paths);
+        self.has_no_event(vouch)
+    }
+
+    /// Like [`Self::still_holds`], but blind to unwatched paths at which nobody has looked.
+    pub fn has_no_event(&self, vouch: &Vouch) -> bool {
         let tree = self.files.tree.lock();
-        let holds = tree.is_unchanged_since(vouch.position.load(SeqCst), &vouch.paths);
+        let holds = vouch.issuer == self.files.id
+            && tree.is_unchanged_since(vouch.position.load(SeqCst), &vouch.paths);
         if holds {
             vouch.position.store(tree.position(), SeqCst);
         }
         holds
+    }
+
+    fn look_at_unwatched(&self, choose: impl FnOnce(&RoaringBitmap) -> RoaringBitmap) {
+        let tree = self.files.tree.lock();
+        let unwatched = tree.names_of(&choose(tree.unwatched()));
+        drop(tree);
+        for path in unwatched {
+            self.look(&path);
+        }
+    }
+
+    pub fn finds(&self, input: &Input) -> bool {
+        self.is_as_expected(input, &self.look(&input.path).seen)
     }
 
     fn is_as_expected(&self, input: &Input, seen: &Seen) -> bool {

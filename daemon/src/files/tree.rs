@@ -13,6 +13,7 @@ use roaring::RoaringBitmap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{File, Look, Seen, join};
+use crate::bell::Bell;
 use crate::os::{FileSystem, Stamp};
 
 type NodeId = usize;
@@ -128,6 +129,8 @@ pub(super) struct Tree {
     unwatched_paths: RoaringBitmap,
     log: Vec<PathId>,
     log_start: u64,
+    /// Rung when the log grows.
+    pub bell: Arc<Bell>,
     /// When names, by hash, last left watched folders. Complete since `removals_since`.
     removals: FxHashMap<u64, SystemTime>,
     removals_since: SystemTime,
@@ -143,6 +146,7 @@ impl Tree {
             unwatched_paths: RoaringBitmap::new(),
             log: Vec::new(),
             log_start: 0,
+            bell: Arc::default(),
             removals: FxHashMap::default(),
             removals_since: SystemTime::UNIX_EPOCH,
         }
@@ -169,11 +173,19 @@ impl Tree {
         })
     }
 
-    pub fn unwatched_among(&self, paths: &RoaringBitmap) -> Vec<Arc<[u8]>> {
-        (paths & &self.unwatched_paths)
-            .iter()
-            .map(|path| Arc::clone(&self.paths[path as usize]))
-            .collect()
+    /// `None` if the log no longer reaches back that far.
+    pub fn changed_since(&self, position: u64) -> Option<RoaringBitmap> {
+        let from = position.checked_sub(self.log_start)?;
+        Some(self.log[from as usize..].iter().collect())
+    }
+
+    pub fn names_of(&self, paths: &RoaringBitmap) -> Vec<Arc<[u8]>> {
+        let name = |path| Arc::clone(&self.paths[path as usize]);
+        paths.iter().map(name).collect()
+    }
+
+    pub fn unwatched(&self) -> &RoaringBitmap {
+        &self.unwatched_paths
     }
 
     /// Resolves an absolute path as the kernel would. With `tracked`, adds the path to that set
@@ -411,7 +423,7 @@ impl Tree {
         if self.log.len() > LONGEST_LOG {
             self.log_start += mem::take(&mut self.log).len() as u64;
         }
-        let mut pending = vec![top];
+        let (mut pending, logged) = (vec![top], self.log.len());
         while let Some(id) = pending.pop() {
             let node = &mut self.nodes[id];
             node.epoch = node.epoch.wrapping_add(1);
@@ -423,6 +435,9 @@ impl Tree {
             if let Some(identity) = known.entry.identity().filter(|_| known.is_watched) {
                 self.by_identity.remove(&identity);
             }
+        }
+        if self.log.len() > logged {
+            self.bell.ring();
         }
     }
 

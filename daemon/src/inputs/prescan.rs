@@ -13,8 +13,14 @@ const MOST_FILES: usize = 20_000;
 /// Follows plain includes from the source through the user's folders.
 ///
 /// That starts watching them, so they are later known not to have changed during the compile. It
-/// also finds a FIFO in time: the compiler and the preprocessor cannot both read one.
-pub fn prescan(view: &View, facts: &FactsCache, call: &Call, probe: &Probe) -> Result<(), Bypass> {
+/// also finds a FIFO in time: the compiler and the preprocessor cannot both read one. Returns
+/// the paths that it looked at.
+pub fn prescan(
+    view: &View,
+    facts: &FactsCache,
+    call: &Call,
+    probe: &Probe,
+) -> Result<Vec<BString>, Bypass> {
     let invocation = &call.invocation;
     let folders = invocation
         .values(Role::IncludeDir)
@@ -27,6 +33,7 @@ pub fn prescan(view: &View, facts: &FactsCache, call: &Call, probe: &Probe) -> R
         folders: folders.collect(),
         asked: FxHashSet::default(),
         pending: Vec::new(),
+        looked_at: Vec::new(),
     };
     for name in invocation
         .values(Role::ForcedInclude)
@@ -74,7 +81,7 @@ pub fn prescan(view: &View, facts: &FactsCache, call: &Call, probe: &Probe) -> R
             scan.look_for(name, parent(&path))?;
         }
     }
-    Ok(())
+    Ok(scan.looked_at)
 }
 
 struct Prescan<'a> {
@@ -82,6 +89,7 @@ struct Prescan<'a> {
     folders: Vec<BString>,
     asked: FxHashSet<BString>,
     pending: Vec<BString>,
+    looked_at: Vec<BString>,
 }
 
 impl Prescan<'_> {
@@ -95,12 +103,14 @@ impl Prescan<'_> {
             .map(|folder| folder.as_slice());
         let beside = (name.is_quoted || name.text.starts_with(b"/")).then_some(includer_folder);
         for folder in beside.into_iter().chain(searched) {
-            let path = join(folder, &name.text);
+            let mut path = join(folder, &name.text);
             match self.view.look(&path).seen {
                 Seen::Special => return Err(Bypass::SpecialInput),
-                Seen::File(_) => self.pending.push(path),
-                Seen::Absent { .. } | Seen::Folder { .. } => {}
+                Seen::File(_) => self.pending.push(path.clone()),
+                Seen::Absent { missing_length, .. } => path.truncate(missing_length),
+                Seen::Folder { .. } => {}
             }
+            self.looked_at.push(path);
         }
         Ok(())
     }

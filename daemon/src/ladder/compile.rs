@@ -1,18 +1,22 @@
 //! The last rung: running the compiler, and storing what it made.
 
 use std::fs;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bstr::BString;
 use recut_cmdline::{Bypass, PreprocessPlan};
-use recut_protocol::{Compiled, Ending, Outcome, Outputs, Preprocessed, Report, Step, TrialPlan};
+use recut_protocol::{
+    Compiled, Diversion, Ending, Outcome, Outputs, Preprocessed, Report, Step, TrialPlan,
+};
 use recut_settings::Mode;
 
 use super::{Halt, Request, out_of_turn};
+use crate::costs::Cost;
 use crate::files::View;
 use crate::inputs::{self, Recorded};
 use crate::os;
 use crate::slices::{self, CurrentSources, Subject, Text};
+use crate::traffic::{Admission, Room};
 
 /// A successful preprocessor run, with its text.
 pub struct Printed {
@@ -32,7 +36,7 @@ impl Printed {
     }
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
     pub(super) fn compile_and_store(&mut self, subject: &Subject) -> Result<(), Halt> {
         let plan = self.preprocess_plan(subject)?;
         let compiled = self.compile(Outcome::Compiled, Some(plan.clone()), Vec::new())?;
@@ -86,18 +90,83 @@ impl Request<'_> {
         preprocess: Option<PreprocessPlan>,
         trials: Vec<TrialPlan>,
     ) -> Result<Compiled, Halt> {
+        let diversion = self.diversion()?;
+        let admission = self.admit()?;
         self.send_counted(
             outcome,
             &Step::Compile {
                 preprocess,
                 trials,
-                diversion: None,
+                diversion,
             },
         )?;
-        match self.link.receive()? {
-            Report::Compiled(compiled) => Ok(*compiled),
-            _ => Err(out_of_turn()),
+        let Report::Compiled(compiled) = self.link.receive()? else {
+            return Err(out_of_turn());
+        };
+        self.note_cost(&compiled);
+        drop(admission);
+        Ok(*compiled)
+    }
+
+    /// Waits until the unit's compile fits in memory.
+    pub(super) fn admit(&mut self) -> Result<Option<Admission<'a>>, Halt> {
+        let began = Instant::now();
+        let need = || {
+            self.cost
+                .map_or_else(|| self.daemon.costs.likely_peak(), |it| it.peak_memory)
+        };
+        let room = Room {
+            limit: self.options.memory_limit,
+            background: self.daemon.ahead.memory_limit(),
+        };
+        let admitted = self
+            .listing
+            .as_ref()
+            .map(|it| it.admit(need, room, self.link));
+        self.waited += began.elapsed();
+        Ok(admitted.transpose()?)
+    }
+
+    fn note_cost(&mut self, compiled: &Compiled) {
+        self.peak_memory = compiled.peak_memory;
+        let cost = match (&compiled.ending, self.cost) {
+            // At idle priority, the time says more about the machine's load.
+            (Ending::Succeeded(_), Some(old)) if self.errand().is_some() => Cost {
+                time: old.time.min(compiled.duration),
+                peak_memory: compiled.peak_memory,
+            },
+            (Ending::Succeeded(_), _) => Cost {
+                time: compiled.duration,
+                peak_memory: compiled.peak_memory,
+            },
+            // It may have been killed for its size, and then needs at least that much.
+            (_, old)
+                if compiled.peak_memory
+                    > old.map_or_else(|| self.daemon.costs.likely_peak(), |it| it.peak_memory) =>
+            {
+                Cost {
+                    time: old.map_or(compiled.duration, |it| it.time),
+                    peak_memory: compiled.peak_memory,
+                }
+            }
+            _ => return,
+        };
+        self.daemon.costs.record(self.call, cost);
+        self.cost = Some(cost);
+    }
+
+    fn diversion(&mut self) -> Result<Option<Diversion>, Bypass> {
+        if self.errand().is_none() {
+            return Ok(None);
         }
+        let family = self.family.ok_or(Bypass::UnknownCompiler)?;
+        let (object, depfile) = (self.scratch_file("ahead.o")?, self.scratch_file("ahead.d")?);
+        let invocation = &self.call.invocation;
+        Ok(Some(Diversion {
+            args: invocation.diverted_args(family, &object, &depfile),
+            object,
+            depfile: invocation.depfile.is_some().then_some(depfile),
+        }))
     }
 
     pub(super) fn store_and_finish(
@@ -167,6 +236,7 @@ impl Request<'_> {
             tracing::warn!("cannot store a result: {error}");
             Bypass::StoreFailed
         })?;
+        self.is_stored.set(true);
         if subject.toolchain.probe.slice_traits.off.is_none() {
             let text = Text {
                 preprocessed: &slices::redact(&printed.text),

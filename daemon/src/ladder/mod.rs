@@ -2,34 +2,73 @@
 
 mod compile;
 mod prepared;
+mod record;
 mod slice;
 
+use std::cell::Cell;
+use std::io;
 use std::sync::Arc;
-use std::time::Instant;
-use std::{fs, io};
+use std::time::{Duration, Instant};
 
+use blake3::Hash;
 use bstr::BString;
-use recut_cmdline::{Bypass, Call};
+use recut_cmdline::{Bypass, Call, Family};
 use recut_protocol::{Decision, Options, Outcome, Outputs, Report, Step};
 use recut_settings::Mode;
 use tempfile::TempDir;
 
+use crate::ahead::Job;
+use crate::costs::Cost;
 use crate::daemon::Daemon;
-use crate::direct::Unit;
+use crate::direct::{self, Unit};
 use crate::files::{Seen, View, join};
 use crate::link::Link;
 use crate::slices::Subject;
 use crate::tally::Tally;
 use crate::toolchain::Toolchain;
+use crate::traffic::{Errand, Listing, Passenger};
 use crate::{inputs, os, verify};
 
-pub fn climb(daemon: &Daemon, link: &Link, call: &Call, options: Options) -> io::Result<()> {
+#[derive(Clone, Copy)]
+pub enum Caller<'a> {
+    Build {
+        /// The command is kept for work ahead.
+        is_learned: bool,
+        may_be_stored: bool,
+    },
+    /// Nothing is delivered, and the request does not count.
+    Ahead(&'a Job),
+}
+
+/// Returns how the request was answered.
+pub fn climb(
+    daemon: &Daemon,
+    link: &Link,
+    call: &Call,
+    options: Options,
+    caller: Caller,
+) -> io::Result<Option<Outcome>> {
+    let invocation = &call.invocation;
     let mut request = Request {
         daemon,
         link,
         call,
         options,
-        tally: daemon.counters.tally(),
+        caller,
+        tally: match caller {
+            Caller::Build { .. } => daemon.counters.tally(),
+            Caller::Ahead(_) => Tally::default(),
+        },
+        cost: daemon
+            .costs
+            .of(&call.folder, &invocation.source, &invocation.output),
+        key: None,
+        family: None,
+        listing: None,
+        is_stored: Cell::new(false),
+        changed_files: Vec::new(),
+        waited: Duration::ZERO,
+        peak_memory: 0,
         scratch: None,
         began: Instant::now(),
         decision: Decision::default(),
@@ -46,8 +85,9 @@ pub fn climb(daemon: &Daemon, link: &Link, call: &Call, options: Options) -> io:
         }
         Err(Halt::Lost(error)) => Err(error),
     };
-    tracing::debug!(source = %call.invocation.source, outcome = ?request.tally.outcome());
-    ended
+    let (outcome, is_ahead) = (request.tally.outcome(), request.errand().is_some());
+    tracing::debug!(source = %invocation.source, ?outcome, is_ahead);
+    ended.map(|()| outcome)
 }
 
 /// Why a request leaves the ladder before a compiler has run.
@@ -81,7 +121,22 @@ struct Request<'a> {
     link: &'a Link,
     call: &'a Call,
     options: Options,
+    caller: Caller<'a>,
     tally: Tally<'a>,
+    /// That of the unit's last plain compile.
+    cost: Option<Cost>,
+    /// These two are known with the toolchain.
+    key: Option<Hash>,
+    family: Option<Family>,
+    /// From the first miss on.
+    listing: Option<Listing<'a>>,
+    is_stored: Cell<bool>,
+    /// Since the unit's last stored result.
+    changed_files: Vec<BString>,
+    /// For memory, and for other requests.
+    waited: Duration,
+    /// Zero unless the user's command has run.
+    peak_memory: u64,
     /// Removed with the request, however the launcher ends.
     scratch: Option<TempDir>,
     began: Instant,
@@ -106,6 +161,11 @@ impl Request<'_> {
         };
         let toolchain = self.toolchain(&view)?;
         let unit = Unit::new(self.call, &toolchain);
+        (self.key, self.family) = (Some(unit.key), Some(toolchain.probe.family));
+        if self.errand().is_some() && self.call.is_recorded_in_object(&toolchain.probe) {
+            // Under another name, it would be another object.
+            return Err(Bypass::SpecialOutput.into());
+        }
         let subject = Subject {
             cache: &daemon.cache,
             call: self.call,
@@ -133,15 +193,16 @@ impl Request<'_> {
                 return Ok(());
             }
         }
+        if self.listing.is_none() && self.join_same_unit(&view, &unit)? {
+            return self.answer();
+        }
         if self.options.mode == Mode::Splice && self.splice(&view, &subject)? {
             return Ok(());
         }
+        self.survey_inputs(&view, &subject)?;
         self.is_edited = self.options.prepare
             && self.options.mode != Mode::Exact
-            && daemon
-                .direct
-                .has_only_new(&daemon.cache, &view, &unit, &source);
-        inputs::prescan(&view, &daemon.facts, self.call, &toolchain.probe)?;
+            && self.changed_files == [source];
         if self.has_new_code(&view, &subject) {
             self.because("its source was edited");
             if self.compile_on_includes(&subject)? {
@@ -158,12 +219,7 @@ impl Request<'_> {
         if let Some(history) = slices_off.is_none().then(|| subject.history()).flatten() {
             return self.slice(&subject, &history);
         }
-        let input_change = || {
-            Some(format!(
-                "{} changed",
-                daemon.direct.changed_input(&daemon.cache, &view, &unit)?
-            ))
-        };
+        let input_change = || Some(format!("{} changed", self.changed_files.first()?));
         self.because(
             command_change
                 .or_else(input_change)
@@ -172,6 +228,54 @@ impl Request<'_> {
         self.decision.detail =
             slices_off.map_or(String::new(), |why| format!("; slices are off {why}"));
         self.compile_and_store(&subject)
+    }
+
+    fn errand(&self) -> Option<&Arc<Errand>> {
+        match self.caller {
+            Caller::Build { .. } => None,
+            Caller::Ahead(job) => Some(&job.errand),
+        }
+    }
+
+    /// Returns whether it has waited for another request for this unit.
+    fn join_same_unit(&mut self, view: &View, unit: &Unit) -> io::Result<bool> {
+        let began = Instant::now();
+        let listing = self.daemon.traffic.list(Passenger {
+            source: self.decision.source.clone(),
+            unit: unit.key,
+            mode: self.options.mode,
+            launcher: self.link.peer,
+            errand: self.errand().cloned(),
+            cost: self.cost,
+        });
+        let has_waited = self.listing.insert(listing).join(view, self.link)?;
+        if has_waited {
+            self.waited += began.elapsed();
+            let (folder, invocation) = (&self.call.folder, &self.call.invocation);
+            self.cost = self
+                .daemon
+                .costs
+                .of(folder, &invocation.source, &invocation.output);
+        }
+        Ok(has_waited)
+    }
+
+    /// Finds what has changed, and starts following all that the unit is likely to read.
+    fn survey_inputs(&mut self, view: &View, subject: &Subject) -> Result<(), Bypass> {
+        let probe = &subject.toolchain.probe;
+        let scanned = inputs::prescan(view, &self.daemon.facts, self.call, probe)?;
+        let last = direct::last_inputs(subject.cache, &subject.unit.key);
+        let paths = last.iter().map(|input| &input.path).chain(&scanned);
+        let inputs = Arc::new(view.follow(paths.map(|path| path.as_slice())));
+        if let Some(errand) = self.errand() {
+            *errand.inputs.lock() = Some(Arc::clone(&inputs));
+        }
+        if let Some(listing) = &self.listing {
+            let _ = listing.flight.inputs.set(inputs);
+        }
+        let changed = last.into_iter().filter(|input| !view.finds(input));
+        self.changed_files = changed.map(|input| input.path).collect();
+        Ok(())
     }
 
     fn toolchain(&mut self, view: &View) -> Result<Arc<Toolchain>, Halt> {
@@ -192,6 +296,10 @@ impl Request<'_> {
 
     /// Returns whether the launcher wrote the outputs. It says nothing if it did, and exits.
     fn deliver(&mut self, outputs: Outputs, outcome: Outcome) -> Result<bool, Halt> {
+        if self.errand().is_some() {
+            self.send_counted(outcome, &Step::Bypass)?;
+            return Ok(true);
+        }
         self.send_counted(outcome, &Step::Deliver(outputs))?;
         Ok(!matches!(self.link.receive(), Ok(Report::NotDelivered)))
     }
@@ -264,29 +372,6 @@ impl Request<'_> {
         self.tally.set(Some(Outcome::Bypassed(reason)));
     }
 
-    fn record_decision(&mut self) {
-        let outcome = self.tally.outcome();
-        self.decision.checking = outcome == Some(Outcome::Checking);
-        self.decision.precompiled = outcome == Some(Outcome::Precompiled);
-        let is_compiled = matches!(outcome, Some(Outcome::Compiled | Outcome::Precompiled));
-        if let Some(obstacle) = self.obstacle.take().filter(|_| is_compiled) {
-            self.decision.detail += &format!("; {obstacle}");
-        }
-        if outcome != Some(Outcome::Spliced) {
-            self.decision.functions.clear();
-        }
-        self.decision.duration = self.began.elapsed();
-        self.decision.rung = match outcome {
-            Some(Outcome::Direct) => "direct",
-            Some(Outcome::Slice) => "slice",
-            Some(Outcome::Spliced) => "spliced",
-            Some(Outcome::Compiled | Outcome::Precompiled | Outcome::Checking) => "compiled",
-            Some(Outcome::Bypassed(_)) | None => "bypassed",
-        }
-        .into();
-        self.daemon.decisions.record(self.call, &self.decision);
-    }
-
     /// Ends a request for which the compiler has run.
     fn finish(&mut self) -> Result<(), Halt> {
         self.record_decision();
@@ -310,10 +395,8 @@ impl Request<'_> {
         let folder = match &self.scratch {
             Some(folder) => folder,
             None => {
-                let parent = self.daemon.runtime.scratch();
-                let _ = fs::create_dir(&parent);
-                self.scratch
-                    .insert(TempDir::with_prefix_in("r", parent).map_err(|_| Bypass::StoreFailed)?)
+                let folder = self.daemon.scratch_folder();
+                self.scratch.insert(folder.or(Err(Bypass::StoreFailed))?)
             }
         };
         Ok(os::bytes(&folder.path().join(name)).into())

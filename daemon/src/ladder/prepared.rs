@@ -142,6 +142,7 @@ impl Request<'_> {
         };
         let plan = self.plan_with_depfile(subject)?;
         let launcher = Launcher::new(self.link, Some(plan.clone()));
+        let admission = if proof.is_ok() { self.admit()? } else { None };
         let view = daemon.view(&self.options);
         let compiled = proof.and_then(|proof| {
             let (input, text) = self.read_source(&view)?;
@@ -163,6 +164,7 @@ impl Request<'_> {
                 Err(reason) => refuse(format!("of `{}`", reason.name())),
             }
         });
+        drop(admission);
         let (outputs, (printed, recorded, depfile), plain_time) = match compiled {
             Ok(compiled) => compiled,
             Err(why) => {
@@ -221,16 +223,18 @@ impl Request<'_> {
             .map(|it| (it.name, it.reason))
             .collect();
 
+        self.changed_files = vec![source.path.clone()];
         let mut inputs = parts.inputs().to_vec();
         inputs.insert(inputs.partition_point(|it| it.path < source.path), source);
         daemon.prepared.update_parts(&key, parts, &daemon.cache);
-        let store = |_: &Self| {
+        let store = |request: &Self| {
             let vouch = view.vouch_for(&inputs).or(Err(Bypass::InputChanged))?;
             let (cache, unit) = (subject.cache, subject.unit);
             let stored =
                 daemon
                     .direct
                     .store(cache, unit, &inputs, vouch, outputs.clone(), Mode::Splice);
+            request.is_stored.set(stored.is_ok());
             stored.map(drop).or(Err(Bypass::StoreFailed))
         };
         let withdraw = || daemon.prepared.forget(&key, &daemon.cache);

@@ -1,13 +1,16 @@
 //! The conversation on the slice rung: preprocess, judge, gather evidence, and reuse or compile.
 
+use std::time::Instant;
+
 use recut_cmdline::Bypass;
 use recut_object::Verdict;
-use recut_protocol::{Compiled, Ending, Outcome, Outputs, TrialPlan};
+use recut_protocol::{Compiled, Ending, Outcome, Outputs, Stage, TrialPlan};
 use recut_settings::Mode;
 use recut_slicer::{Change, Trial};
 
 use super::{Halt, Request};
 use crate::slices::{self, Candidate, CurrentSources, Evidence, History, Need, Subject, Text};
+use crate::traffic::Patience;
 
 impl Request<'_> {
     pub(super) fn slice(&mut self, subject: &Subject, history: &History) -> Result<(), Halt> {
@@ -87,7 +90,17 @@ impl Request<'_> {
         evidence: &Evidence,
     ) -> Result<Option<Compiled>, Halt> {
         let link = self.link;
-        let _claim = evidence.claim(|| link.keep_alive());
+        let (began, mut patience) = (Instant::now(), Patience::default());
+        let _claim = evidence.claim(|| {
+            link.keep_alive();
+            self.listing
+                .iter()
+                .for_each(|it| it.hurry_errands(&mut patience));
+        });
+        self.waited += began.elapsed();
+        self.listing
+            .iter()
+            .for_each(|it| it.flight.set_stage(Stage::Comparing));
         if evidence.need() == Need::Trials {
             let trials = evidence.open_trials(false);
             let plans = self.plan_trials(subject, &trials)?;

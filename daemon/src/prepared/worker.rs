@@ -2,14 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::{fs, thread};
+use std::thread;
 
 use bstr::BString;
 use recut_cmdline::{Probe, Purpose};
 use recut_protocol::TrialPlan;
 use recut_settings::Mode;
 use recut_splice::{Refusal, Source};
-use tempfile::TempDir;
 
 use super::idle_runner::IdleRunner;
 use super::includes::{Includes, confirm, vouch};
@@ -76,9 +75,7 @@ fn attempt<T>(
 ) -> Option<Result<T, Refusal>> {
     let queue = &daemon.prepared.queue;
     let try_it = || {
-        let parent = daemon.runtime.scratch();
-        let _ = fs::create_dir(&parent);
-        let scratch = TempDir::with_prefix_in("r", parent).or_else(refuse)?;
+        let scratch = daemon.scratch_folder().or_else(refuse)?;
         let runner = IdleRunner {
             call: &job.call,
             queue,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use blake3::Hash;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxHashSet;
 
 use crate::index::{Index, Keyspace};
@@ -16,7 +16,7 @@ const PROOFS: Keyspace = Keyspace {
 
 /// A launcher that is stopped keeps its claims, so nobody waits for one for longer than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
-const WAKE_PERIOD: Duration = Duration::from_secs(1);
+const WAKE_PERIOD: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub enum Statement {
@@ -89,7 +89,7 @@ impl Proofs {
         let mut claimed = self.claimed.lock();
         while wanted.iter().any(|one| claimed.contains(one)) && Instant::now() < deadline {
             self.released.wait_for(&mut claimed, WAKE_PERIOD);
-            still_waiting();
+            MutexGuard::unlocked(&mut claimed, &mut still_waiting);
         }
         let open = wanted
             .iter()

@@ -1,15 +1,22 @@
 //! The daemon's operating-system calls.
 
+mod idle;
+mod memory;
+mod power;
+mod processes;
+
 use std::ffi::CString;
 use std::fs::{File, Metadata};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command};
 use std::time::{Duration, SystemTime};
 use std::{fs, io, mem, ptr};
 
+pub use idle::{keep_idle, kill_group, raise, run_idly, try_reap};
+pub use memory::available_memory;
+pub use power::is_on_battery;
+pub use processes::{Process, Usage};
 use recut_protocol::os::{Stream, check};
 pub use recut_protocol::os::{bytes, path};
 use serde::{Deserialize, Serialize};
@@ -137,14 +144,18 @@ impl MountTable {
 
     /// Whether anything was mounted or unmounted since the last call.
     pub fn changed(&self) -> bool {
-        let mut request = libc::pollfd {
-            fd: self.0.as_raw_fd(),
-            events: libc::POLLPRI,
-            revents: 0,
-        };
-        // SAFETY: one request, as stated.
-        unsafe { libc::poll(&mut request, 1, 0) != 0 }
+        has_event(&self.0, libc::POLLPRI)
     }
+}
+
+fn has_event(file: &impl AsRawFd, events: libc::c_short) -> bool {
+    let mut request = libc::pollfd {
+        fd: file.as_raw_fd(),
+        events,
+        revents: 0,
+    };
+    // SAFETY: one request, as stated.
+    unsafe { libc::poll(&mut request, 1, 0) != 0 }
 }
 
 /// Sends a few bytes if that can be done at once.
@@ -159,6 +170,11 @@ pub fn send_without_blocking(stream: &Stream, bytes: &[u8]) {
             flags,
         )
     };
+}
+
+/// Whether the other end has gone away.
+pub fn is_hung_up(stream: &Stream) -> bool {
+    has_event(stream, libc::POLLRDHUP)
 }
 
 /// Undoes what a build tool may have passed down. A pipe or jobserver descriptor kept open here
@@ -207,61 +223,6 @@ pub fn detach() -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Makes the command yield processor and disk to all else, in a session of its own that ends
-/// with the calling thread.
-pub fn run_idly(command: &mut Command, name: &[u8]) {
-    const IO_PRIORITY_OF_PROCESS: libc::c_int = 1;
-    const IDLE_IO_CLASS: libc::c_int = 3 << 13;
-    // SAFETY: only system calls, on initialised values. The priorities are hints, and may fail.
-    let lower = || unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        check(libc::setsid())?;
-        // Where sessions are scheduled as groups, a process's own priority counts only within its.
-        let group = libc::open(
-            c"/proc/self/autogroup".as_ptr(),
-            libc::O_WRONLY | libc::O_CLOEXEC,
-        );
-        libc::write(group, c"19".as_ptr().cast(), 2);
-        libc::setpriority(libc::PRIO_PROCESS, 0, 19);
-        libc::sched_setscheduler(0, libc::SCHED_IDLE, &mem::zeroed());
-        libc::syscall(
-            libc::SYS_ioprio_set,
-            IO_PRIORITY_OF_PROCESS,
-            0,
-            IDLE_IO_CLASS,
-        );
-        Ok(())
-    };
-    // SAFETY: the closure neither allocates nor locks.
-    unsafe { command.arg0(path(name)).pre_exec(lower) };
-}
-
-/// If the child has ended: whether it succeeded, and the processor time of it and its children.
-pub fn try_reap(child: &Child) -> Option<(bool, Duration)> {
-    let mut status = 0;
-    // SAFETY: all zeroes is a valid `rusage`, and both pointers are to locals.
-    let (reaped, usage) = unsafe {
-        let mut usage: libc::rusage = mem::zeroed();
-        (
-            libc::wait4(child.id() as i32, &mut status, libc::WNOHANG, &mut usage),
-            usage,
-        )
-    };
-    let time = |it: libc::timeval| Duration::new(it.tv_sec as u64, it.tv_usec as u32 * 1000);
-    (reaped != 0).then(|| {
-        (
-            reaped > 0 && status == 0,
-            time(usage.ru_utime) + time(usage.ru_stime),
-        )
-    })
-}
-
-/// For a child started with [`run_idly`] that has not been reaped.
-pub fn kill_group(child: &Child) {
-    // SAFETY: always allowed.
-    unsafe { libc::kill(-(child.id() as i32), libc::SIGKILL) };
 }
 
 pub fn make_private_folder(path: &Path) -> io::Result<()> {

@@ -1,0 +1,65 @@
+//! Carrying out the daemon's steps.
+
+use std::process::ExitStatus;
+
+use recut_cmdline::Call;
+use recut_protocol::{Report, Step};
+
+use super::compiler::Compiler;
+use super::{compile, deliver, trial};
+use crate::os;
+
+/// How a request that the daemon has counted ends.
+pub enum Ending {
+    Delivered,
+    Compiled(ExitStatus),
+    LeftToCompiler,
+}
+
+/// `None` if the daemon was lost before it had counted the request.
+pub fn follow_steps(
+    mut step: Step,
+    compiler: &Compiler,
+    call: &Call,
+    mut exchange: impl FnMut(&Report) -> Option<Step>,
+) -> Option<Ending> {
+    // How to end if the daemon says no more.
+    let mut ending = None;
+    loop {
+        let report = match step {
+            Step::Probe { args } => Report::Probed(compiler.probe(&args)),
+            Step::Deliver(outputs) => {
+                if deliver::deliver(&call.invocation, &outputs).is_ok() {
+                    return Some(Ending::Delivered);
+                }
+                ending = Some(Ending::LeftToCompiler);
+                Report::NotDelivered
+            }
+            Step::Try { preprocess, trials } => {
+                Report::Tried(trial::run(compiler, call, preprocess.as_ref(), &trials))
+            }
+            Step::Compile {
+                preprocess,
+                trials,
+                diversion,
+            } => {
+                let Ok((status, compiled)) =
+                    compile::compile(compiler, call, preprocess.as_ref(), &trials, diversion)
+                else {
+                    return Some(Ending::LeftToCompiler);
+                };
+                ending = Some(Ending::Compiled(status));
+                Report::Compiled(Box::new(compiled))
+            }
+            Step::Bypass => return Some(Ending::LeftToCompiler),
+            Step::Finish { warning } => {
+                warning.into_iter().for_each(os::complain);
+                return ending;
+            }
+        };
+        match exchange(&report) {
+            Some(next) => step = next,
+            None => return ending,
+        }
+    }
+}

@@ -1,0 +1,46 @@
+use std::time::Duration;
+
+use recut_settings::{MemoryLimit, Mode, Settings};
+use serde::{Deserialize, Serialize};
+
+/// The caller's settings, which hold for its request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    pub mode: Mode,
+    pub max_size: u64,
+    pub verify: bool,
+    pub idle_timeout: Duration,
+    pub watch: bool,
+    pub prepare: bool,
+    pub prepare_above: Duration,
+    pub prepare_size: u64,
+    pub memory_limit: MemoryLimit,
+}
+
+impl From<&Settings> for Options {
+    fn from(settings: &Settings) -> Self {
+        let &Settings {
+            mode,
+            max_size,
+            verify,
+            idle_timeout,
+            watch,
+            prepare,
+            prepare_above,
+            prepare_size,
+            memory_limit,
+            ..
+        } = settings;
+        Self {
+            mode,
+            max_size,
+            verify,
+            idle_timeout,
+            watch,
+            prepare,
+            prepare_above,
+            prepare_size,
+            memory_limit,
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What work ahead remembers across restarts.
+//!
+//! These files name commands that the daemon will run. So they are read only from a folder that
+//! this user alone can enter, never from the index or the store, which others may share.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use blake3::Hash;
+use recut_protocol::ahead_folder;
+use recut_protocol::os::ensure_private_folder;
+use recut_store::{Kind, Store, codec};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub trait Record: Serialize + DeserializeOwned {
+    const KIND: Kind;
+}
+
+pub struct Records {
+    folder: PathBuf,
+    store: Store,
+}
+
+impl Records {
+    pub fn new(cache_folder: &Path) -> Self {
+        let folder = ahead_folder(cache_folder);
+        Self {
+            store: Store::new(&folder),
+            folder,
+        }
+    }
+
+    fn to_read(&self) -> Option<&Store> {
+        self.folder.exists().then(|| self.to_write())?
+    }
+
+    fn to_write(&self) -> Option<&Store> {
+        let _ = self.folder.parent().map(fs::create_dir_all);
+        let checked = ensure_private_folder(&self.folder);
+        let checked = checked.inspect_err(|error| tracing::warn!("nothing is remembered: {error}"));
+        checked.ok().map(|()| &self.store)
+    }
+
+    pub fn get<T: Record>(&self, key: &Hash) -> Option<T> {
+        codec::decode(&self.to_read()?.get(T::KIND, key)?).ok()
+    }
+
+    /// Each with its key and the time of its last use.
+    pub fn all<T: Record>(&self) -> Vec<(Hash, SystemTime, T)> {
+        let listed = self.to_read().map(|store| store.list(T::KIND));
+        let load = |(key, used)| Some((key, used, self.get(&key)?));
+        listed.into_iter().flatten().filter_map(load).collect()
+    }
+
+    /// Returns whether it is stored.
+    pub fn put<T: Record>(&self, key: &Hash, record: &T) -> bool {
+        let put = |store: &Store| store.put(T::KIND, key, &codec::encode(record)).is_ok();
+        self.to_write().is_some_and(put)
+    }
+
+    pub fn remove<T: Record>(&self, key: &Hash) {
+        self.store.remove(T::KIND, key);
+    }
+}

@@ -1,0 +1,193 @@
+//! The units that builds have asked for or a database has named, and how ready each is.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use blake3::Hash;
+use bstr::BString;
+use recut_protocol::Decision;
+use recut_store::Kind;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::recipe::Recipe;
+use super::records::{Record, Records};
+use crate::files::Vouch;
+use crate::os;
+
+const MOST_UNITS: usize = 100_000;
+const DAY: Duration = Duration::from_secs(24 * 3600);
+/// A unit that no build has asked for in this time is forgotten at the next start.
+const LONGEST_DISUSE: Duration = Duration::from_secs(14 * DAY.as_secs());
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Known {
+    pub recipe: Arc<Recipe>,
+    /// Its manifest's, once a request has worked that out.
+    pub key: Option<Hash>,
+    /// The compilation database that names it.
+    pub database: Option<BString>,
+    /// When a build last asked for it, to within a day.
+    pub asked_for: SystemTime,
+}
+
+impl Record for Known {
+    const KIND: Kind = Kind {
+        name: "units",
+        version: 1,
+    };
+}
+
+/// A state with a vouch lasts until one of its paths changes.
+pub enum State {
+    Ready(Arc<Vouch>),
+    /// Read from the records, and not yet looked at.
+    Remembered,
+    Stale,
+    Running,
+    /// This generated input is out of date.
+    Held(Arc<Vouch>, BString),
+    /// Nothing could be stored for these inputs.
+    Left(Arc<Vouch>),
+}
+
+impl State {
+    pub fn vouch(&self) -> Option<&Arc<Vouch>> {
+        match self {
+            Self::Ready(vouch) | Self::Held(vouch, _) | Self::Left(vouch) => Some(vouch),
+            Self::Remembered | Self::Stale | Self::Running => None,
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, Self::Remembered | Self::Stale)
+    }
+}
+
+/// The greater goes first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Urgency {
+    /// Counts saves. Zero for any other change.
+    pub save: u64,
+    pub is_saved_itself: bool,
+}
+
+/// How a result came to be there before a build asked for it.
+pub struct MadeAhead {
+    pub decision: Decision,
+    pub changed_files: Vec<BString>,
+}
+
+pub struct Unit {
+    pub known: Known,
+    pub may_be_stored: bool,
+    pub state: State,
+    pub urgency: Urgency,
+    pub compile_time: Option<Duration>,
+    /// The root of its tree, once the scheduler has looked.
+    pub tree: Option<Arc<[u8]>>,
+    pub made_ahead: Option<Box<MadeAhead>>,
+}
+
+pub struct Units {
+    pub all: FxHashMap<Hash, Unit>,
+    /// Those that the scheduler has to find a tree for.
+    pub unplaced: Vec<Hash>,
+    /// How far the scheduler has read the change log.
+    pub scanned: u64,
+    /// A vouch from before that point has arrived since.
+    pub needs_scan: bool,
+    records: Arc<Records>,
+}
+
+impl Units {
+    pub fn new(records: Arc<Records>) -> Self {
+        Self {
+            all: FxHashMap::default(),
+            unplaced: Vec::new(),
+            scanned: 0,
+            needs_scan: false,
+            records,
+        }
+    }
+
+    /// The records that are still of use. The others are removed.
+    pub fn recall(records: &Records) -> Vec<(Hash, Known)> {
+        let mut recalled = Vec::new();
+        for (id, _, known) in records.all::<Known>() {
+            let is_old = known
+                .asked_for
+                .elapsed()
+                .is_ok_and(|age| age > LONGEST_DISUSE);
+            if is_old && known.database.is_none() || !os::path(&known.recipe.folder).is_dir() {
+                records.remove::<Known>(&id);
+            } else {
+                recalled.push((id, known));
+            }
+        }
+        recalled
+    }
+
+    /// Does nothing for a unit that is there already.
+    pub fn add(&mut self, id: Hash, known: Known, state: State) {
+        if self.all.len() < MOST_UNITS && !self.all.contains_key(&id) {
+            let unit = Unit {
+                known,
+                may_be_stored: true,
+                state,
+                urgency: Urgency::default(),
+                compile_time: None,
+                tree: None,
+                made_ahead: None,
+            };
+            self.all.insert(id, unit);
+            self.unplaced.push(id);
+        }
+    }
+
+    /// Adds or changes a unit, and its record.
+    pub fn put(&mut self, id: Hash, mut known: Known, may_be_stored: bool) -> Option<&mut Unit> {
+        let old = self
+            .all
+            .get(&id)
+            .map(|unit| (&unit.known, unit.may_be_stored));
+        if let Some((old, _)) = old
+            && known.asked_for < old.asked_for + DAY
+        {
+            known.asked_for = old.asked_for;
+        }
+        if old != Some((&known, may_be_stored)) {
+            self.add(id, known.clone(), State::Stale);
+            let unit = self.all.get_mut(&id)?;
+            if !may_be_stored || !self.records.put(&id, &known) {
+                self.records.remove::<Known>(&id);
+            }
+            (unit.known, unit.may_be_stored) = (known, may_be_stored);
+        }
+        self.all.get_mut(&id)
+    }
+
+    pub fn set_state(&mut self, id: &Hash, state: State) {
+        self.needs_scan |= state.vouch().is_some_and(|it| it.position() < self.scanned);
+        if let Some(unit) = self.all.get_mut(id) {
+            if state.vouch().is_some() {
+                unit.urgency = Urgency::default();
+            }
+            unit.state = state;
+        }
+    }
+
+    pub fn forget(&mut self, id: &Hash) {
+        if self.all.remove(id).is_some() {
+            self.records.remove::<Known>(id);
+        }
+    }
+
+    /// Returns how many were forgotten.
+    pub fn forget_if(&mut self, is_unwanted: impl Fn(&Hash, &Known) -> bool) -> usize {
+        let unwanted = self.all.extract_if(|id, unit| is_unwanted(id, &unit.known));
+        unwanted
+            .map(|(id, _)| self.records.remove::<Known>(&id))
+            .count()
+    }
+}

@@ -1,0 +1,98 @@
+//! Whether a build is running. No build system says so.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::os::Process;
+
+const BUILD_TOOLS: [&str; 7] = [
+    "ninja",
+    "ninja-build",
+    "samu",
+    "n2",
+    "make",
+    "gmake",
+    "scons",
+];
+/// What may stand between a build tool and a launcher, or between two build tools.
+const GO_BETWEENS: [&str; 7] = ["sh", "dash", "bash", "ash", "env", "libtool", "cmake"];
+/// An unknown tool asks for its next compile sooner than this.
+const LONGEST_GAP: Duration = Duration::from_millis(100);
+/// A known one may link meanwhile. After this it is more likely running tests or a server.
+const LONGEST_GAP_OF_TOOL: Duration = Duration::from_secs(60);
+const SEARCH_PERIOD: Duration = Duration::from_millis(50);
+
+pub fn is_build_tool(process: &Process) -> bool {
+    BUILD_TOOLS.contains(&process.name())
+}
+
+#[derive(Default)]
+pub struct Builds(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    requests: usize,
+    last_ended: Option<Instant>,
+    last_search: Option<Instant>,
+    tools: Vec<Process>,
+}
+
+/// Counts a request for as long as it lives.
+pub struct Presence<'a>(&'a Builds);
+
+fn is_within(time: Duration, since: Option<Instant>) -> bool {
+    since.is_some_and(|since| since.elapsed() < time)
+}
+
+impl Builds {
+    pub fn enter(&self, launcher: u32) -> Presence<'_> {
+        let mut state = self.0.lock();
+        state.requests += 1;
+        if !is_within(SEARCH_PERIOD, state.last_search) {
+            state.last_search = Some(Instant::now());
+            let ancestors = std::iter::successors(Process::with_id(launcher), Process::parent);
+            let tool = ancestors
+                .skip(1)
+                .take_while(|it| is_build_tool(it) || GO_BETWEENS.contains(&it.name()))
+                .filter(is_build_tool)
+                .last();
+            let id = tool.as_ref().map(Process::id);
+            state
+                .tools
+                .retain(|it| Some(it.id()) != id && it.is_alive());
+            state.tools.extend(tool);
+        }
+        Presence(self)
+    }
+
+    pub fn has_requests(&self) -> bool {
+        self.0.lock().requests > 0
+    }
+
+    pub fn is_running(&self) -> bool {
+        let mut state = self.0.lock();
+        if state.requests > 0 {
+            return true;
+        }
+        let had_tools = !state.tools.is_empty();
+        state.tools.retain(Process::is_alive);
+        if had_tools && state.tools.is_empty() {
+            state.last_ended = None;
+        }
+        let longest_gap = if had_tools {
+            LONGEST_GAP_OF_TOOL
+        } else {
+            LONGEST_GAP
+        };
+        is_within(longest_gap, state.last_ended)
+    }
+}
+
+impl Drop for Presence<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.0.lock();
+        state.requests -= 1;
+        state.last_ended = Some(Instant::now());
+    }
+}

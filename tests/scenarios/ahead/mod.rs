@@ -1,0 +1,1 @@
+//! Work before a build asks for it, and memory-aware builds.

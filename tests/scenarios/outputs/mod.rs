@@ -1,0 +1,1 @@
+//! Builds whose compiles have more inputs or outputs than usual.
