@@ -4,7 +4,6 @@ mod client;
 mod commands;
 mod launcher;
 mod os;
-mod why;
 
 use std::ffi::OsString;
 use std::path::Path;

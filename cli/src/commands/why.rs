@@ -2,31 +2,55 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
-use recut_protocol::Decision;
+use anyhow::{Context, bail};
+use recut_protocol::{Answer, Command, Decision};
 use serde_json::{Value, json};
+
+use super::daemon::{Daemon, out_of_turn};
+use super::output::Output;
+use super::rung::Rung;
+use crate::os;
 
 const MOST_CAUSES: usize = 20;
 
-/// File names and source text must not drive the terminal.
-fn printable(text: &str) -> String {
-    let escape = |c: char| {
-        if c.is_control() {
-            c.escape_default().to_string()
-        } else {
-            c.to_string()
-        }
+pub fn explain(
+    daemon: &Daemon,
+    file: Option<&Path>,
+    json: bool,
+    out: &mut Output,
+) -> anyhow::Result<()> {
+    let real = |file: &Path| {
+        fs::canonicalize(file).with_context(|| format!("cannot find {}", file.display()))
     };
-    text.chars().map(escape).collect()
+    let source = file
+        .map(real)
+        .transpose()?
+        .map(|path| os::bytes(&path).into());
+    let Answer::Decisions(decisions) = daemon.ask(Command::Why { source })? else {
+        return Err(out_of_turn());
+    };
+    match (file, decisions.last()) {
+        (Some(file), None) => bail!(
+            "no compile of {} is on record; `recut stats` counts calls that were passed to the compiler unread",
+            file.display()
+        ),
+        (Some(_), Some(last)) if json => out.json(&unit_json(last)),
+        (Some(_), Some(last)) => unit(last, out),
+        (None, _) if json => out.json(&build_json(&decisions)),
+        (None, _) => build(&decisions, out),
+    }
+    Ok(())
 }
 
-fn reason(decision: &Decision) -> String {
+pub fn reason(decision: &Decision) -> String {
     format!("{}{}", decision.cause, decision.detail)
 }
 
-pub fn unit_json(decision: &Decision) -> Value {
+fn unit_json(decision: &Decision) -> Value {
     let function = |(name, reason): &(String, String)| json!({"name": name, "reason": reason});
     json!({
         "source": decision.source.to_string(),
@@ -42,7 +66,7 @@ pub fn unit_json(decision: &Decision) -> Value {
     })
 }
 
-pub fn unit(decision: &Decision, report: &mut String) -> fmt::Result {
+fn unit(decision: &Decision, out: &mut Output) {
     let verb = match decision.rung.as_str() {
         "direct" => "reused (direct hit)",
         "slice" => "reused (slice hit)",
@@ -50,16 +74,14 @@ pub fn unit(decision: &Decision, report: &mut String) -> fmt::Result {
         _ if decision.precompiled => "compiled on precompiled includes",
         other => other,
     };
-    let line = format!("{}: {verb} because {}", decision.source, reason(decision));
-    writeln!(report, "{}", printable(&line))?;
+    out.line(format!(
+        "{}: {verb} because {}",
+        decision.source,
+        reason(decision)
+    ));
     for (name, reason) in &decision.functions {
-        writeln!(
-            report,
-            "{}",
-            printable(&format!("  compiled `{name}`, which {reason}"))
-        )?;
+        out.line(format!("  compiled `{name}`, which {reason}"));
     }
-    Ok(())
 }
 
 struct Cause<'a> {
@@ -71,10 +93,7 @@ struct Cause<'a> {
 /// The causes of compiles, the costliest first.
 fn causes(build: &[Decision]) -> Vec<Cause<'_>> {
     let mut causes = BTreeMap::new();
-    for decision in build
-        .iter()
-        .filter(|decision| matches!(&*decision.rung, "spliced" | "compiled" | "bypassed"))
-    {
+    for decision in build.iter().filter(|decision| !Rung::of(decision).is_hit()) {
         let cause = causes.entry(&decision.cause).or_insert(Cause {
             text: &decision.cause,
             time: Duration::ZERO,
@@ -88,7 +107,7 @@ fn causes(build: &[Decision]) -> Vec<Cause<'_>> {
     causes
 }
 
-pub fn build_json(build: &[Decision]) -> Value {
+fn build_json(build: &[Decision]) -> Value {
     let cause = |cause: &Cause| json!({"cause": cause.text, "seconds": cause.time.as_secs_f64(), "units": cause.units});
     json!({
         "requests": build.len(),
@@ -96,31 +115,25 @@ pub fn build_json(build: &[Decision]) -> Value {
     })
 }
 
-pub fn build(build: &[Decision], report: &mut String) -> fmt::Result {
+fn build(build: &[Decision], out: &mut Output) {
     if build.is_empty() {
-        return writeln!(report, "No build has used this cache yet.");
+        return out.line("No build has used this cache yet.");
     }
     let causes = causes(build);
     let compiled: usize = causes.iter().map(|cause| cause.units).sum();
-    writeln!(
-        report,
+    out.line(format!(
         "The last build compiled {compiled} of {} units.",
         build.len()
-    )?;
+    ));
     if compiled > 0 {
-        writeln!(report, "\n{:>9} {:>6}  cause", "time", "units")?;
+        out.line("");
+        out.line(format!("{:>9} {:>6}  cause", "time", "units"));
     }
     for Cause { text, time, units } in causes.iter().take(MOST_CAUSES) {
-        writeln!(
-            report,
-            "{:>7.1} s {units:>6}  {}",
-            time.as_secs_f64(),
-            printable(text)
-        )?;
+        out.line(format!("{:>7.1} s {units:>6}  {text}", time.as_secs_f64()));
     }
-    match causes.len().saturating_sub(MOST_CAUSES) {
-        0 => Ok(()),
-        more => writeln!(report, "and {more} more; --json lists all"),
+    if let more @ 1.. = causes.len().saturating_sub(MOST_CAUSES) {
+        out.line(format!("and {more} more; --json lists all"));
     }
 }
 
@@ -142,9 +155,9 @@ mod tests {
             decision("slice", "c", 9),
             decision("compiled", "b\x1b[2J", 2),
         ];
-        let mut report = String::new();
-        build(&all, &mut report).unwrap();
-        let lines: Vec<_> = report.lines().map(str::trim).collect();
+        let mut out = Output::default();
+        build(&all, &mut out);
+        let lines: Vec<_> = out.text().lines().map(str::trim).collect();
         assert_eq!(lines[0], "The last build compiled 3 of 4 units.");
         assert_eq!(lines[3..], ["4.0 s      2  b\\u{1b}[2J", "3.0 s      1  a"]);
     }

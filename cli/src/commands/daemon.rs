@@ -1,0 +1,100 @@
+//! The daemon, as commands ask it things.
+
+use std::fs::{self, File};
+use std::io;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow, bail};
+use recut_protocol::{Answer, Command, Request, RuntimeDir};
+use recut_settings::Settings;
+
+use crate::client::{self, Client, IfAbsent};
+
+pub struct Daemon {
+    pub settings: Settings,
+    pub runtime: RuntimeDir,
+}
+
+impl Daemon {
+    /// Does not connect yet.
+    pub fn find(settings: Settings) -> anyhow::Result<Self> {
+        let runtime =
+            RuntimeDir::for_cache(&settings.dir).context("cannot make a runtime folder")?;
+        Ok(Self { settings, runtime })
+    }
+
+    /// Starts the daemon if none runs.
+    pub fn ask(&self, command: Command) -> anyhow::Result<Answer> {
+        let answer = self.converse(command, IfAbsent::Start, drop)?;
+        answer.context("the daemon did not start")
+    }
+
+    pub fn ask_if_running(&self, command: Command) -> anyhow::Result<Option<Answer>> {
+        self.converse(command, IfAbsent::Fail, drop)
+    }
+
+    /// The final answer, or `None` if no daemon runs and none was to be started.
+    pub fn converse(
+        &self,
+        command: Command,
+        if_absent: IfAbsent,
+        mut on_progress: impl FnMut(recut_protocol::Progress),
+    ) -> anyhow::Result<Option<Answer>> {
+        let request = Request::Command(command);
+        let (mut client, mut answer) =
+            match Client::ask(&self.runtime, &self.settings, &request, if_absent) {
+                Err(error) if client::is_absent(&error) && if_absent == IfAbsent::Fail => {
+                    return Ok(None);
+                }
+                asked => asked.map_err(|error| self.describe(error))?,
+            };
+        loop {
+            match answer {
+                Answer::Progress(progress) => on_progress(progress),
+                Answer::Failed(problem) => bail!(problem),
+                last => return Ok(Some(last)),
+            }
+            answer = client.receive().map_err(|error| self.describe(error))?;
+        }
+    }
+
+    /// Returns when the daemon's lock is free, which it is once its process is gone.
+    pub fn stop(&self) -> anyhow::Result<()> {
+        if self.ask_if_running(Command::Stop)?.is_none() {
+            return Ok(());
+        }
+        let lock = File::open(self.runtime.daemon_lock())?;
+        let (stopped, began) = (self.last_process_id(), Instant::now());
+        // A build that is running may already have started a successor.
+        while lock.try_lock().is_err() && self.last_process_id() == stopped {
+            if began.elapsed() > Duration::from_secs(10) {
+                bail!("the daemon has not exited");
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(())
+    }
+
+    pub fn last_process_id(&self) -> Option<u32> {
+        let text = fs::read_to_string(self.runtime.daemon_lock()).ok()?;
+        text.trim().parse().ok()
+    }
+
+    fn describe(&self, error: io::Error) -> anyhow::Error {
+        let problem = match error.kind() {
+            io::ErrorKind::UnexpectedEof => "the daemon stopped before it had answered".to_owned(),
+            _ => error.to_string(),
+        };
+        let pid = self.last_process_id();
+        anyhow!(
+            "{problem} (last process id: {}; log: {})",
+            pid.map_or("none".to_owned(), |pid| pid.to_string()),
+            self.runtime.log().display()
+        )
+    }
+}
+
+/// For an answer of another kind than the command has.
+pub fn out_of_turn() -> anyhow::Error {
+    anyhow!("the daemon answered another question; `recut stop` makes way for a new one")
+}
