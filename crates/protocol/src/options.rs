@@ -15,6 +15,10 @@ pub struct Options {
     pub prepare_above: Duration,
     pub prepare_size: u64,
     pub memory_limit: MemoryLimit,
+    pub hash_dir: bool,
+    pub read_only: bool,
+    pub recache: bool,
+    pub direct: bool,
 }
 
 impl From<&Settings> for Options {
@@ -29,6 +33,10 @@ impl From<&Settings> for Options {
             prepare_above,
             prepare_size,
             memory_limit,
+            hash_dir,
+            read_only,
+            recache,
+            direct,
             ..
         } = settings;
         Self {
@@ -41,6 +49,10 @@ impl From<&Settings> for Options {
             prepare_above,
             prepare_size,
             memory_limit,
+            hash_dir,
+            read_only,
+            recache,
+            direct,
         }
     }
 }

@@ -89,6 +89,20 @@ pub struct Settings {
     /// The most bytes of precompiled includes.
     pub prepare_size: u64,
     pub memory_limit: MemoryLimit,
+    /// Absolute. Paths under these are made relative to the working folder.
+    pub base_dirs: Vec<PathBuf>,
+    /// Whether the working folder is part of the key where debug info records it.
+    pub hash_dir: bool,
+    /// Use stored results, and store none.
+    pub read_only: bool,
+    /// Store results, and use none.
+    pub recache: bool,
+    /// `false` skips the direct rung.
+    pub direct: bool,
+    /// Part of the key, unless it is empty.
+    pub namespace: String,
+    /// Absolute. Their contents are part of the key.
+    pub extra_files: Vec<PathBuf>,
     pub ahead: Ahead,
     pub shown: Vec<Shown>,
     /// The TOML file that is read if it exists.
@@ -125,6 +139,17 @@ impl Settings {
             prepare_above: sources.take("prepare_above", "100ms", values::duration)?,
             prepare_size: sources.take("prepare_size", "4Gi", values::size)?,
             memory_limit: sources.take("memory_limit", "auto", values::memory_limit)?,
+            base_dirs: sources.take("base_dir", "", |text| {
+                values::absolute_paths(text, home.as_deref())
+            })?,
+            hash_dir: sources.take("hash_dir", "true", values::switch)?,
+            read_only: sources.take("read_only", "false", values::switch)?,
+            recache: sources.take("recache", "false", values::switch)?,
+            direct: sources.take("direct", "true", values::switch)?,
+            namespace: sources.take("namespace", "", values::text)?,
+            extra_files: sources.take("extra_files", "", |text| {
+                values::paths(text, home.as_deref())
+            })?,
             ahead: Ahead::take(&mut sources)?,
             file: sources.file_path(),
             shown: sources.finish()?,
@@ -168,6 +193,17 @@ mod tests {
         assert_eq!(settings.dir, PathBuf::from("/home/me/c"));
         assert_eq!((settings.mode, settings.max_size), (Mode::Splice, 25 << 30));
         assert_eq!(settings.idle_timeout, Duration::from_secs(5));
+    }
+
+    #[test]
+    fn paths_are_listed_as_in_the_search_path() {
+        let settings = load("base_dir = '~/src/::/opt/./x'", &[]).unwrap();
+        assert_eq!(
+            settings.base_dirs,
+            ["/home/me/src", "/opt/x"].map(PathBuf::from)
+        );
+        let relative = load("", &[("RECUT_BASE_DIR", "/opt:src")]).unwrap_err();
+        assert!(relative.to_string().contains("absolute"));
     }
 
     #[test]

@@ -101,6 +101,29 @@ pub(crate) fn folder(text: &OsStr, home: Option<&Path>) -> Parsed<PathBuf> {
     Ok(absolute.components().collect())
 }
 
+/// A list like `PATH`, made absolute.
+pub(crate) fn paths(text: &OsStr, home: Option<&Path>) -> Parsed<Vec<PathBuf>> {
+    listed(text)
+        .map(|path| folder(path.as_os_str(), home))
+        .collect()
+}
+
+/// A list like `PATH` that means the same in every working folder.
+pub(crate) fn absolute_paths(text: &OsStr, home: Option<&Path>) -> Parsed<Vec<PathBuf>> {
+    if listed(text).any(|path| path.is_relative() && !path.starts_with("~")) {
+        return Err("absolute paths, separated by colons");
+    }
+    paths(text, home)
+}
+
+fn listed(text: &OsStr) -> impl Iterator<Item = PathBuf> {
+    std::env::split_paths(text).filter(|path| !path.as_os_str().is_empty())
+}
+
+pub(crate) fn text(text: &OsStr) -> Parsed<String> {
+    text.to_str().map(str::to_owned).ok_or("text in UTF-8")
+}
+
 /// A size for people to read.
 pub fn format_size(bytes: u64) -> String {
     let units = ["KiB", "MiB", "GiB", "TiB"];
