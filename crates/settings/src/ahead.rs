@@ -38,6 +38,8 @@ pub enum Switch {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ahead {
     pub switch: Switch,
+    /// `RECUT_AHEAD` is set, so `switch` speaks for this caller alone.
+    pub is_from_variable: bool,
     /// Why it is off, as far as the caller's settings and variables tell.
     pub objection: Option<String>,
     /// Zero leaves the choice to the daemon.
@@ -61,6 +63,7 @@ impl Ahead {
         };
         Ok(Self {
             switch,
+            is_from_variable: sources.non_empty("RECUT_AHEAD").is_some(),
             objection,
             jobs: sources.take("ahead_jobs", "0", values::count)?,
             memory: sources.take("ahead_memory", "0", values::size)?,

@@ -7,16 +7,18 @@ use std::time::SystemTime;
 use std::{env, fs};
 
 use anyhow::{Context, ensure};
+use blake3::Hash;
 use bstr::{BString, ByteSlice};
 use parking_lot::Mutex;
-use recut_cmdline::{Flag, Invocation, Role, expand_response_files};
+use recut_cmdline::{Invocation, expand_response_files};
 use recut_settings::Mode;
 use recut_store::Kind;
 use serde::{Deserialize, Serialize};
 
+use super::approval::Approval;
 use super::recipe::Recipe;
 use super::records::Record;
-use super::units::{Known, State, Units};
+use super::units::{Known, State, Unit, Units};
 use crate::files::{View, Vouch, join};
 use crate::os;
 
@@ -31,15 +33,14 @@ pub struct Named {
     pub variables: Vec<(String, BString)>,
     pub mode: Mode,
     pub prepare: bool,
-    /// Each program that it named then, with the flags that choose the program's parts. A pull
-    /// may change the file, and must not be able to have anything else run.
-    pub compilers: BTreeSet<Vec<BString>>,
+    /// Those that it named then.
+    pub compilers: Vec<Approval>,
 }
 
 impl Record for Named {
     const KIND: Kind = Kind {
         name: "databases",
-        version: 1,
+        version: 2,
     };
 }
 
@@ -89,11 +90,14 @@ impl Database {
 
     /// Accepts the compilers that the file names now.
     pub fn trust(&mut self) -> anyhow::Result<()> {
-        let entries = self.entries()?;
-        let commands = entries.iter().flat_map(|entry| self.interpret(entry));
-        self.named.compilers = commands
-            .map(|(recipe, it)| compiler(&recipe, &it))
-            .collect();
+        for entry in self.entries()? {
+            if let Ok((recipe, invocation)) = self.interpret(&entry)
+                && self.approval(&recipe, &invocation).is_none()
+            {
+                let approval = Approval::of(&recipe.program, &invocation);
+                self.named.compilers.push(approval);
+            }
+        }
         Ok(())
     }
 
@@ -109,16 +113,9 @@ impl Database {
         };
         let (mut named, mut skipped) = (BTreeSet::new(), BTreeMap::<String, usize>::new());
         for entry in &entries {
-            match self.interpret(entry) {
-                Ok((recipe, it)) if self.named.compilers.contains(&compiler(&recipe, &it)) => {
-                    named.insert(*recipe.id().as_bytes());
-                    self.adopt(recipe, &it, units);
-                }
-                refused => {
-                    *skipped
-                        .entry(refused.err().unwrap_or(NEW_COMPILER.into()))
-                        .or_default() += 1
-                }
+            match self.adopt(entry, units) {
+                Ok(id) => drop(named.insert(*id.as_bytes())),
+                Err(why) => *skipped.entry(why).or_default() += 1,
             }
         }
         let path = Some(&self.named.path);
@@ -135,21 +132,25 @@ impl Database {
         self.remarks = skipped.into_iter().map(remark).collect();
     }
 
+    fn approval(&self, recipe: &Recipe, invocation: &Invocation) -> Option<Approval> {
+        let covers = |it: &&Approval| it.covers(&recipe.program, invocation);
+        self.named.compilers.iter().find(covers).copied()
+    }
+
     /// A build's own call says more than the file does, and stands for as long as they agree.
-    fn adopt(&self, mut recipe: Recipe, invocation: &Invocation, units: &Mutex<Units>) {
+    /// Returns the unit's id, or fails as [`Self::interpret`] does.
+    fn adopt(&self, entry: &Entry, units: &Mutex<Units>) -> Result<Hash, String> {
+        let (mut recipe, invocation) = self.interpret(entry)?;
+        let approval = self.approval(&recipe, &invocation).ok_or(NEW_COMPILER)?;
         let (id, database) = (recipe.id(), Some(self.named.path.clone()));
-        let old = units
-            .lock()
-            .all
-            .get(&id)
-            .map(|it| (it.known.clone(), it.may_be_stored));
+        let copy = |unit: &Unit| (unit.known.clone(), unit.may_be_stored);
+        let old = units.lock().all.get(&id).map(copy);
         if let Some((old, may_be_stored)) = old {
             let has_same_flags = parse(&old.recipe).is_ok_and(|it| it.flags == invocation.flags);
-            if old.recipe.program == recipe.program && has_same_flags {
-                units
-                    .lock()
-                    .put(id, Known { database, ..old }, may_be_stored);
-                return;
+            if has_same_flags && old.approval.covers(&recipe.program, &invocation) {
+                let known = Known { database, ..old };
+                units.lock().put(id, known, may_be_stored);
+                return Ok(id);
             }
             recipe = Recipe {
                 program: recipe.program,
@@ -160,13 +161,15 @@ impl Database {
         }
         let known = Known {
             recipe: Arc::new(recipe),
-            key: None,
+            approval,
+            keys: None,
             database,
             asked_for: SystemTime::now(),
         };
         let mut units = units.lock();
         units.put(id, known, !invocation.may_hold_secret([]));
         units.set_state(&id, State::Stale);
+        Ok(id)
     }
 
     fn entries(&self) -> anyhow::Result<Vec<Entry>> {
@@ -259,15 +262,4 @@ fn parse(recipe: &Recipe) -> Result<Invocation, String> {
     expand_response_files(&recipe.args, &read)
         .and_then(|args| Invocation::parse(&args))
         .map_err(|reason| format!("cannot be cached (`{}`)", reason.name()))
-}
-
-fn compiler(recipe: &Recipe, invocation: &Invocation) -> Vec<BString> {
-    let choosing = invocation
-        .flags
-        .iter()
-        .filter(|it| it.role == Role::Volatile);
-    let words = [&recipe.program]
-        .into_iter()
-        .chain(choosing.flat_map(Flag::words));
-    words.cloned().collect()
 }

@@ -1,61 +1,118 @@
 //! The user's own command that brings a tree's generated files up to date after a pull.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
+use std::time::SystemTime;
 
-use recut_protocol::ENTERED_VARIABLE;
+use recut_protocol::{ENTERED_VARIABLE, Pull};
 
 use super::recipe::Recipe;
+use super::schedule::{Schedule, in_background};
+use super::tree::Tree;
+use super::units::State;
+use super::wishes::Wishes;
+use crate::daemon::Daemon;
 use crate::traffic::Errand;
 
-pub struct Generator<'a> {
-    /// Each with the folder to run it in.
-    pub commands: &'a [(PathBuf, String)],
-    /// Of one of the tree's units, for its variables.
-    pub recipe: &'a Recipe,
-    pub home: Option<&'a OsStr>,
-    pub log: &'a Path,
+/// Standard input ends when the shell has been given its priority.
+const PRELUDE: &str = r#"read -r _; exec "$0" -c "$1""#;
+const SHELL: &str = "/bin/sh";
+
+pub fn is_due(tree: &Tree, wishes: &Wishes) -> bool {
+    tree.has_moved_since_generator()
+        && tree.generator.is_none()
+        && !wishes.generators(&tree.root).is_empty()
 }
 
-impl Generator<'_> {
+pub fn start(daemon: &'static Daemon, wishes: &Arc<Wishes>, tree: &mut Tree, errand: Arc<Errand>) {
+    let name = format!("generator-{}.log", &blake3::hash(&tree.root).to_hex()[..8]);
+    let run = Arc::new(Run {
+        root: Arc::clone(&tree.root),
+        recipe: Arc::clone(&tree.recipe),
+        wishes: Arc::clone(wishes),
+        pull: tree.last_pull.clone(),
+        started: SystemTime::now(),
+        log: daemon.runtime.path().join(name),
+        errand: Arc::clone(&errand),
+    });
+    let ended_run = Arc::clone(&run);
+    let work = move || {
+        let ran = run.run_all();
+        daemon.watched_files.view().look_at_all_unwatched();
+        ran
+    };
+    let end = move |schedule: &mut Schedule, ran: Option<Result<(), String>>| {
+        ended_run.end(daemon, schedule, ran.and_then(Result::err));
+    };
+    tree.generator = in_background(daemon, work, end).then_some(errand);
+}
+
+struct Run {
+    root: Arc<[u8]>,
+    /// Of one of the tree's units, for its variables.
+    recipe: Arc<Recipe>,
+    wishes: Arc<Wishes>,
+    pull: Option<Pull>,
+    started: SystemTime,
+    log: PathBuf,
+    errand: Arc<Errand>,
+}
+
+impl Run {
     /// Fails with a remark for the user.
-    pub fn run(&self, errand: &Errand) -> Result<(), String> {
-        for (folder, line) in self.commands {
-            let folder_name = folder.display();
-            match self.run_one(folder, line, errand) {
-                Ok(true) => {}
-                Ok(false) => {
-                    let log = self.log.display();
-                    return Err(format!(
-                        "The generator of {folder_name} failed; its output is in {log}"
-                    ));
-                }
-                Err(error) => {
-                    return Err(format!(
-                        "The generator of {folder_name} could not be run: {error}"
-                    ));
-                }
-            }
+    fn run_all(&self) -> Result<(), String> {
+        for (folder, line) in self.wishes.generators(&self.root) {
+            let problem = match self.run_one(&folder, &line) {
+                Ok(true) => continue,
+                Ok(false) => format!("failed; its output is in {}", self.log.display()),
+                Err(error) => format!("could not be run: {error}"),
+            };
+            return Err(format!("The generator of {} {problem}", folder.display()));
         }
         Ok(())
     }
 
-    fn run_one(&self, folder: &Path, line: &str, errand: &Errand) -> io::Result<bool> {
-        let log = File::create(self.log)?;
-        let mut command = self.recipe.command("/bin/sh".as_ref());
+    fn run_one(&self, folder: &Path, line: &str) -> io::Result<bool> {
+        let (log, home) = (File::create(&self.log)?, &self.wishes.settings.home);
+        let mut command = self.recipe.command(SHELL.as_ref());
         command
-            .args(["-c", line])
+            .args(["-c", PRELUDE, SHELL, line])
             .current_dir(folder)
-            .envs(self.home.map(|home| ("HOME", home)))
+            .envs(home.iter().map(|home| ("HOME", home)))
             // A launcher in it has none of the user's settings, and must not speak for them.
             .env(ENTERED_VARIABLE, "generator")
-            .stdin(Stdio::null())
+            .stdin(Stdio::piped())
             .stdout(log.try_clone()?)
             .stderr(log);
-        errand.spawn(command, None)?;
-        Ok(errand.reap())
+        self.errand.spawn(command, None)?;
+        Ok(self.errand.reap())
+    }
+
+    fn end(&self, daemon: &Daemon, schedule: &mut Schedule, failure: Option<String>) {
+        let ahead = &daemon.ahead;
+        schedule.round += 1;
+        let Some(tree) = schedule.trees.get_mut(&self.root) else {
+            return;
+        };
+        tree.generator = None;
+        if self.errand.is_cancelled() {
+            return;
+        }
+        tree.note_generated(self.pull.clone(), &ahead.records);
+        tree.generator_failure = failure;
+        if tree.generator_failure.is_some() {
+            return;
+        }
+        for folder in &tree.folders {
+            ahead.generated.note_run(folder, self.started);
+        }
+        for unit in ahead.units.lock().all.values_mut() {
+            if matches!(unit.state, State::Held(..)) {
+                unit.state = State::Stale;
+            }
+        }
     }
 }

@@ -34,10 +34,13 @@ const MOVING_COMMANDS: [&str; 13] = [
     "am",
     "bisect",
 ];
+/// As in `git stash list`, whose pager may stay open for hours.
+const LOOKING_ACTIONS: [&str; 4] = ["list", "show", "log", "view"];
 /// One git command often follows another, as `submodule update` does `pull`.
 const SETTLING: Duration = Duration::from_millis(300);
 /// An older lock was left by a crash, or waits for a commit message.
 const OLDEST_LOCK: Duration = Duration::from_secs(60);
+const REFLOG: &str = "logs/HEAD";
 const REFLOG_TAIL: u64 = 64 << 10;
 
 #[derive(Clone, PartialEq)]
@@ -82,7 +85,7 @@ impl WorkTree {
     }
 
     pub fn reflog(&self) -> PathBuf {
-        self.git_folder.join("logs/HEAD")
+        self.git_folder.join(REFLOG)
     }
 
     /// Such as a rebase that has stopped at a conflict.
@@ -96,7 +99,8 @@ impl WorkTree {
             let modified = fs::metadata(self.git_folder.join(name)).and_then(|it| it.modified());
             modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|it| it < age))
         };
-        is_younger("index", SETTLING) || is_younger("index.lock", OLDEST_LOCK)
+        // Not the index, which a prompt's `git status` rewrites after any save.
+        is_younger(REFLOG, SETTLING) || is_younger("index.lock", OLDEST_LOCK)
     }
 
     pub fn last_pull(&self) -> Option<Pull> {
@@ -134,22 +138,40 @@ fn last_pull_in(reflog: &[u8]) -> Option<Pull> {
 
 /// Whether this is a git command that changes files. A pull spends long between its changes.
 pub fn is_moving_files(process: &Process) -> bool {
-    let command = || {
-        let mut arguments = process.arguments().into_iter().skip(1);
-        loop {
-            match arguments.next()? {
-                option if option == "-C" || option == "-c" => drop(arguments.next()),
-                option if option.starts_with('-') => {}
-                command => return Some(command),
+    process.name() == "git" && moves_files(&process.arguments())
+}
+
+fn moves_files(command_line: &[String]) -> bool {
+    let mut words = command_line.iter().skip(1).map(String::as_str);
+    while let Some(word) = words.next() {
+        match word {
+            "-C" | "-c" => drop(words.next()),
+            option if option.starts_with('-') => {}
+            command => {
+                let is_looking = words.next().is_some_and(|it| LOOKING_ACTIONS.contains(&it));
+                return MOVING_COMMANDS.contains(&command) && !is_looking;
             }
         }
-    };
-    process.name() == "git" && command().is_some_and(|it| MOVING_COMMANDS.contains(&it.as_str()))
+    }
+    false
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn commands_that_move_files_are_told_from_those_that_look() {
+        for (line, expected) in [
+            ("git -C log -c a=b --no-pager pull --rebase", true),
+            ("git stash", true),
+            ("git stash list", false),
+            ("git log merge", false),
+        ] {
+            let words: Vec<_> = line.split(' ').map(String::from).collect();
+            assert_eq!(moves_files(&words), expected, "{line}");
+        }
+    }
 
     #[test]
     fn a_pull_is_not_a_commit_and_its_url_is_dropped() {

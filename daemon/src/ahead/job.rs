@@ -1,7 +1,7 @@
 //! One unit's turn: see whether anything is to be done, and take it up the ladder.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use blake3::Hash;
@@ -9,61 +9,93 @@ use recut_cmdline::{Bypass, Call};
 use recut_protocol::os::Stream;
 use recut_protocol::{Options, Outcome};
 
-use super::units::{Known, State};
+use super::units::{Keys, Known, State};
 use crate::daemon::Daemon;
 use crate::direct;
-use crate::files::Seen;
+use crate::files::{Input, Seen, View};
 use crate::ladder::{self, Caller};
 use crate::link::Link;
+use crate::os;
 use crate::traffic::Errand;
 
-/// Where timestamps are coarse, a compile this soon after a change cannot be stored.
-const TIMESTAMP_SLACK: Duration = Duration::from_secs(2);
+const NAP: Duration = Duration::from_millis(20);
+/// Any longer, and a file server's clock is ahead of this one.
+const LONGEST_SETTLING: Duration = Duration::from_secs(5);
 
 pub struct Job {
     pub id: Hash,
     pub known: Known,
     /// Nothing is known to have changed.
     pub is_remembered: bool,
+    /// A build would not have to ask the driver about the toolchain.
+    pub is_probed: bool,
     pub round: u64,
     pub options: Options,
     pub errand: Arc<Errand>,
 }
 
 impl Job {
-    /// The unit's state, unless the ladder has given it one.
-    pub fn run(&self, daemon: &Daemon) -> State {
-        let Known { recipe, key, .. } = &self.known;
-        let view = daemon.watched_files.view();
-        let current = |key| direct::current_inputs(&daemon.cache, &view, &key, recipe.mode);
-        if let Some(vouch) = key.and_then(current) {
-            return State::Ready(vouch.into());
+    /// The unit's state, unless the ladder has given it one. `None` if its build folder is gone.
+    pub fn run(&self, daemon: &Daemon) -> Option<State> {
+        let Known { recipe, keys, .. } = &self.known;
+        if !os::path(&recipe.folder).is_dir() {
+            return None;
         }
-        let inputs = key.map_or(Vec::new(), |key| direct::last_inputs(&daemon.cache, &key));
+        let (cache, view) = (&daemon.cache, daemon.watched_files.view());
+        let current = |it: Keys| direct::current_inputs(cache, &view, &it.manifest, recipe.mode);
+        Some(match keys.and_then(current).map(Arc::new) {
+            Some(vouch) if self.is_probed => State::Ready(vouch),
+            Some(vouch) => {
+                self.climb(daemon);
+                State::Ready(vouch)
+            }
+            None => {
+                let inputs = keys.map(|it| direct::last_inputs(cache, &it.manifest));
+                self.bring_up_to_date(daemon, &view, &inputs.unwrap_or_default())
+            }
+        })
+    }
+
+    /// `inputs` are those of the unit's last result.
+    fn bring_up_to_date(&self, daemon: &Daemon, view: &View, inputs: &[Input]) -> State {
+        let Known { recipe, keys, .. } = &self.known;
         let source = recipe.source_path();
-        let paths = || inputs.iter().map(|it| &it.path).chain([&source]);
-        let follow = |more: &[&[u8]]| {
-            Arc::new(view.follow(paths().map(|it| it.as_slice()).chain(more.iter().copied())))
+        let paths = || {
+            let paths = inputs.iter().map(|input| &input.path).chain([&source]);
+            paths.map(|path| path.as_slice())
         };
-        let vouch = follow(&[]);
+        let unsettled = view.time_until_settled(paths());
+        if unsettled > LONGEST_SETTLING {
+            // Each look at such a file counts as a change, so nothing is followed.
+            return State::Left(view.follow([]).into());
+        }
+        let began = Instant::now();
+        while began.elapsed() < unsettled && !self.errand.is_cancelled() {
+            thread::sleep(NAP);
+        }
+        let view = view.renewed();
+        let vouch = Arc::new(view.follow(paths()));
         // Making up for evictions at every start would only evict something else.
-        if self.is_remembered && key.is_some() && inputs.is_empty() {
+        if self.is_remembered && keys.is_some() && inputs.is_empty() {
             return State::Left(vouch);
         }
         if let Some(build) = daemon.ahead.generated.build_folder(&recipe.folder)
             && let log = view.follow([build.log().as_slice()])
-            && let Some(stale) = build.stale_input(recipe, &inputs, self.round)
+            && let Some(stale) = build.stale_input(recipe, inputs, self.round)
         {
-            let held = follow(&[&build.log(), &stale]);
+            let held = view.follow(paths().chain([build.log().as_slice(), &stale]));
             let view = view.renewed();
             return match view.has_no_event(&vouch) && view.has_no_event(&log) {
-                true => State::Held(held, stale),
+                true => State::Held(held.into(), stale),
                 false => State::Stale,
             };
         }
         *self.errand.inputs.lock() = Some(Arc::clone(&vouch));
         if matches!(view.look(&source).seen, Seen::File(_)) {
-            self.climb_until_stored(daemon);
+            // A file that the unit has not read before may have been changing.
+            if self.climb(daemon) == Some(Outcome::Bypassed(Bypass::InputChanged)) {
+                self.climb(daemon);
+            }
         }
         match self.errand.is_cancelled() {
             true => State::Stale,
@@ -71,47 +103,47 @@ impl Job {
         }
     }
 
-    fn climb_until_stored(&self, daemon: &Daemon) {
-        let is_too_soon = || match self.climb(daemon) {
-            Ok(outcome) => outcome == Some(Outcome::Bypassed(Bypass::InputChanged)),
-            Err(error) => {
-                tracing::debug!(source = %self.known.recipe.source, "not done ahead: {error}");
-                false
-            }
-        };
-        if is_too_soon() {
-            let nap = TIMESTAMP_SLACK / 40;
-            let mut naps = (0..40).map(|_| thread::sleep(nap));
-            if naps.all(|()| !self.errand.is_cancelled()) {
-                is_too_soon();
-            }
-        }
+    fn climb(&self, daemon: &Daemon) -> Option<Outcome> {
+        let source = &self.known.recipe.source;
+        let climbed = (!self.errand.is_cancelled()).then(|| self.launch(daemon))?;
+        climbed
+            .inspect_err(|error| tracing::debug!(%source, "not done ahead: {error}"))
+            .ok()?
     }
 
-    fn climb(&self, daemon: &Daemon) -> io::Result<Option<Outcome>> {
-        let recipe = &self.known.recipe;
+    fn launch(&self, daemon: &Daemon) -> io::Result<Option<Outcome>> {
         let scratch = daemon.scratch_folder()?;
         let (own_end, far_end) = Stream::pair()?;
+        let recipe = &self.known.recipe;
         let (command, _terminals) =
             recipe.launcher(&daemon.ahead.recut, far_end, scratch.path())?;
         let connection = own_end.try_clone()?;
         let mut link = Link::new(own_end)?;
         link.peer = self.errand.spawn(command, Some(connection))?;
+        let climbed = self.lead(daemon, &link);
+        self.errand.dismiss();
+        self.errand.reap();
+        climbed
+    }
+
+    fn lead(&self, daemon: &Daemon, link: &Link) -> io::Result<Option<Outcome>> {
+        let Known {
+            recipe, approval, ..
+        } = &self.known;
+        let call = match link.receive::<Result<Call, Bypass>>()? {
+            Ok(call) => call,
+            Err(reason) => return Ok(Some(Outcome::Bypassed(reason))),
+        };
+        if !approval.covers(&call.program, &call.invocation) {
+            tracing::info!(source = %recipe.source, "left to the build: its compiler has changed");
+            return Ok(None);
+        }
         let options = Options {
             mode: recipe.mode,
             prepare: recipe.prepare,
             verify: false,
             ..self.options
         };
-        let caller = Caller::Ahead(self);
-        let climbed = link
-            .receive()
-            .and_then(|described: Result<Call, Bypass>| match described {
-                Ok(call) => ladder::climb(daemon, &link, &call, options, caller),
-                Err(reason) => Ok(Some(Outcome::Bypassed(reason))),
-            });
-        self.errand.kill();
-        self.errand.reap();
-        climbed
+        ladder::climb(daemon, link, &call, options, Caller::Ahead(self))
     }
 }

@@ -3,13 +3,17 @@
 //! Nothing here decides what a build gets. A job is an ordinary request by a launcher of the
 //! daemon's own, and what it stores is found or not like any other result.
 
+mod approval;
 mod database;
+mod dispatch;
 mod generated;
 mod generator;
 mod git;
 mod job;
+mod learning;
 mod recipe;
 mod records;
+mod scan;
 mod schedule;
 mod status;
 mod tree;
@@ -20,36 +24,29 @@ mod wishes;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use blake3::Hash;
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use recut_cmdline::{Call, Environment};
-use recut_protocol::{Activity, Options, Progress};
+use recut_cmdline::Environment;
+use recut_protocol::{Activity, Command, Options, Progress, Request};
 
 use crate::bell::Bell;
 use crate::daemon::Daemon;
-use crate::files::{Files, Vouch};
+use crate::files::Files;
 use generated::Generated;
 pub use job::Job;
-use recipe::Recipe;
+pub use learning::Lesson;
 use records::Records;
 use schedule::Schedule;
-pub use units::MadeAhead;
-use units::{Known, State, Units};
+use tree::Tree;
+pub use units::{Keys, MadeAhead};
+use units::{State, Units};
 use wishes::Wishes;
 
 const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
-const LONGEST_CANCELLATION: Duration = Duration::from_secs(1);
-/// Build systems try the compiler on throwaway sources with these in their paths.
-const THROWAWAY: [&str; 4] = [
-    "/CMakeScratch/",
-    "/CMakeTmp/",
-    "/meson-private/",
-    "/conftest.",
-];
+const LONGEST_CANCELLATION: Duration = Duration::from_secs(2);
 
 pub struct Ahead {
     wishes: Mutex<Option<Arc<Wishes>>>,
@@ -62,26 +59,6 @@ pub struct Ahead {
     generated: Generated,
     /// The launcher.
     recut: PathBuf,
-}
-
-/// How a request has left its unit.
-pub struct Lesson {
-    pub key: Hash,
-    pub inputs: Arc<Vouch>,
-    /// A result for those inputs is in the cache.
-    pub is_stored: bool,
-    pub compile_time: Option<Duration>,
-}
-
-impl Lesson {
-    fn state(&self) -> State {
-        let state = if self.is_stored {
-            State::Ready
-        } else {
-            State::Left
-        };
-        state(Arc::clone(&self.inputs))
-    }
 }
 
 pub fn start_scheduler(daemon: &'static Daemon) {
@@ -112,18 +89,35 @@ impl Ahead {
         }
     }
 
-    /// Returns whether this caller wants work ahead.
     pub fn adopt(&self, settings: recut_settings::Ahead, options: Options, files: &Files) -> bool {
-        let known = self
-            .wishes()
-            .filter(|old| old.settings == settings && old.options == options);
-        let wishes = known.unwrap_or_else(|| {
-            let new = Arc::new(Wishes::new(settings, options, files.has_watcher()));
+        self.hear(&Request::Command(Command::Wait), settings, options, files)
+    }
+
+    /// Takes note of a caller's settings. Returns whether it wants work ahead.
+    pub fn hear(
+        &self,
+        request: &Request,
+        settings: recut_settings::Ahead,
+        options: Options,
+        files: &Files,
+    ) -> bool {
+        let old = self.wishes();
+        if let Some(old) = &old
+            && old.settings == settings
+            && old.options == options
+        {
+            return old.objection.is_none();
+        }
+        let new = Arc::new(Wishes::new(settings, options, files.has_watcher()));
+        let asks_for_work = matches!(
+            request,
+            Request::Compile { .. } | Request::Command(Command::Wait | Command::Watch { .. })
+        );
+        if old.is_none_or(|old| old.gives_way_to(&new, asks_for_work)) {
             *self.wishes.lock() = Some(Arc::clone(&new));
             self.bell.ring();
-            new
-        });
-        wishes.objection.is_none()
+        }
+        new.objection.is_none()
     }
 
     fn wishes(&self) -> Option<Arc<Wishes>> {
@@ -132,64 +126,6 @@ impl Ahead {
 
     pub fn memory_limit(&self) -> u64 {
         self.wishes().map_or(0, |wishes| wishes.settings.memory)
-    }
-
-    /// Takes note of a build's request. Without a lesson, the unit cannot be cached. Returns how
-    /// its last result was made, if that was ahead and no build has asked since.
-    pub fn learn_from_build(
-        &self,
-        call: &Call,
-        options: &Options,
-        may_be_stored: bool,
-        lesson: Option<Lesson>,
-    ) -> Option<Box<MadeAhead>> {
-        let recipe = Recipe::of(call, options);
-        let (id, source) = (recipe.id(), recipe.source_path());
-        let mut units = self.units.lock();
-        let Some(lesson) = lesson.filter(|_| !THROWAWAY.iter().any(|it| source.contains_str(it)))
-        else {
-            units.forget(&id);
-            return None;
-        };
-        let known = Known {
-            recipe: recipe.into(),
-            key: Some(lesson.key),
-            database: units.all.get(&id).and_then(|it| it.known.database.clone()),
-            asked_for: SystemTime::now(),
-        };
-        let unit = units.put(id, known, may_be_stored)?;
-        unit.compile_time = lesson.compile_time;
-        let made_ahead = unit.made_ahead.take();
-        // Its folder may have become a repository.
-        if unit.tree.as_deref() == Some(&call.folder) && !matches!(unit.state, State::Ready(_)) {
-            units.unplaced.push(id);
-        }
-        units.set_state(&id, lesson.state());
-        if units.needs_scan || !units.unplaced.is_empty() {
-            self.bell.ring();
-        }
-        made_ahead
-    }
-
-    pub fn learn_from_job(&self, job: &Job, lesson: Lesson, made: Option<MadeAhead>) {
-        let mut units = self.units.lock();
-        let is_current = |unit: &&units::Unit| {
-            matches!(unit.state, State::Running) && unit.known.recipe == job.known.recipe
-        };
-        let Some(unit) = units.all.get(&job.id).filter(is_current) else {
-            return;
-        };
-        let known = Known {
-            key: Some(lesson.key),
-            ..unit.known.clone()
-        };
-        let may_be_stored = unit.may_be_stored;
-        if let Some(unit) = units.put(job.id, known, may_be_stored) {
-            (unit.compile_time, unit.made_ahead) = (lesson.compile_time, made.map(Box::new));
-        }
-        if lesson.is_stored {
-            units.set_state(&job.id, lesson.state());
-        }
     }
 
     /// Returns when no work is left that could be done, with remarks on any that could not.
@@ -203,13 +139,14 @@ impl Ahead {
         };
         daemon.watched_files.view().look_at_all_unwatched();
         let mut schedule = self.schedule.lock();
-        schedule
-            .trees
-            .values_mut()
-            .for_each(tree::Tree::forget_hold);
+        schedule.trees.values_mut().for_each(Tree::forget_hold);
         schedule.waiters += 1;
         let (mut reported, mut last_report) = (Ok(()), None::<Instant>);
-        while reported.is_ok() && (schedule.step(daemon), schedule.is_busy).1 {
+        while reported.is_ok() {
+            schedule.step(daemon);
+            if !schedule.is_busy {
+                break;
+            }
             if last_report.is_none_or(|last| last.elapsed() >= PROGRESS_PERIOD) {
                 let progress = schedule.progress(&self.units.lock(), &wishes, |_| true);
                 reported = MutexGuard::unlocked(&mut schedule, || report(progress));
@@ -220,11 +157,11 @@ impl Ahead {
         }
         schedule.waiters -= 1;
         self.bell.ring();
-        let battery = schedule
-            .paused
-            .map(|why| format!("Nothing is compiled ahead because {why}"));
+        reported?;
+        let pause = |why| format!("Nothing is compiled ahead because {why}");
         let trees = schedule.describe(daemon, &wishes).trees.into_iter();
-        reported.map(|()| trees.flat_map(|tree| tree.remarks).chain(battery).collect())
+        let remarks = trees.flat_map(|tree| tree.remarks);
+        Ok(remarks.chain(schedule.paused.map(pause)).collect())
     }
 
     pub fn describe(&self, daemon: &'static Daemon) -> Activity {

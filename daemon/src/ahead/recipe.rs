@@ -42,6 +42,11 @@ pub fn variables_of(environment: &Environment) -> Vec<(String, BString)> {
     environment.variables().map(owned).collect()
 }
 
+/// Equal for commands that replace each other.
+pub fn unit_id(folder: &BString, source: &BString, output: &BString) -> Hash {
+    codec::digest(&(folder, source, output))
+}
+
 impl Recipe {
     pub fn of(call: &Call, options: &Options) -> Self {
         Self {
@@ -61,9 +66,8 @@ impl Recipe {
         }
     }
 
-    /// Equal for recipes that replace each other.
     pub fn id(&self) -> Hash {
-        codec::digest(&(&self.folder, &self.source, &self.output))
+        unit_id(&self.folder, &self.source, &self.output)
     }
 
     pub fn source_path(&self) -> BString {

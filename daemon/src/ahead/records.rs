@@ -5,7 +5,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use blake3::Hash;
 use recut_protocol::ahead_folder;
@@ -47,10 +46,9 @@ impl Records {
         codec::decode(&self.to_read()?.get(T::KIND, key)?).ok()
     }
 
-    /// Each with its key and the time of its last use.
-    pub fn all<T: Record>(&self) -> Vec<(Hash, SystemTime, T)> {
+    pub fn all<T: Record>(&self) -> Vec<(Hash, T)> {
         let listed = self.to_read().map(|store| store.list(T::KIND));
-        let load = |(key, used)| Some((key, used, self.get(&key)?));
+        let load = |(key, _)| Some((key, self.get(&key)?));
         listed.into_iter().flatten().filter_map(load).collect()
     }
 

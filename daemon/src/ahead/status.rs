@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use recut_protocol::{Activity, Progress, TreeStatus};
 
+use super::generator;
 use super::schedule::{ON_BATTERY, Schedule};
 use super::tree::Hold;
 use super::units::{State, Unit, Units};
@@ -32,7 +33,7 @@ impl Schedule {
                 unfinished.extend(tree.folders.iter().cloned());
             } else if tree.generator.is_some() {
                 remarks.push(format!("The generator of {root} is running"));
-            } else if tree.is_generator_due()
+            } else if generator::is_due(tree, wishes)
                 && off.is_none()
                 && self.held_folders.contains(&tree.recipe.folder)
                 && tree.is_being_built()

@@ -29,7 +29,7 @@ pub enum Hold {
     Unfinished(&'static str),
 }
 
-/// The pull after which the generator last ran, or would have.
+/// The pull after which the generator last ran, or else the last before the tree was known.
 #[derive(Serialize, Deserialize)]
 struct Generated(Option<Pull>);
 
@@ -116,8 +116,8 @@ impl Tree {
         false
     }
 
-    pub fn is_generator_due(&self) -> bool {
-        self.generator.is_none() && self.generated_for != self.last_pull
+    pub fn has_moved_since_generator(&self) -> bool {
+        self.generated_for != self.last_pull
     }
 
     pub fn note_generated(&mut self, pull: Option<Pull>, records: &Records) {

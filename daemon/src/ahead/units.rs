@@ -7,9 +7,10 @@ use blake3::Hash;
 use bstr::BString;
 use recut_protocol::Decision;
 use recut_store::Kind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::approval::Approval;
 use super::recipe::Recipe;
 use super::records::{Record, Records};
 use crate::files::Vouch;
@@ -23,18 +24,26 @@ const LONGEST_DISUSE: Duration = Duration::from_secs(14 * DAY.as_secs());
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Known {
     pub recipe: Arc<Recipe>,
-    /// Its manifest's, once a request has worked that out.
-    pub key: Option<Hash>,
+    pub approval: Approval,
+    /// Once a request has worked them out.
+    pub keys: Option<Keys>,
     /// The compilation database that names it.
     pub database: Option<BString>,
     /// When a build last asked for it, to within a day.
     pub asked_for: SystemTime,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Keys {
+    pub manifest: Hash,
+    /// Shared by the units for which one run of the driver identifies the toolchain.
+    pub probe: Hash,
+}
+
 impl Record for Known {
     const KIND: Kind = Kind {
         name: "units",
-        version: 1,
+        version: 2,
     };
 }
 
@@ -97,6 +106,8 @@ pub struct Units {
     pub scanned: u64,
     /// A vouch from before that point has arrived since.
     pub needs_scan: bool,
+    /// The probe keys of the requests that this daemon has seen.
+    pub probed: FxHashSet<Hash>,
     records: Arc<Records>,
 }
 
@@ -107,6 +118,7 @@ impl Units {
             unplaced: Vec::new(),
             scanned: 0,
             needs_scan: false,
+            probed: FxHashSet::default(),
             records,
         }
     }
@@ -114,7 +126,7 @@ impl Units {
     /// The records that are still of use. The others are removed.
     pub fn recall(records: &Records) -> Vec<(Hash, Known)> {
         let mut recalled = Vec::new();
-        for (id, _, known) in records.all::<Known>() {
+        for (id, known) in records.all::<Known>() {
             let is_old = known
                 .asked_for
                 .elapsed()

@@ -18,6 +18,10 @@ fn is_under(path: &[u8], folder: &[u8]) -> bool {
     os::path(&recut_ninja::normalise(path)).starts_with(os::path(folder))
 }
 
+fn counted(units: usize) -> String {
+    format!("{units} unit{}", if units == 1 { "" } else { "s" })
+}
+
 fn concerns(known: &Known, folder: &[u8]) -> bool {
     let mut paths = [&known.recipe.folder].into_iter().chain(&known.database);
     paths.any(|path| is_under(path, folder)) || is_under(&known.recipe.source_path(), folder)
@@ -40,14 +44,15 @@ impl Schedule {
                 variables: variables_of(environment),
                 mode: options.mode,
                 prepare: options.prepare,
-                compilers: BTreeSet::new(),
+                compilers: Vec::new(),
             });
             database.trust()?;
             database.follow(&daemon.watched_files.view(), &ahead.units);
             let named = &database.named;
             said.push(format!(
-                "Following {}, with {} units.",
-                named.path, database.units
+                "Following {}, with {}.",
+                named.path,
+                counted(database.units)
             ));
             said.extend(database.remarks.iter().map(|remark| format!("{remark}.")));
             if !ahead.records.put(&blake3::hash(&named.path), named) {
@@ -72,7 +77,8 @@ impl Schedule {
                 database::FILE_NAME
             );
             said.push(format!(
-                "Watching {learned} units in {path}, known from earlier builds."
+                "Watching {} in {path}, known from earlier builds.",
+                counted(learned)
             ));
         }
         Ok(said)

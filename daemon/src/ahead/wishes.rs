@@ -1,4 +1,4 @@
-//! Whether and how much to work ahead: the latest caller's settings, and the kind of host.
+//! Whether and how much to work ahead: a caller's settings, and the kind of host.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -42,6 +42,18 @@ impl Wishes {
             options,
             objection,
         }
+    }
+
+    /// Whether the daemon is to follow a new caller instead. One that only looks, or that wants no
+    /// work ahead for its own build, must not undo what others have asked for. An edit to the
+    /// settings file speaks for all.
+    pub fn gives_way_to(&self, new: &Self, asks_for_work: bool) -> bool {
+        let (old_settings, new_settings) = (&self.settings, &new.settings);
+        let is_switched_in_file = !old_settings.is_from_variable
+            && !new_settings.is_from_variable
+            && old_settings.switch != new_settings.switch;
+        let has_a_say = asks_for_work || old_settings.generators != new_settings.generators;
+        is_switched_in_file || has_a_say && (new.objection.is_none() || self.objection.is_some())
     }
 
     /// Commands are still learned meanwhile.

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, SystemTime};
 
 use roaring::RoaringBitmap;
 
-use super::{Files, View, Vouch};
+use super::observe::RACY_MARGIN;
+use super::{Files, Seen, View, Vouch};
 use crate::bell::Bell;
+use crate::os::{self, FileSystem};
 
 /// The paths that may have changed between two points of the log.
 pub struct Changes {
@@ -53,6 +56,22 @@ impl View<'_> {
             position,
             issuer: self.files.id,
         }
+    }
+
+    /// Where timestamps are coarse, a compile that starts sooner than this cannot be stored.
+    pub fn time_until_settled<'p>(&self, paths: impl IntoIterator<Item = &'p [u8]>) -> Duration {
+        let time_left = |path| match self.look(path).seen {
+            Seen::File(file) if file.is_racy => {
+                let changed = file.stamp.changed_by(FileSystem::at(os::path(&file.real)));
+                Some(changed.duration_since(SystemTime::now()).ok()? + RACY_MARGIN)
+            }
+            _ => None,
+        };
+        paths
+            .into_iter()
+            .filter_map(time_left)
+            .max()
+            .unwrap_or_default()
     }
 
     /// Brings changes that raise no event into the log.

@@ -10,7 +10,7 @@ use super::{File, Watcher, parent};
 use crate::os::{self, FileSystem, Stamp};
 
 /// Several ticks of the clock from which the kernel takes timestamps.
-const RACY_MARGIN: Duration = Duration::from_millis(50);
+pub(super) const RACY_MARGIN: Duration = Duration::from_millis(50);
 
 pub(super) fn observe(question: &Question, watcher: Option<&Watcher>) -> Observation {
     let path = os::path(&question.real);

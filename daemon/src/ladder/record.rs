@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use recut_cmdline::Bypass;
-use recut_protocol::{Finished, Outcome, Span};
+use recut_protocol::{Decision, Finished, Outcome, Span};
 
 use super::{Caller, Request};
-use crate::ahead::{Job, Lesson, MadeAhead};
+use crate::ahead::{Job, Keys, Lesson, MadeAhead};
 
 const MOST_CHANGED_FILES: usize = 32;
 
@@ -40,6 +40,7 @@ impl Request<'_> {
             } => self.record_for_build(is_learned, may_be_stored),
             Caller::Ahead(job) => self.record_for_job(job),
         }
+        self.listing.iter().for_each(|it| it.flight.note_answer());
         self.daemon.traffic.note(Finished {
             decision: self.decision.clone(),
             is_ahead: self.errand().is_some(),
@@ -58,7 +59,10 @@ impl Request<'_> {
             false => Arc::clone(self.listing.as_ref()?.flight.inputs.get()?),
         };
         Some(Lesson {
-            key,
+            keys: Keys {
+                manifest: key,
+                probe: self.call.probe_key(),
+            },
             inputs,
             is_stored,
             compile_time: self.cost.map(|cost| cost.time),
@@ -79,33 +83,36 @@ impl Request<'_> {
         }
     }
 
-    fn record_for_build(&mut self, is_learned: bool, may_be_stored: bool) {
-        let (daemon, outcome) = (self.daemon, self.tally.outcome());
-        let learn = || {
-            daemon
-                .ahead
-                .learn_from_build(self.call, &self.options, may_be_stored, self.lesson())
+    /// Puts in the decision how the result was made, if that was ahead of the build.
+    fn credit_work_ahead(&mut self, made: MadeAhead) -> Decision {
+        let Decision {
+            rung,
+            cause,
+            detail,
+            ..
+        } = &made.decision;
+        let verb = if rung == "slice" {
+            "found reusable"
+        } else {
+            rung
         };
-        let made_ahead = is_learned.then(learn).flatten();
+        self.because(format!("it was {verb} ahead: {cause}{detail}"));
+        self.changed_files = made.changed_files;
+        made.decision
+    }
+
+    fn record_for_build(&mut self, is_learned: bool, may_be_stored: bool) {
+        let (daemon, call, outcome) = (self.daemon, self.call, self.tally.outcome());
+        let made_ahead = if is_learned {
+            let (ahead, lesson) = (&daemon.ahead, self.lesson());
+            ahead.learn_from_build(call, &self.options, may_be_stored, lesson)
+        } else {
+            daemon.ahead.unlearn(call);
+            None
+        };
         let ahead = made_ahead
             .filter(|_| outcome == Some(Outcome::Direct))
-            .map(|made| {
-                let MadeAhead {
-                    decision,
-                    changed_files,
-                } = *made;
-                let verb = if decision.rung == "slice" {
-                    "found reusable"
-                } else {
-                    &decision.rung
-                };
-                self.because(format!(
-                    "it was {verb} ahead: {}{}",
-                    decision.cause, decision.detail
-                ));
-                self.changed_files = changed_files;
-                decision
-            });
+            .map(|made| self.credit_work_ahead(*made));
         let plain = self
             .cost
             .filter(|_| self.peak_memory == 0)

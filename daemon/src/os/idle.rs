@@ -7,34 +7,71 @@ use std::{fs, mem};
 
 use recut_protocol::os::{check, path, process_tree};
 
-const IO_PRIORITY_OF_PROCESS: libc::c_int = 1;
-const IDLE_IO_CLASS: libc::c_int = 3 << 13;
-const DEFAULT_IO_CLASS: libc::c_int = 0;
+use super::Process;
 
-/// Makes the command yield processor and disk to all else, in a session of its own that ends
-/// with the calling thread.
-pub fn run_idly(command: &mut Command, name: &[u8]) {
-    // SAFETY: only system calls, on initialised values. The priorities are hints, and may fail.
-    let lower = || unsafe {
+const IO_PRIORITY_OF_PROCESS: libc::c_int = 1;
+
+#[derive(Clone, Copy)]
+struct Priority {
+    nice: libc::c_int,
+    policy: libc::c_int,
+    io_class: libc::c_int,
+}
+
+const IDLE: Priority = Priority {
+    nice: 19,
+    policy: libc::SCHED_IDLE,
+    io_class: 3 << 13,
+};
+
+impl Priority {
+    /// The daemon's own.
+    fn normal() -> Self {
+        Self {
+            // SAFETY: always allowed.
+            nice: unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) },
+            policy: libc::SCHED_OTHER,
+            io_class: 0,
+        }
+    }
+
+    /// A hint, which may fail. It neither allocates nor locks.
+    fn apply(self, pid: u32) {
+        // SAFETY: all zeroes is a valid `sched_param`.
+        unsafe {
+            libc::setpriority(libc::PRIO_PROCESS, pid, self.nice);
+            libc::sched_setscheduler(pid as _, self.policy, &mem::zeroed());
+            let call = libc::SYS_ioprio_set;
+            libc::syscall(call, IO_PRIORITY_OF_PROCESS, pid, self.io_class);
+        }
+    }
+}
+
+/// Gives the command a session of its own, which ends with the calling thread.
+pub fn run_apart(command: &mut Command) {
+    // SAFETY: only system calls, on initialised values.
+    let part = || unsafe {
         // A launcher passes this signal on to all that it has started.
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
         // A core would land in the build folder.
         libc::setrlimit(libc::RLIMIT_CORE, &mem::zeroed());
-        check(libc::setsid())?;
-        // Where sessions are scheduled as groups, a process's own priority counts only within its.
-        let group = libc::open(
-            c"/proc/self/autogroup".as_ptr(),
-            libc::O_WRONLY | libc::O_CLOEXEC,
-        );
-        libc::write(group, c"19".as_ptr().cast(), 2);
-        libc::setpriority(libc::PRIO_PROCESS, 0, 19);
-        libc::sched_setscheduler(0, libc::SCHED_IDLE, &mem::zeroed());
-        libc::syscall(
-            libc::SYS_ioprio_set,
-            IO_PRIORITY_OF_PROCESS,
-            0,
-            IDLE_IO_CLASS,
-        );
+        check(libc::setsid()).map(drop)
+    };
+    // SAFETY: the closure neither allocates nor locks.
+    unsafe { command.pre_exec(part) };
+}
+
+/// Like [`run_apart`], and the command yields processor and disk to all else from its start.
+pub fn run_idly(command: &mut Command, name: &[u8]) {
+    run_apart(command);
+    let lower = || {
+        let flags = libc::O_WRONLY | libc::O_CLOEXEC;
+        // SAFETY: the strings are as long as stated.
+        unsafe {
+            let session = libc::open(c"/proc/self/autogroup".as_ptr(), flags);
+            libc::write(session, c"19".as_ptr().cast(), 2);
+        }
+        IDLE.apply(0);
         Ok(())
     };
     // SAFETY: the closure neither allocates nor locks.
@@ -61,43 +98,52 @@ pub fn try_reap(child: &Child) -> Option<(bool, Duration)> {
     })
 }
 
-/// For a child started with [`run_idly`] that has not been reaped.
-pub fn kill_group(child: &Child) {
-    // SAFETY: always allowed.
-    unsafe { libc::kill(-(child.id() as i32), libc::SIGKILL) };
+/// Makes a child that runs apart, and all that it has started, yield to all else.
+pub fn lower(child: &Child) {
+    keep_session_idle(child);
+    let tree = process_tree(child.id());
+    tree.into_iter().for_each(|pid| IDLE.apply(pid));
+}
+
+/// Undoes [`lower`] as far as this user may, which is often not at all.
+pub fn raise(child: &Child) {
+    set_session_priority(child, 0);
+    let (tree, normal) = (process_tree(child.id()), Priority::normal());
+    tree.into_iter().for_each(|pid| normal.apply(pid));
 }
 
 /// The kernel lets ordinary users change one session's priority every 100 ms, so that of
-/// [`run_idly`] may not have taken.
-pub fn keep_idle(child: &Child) {
-    set_session_priority(child, 19);
+/// [`lower`] may not have taken.
+pub fn keep_session_idle(child: &Child) {
+    set_session_priority(child, IDLE.nice);
 }
 
-/// Undoes [`run_idly`] as far as this user may, which is often not at all.
-pub fn raise(child: &Child) {
-    set_session_priority(child, 0);
-    for pid in process_tree(child.id()) {
-        // SAFETY: all zeroes is a valid `sched_param`.
-        unsafe {
-            libc::setpriority(
-                libc::PRIO_PROCESS,
-                pid,
-                libc::getpriority(libc::PRIO_PROCESS, 0),
-            );
-            libc::sched_setscheduler(pid as _, libc::SCHED_OTHER, &mem::zeroed());
-            libc::syscall(
-                libc::SYS_ioprio_set,
-                IO_PRIORITY_OF_PROCESS,
-                pid,
-                DEFAULT_IO_CLASS,
-            );
-        }
-    }
-}
-
-fn set_session_priority(child: &Child, nice: u8) {
+/// Where sessions are scheduled as groups, a process's own priority counts only within its.
+fn set_session_priority(child: &Child, nice: libc::c_int) {
     let file = format!("/proc/{}/autogroup", child.id());
     if fs::read_to_string(&file).is_ok_and(|now| !now.ends_with(&format!(" nice {nice}\n"))) {
         let _ = fs::write(file, nice.to_string());
     }
+}
+
+/// For a child that runs apart and has not been reaped.
+pub fn kill_group(child: &Child) {
+    signal(-(child.id() as i32), libc::SIGKILL);
+}
+
+/// Like [`kill_group`], but lets it clean up.
+pub fn terminate_group(child: &Child) {
+    signal(-(child.id() as i32), libc::SIGTERM);
+}
+
+/// Also reaches those in groups of their own, as Ninja's commands are. It may follow the reaping:
+/// a session's id is not given out again while the session has members.
+pub fn kill_session(child: &Child) {
+    let members = Process::all().filter(|process| process.session() == child.id());
+    members.for_each(|member| signal(member.id() as i32, libc::SIGKILL));
+}
+
+fn signal(target: i32, signal: libc::c_int) {
+    // SAFETY: always allowed.
+    unsafe { libc::kill(target, signal) };
 }

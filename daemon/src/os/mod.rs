@@ -13,7 +13,10 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 use std::{fs, io, mem, ptr};
 
-pub use idle::{keep_idle, kill_group, raise, run_idly, try_reap};
+pub use idle::{
+    keep_session_idle, kill_group, kill_session, lower, raise, run_apart, run_idly,
+    terminate_group, try_reap,
+};
 pub use memory::available_memory;
 pub use power::is_on_battery;
 pub use processes::{Process, Usage};

@@ -31,6 +31,10 @@ impl Process {
         self.0.pid as u32
     }
 
+    pub fn session(&self) -> u32 {
+        self.0.session as u32
+    }
+
     pub fn parent(&self) -> Option<Self> {
         Self::with_id(self.0.ppid as u32)
     }

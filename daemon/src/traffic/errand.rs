@@ -4,16 +4,19 @@ use std::net::Shutdown;
 use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use parking_lot::Mutex;
 use recut_protocol::os::Stream;
 
+use super::pace::Pace;
 use crate::files::Vouch;
 use crate::os;
 
 const LONGEST_NAP: Duration = Duration::from_millis(50);
+/// For a generator to remove what it has half written.
+const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Errand {
@@ -21,86 +24,155 @@ pub struct Errand {
     process: Mutex<Option<Process>>,
     is_cancelled: AtomicBool,
     is_hurried: AtomicBool,
+    /// It has been spared idle priority, or an attempt was made.
+    is_raised: AtomicBool,
     /// A change to these makes the job pointless.
     pub inputs: Mutex<Option<Arc<Vouch>>>,
 }
 
 struct Process {
     child: Child,
-    /// A starved process takes long even to die. Shutting this frees its thread at once.
+    /// A launcher's. A starved process takes long even to die, and shutting this frees its
+    /// thread at once.
     connection: Option<Stream>,
+    terminated: Option<Instant>,
+    /// While someone is in `recut wait`: how it gets on, and how much time it has lost.
+    awaited: Option<(Pace, Duration)>,
 }
 
 impl Errand {
-    /// Starts the job's one process at idle priority, and returns its id. It ends with the
-    /// calling thread, which has to [`Self::reap`] it.
+    pub fn new(is_raised: bool) -> Arc<Self> {
+        Arc::new(Self {
+            is_raised: is_raised.into(),
+            ..Self::default()
+        })
+    }
+
+    /// Starts the job's one process, and returns its id. It must start no other before it has
+    /// read from its connection or standard input, for its priority is lowered only now: a busy
+    /// machine would hardly let an idle process get through `exec`. It ends with the calling
+    /// thread, which has to [`Self::reap`] it.
     pub fn spawn(&self, mut command: Command, connection: Option<Stream>) -> io::Result<u32> {
-        let name = os::bytes(command.get_program()).to_vec();
-        os::run_idly(&mut command, &name);
-        // Not under the lock: this waits for the child, which is idle already.
-        let child = command.spawn()?;
-        let id = child.id();
-        *self.process.lock() = Some(Process { child, connection });
+        os::run_apart(&mut command);
+        let mut child = command.spawn()?;
+        let (id, _stdin) = (child.id(), child.stdin.take());
+        let mut process = self.process.lock();
+        let process = process.insert(Process {
+            child,
+            connection,
+            terminated: None,
+            awaited: None,
+        });
         if self.is_cancelled() {
-            self.cancel();
+            process.end();
+        } else if !self.is_raised.load(SeqCst) {
+            os::lower(&process.child);
         }
         Ok(id)
     }
 
-    /// Waits for the process. Returns whether it succeeded.
+    /// Waits for the process, and leaves none of its descendants. Returns whether it succeeded.
     pub fn reap(&self) -> bool {
         let mut nap = Duration::from_millis(1);
         loop {
-            let mut process = self.process.lock();
-            let Some(Process { child, .. }) = &*process else {
+            let mut slot = self.process.lock();
+            let Some(process) = &*slot else {
                 return false;
             };
-            if let Some((succeeded, _)) = os::try_reap(child) {
-                *process = None;
+            let ending = os::try_reap(&process.child);
+            // A launcher that ends by itself has seen to its children.
+            let may_leave_children = process.connection.is_none() || self.is_cancelled();
+            let is_overdue = process.terminated.is_some_and(|it| it.elapsed() > GRACE);
+            if is_overdue || ending.is_some() && may_leave_children {
+                os::kill_session(&process.child);
+            }
+            if let Some((succeeded, _)) = ending {
+                *slot = None;
                 return succeeded;
             }
-            drop(process);
+            drop(slot);
             thread::sleep(nap);
             nap = LONGEST_NAP.min(nap * 2);
         }
     }
 
-    /// Ends the process and all that it has started.
-    pub fn kill(&self) {
-        if let Some(Process { child, connection }) = &*self.process.lock() {
-            os::kill_group(child);
-            os::raise(child);
-            let _ = connection.as_ref().map(|it| it.shutdown(Shutdown::Both));
-        }
+    /// For a launcher that is no longer needed.
+    pub fn dismiss(&self) {
+        self.process.lock().iter_mut().for_each(Process::end);
     }
 
     pub fn cancel(&self) {
-        self.is_cancelled.store(true, SeqCst);
-        self.kill();
+        if !self.is_cancelled.swap(true, SeqCst)
+            && let Some(process) = &mut *self.process.lock()
+        {
+            process.end();
+            os::raise(&process.child);
+        }
     }
 
     pub fn is_cancelled(&self) -> bool {
         self.is_cancelled.load(SeqCst)
     }
 
-    pub(super) fn hurry(&self) {
+    /// For a build's sake. It lasts.
+    pub fn hurry(&self) {
         self.is_hurried.store(true, SeqCst);
+        self.is_raised.store(true, SeqCst);
         if let Some(process) = &*self.process.lock() {
             os::raise(&process.child);
         }
     }
 
-    /// Whether a build has waited for it.
     pub fn is_hurried(&self) -> bool {
         self.is_hurried.load(SeqCst)
     }
 
+    /// Call this or [`Self::keep_moving`] several times a second.
     pub fn keep_idle(&self) {
-        if let Some(process) = self.process.lock().as_ref()
+        if let Some(process) = &mut *self.process.lock()
             && !self.is_hurried()
             && !self.is_cancelled()
         {
-            os::keep_idle(&process.child);
+            process.awaited = None;
+            match self.is_raised.swap(false, SeqCst) {
+                true => os::lower(&process.child),
+                false => os::keep_session_idle(&process.child),
+            }
+        }
+    }
+
+    /// Raises a process that starves, and returns whether it did. Where that does not help, it is
+    /// cancelled once it has lost more time than starting again would.
+    pub fn keep_moving(&self) -> bool {
+        let mut slot = self.process.lock();
+        let Some(Process { child, awaited, .. }) = &mut *slot else {
+            return false;
+        };
+        let (pace, lost) = awaited.get_or_insert_with(|| (Pace::of(child.id()), Duration::ZERO));
+        let Some(stride) = pace.stride().filter(|stride| stride.is_starved) else {
+            return false;
+        };
+        os::raise(child);
+        *lost += stride.time - stride.worked;
+        if self.is_raised.swap(true, SeqCst) && *lost > pace.usage.processor_time {
+            drop(slot);
+            self.cancel();
+        }
+        true
+    }
+}
+
+impl Process {
+    fn end(&mut self) {
+        match &self.connection {
+            Some(connection) => {
+                os::kill_group(&self.child);
+                let _ = connection.shutdown(Shutdown::Both);
+            }
+            None => {
+                os::terminate_group(&self.child);
+                self.terminated.get_or_insert_with(Instant::now);
+            }
         }
     }
 }

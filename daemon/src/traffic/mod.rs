@@ -4,11 +4,12 @@
 mod admission;
 mod builds;
 mod errand;
+mod pace;
 mod patience;
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,8 @@ pub struct Flight {
     cost: Option<Cost>,
     began: Instant,
     stage: Mutex<Stage>,
+    /// One that ends without this has lost its launcher.
+    is_answered: AtomicBool,
     /// What it is likely to read, as of before it read any.
     pub inputs: OnceLock<Arc<Vouch>>,
     /// The peak that its compile is expected to reach, while that runs.
@@ -60,7 +63,13 @@ pub struct Passenger {
 
 impl Flight {
     pub fn set_stage(&self, stage: Stage) {
-        *self.stage.lock() = stage;
+        if std::mem::replace(&mut *self.stage.lock(), stage) != stage {
+            tracing::debug!(source = %self.source, ?stage);
+        }
+    }
+
+    pub fn note_answer(&self) {
+        self.is_answered.store(true, SeqCst);
     }
 
     fn recent_usage(&self) -> Usage {
@@ -109,6 +118,7 @@ impl Traffic {
             cost: passenger.cost,
             began: Instant::now(),
             stage: Mutex::new(Stage::Comparing),
+            is_answered: AtomicBool::new(false),
             inputs: OnceLock::new(),
             reserved: AtomicU64::new(0),
             usage: Mutex::default(),
@@ -165,9 +175,13 @@ impl Listing<'_> {
         };
         own.set_stage(Stage::Joined);
         let mut patience = Patience::default();
-        while flights.iter().any(|it| Arc::ptr_eq(it, &leader)) || leader.is_cancelled() {
+        loop {
+            let is_listed = flights.iter().any(|it| Arc::ptr_eq(it, &leader));
+            if !is_listed && leader.is_answered.load(SeqCst) {
+                break;
+            }
             let bears = || own.is_dispensable() || patience.bears_with(&leader);
-            if !is_useful(&leader) || !MutexGuard::unlocked(&mut flights, bears) {
+            if !is_listed || !is_useful(&leader) || !MutexGuard::unlocked(&mut flights, bears) {
                 // Of those who give up on it, the oldest takes its place.
                 let older = flights.iter().take_while(|it| !Arc::ptr_eq(it, own));
                 match older.filter(|it| it.began > leader.began).find(is_leader) {

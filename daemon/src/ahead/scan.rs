@@ -1,0 +1,102 @@
+//! From changes to stale units.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::schedule::Schedule;
+use super::tree::{self, Tree};
+use super::units::{State, Urgency};
+use crate::daemon::Daemon;
+use crate::files::View;
+
+/// An editor's save is over within this. A generator or a copy may pause for the second.
+const QUIET_AFTER_SAVE: Duration = Duration::from_millis(25);
+const QUIET_AFTER_MANY: Duration = Duration::from_millis(300);
+/// More changed paths than this were not saved by hand.
+const MOST_SAVED: u64 = 16;
+
+impl Schedule {
+    /// Finds the trees of new units.
+    pub(super) fn place_units(&mut self, daemon: &Daemon, view: &View) {
+        let units = &daemon.ahead.units;
+        let unplaced = std::mem::take(&mut units.lock().unplaced);
+        for id in unplaced {
+            let recipe = units
+                .lock()
+                .all
+                .get(&id)
+                .map(|it| Arc::clone(&it.known.recipe));
+            let Some(recipe) = recipe else { continue };
+            let (root, work_trees) = tree::locate(&recipe);
+            let new = || Tree::new(Arc::clone(&root), Arc::clone(&recipe));
+            let tree = self.trees.entry(Arc::clone(&root)).or_insert_with(new);
+            tree.take_in(recipe, work_trees);
+            tree.follow_git(view, &daemon.ahead.records);
+            if let Some(unit) = units.lock().all.get_mut(&id) {
+                unit.tree = Some(Arc::clone(&tree.root));
+            }
+        }
+    }
+
+    pub(super) fn time_until_quiet(&mut self, daemon: &Daemon, view: &View) -> Option<Duration> {
+        let position = view.position();
+        let since = match self.quiet {
+            Some((seen, since)) if seen == position => since,
+            _ => self.quiet.insert((position, Instant::now())).1,
+        };
+        let needed = match position - daemon.ahead.units.lock().scanned {
+            _ if self.waiters > 0 => return None,
+            0 => return None,
+            ..=MOST_SAVED => QUIET_AFTER_SAVE,
+            _ => QUIET_AFTER_MANY,
+        };
+        needed.checked_sub(since.elapsed())
+    }
+
+    pub(super) fn scan(&mut self, daemon: &Daemon, view: &View) {
+        let ahead = &daemon.ahead;
+        let mut is_pulled = false;
+        for tree in self.trees.values_mut() {
+            is_pulled |= tree.follow_git(view, &ahead.records);
+        }
+        for database in &mut self.databases {
+            database.follow(view, &ahead.units);
+        }
+        self.place_units(daemon, view);
+
+        let mut units = ahead.units.lock();
+        let changes = view.changes_since(units.scanned);
+        if !std::mem::take(&mut units.needs_scan) && changes.len() == 0 {
+            return;
+        }
+        units.scanned = changes.until;
+        self.round += 1;
+        self.trees.values_mut().for_each(Tree::forget_hold);
+        let is_save = changes.len() <= MOST_SAVED && !is_pulled;
+        let saved = if is_save {
+            view.changed_paths(&changes)
+        } else {
+            Vec::new()
+        };
+        for unit in units.all.values_mut() {
+            let is_hit = unit
+                .state
+                .vouch()
+                .is_some_and(|it| !view.is_spared(it, &changes));
+            if is_hit {
+                (unit.state, unit.made_ahead) = (State::Stale, None);
+            }
+            let is_saved_itself = is_save
+                && unit.state.vouch().is_none()
+                && saved
+                    .iter()
+                    .any(|path| **path == **unit.known.recipe.source_path());
+            if is_save && is_hit || is_saved_itself {
+                unit.urgency = Urgency {
+                    save: self.round,
+                    is_saved_itself,
+                };
+            }
+        }
+    }
+}

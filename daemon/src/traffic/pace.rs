@@ -1,0 +1,48 @@
+//! How much of a processor a process and its descendants get.
+
+use std::time::{Duration, Instant};
+
+use crate::os::Usage;
+
+/// Several ticks of the clock by which processor time is counted.
+const WINDOW: Duration = Duration::from_millis(150);
+
+pub struct Pace {
+    pid: u32,
+    taken: Instant,
+    pub usage: Usage,
+}
+
+/// What happened between two looks.
+pub struct Stride {
+    pub time: Duration,
+    pub worked: Duration,
+    /// It wanted to run, and gave way to others for most of the time.
+    pub is_starved: bool,
+}
+
+impl Pace {
+    pub fn of(pid: u32) -> Self {
+        Self {
+            pid,
+            taken: Instant::now(),
+            usage: Usage::of(pid),
+        }
+    }
+
+    /// `None` if the last look is too recent to tell.
+    pub fn stride(&mut self) -> Option<Stride> {
+        if self.taken.elapsed() < WINDOW {
+            return None;
+        }
+        let old = std::mem::replace(self, Self::of(self.pid));
+        let time = self.taken - old.taken;
+        let worked = self.usage.processor_time.abs_diff(old.usage.processor_time);
+        let is_starved = old.usage.is_yielding && self.usage.is_yielding && worked < time / 2;
+        Some(Stride {
+            time,
+            worked,
+            is_starved,
+        })
+    }
+}
