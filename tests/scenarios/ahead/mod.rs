@@ -1,1 +1,13 @@
 //! Work before a build asks for it, and memory-aware builds.
+
+mod crowd;
+mod database;
+mod generated;
+mod joining;
+mod memory;
+mod neighbour;
+mod project;
+mod pulls;
+mod saves;
+mod spy;
+mod switches;
