@@ -1,5 +1,7 @@
 //! The direct rung: results for inputs that are as they were at an earlier compile.
 
+mod results;
+
 use std::io;
 use std::sync::Arc;
 
@@ -8,30 +10,17 @@ use bstr::BString;
 use parking_lot::Mutex;
 use recut_cmdline::depfile::{Depfile, Target};
 use recut_cmdline::{Call, Family};
-use recut_protocol::Outputs;
+use recut_protocol::{Outputs, SideOutput};
 use recut_settings::Mode;
-use recut_store::Kind;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::files::{Input, View, Vouch};
 use crate::manifest::{Entry, MANIFESTS, Manifest};
 use crate::toolchain::Toolchain;
+use results::{Core, Extra, StoredResult};
 
-const RESULTS: Kind = Kind {
-    name: "results",
-    version: 1,
-};
 const MOST_VOUCHED_UNITS: usize = 100_000;
-
-#[derive(Serialize, Deserialize)]
-struct StoredResult {
-    object: BString,
-    depfile: Option<Depfile>,
-    stdout: BString,
-    stderr: BString,
-}
 
 /// A request, reduced to what selects its result.
 pub struct Unit {
@@ -120,20 +109,21 @@ impl DirectRung {
         let Outputs {
             object,
             depfile,
+            others,
             stdout,
             stderr,
         } = outputs;
         let presentation = (!stdout.is_empty() || !stderr.is_empty()).then_some(unit.presentation);
         let depfile = depfile.map(|text| unit.wrap_depfile(text));
-        let result = cache.put_by_content(
-            RESULTS,
-            &StoredResult {
-                object,
-                depfile,
-                stdout,
-                stderr,
-            },
-        )?;
+        let core = Core {
+            object,
+            depfile,
+            stdout,
+            stderr,
+        };
+        let file = |SideOutput { path, contents }| Extra::File { path, contents };
+        let extras = others.into_iter().map(file).collect();
+        let result = StoredResult { core, extras }.put(cache)?;
         let entry = Entry {
             result,
             mode,
@@ -170,7 +160,7 @@ impl DirectRung {
     }
 
     pub fn record_use(&self, cache: &Cache, unit: &Unit, result: &Hash) {
-        cache.touch(RESULTS, result);
+        StoredResult::touch(cache, result);
         cache.touch(MANIFESTS, &unit.key);
     }
 
@@ -203,46 +193,43 @@ pub fn last_inputs(cache: &Cache, unit: &Hash) -> Vec<Input> {
 pub fn current_inputs(cache: &Cache, view: &View, unit: &Hash, mode: Mode) -> Option<Vouch> {
     let manifest: Manifest = cache.get(MANIFESTS, unit)?;
     let mut current = manifest.current(view, |entry| entry.mode.satisfies(mode));
-    let (_, vouch) = current.find(|(entry, _)| cache.touch(RESULTS, &entry.result))?;
+    let (_, vouch) = current.find(|(entry, _)| StoredResult::touch(cache, &entry.result))?;
     Some(vouch)
 }
 
 /// For reuse under another list of inputs.
 pub fn load_without_depfile(cache: &Cache, result: &Hash) -> Option<Outputs> {
-    let StoredResult {
-        object,
-        stdout,
-        stderr,
-        ..
-    } = cache.get(RESULTS, result)?;
+    let stored = StoredResult::get(cache, result).filter(|it| it.extras.is_empty())?;
     Some(Outputs {
-        object,
-        depfile: None,
-        stdout,
-        stderr,
+        object: stored.core.object,
+        stdout: stored.core.stdout,
+        stderr: stored.core.stderr,
+        ..Outputs::default()
     })
 }
 
 fn load(cache: &Cache, unit: &Unit, entry: &Entry) -> Option<Hit> {
     let &Entry { result, mode, .. } = entry;
-    let StoredResult {
-        object,
-        depfile,
-        stdout,
-        stderr,
-    } = cache.get(RESULTS, &result)?;
-    let depfile = match depfile {
+    let StoredResult { core, extras } = StoredResult::get(cache, &result)?;
+    let depfile = match core.depfile {
         Some(depfile) => Some(unit.depfile_text(depfile)?),
         None => None,
     };
+    let mut others = Vec::new();
+    for extra in extras {
+        match extra {
+            Extra::File { path, contents } => others.push(SideOutput { path, contents }),
+        }
+    }
     Some(Hit {
         mode,
         result,
         outputs: Outputs {
-            object,
+            object: core.object,
             depfile,
-            stdout,
-            stderr,
+            others,
+            stdout: core.stdout,
+            stderr: core.stderr,
         },
     })
 }

@@ -1,23 +1,23 @@
 //! Checking what the cache would have delivered against a fresh compile.
 
-use recut_object::Verdict;
-use recut_protocol::{Ending, Outputs};
+use recut_object::{Verdict, differ_by_chance};
+use recut_protocol::{Ending, Outputs, SideOutput};
 use recut_settings::Mode;
 
-/// How `candidate` differs from what the plain compiler did, if it does.
-pub fn difference(plain: &Ending, candidate: &Outputs, mode: Mode) -> Option<String> {
+/// How `candidate` differs from what the plain compiler did, if it does. Without a mode, the
+/// objects are not compared.
+pub fn difference(plain: &Ending, candidate: &Outputs, mode: Option<Mode>) -> Option<String> {
     let plain = match plain {
         Ending::Succeeded(outputs) => outputs,
         Ending::Failed => return Some("the compiler fails".to_owned()),
         Ending::OutputUnreadable | Ending::Disturbed => return None,
     };
-    if mode == Mode::Splice {
-        if let Some(how) = export_difference(&plain.object, &candidate.object) {
-            return Some(how);
-        }
-    } else if let Verdict::Different(how) = recut_object::compare(&plain.object, &candidate.object)
-    {
-        return Some(format!("the object is different: {how}"));
+    let objects = mode.and_then(|mode| match mode {
+        Mode::Splice => export_difference(&plain.object, &candidate.object),
+        _ => object_difference(&plain.object, &candidate.object),
+    });
+    if let Some(how) = objects.or_else(|| side_difference(&plain.others, &candidate.others)) {
+        return Some(how);
     }
     let others = [
         ("the depfile", plain.depfile == candidate.depfile),
@@ -28,6 +28,31 @@ pub fn difference(plain: &Ending, candidate: &Outputs, mode: Mode) -> Option<Str
         .iter()
         .find(|(_, same)| !same)
         .map(|(what, _)| format!("{what} is different"))
+}
+
+fn object_difference(plain: &[u8], cached: &[u8]) -> Option<String> {
+    match recut_object::compare(plain, cached) {
+        Verdict::Different(how) if !differ_by_chance(plain, cached) => {
+            Some(format!("the object is different: {how}"))
+        }
+        _ => None,
+    }
+}
+
+fn side_difference(plain: &[SideOutput], cached: &[SideOutput]) -> Option<String> {
+    let agree = |one: &SideOutput, other: &SideOutput| match (&one.contents, &other.contents) {
+        _ if one.path != other.path => false,
+        (Some(one), Some(other)) => one == other || differ_by_chance(one, other),
+        (one, other) => one == other,
+    };
+    let only_in = |these: &[SideOutput], those: &[SideOutput]| {
+        let is_alone = |this: &&SideOutput| !those.iter().any(|that| agree(this, that));
+        Some(format!(
+            "{} is different",
+            these.iter().find(is_alone)?.path
+        ))
+    };
+    only_in(plain, cached).or_else(|| only_in(cached, plain))
 }
 
 /// A spliced object's code is laid out differently, but it must offer the same definitions.
@@ -56,7 +81,8 @@ mod tests {
             object: "object".into(),
             ..Outputs::default()
         };
-        let against = |plain: Outputs| difference(&Ending::Succeeded(plain), &cached, Mode::Code);
+        let mode = Some(Mode::Code);
+        let against = |plain: Outputs| difference(&Ending::Succeeded(plain), &cached, mode);
         assert_eq!(against(cached.clone()), None);
         assert!(
             against(Outputs {
@@ -79,6 +105,15 @@ mod tests {
             })
             .is_some()
         );
-        assert!(difference(&Ending::Failed, &cached, Mode::Code).is_some());
+        let others = vec![SideOutput {
+            path: "a.su".into(),
+            contents: Some("main".into()),
+        }];
+        let with_others = Outputs {
+            others,
+            ..cached.clone()
+        };
+        assert_eq!(against(with_others).unwrap(), "a.su is different");
+        assert!(difference(&Ending::Failed, &cached, mode).is_some());
     }
 }

@@ -8,7 +8,7 @@ use std::process::{Command, Output};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
-use recut_object::{Verdict, exports};
+use recut_object::{Verdict, differ_by_chance, exports};
 
 use crate::process::{self, text};
 use crate::tree::{Changes, File, Tree};
@@ -162,6 +162,9 @@ fn compare_file(path: &Path, plain: &File, cached: &File, tolerance: &Tolerance)
         plain.links,
     );
     if plain.bytes == cached.bytes || tolerance.varying.iter().any(|end| name.ends_with(end)) {
+        return Ok(());
+    }
+    if tolerance.equivalent && differ_by_chance(&plain.bytes, &cached.bytes) {
         return Ok(());
     }
     if !plain.bytes.starts_with(b"\x7fELF") {

@@ -12,6 +12,7 @@ use super::call;
 use super::child::{Capture, Child};
 use super::compiler::Compiler;
 use super::preprocess::Preprocessor;
+use super::side_outputs::SideOutputs;
 use super::side_run::shortened;
 use super::trial::Trials;
 use crate::os::{self, SignalTrap};
@@ -26,6 +27,7 @@ pub fn compile(
     plan: Option<&PreprocessPlan>,
     trials: &[TrialPlan],
     diversion: Option<Diversion>,
+    side_outputs: Vec<BString>,
 ) -> io::Result<(ExitStatus, Compiled)> {
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, stderr_writer): (_, Stdio) = match call.terminal {
@@ -51,6 +53,7 @@ pub fn compile(
         }
     };
 
+    let side_outputs = SideOutputs::before_compile(side_outputs);
     let started = os::timestamp_boundary();
     let clock = Instant::now();
     let trap = SignalTrap::set();
@@ -65,7 +68,7 @@ pub fn compile(
     let ending = if is_interrupted || call::invocation(compiler).as_ref() != Ok(&call.invocation) {
         Ending::Disturbed
     } else if status.success() {
-        read_outputs(&object, depfile.as_ref(), captures)
+        read_outputs(&object, depfile.as_ref(), side_outputs, captures)
             .map_or(Ending::OutputUnreadable, Ending::Succeeded)
     } else {
         Ending::Failed
@@ -95,12 +98,14 @@ pub fn compile(
 fn read_outputs(
     object: &BString,
     depfile: Option<&BString>,
+    side_outputs: SideOutputs,
     [stdout, stderr]: [Capture; 2],
 ) -> io::Result<Outputs> {
     let read = |path: &BString| fs::read(os::path(path)).map(Into::into);
     Ok(Outputs {
         object: read(object)?,
         depfile: depfile.map(read).transpose()?,
+        others: side_outputs.read()?,
         stdout: stdout.bytes,
         stderr: stderr.bytes,
     })

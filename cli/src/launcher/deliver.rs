@@ -15,6 +15,15 @@ pub fn deliver(invocation: &Invocation, outputs: &Outputs) -> io::Result<()> {
     if let (Some(depfile), Some(text)) = (&invocation.depfile, &outputs.depfile) {
         replace(os::path(&depfile.path), text)?;
     }
+    for other in &outputs.others {
+        let path = os::path(&other.path);
+        match &other.contents {
+            // The compiler would write through a link, or into a device.
+            Some(_) if !os::is_replaceable(path) => return Err(io::ErrorKind::Unsupported.into()),
+            Some(contents) => replace(path, contents)?,
+            None => drop(fs::remove_file(path)),
+        }
+    }
     replace(os::path(&invocation.output), &outputs.object)?;
     let _ = io::stdout()
         .write_all(&outputs.stdout)

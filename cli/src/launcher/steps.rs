@@ -42,9 +42,11 @@ pub fn follow_steps(
                 preprocess,
                 trials,
                 diversion,
+                side_outputs,
             } => {
+                let plan = preprocess.as_ref();
                 let Ok((status, compiled)) =
-                    compile::compile(compiler, call, preprocess.as_ref(), &trials, diversion)
+                    compile::compile(compiler, call, plan, &trials, diversion, side_outputs)
                 else {
                     return Some(Ending::LeftToCompiler);
                 };

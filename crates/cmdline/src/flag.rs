@@ -34,6 +34,12 @@ pub enum Role {
     /// May put the whole command line, output name included, into the object.
     RecordsCommand,
     NoSlices,
+    /// Names a file that the compile reads.
+    NamedInput,
+    /// Names a file that the compile writes. recut's own runs leave it out.
+    NamedOutput,
+    /// Holds a name that the driver derived from the object's.
+    AfterOutput,
     /// In no table.
     Unknown,
     Refused(Bypass),

@@ -182,13 +182,16 @@ impl Invocation {
         args
     }
 
+    /// The flags that many units have in common, about which the driver is asked.
+    pub(crate) fn probed_flags(&self) -> impl Iterator<Item = &Flag> {
+        let is_probed =
+            |flag: &&Flag| !flag.role.is_preprocessor_only() && flag.role != Role::NamedOutput;
+        self.flags.iter().filter(is_probed)
+    }
+
     /// Arguments that make the driver print what it would run, and run nothing.
     pub fn probe_args(&self, output: &[u8]) -> Vec<BString> {
-        let flags = self
-            .flags
-            .iter()
-            .filter(|flag| !flag.role.is_preprocessor_only());
-        let mut args: Vec<BString> = flags.flat_map(Flag::words).cloned().collect();
+        let mut args: Vec<BString> = self.probed_flags().flat_map(Flag::words).cloned().collect();
         args.extend([
             "-###".into(),
             "-c".into(),
@@ -339,7 +342,7 @@ fn depfile_request(flags: &[Flag], output: &[u8]) -> Result<Option<DepfileReques
     }))
 }
 
-fn file_name(path: &[u8]) -> &[u8] {
+pub(crate) fn file_name(path: &[u8]) -> &[u8] {
     path.rsplit_once_str("/").map_or(path, |(_, name)| name)
 }
 
@@ -348,7 +351,7 @@ pub(crate) fn extension(path: &[u8]) -> &[u8] {
     name.rfind_byte(b'.').map_or(&[], |dot| &name[dot..])
 }
 
-fn with_extension(path: &[u8], new: &str) -> BString {
+pub(crate) fn with_extension(path: &[u8], new: &str) -> BString {
     [&path[..path.len() - extension(path).len()], new.as_bytes()]
         .concat()
         .into()
@@ -389,8 +392,8 @@ mod tests {
             ("-c a.c -fnew-thing=dir/x", FileNamedByFlag),
             ("-c a.c -mllvm -stats", FileNamedByFlag),
             ("-c a.c --write-dependencies", UnsupportedFlag),
-            ("-c a.c --coverage", Coverage),
-            ("-c a.c -flto=thin", LinkTimeOptimization),
+            ("-c a.c -Xclang -coverage-version=408*", Coverage),
+            ("-c a.c -fthinlto-index=i", LinkTimeOptimization),
         ] {
             assert_eq!(parse(line), Err(reason), "{line}");
         }

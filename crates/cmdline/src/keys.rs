@@ -37,12 +37,10 @@ pub struct Call {
 impl Call {
     /// Equal for calls whose probes would say the same, as long as no file changes.
     pub fn probe_key(&self) -> Hash {
-        let flags = self
-            .invocation
-            .flags
-            .iter()
-            .filter(|flag| !flag.role.is_preprocessor_only());
+        let flags = self.invocation.probed_flags();
+        let has_side_output = self.invocation.values(Role::NamedOutput).next().is_some();
         KeyWriter::new("probe")
+            .list([[u8::from(has_side_output)]])
             .list([
                 &self.program,
                 &self.program_name,
@@ -99,12 +97,17 @@ impl Call {
     }
 
     /// Whether the command line, with the names of the outputs, ends up in the object.
-    pub fn is_recorded_in_object(&self, probe: &Probe) -> bool {
+    fn is_recorded_in_object(&self, probe: &Probe) -> bool {
         probe.records_command || self.invocation.values(Role::RecordsCommand).count() > 0
     }
 
+    /// Whether the result depends on the object's name.
+    pub fn names_output(&self, probe: &Probe) -> bool {
+        probe.names_output || self.is_recorded_in_object(probe)
+    }
+
     /// Equal for calls that give the same object from the same input files, whatever they name
-    /// their outputs.
+    /// their outputs unless that shows.
     pub fn unit_key(&self, toolchain: &Hash, probe: &Probe) -> Hash {
         let invocation = &self.invocation;
         let flags = invocation
@@ -125,8 +128,8 @@ impl Call {
             .list(
                 self.typed_args
                     .iter()
-                    .chain([&invocation.output])
-                    .filter(|_| records_command),
+                    .filter(|_| records_command)
+                    .chain(self.names_output(probe).then_some(&invocation.output)),
             )
             .finish()
     }

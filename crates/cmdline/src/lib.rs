@@ -13,6 +13,7 @@ mod preprocess;
 mod probe;
 mod response;
 mod secrets;
+mod side_files;
 mod slice_traits;
 mod stand_in;
 mod tables;
@@ -25,6 +26,7 @@ pub use keys::{Call, Terminal};
 pub use preprocess::{PreprocessPlan, SearchPath, TIME_MARKER};
 pub use probe::{Family, Probe};
 pub use response::{expand_response_files, render_response_file};
+pub use side_files::SideFiles;
 pub use slice_traits::{PrefixMap, SliceTraits};
 pub use stand_in::{Purpose, StandIn};
 

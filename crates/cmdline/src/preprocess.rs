@@ -34,7 +34,8 @@ impl PreprocessPlan {
     }
 
     pub fn args(&self, invocation: &Invocation) -> Vec<BString> {
-        let flags = invocation.flags.iter().filter(|flag| flag.word != "-P");
+        let is_kept = |flag: &&Flag| flag.word != "-P" && flag.role != Role::NamedOutput;
+        let flags = invocation.flags.iter().filter(is_kept);
         // Ahead of the user's flags, so that a definition that a wrapper or `-Wp,` adds wins.
         let mut args: Vec<BString> = self.time_markers(invocation).collect();
         args.extend(flags.flat_map(Flag::words).filter_map(without_errors));

@@ -5,10 +5,11 @@ use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use crate::flag::{classify, may_name_file};
+use crate::invocation::with_extension;
 use crate::keys::KeyWriter;
 use crate::response::split_quoted;
 use crate::tables::{CLANG_BACKEND, GCC_BACKEND, listed};
-use crate::{Bypass, Call, Flag, Language, Role, SliceTraits};
+use crate::{Bypass, Call, Flag, Language, Role, SliceTraits, side_files};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Family {
@@ -29,6 +30,9 @@ pub struct Probe {
     pub backend_flags: Vec<Flag>,
     pub slice_traits: SliceTraits,
     pub(crate) records_command: bool,
+    /// The object's name is in a result, or says where other files are.
+    pub(crate) names_output: bool,
+    pub(crate) side_extensions: Vec<&'static str>,
     pub(crate) colour_flags: Vec<BString>,
     notes: Vec<BString>,
 }
@@ -63,6 +67,23 @@ impl Probe {
         }
         let language = language(family, &backend[0], &backend_flags)?;
 
+        let all_flags: Vec<_> = commands
+            .iter()
+            .flat_map(|command| classify(&command[1..], tables))
+            .collect();
+        let object = all_flags.iter().rfind(|flag| flag.name() == b"-o");
+        let stem = with_extension(object.ok_or(Bypass::UnknownCompiler)?.value(), "");
+        let side_extensions = side_files::extensions(&all_flags);
+        let names_output =
+            !side_extensions.is_empty() || side_files::names_counts(&backend_flags, family);
+        if names_output && !side_files::follow_object(&all_flags, &stem) {
+            return Err(Bypass::SideOutput);
+        }
+        let without_stem = |word: &BString| match names_output {
+            true => word.replace(&stem, ""),
+            false => word.to_vec(),
+        };
+
         let mut digest = KeyWriter::new("probe output");
         digest.list([version_line]);
         let mut outputs = Vec::new();
@@ -79,7 +100,7 @@ impl Probe {
                 .filter(|flag| !is_particular(flag, call, &outputs));
             digest
                 .list([&command[0]])
-                .list(general.flat_map(Flag::words));
+                .list(general.flat_map(Flag::words).map(without_stem));
         }
         let with = |role| backend_flags.iter().filter(move |flag| flag.role == role);
         Ok(Self {
@@ -90,6 +111,8 @@ impl Probe {
             programs: commands.iter().map(|command| command[0].clone()).collect(),
             slice_traits: SliceTraits::of(&call.invocation, &backend_flags, family, language),
             records_command: with(Role::RecordsCommand).next().is_some(),
+            names_output,
+            side_extensions,
             colour_flags: with(Role::Colour).map(|flag| flag.word.clone()).collect(),
             notes: notes.into_iter().map(Into::into).collect(),
             backend_flags,
@@ -143,6 +166,7 @@ fn version(line: &[u8]) -> Option<(Family, u32, &[u8])> {
 fn audit_backend(flags: &[Flag]) -> Result<(), Bypass> {
     flags.iter().try_for_each(|flag| match flag.role {
         Role::Refused(reason) => Err(reason),
+        Role::NamedOutput => Err(Bypass::SideOutput),
         Role::Unknown if may_name_file(&flag.word) => Err(Bypass::FileNamedByFlag),
         Role::Operand if flag.word.starts_with(b"@") => Err(Bypass::ResponseFile),
         _ => Ok(()),
@@ -182,7 +206,7 @@ pub(crate) mod tests {
     fn gcc_output(source: &str, temporary: &str, flags: &str) -> String {
         format!(
             "Using built-in specs.\nCOLLECT_GCC=cc\ngcc version 12.2.0 (Debian)\n \
-             /lib/cc1 -quiet {source} -dumpbase {source} \"-march=x86-64\" {flags} -o {temporary}\n \
+             /lib/cc1 -quiet {source} -dumpbase probe.c \"-march=x86-64\" {flags} -o {temporary}\n \
              as --64 -o probe.o {temporary}\n"
         )
     }
@@ -213,7 +237,7 @@ pub(crate) mod tests {
 
     #[test]
     fn flags_hidden_in_a_wrapper_are_judged() {
-        assert_eq!(gcc_probe("-ftest-coverage").unwrap_err(), Bypass::Coverage);
+        assert_eq!(gcc_probe("-fplugin=p").unwrap_err(), Bypass::Plugin);
         assert_eq!(
             gcc_probe("-MD a.d").unwrap_err(),
             Bypass::UnsupportedDepfile

@@ -99,6 +99,7 @@ fn rules_out_slices(flag: &Flag) -> bool {
         |patterns, name: &[u8]| !listed(patterns, name.strip_prefix(b"no-").unwrap_or(name));
     match (flag.role, flag.word.as_slice()) {
         (Role::NoSlices | Role::RecordsCommand, _) => true,
+        (Role::NamedInput | Role::NamedOutput | Role::AfterOutput, _) => true,
         (Role::Unknown, [b'-', b'f', name @ ..]) => unlisted(SLICE_SAFE_FEATURES, name),
         (Role::Unknown, [b'-', b'g', name @ ..]) => unlisted(SLICE_SAFE_DEBUG, name),
         (_, word) => enabled_warning(word).is_some_and(|name| listed(SLICE_UNSAFE_WARNINGS, name)),

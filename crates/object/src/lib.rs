@@ -4,6 +4,7 @@
 //! knowledge of the cache. Damaged or unfamiliar input gives an [`Error`] or
 //! [`Verdict::Different`], never a panic and never a guess.
 
+mod chance;
 mod compare;
 mod dwarf;
 mod elf;
@@ -16,6 +17,7 @@ mod section_name;
 mod symbols;
 mod type_name;
 
+pub use chance::differ_by_chance;
 pub use compare::{Verdict, compare};
 pub use emission::{Emission, emission};
 pub use error::Error;

@@ -37,6 +37,8 @@ pub enum Step {
         trials: Vec<TrialPlan>,
         /// In the background: what to run in place of the user's command.
         diversion: Option<Diversion>,
+        /// Files that it may write besides the object and the depfile.
+        side_outputs: Vec<BString>,
     },
     /// Become the compiler. The request has been counted. In the background: exit.
     Bypass,
@@ -67,8 +69,17 @@ pub enum Report {
 pub struct Outputs {
     pub object: BString,
     pub depfile: Option<BString>,
+    pub others: Vec<SideOutput>,
     pub stdout: BString,
     pub stderr: BString,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SideOutput {
+    /// From the working folder.
+    pub path: BString,
+    /// `None` for a file that the compile removes.
+    pub contents: Option<BString>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
-use recut_cmdline::{Bypass, Call, Family, Role, SearchPath};
+use recut_cmdline::{Bypass, Call, Family, Role, SearchPath, SideFiles};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::directives::HeaderName;
@@ -20,6 +20,7 @@ use crate::toolchain::Toolchain;
 pub struct Run<'a> {
     pub call: &'a Call,
     pub toolchain: &'a Toolchain,
+    pub side_files: &'a SideFiles,
     pub text: &'a [u8],
     pub search_path: &'a SearchPath,
     /// Inputs must not have changed since.
@@ -67,6 +68,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
     recorder.repeat_computed_includes(&entered)?;
     recorder.repeat_indirect_tests(&entered)?;
     recorder.record_lookalikes(&entered)?;
+    recorder.record_side_inputs()?;
     for name in marked.named.iter().filter(|_| run.has_diagnostics) {
         let path = join(&run.call.folder, name);
         if let Some(file) = recorder.probe(&path, false)? {
@@ -309,6 +311,19 @@ impl<'a> Recorder<'a> {
                 {
                     return Err(Bypass::PragmaOnceTwins);
                 }
+            }
+        }
+        Ok(())
+    }
+
+    fn record_side_inputs(&mut self) -> Result<(), Bypass> {
+        let side_files = self.run.side_files;
+        for name in side_files.all_inputs() {
+            let path = join(&self.run.call.folder, name);
+            match self.record_presence(&path, false)? {
+                Seen::File(file) => drop(self.record_contents(&path, &file)?),
+                Seen::Absent { .. } if !side_files.inputs.contains(name) => {}
+                _ => return Err(Bypass::SpecialInput),
             }
         }
         Ok(())

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use bstr::BString;
 use recut_cmdline::{Bypass, PreprocessPlan};
 use recut_protocol::{
-    Compiled, Diversion, Ending, Outcome, Outputs, Preprocessed, Report, Step, TrialPlan,
+    Compiled, Diversion, Ending, Outcome, Outputs, Preprocessed, Report, SideOutput, Step,
+    TrialPlan,
 };
 use recut_settings::Mode;
 
@@ -98,11 +99,18 @@ impl<'a> Request<'a> {
                 preprocess,
                 trials,
                 diversion,
+                side_outputs: self.side_files.outputs.clone(),
             },
         )?;
-        let Report::Compiled(compiled) = self.link.receive()? else {
+        let Report::Compiled(mut compiled) = self.link.receive()? else {
             return Err(out_of_turn());
         };
+        if let (Ending::Succeeded(outputs), Some(path)) =
+            (&mut compiled.ending, self.side_files.removed.clone())
+        {
+            let contents = None;
+            outputs.others.push(SideOutput { path, contents });
+        }
         self.note_cost(&compiled);
         drop(admission);
         Ok(*compiled)
@@ -201,6 +209,7 @@ impl<'a> Request<'a> {
         let run = inputs::Run {
             call: self.call,
             toolchain: subject.toolchain,
+            side_files: &self.side_files,
             text: &printed.text,
             search_path: &printed.run.search_path,
             started: printed.run.started,

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use blake3::Hash;
 use bstr::BString;
-use recut_cmdline::{Bypass, Call, Family};
+use recut_cmdline::{Bypass, Call, Family, SideFiles};
 use recut_protocol::{Decision, Options, Outcome, Outputs, Report, Step};
 use recut_settings::Mode;
 use tempfile::TempDir;
@@ -64,6 +64,7 @@ pub fn climb(
             .of(&call.folder, &invocation.source, &invocation.output),
         key: None,
         family: None,
+        side_files: SideFiles::default(),
         listing: None,
         is_stored: Cell::new(false),
         changed_files: Vec::new(),
@@ -125,9 +126,10 @@ struct Request<'a> {
     tally: Tally<'a>,
     /// That of the unit's last plain compile.
     cost: Option<Cost>,
-    /// These two are known with the toolchain.
+    /// These three are known with the toolchain.
     key: Option<Hash>,
     family: Option<Family>,
+    side_files: SideFiles,
     /// From the first miss on.
     listing: Option<Listing<'a>>,
     is_stored: Cell<bool>,
@@ -162,8 +164,11 @@ impl Request<'_> {
         let toolchain = self.toolchain(&view)?;
         let unit = Unit::new(self.call, &toolchain);
         (self.key, self.family) = (Some(unit.key), Some(toolchain.probe.family));
-        if self.errand().is_some() && self.call.is_recorded_in_object(&toolchain.probe) {
-            // Under another name, it would be another object.
+        self.side_files = SideFiles::of(self.call, &toolchain.probe)?;
+        let can_be_diverted =
+            self.side_files.outputs.is_empty() && !self.call.names_output(&toolchain.probe);
+        if self.errand().is_some() && !can_be_diverted {
+            // It would write in the build folder, or be another object under another name.
             return Err(Bypass::SpecialOutput.into());
         }
         let subject = Subject {
@@ -263,7 +268,9 @@ impl Request<'_> {
     /// Finds what has changed, and starts following all that the unit is likely to read.
     fn survey_inputs(&mut self, view: &View, subject: &Subject) -> Result<(), Bypass> {
         let probe = &subject.toolchain.probe;
-        let scanned = inputs::prescan(view, &self.daemon.facts, self.call, probe)?;
+        let mut scanned = inputs::prescan(view, &self.daemon.facts, self.call, probe)?;
+        let side_inputs = self.side_files.all_inputs();
+        scanned.extend(side_inputs.map(|path| join(&self.call.folder, path)));
         let last = direct::last_inputs(subject.cache, &subject.unit.key);
         let paths = last.iter().map(|input| &input.path).chain(&scanned);
         let inputs = Arc::new(view.follow(paths.map(|path| path.as_slice())));
@@ -342,6 +349,7 @@ impl Request<'_> {
         withdraw: impl FnOnce(),
     ) -> Result<bool, Halt> {
         let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
+        let mode = Some(mode).filter(|_| !self.side_files.is_incomparable);
         let Some(difference) = verify::difference(&compiled.ending, candidate, mode) else {
             self.tally.set(Some(outcome));
             return Ok(true);

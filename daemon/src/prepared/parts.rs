@@ -175,8 +175,8 @@ impl Parts {
             outputs: Outputs {
                 object: merged.object.into(),
                 depfile: depfile.flatten(),
-                stdout: BString::default(),
                 stderr: reference.stderr.clone(),
+                ..Outputs::default()
             },
             compiled,
             parts: Self {

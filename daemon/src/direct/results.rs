@@ -1,0 +1,68 @@
+//! Stored results. One with only an object has the older, smaller layout.
+
+use std::io;
+
+use blake3::Hash;
+use bstr::BString;
+use recut_cmdline::depfile::Depfile;
+use recut_store::Kind;
+use serde::{Deserialize, Serialize};
+
+use crate::cache::Cache;
+
+const RESULTS: Kind = Kind {
+    name: "results",
+    version: 1,
+};
+const BUNDLES: Kind = Kind {
+    name: "bundles",
+    version: 1,
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Core {
+    pub object: BString,
+    pub depfile: Option<Depfile>,
+    pub stdout: BString,
+    pub stderr: BString,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredResult {
+    pub core: Core,
+    pub extras: Vec<Extra>,
+}
+
+/// New variants go last.
+#[derive(Serialize, Deserialize)]
+pub enum Extra {
+    /// Without contents, the compile removes it.
+    File {
+        path: BString,
+        contents: Option<BString>,
+    },
+}
+
+impl StoredResult {
+    pub fn get(cache: &Cache, key: &Hash) -> Option<Self> {
+        let plain = |core| Self {
+            core,
+            extras: Vec::new(),
+        };
+        let found = cache.get(RESULTS, key).map(plain);
+        found.or_else(|| cache.get(BUNDLES, key))
+    }
+
+    /// Returns its key.
+    pub fn put(&self, cache: &Cache) -> io::Result<Hash> {
+        match self.extras.is_empty() {
+            true => cache.put_by_content(RESULTS, &self.core),
+            false => cache.put_by_content(BUNDLES, self),
+        }
+    }
+
+    /// Records a use. Returns whether the result exists.
+    pub fn touch(cache: &Cache, key: &Hash) -> bool {
+        cache.touch(RESULTS, key) || cache.touch(BUNDLES, key)
+    }
+}
