@@ -95,8 +95,7 @@ impl DirectRung {
         Some(hit)
     }
 
-    /// Makes `outputs` the answer for these inputs, to requests that `mode` satisfies. Returns
-    /// the key of the stored result.
+    /// Makes `outputs` the answer for these inputs, to requests that `mode` satisfies.
     pub fn store(
         &self,
         cache: &Cache,
@@ -105,7 +104,7 @@ impl DirectRung {
         vouch: Vouch,
         outputs: Outputs,
         mode: Mode,
-    ) -> io::Result<Hash> {
+    ) -> io::Result<Entry> {
         let Outputs {
             object,
             depfile,
@@ -129,9 +128,7 @@ impl DirectRung {
             mode,
             presentation,
         };
-        // Two writers may race here. The loser's state costs one more compile some day.
-        let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
-        cache.put(MANIFESTS, &unit.key, &manifest.with_state(inputs, entry))?;
+        add_state(cache, unit, inputs, entry)?;
         self.remember(
             unit,
             Vouched {
@@ -139,7 +136,15 @@ impl DirectRung {
                 entry,
             },
         );
-        Ok(result)
+        Ok(entry)
+    }
+
+    /// Answers with an entry from elsewhere, for as long as `vouch` holds.
+    pub fn adopt(&self, cache: &Cache, unit: &Unit, entry: Entry, vouch: Vouch) -> Option<Hit> {
+        let hit = load(cache, unit, &entry)?;
+        let vouch = vouch.into();
+        self.remember(unit, Vouched { vouch, entry });
+        Some(hit)
     }
 
     /// Never answers this unit with `result` again.
@@ -179,6 +184,12 @@ impl DirectRung {
         }
         all.insert(unit.key, Arc::new(vouched));
     }
+}
+
+pub fn add_state(cache: &Cache, unit: &Unit, inputs: &[Input], entry: Entry) -> io::Result<()> {
+    // Two writers may race here. The loser's state costs one more compile some day.
+    let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
+    cache.put(MANIFESTS, &unit.key, &manifest.with_state(inputs, entry))
 }
 
 /// The inputs of the unit's last stored result.

@@ -17,6 +17,7 @@ mod link;
 mod log;
 mod manifest;
 mod os;
+mod portable;
 mod prepared;
 mod server;
 mod slices;

@@ -288,7 +288,9 @@ impl Player {
         let mut differs = false;
         for (path, bytes) in outcome.files {
             if is_object(&path) {
-                let last = self.objects.insert(path, bytes.clone());
+                let last = self
+                    .objects
+                    .insert(path.file_name().unwrap().into(), bytes.clone());
                 differs |= last.is_some_and(|last| last != bytes);
             }
         }

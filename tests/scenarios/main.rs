@@ -2,6 +2,7 @@
 
 mod ahead;
 mod cache_folder;
+mod checkouts;
 mod commands;
 mod daemon;
 mod editing;

@@ -1,21 +1,23 @@
 //! `recut watch` and `recut unwatch`: which compilation databases the daemon follows.
 
 use std::path::{Component, Path, PathBuf};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use anyhow::{Context, anyhow};
 use recut_cmdline::Environment;
 use recut_protocol::{Answer, Command};
+use recut_settings::Settings;
 
 use super::daemon::{Daemon, out_of_turn};
 use super::output::Output;
+use crate::launcher::variable;
 use crate::os;
 
 pub fn follow(daemon: &Daemon, path: &Path, out: &mut Output) -> anyhow::Result<()> {
     let real = fs::canonicalize(path).with_context(|| format!("cannot find {}", path.display()))?;
     let command = Command::Watch {
         path: os::bytes(&real).into(),
-        environment: environment()?,
+        environment: environment(&daemon.settings)?,
     };
     relay(daemon.ask(command)?, out)
 }
@@ -35,12 +37,12 @@ fn relay(answer: Answer, out: &mut Output) -> anyhow::Result<()> {
 }
 
 /// The variables that the database's commands will run with.
-fn environment() -> anyhow::Result<Environment> {
+fn environment(settings: &Settings) -> anyhow::Result<Environment> {
     // Capturing ends at the variable that it refuses.
     let last_read = std::cell::RefCell::new(String::new());
     let captured = Environment::capture(|name| {
         last_read.replace(name.to_owned());
-        env::var_os(name).map(|value| os::bytes(&value).into())
+        variable(name, Some(settings))
     });
     let name = last_read.into_inner();
     captured.map_err(|_| anyhow!("no compile is cached while {name} is set; unset it first"))

@@ -19,7 +19,7 @@ pub fn run(words: &[OsString]) -> ExitCode {
         return ExitCode::FAILURE;
     };
     let compiler = Compiler::at(program.into(), name.clone(), args);
-    let described = call::describe(&compiler);
+    let described = call::describe(&compiler, None);
     if let (Some(first), Ok(call)) = (exchange(&stream, &described), &described) {
         follow_steps(first, &compiler, call, |report| exchange(&stream, report));
     }

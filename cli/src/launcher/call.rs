@@ -3,15 +3,23 @@
 use std::{env, fs};
 
 use bstr::BString;
-use recut_cmdline::{Bypass, Call, Environment, Invocation, expand_response_files};
+use recut_cmdline::{BASE_DIRS, Bypass, Call, Environment, Invocation, expand_response_files};
+use recut_settings::Settings;
 
 use super::compiler::Compiler;
+use super::side_run::fits_in_command;
+use super::variables::variable;
 use crate::os;
 
-pub fn describe(compiler: &Compiler) -> Result<Call, Bypass> {
-    let invocation = invocation(compiler)?;
-    let environment =
-        Environment::capture(|name| env::var_os(name).map(|value| os::bytes(&value).into()))?;
+/// See [`variable`] for a call without settings.
+pub fn describe(compiler: &Compiler, settings: Option<&Settings>) -> Result<Call, Bypass> {
+    let typed_args: Vec<_> = compiler
+        .args
+        .iter()
+        .map(|arg| os::bytes(arg).into())
+        .collect();
+    let invocation = invocation(&typed_args)?;
+    let environment = Environment::capture(|name| variable(name, settings))?;
     let depfile = invocation.depfile.iter().map(|depfile| &depfile.path);
     if !depfile
         .chain([&invocation.output])
@@ -24,10 +32,10 @@ pub fn describe(compiler: &Compiler) -> Result<Call, Bypass> {
         os::bytes(claimed).starts_with(b"/")
             && (*claimed == folder || os::identity(claimed.as_ref()) == os::identity(&folder))
     });
-    Ok(Call {
+    apply_base_dirs(Call {
         program: os::bytes(&folder.join(&compiler.program)).into(),
         program_name: os::bytes(&compiler.name).into(),
-        typed_args: typed_args(compiler),
+        typed_args,
         invocation,
         environment,
         logical_folder: os::bytes(logical_folder.as_deref().unwrap_or(folder.as_os_str())).into(),
@@ -43,21 +51,35 @@ pub fn may_hold_secret(call: &Call) -> bool {
     call.invocation.may_hold_secret(variables)
 }
 
+/// From here on, the rewritten command is the user's.
+fn apply_base_dirs(mut call: Call) -> Result<Call, Bypass> {
+    let bases: Vec<_> = call.environment.folders(BASE_DIRS).collect();
+    if bases.is_empty() {
+        return Ok(call);
+    }
+    let identity = |path: &[u8]| os::identity(os::path(path));
+    let is_same =
+        |one: &[u8], other: &[u8]| identity(one).is_some_and(|it| identity(other) == Some(it));
+    let args = expanded(&call.typed_args)?;
+    let relative = call.relative_args(&args, &bases, &is_same);
+    if relative != args && (args == call.typed_args || fits_in_command(&relative)) {
+        call.invocation = invocation(&relative)?;
+        call.typed_args = relative;
+    }
+    Ok(call)
+}
+
 /// The command as it would be read now.
-pub fn invocation(compiler: &Compiler) -> Result<Invocation, Bypass> {
+pub fn invocation(typed_args: &[BString]) -> Result<Invocation, Bypass> {
+    Invocation::parse(&expanded(typed_args)?)
+}
+
+fn expanded(typed_args: &[BString]) -> Result<Vec<BString>, Bypass> {
     // Reading a pipe would leave nothing for the compiler.
     let read = |path: &[u8]| {
         os::path(path)
             .is_file()
             .then(|| fs::read(os::path(path)).ok())?
     };
-    Invocation::parse(&expand_response_files(&typed_args(compiler), &read)?)
-}
-
-fn typed_args(compiler: &Compiler) -> Vec<BString> {
-    compiler
-        .args
-        .iter()
-        .map(|arg| os::bytes(arg).into())
-        .collect()
+    expand_response_files(typed_args, &read)
 }

@@ -44,7 +44,7 @@ pub fn compile(
             (diversion.object, diversion.depfile)
         }
         None => {
-            command.args(compiler.args);
+            command.args(call.typed_args.iter().map(|arg| os::path(arg)));
             captures[0].echo_to(io::stdout());
             captures[1].echo_to(io::stderr());
             let depfile = call.invocation.depfile.as_ref();
@@ -65,7 +65,8 @@ pub fn compile(
     let duration = clock.elapsed();
 
     let is_interrupted = child.signalled.is_some() || status.code().is_none();
-    let ending = if is_interrupted || call::invocation(compiler).as_ref() != Ok(&call.invocation) {
+    let reads_the_same = call::invocation(&call.typed_args).as_ref() == Ok(&call.invocation);
+    let ending = if is_interrupted || !reads_the_same {
         Ending::Disturbed
     } else if status.success() {
         read_outputs(&object, depfile.as_ref(), side_outputs, captures)

@@ -13,6 +13,7 @@ mod side_outputs;
 mod side_run;
 mod steps;
 mod trial;
+mod variables;
 
 use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
@@ -25,6 +26,7 @@ use crate::client::{Client, IfAbsent};
 use crate::os;
 use compiler::Compiler;
 use steps::{Ending, follow_steps};
+pub use variables::variable;
 
 pub fn run(name: &OsStr, args: &[OsString]) -> ExitCode {
     let Some(compiler) = Compiler::find(name, args) else {
@@ -67,7 +69,7 @@ fn launch(
     if settings.disable {
         return Err(Bypass::Disabled);
     }
-    let call = call::describe(compiler)?;
+    let call = call::describe(compiler, Some(settings))?;
     let request = Request::Compile {
         call: Box::new(call.clone()),
         may_be_stored: settings.ahead.objection.is_none() && !call::may_hold_secret(&call),

@@ -16,9 +16,13 @@ use crate::os::{self, SignalTrap};
 /// Arguments beyond this many bytes came from a response file, and go back into one.
 const LONGEST_COMMAND: usize = 100_000;
 
+pub fn fits_in_command(args: &[BString]) -> bool {
+    args.iter().map(|arg| arg.len() + 1).sum::<usize>() <= LONGEST_COMMAND
+}
+
 /// The same arguments, if need be in a response file whose name starts with `stem`.
 pub fn shortened(args: Vec<BString>, stem: &[u8]) -> io::Result<Vec<BString>> {
-    if args.iter().map(|arg| arg.len() + 1).sum::<usize>() <= LONGEST_COMMAND {
+    if fits_in_command(&args) {
         return Ok(args);
     }
     let path = [stem, b".args"].concat();

@@ -45,6 +45,7 @@ pub enum Bypass {
     Disabled,
     DaemonUnavailable,
     StoreFailed,
+    ExtraFile,
 }
 
 impl Bypass {

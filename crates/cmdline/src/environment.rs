@@ -17,13 +17,20 @@ pub(crate) enum Effect {
     Refused(Bypass),
 }
 
+/// Settings that change what a call means are carried as these variables.
+pub const BASE_DIRS: &str = "RECUT_BASE_DIR";
+pub const EXTRA_FILES: &str = "RECUT_EXTRA_FILES";
+pub const NAMESPACE: &str = "RECUT_NAMESPACE";
+pub const HASH_DIR_OFF: &str = "RECUT_HASH_DIR_OFF";
+
 #[rustfmt::skip]
 const VARIABLES: &[(Effect, &[&str])] = &[
     (Effect::IncludePath, &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"]),
     (Effect::Code, &["SOURCE_DATE_EPOCH", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET",
-        "IPHONEOS_DEPLOYMENT_TARGET", "RC_DEBUG_OPTIONS", "RC_DEBUG_PREFIX_MAP"]),
+        "IPHONEOS_DEPLOYMENT_TARGET", "RC_DEBUG_OPTIONS", "RC_DEBUG_PREFIX_MAP", NAMESPACE,
+        HASH_DIR_OFF]),
     (Effect::Location, &["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LIBRARY_PATH",
-        "CLANG_NO_DEFAULT_CONFIG"]),
+        "CLANG_NO_DEFAULT_CONFIG", BASE_DIRS, EXTRA_FILES]),
     (Effect::Volatile, &["COMPILER_PATH", "GCC_EXEC_PREFIX", "GCC_ROOT", "BINUTILS_ROOT",
         "CCC_OVERRIDE_OPTIONS", "CCC_ADD_ARGS"]),
     (Effect::Presentation, &["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TERM",

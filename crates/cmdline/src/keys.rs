@@ -156,6 +156,7 @@ impl Call {
 }
 
 /// Hashes lists of byte strings so that no two sequences of lists collide.
+#[derive(Clone)]
 pub(crate) struct KeyWriter(Hasher);
 
 impl KeyWriter {

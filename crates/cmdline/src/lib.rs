@@ -3,12 +3,14 @@
 //! Everything here is a pure function of its arguments: this crate opens no file, starts no
 //! process and reads no environment. Arguments and paths are bytes, not text.
 
+mod base_dir;
 mod bypass;
 pub mod depfile;
 mod environment;
 mod flag;
 mod invocation;
 mod keys;
+mod portable;
 mod preprocess;
 mod probe;
 mod response;
@@ -18,11 +20,15 @@ mod slice_traits;
 mod stand_in;
 mod tables;
 
+pub use base_dir::relative_path;
 pub use bypass::Bypass;
-pub use environment::{Environment, PROBE_HIDDEN_VARIABLES};
+pub use environment::{
+    BASE_DIRS, EXTRA_FILES, Environment, HASH_DIR_OFF, NAMESPACE, PROBE_HIDDEN_VARIABLES,
+};
 pub use flag::{Flag, Role};
 pub use invocation::{DepfileRequest, Invocation, Language};
 pub use keys::{Call, Terminal};
+pub use portable::Portable;
 pub use preprocess::{PreprocessPlan, SearchPath, TIME_MARKER};
 pub use probe::{Family, Probe};
 pub use response::{expand_response_files, render_response_file};

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::flag::{classify, may_name_file};
 use crate::invocation::with_extension;
 use crate::keys::KeyWriter;
+use crate::portable::without_folder_in;
 use crate::response::split_quoted;
 use crate::tables::{CLANG_BACKEND, GCC_BACKEND, listed};
 use crate::{Bypass, Call, Flag, Language, Role, SliceTraits, side_files};
@@ -24,6 +25,8 @@ pub struct Probe {
     pub language: Language,
     /// The output without the names of the source, the outputs and the working folder.
     pub digest: Hash,
+    /// The same, without the prefixes of the working folder that are mapped.
+    pub portable_digest: Hash,
     /// The programs that would run, the compiler proper first.
     pub programs: Vec<BString>,
     /// The flags of the compiler proper.
@@ -86,6 +89,7 @@ impl Probe {
 
         let mut digest = KeyWriter::new("probe output");
         digest.list([version_line]);
+        let mut portable_digest = digest.clone();
         let mut outputs = Vec::new();
         for command in &commands {
             let flags = classify(&command[1..], tables);
@@ -98,9 +102,11 @@ impl Probe {
             let general = flags
                 .iter()
                 .filter(|flag| !is_particular(flag, call, &outputs));
-            digest
+            let words: Vec<_> = general.flat_map(Flag::words).map(without_stem).collect();
+            digest.list([&command[0]]).list(&words);
+            portable_digest
                 .list([&command[0]])
-                .list(general.flat_map(Flag::words).map(without_stem));
+                .list(without_folder_in(&words, &call.logical_folder));
         }
         let with = |role| backend_flags.iter().filter(move |flag| flag.role == role);
         Ok(Self {
@@ -108,6 +114,7 @@ impl Probe {
             major_version,
             language,
             digest: digest.finish(),
+            portable_digest: portable_digest.finish(),
             programs: commands.iter().map(|command| command[0].clone()).collect(),
             slice_traits: SliceTraits::of(&call.invocation, &backend_flags, family, language),
             records_command: with(Role::RecordsCommand).next().is_some(),

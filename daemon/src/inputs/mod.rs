@@ -8,6 +8,6 @@ mod prescan;
 mod record;
 
 pub use facts::FactsCache;
-pub use preprocessed::check_text;
+pub use preprocessed::{check_text, named_files};
 pub use prescan::prescan;
 pub use record::{Entered, Recorded, Run, record};

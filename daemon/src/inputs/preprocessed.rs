@@ -39,6 +39,10 @@ pub fn marked_files(text: &[u8]) -> MarkedFiles {
     files
 }
 
+pub fn named_files(text: &[u8]) -> Vec<BString> {
+    marked_files(text).named
+}
+
 /// The text after each `#define `.
 pub fn definitions(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     lines_starting_with(text, "\n#define ")

@@ -51,6 +51,8 @@ pub struct Recorded {
     /// Sorted by path.
     pub inputs: Vec<Input>,
     pub vouch: Vouch,
+    /// As another checkout would have them, if any could.
+    pub portable_inputs: Option<Vec<Input>>,
 }
 
 /// `view` must have been taken after the run, and after any compile that it stands for.
@@ -80,6 +82,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         entered,
         inputs,
         vouch,
+        portable_inputs: None,
     })
 }
 

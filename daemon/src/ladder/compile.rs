@@ -15,9 +15,9 @@ use super::{Halt, Request, out_of_turn};
 use crate::costs::Cost;
 use crate::files::View;
 use crate::inputs::{self, Recorded};
-use crate::os;
 use crate::slices::{self, CurrentSources, Subject, Text};
 use crate::traffic::{Admission, Room};
+use crate::{os, portable};
 
 /// A successful preprocessor run, with its text.
 pub struct Printed {
@@ -207,7 +207,7 @@ impl<'a> Request<'a> {
         has_diagnostics: bool,
     ) -> Result<Recorded, Bypass> {
         let run = inputs::Run {
-            call: self.call,
+            call: &portable::marked(self.call),
             toolchain: subject.toolchain,
             side_files: &self.side_files,
             text: &printed.text,
@@ -215,7 +215,14 @@ impl<'a> Request<'a> {
             started: printed.run.started,
             has_diagnostics,
         };
-        inputs::record(view, &self.daemon.facts, &run)
+        let mut recorded = inputs::record(view, &self.daemon.facts, &run)?;
+        portable::unmark(
+            &mut recorded,
+            self.call,
+            subject.portable().as_ref(),
+            &printed.text,
+        );
+        Ok(recorded)
     }
 
     /// Stores for both rungs.
@@ -228,10 +235,14 @@ impl<'a> Request<'a> {
         outputs: &Outputs,
         mode: Mode,
     ) -> Result<(), Bypass> {
+        if self.options.read_only {
+            return Ok(());
+        }
         let Recorded {
             entered,
             inputs,
             vouch,
+            portable_inputs,
         } = recorded;
         let stored = self.daemon.direct.store(
             subject.cache,
@@ -241,11 +252,12 @@ impl<'a> Request<'a> {
             outputs.clone(),
             mode,
         );
-        let result = stored.map_err(|error| {
+        let entry = stored.map_err(|error| {
             tracing::warn!("cannot store a result: {error}");
             Bypass::StoreFailed
         })?;
         self.is_stored.set(true);
+        let is_portable = self.offer(subject, portable_inputs, outputs, entry);
         if subject.toolchain.probe.slice_traits.off.is_none() {
             let text = Text {
                 preprocessed: &slices::redact(&printed.text),
@@ -255,7 +267,7 @@ impl<'a> Request<'a> {
             if mode == Mode::Exact && self.options.mode != Mode::Exact {
                 self.daemon.slices.prepare(subject, &text);
             }
-            if let Err(error) = subject.remember(&text, outputs, result) {
+            if let Err(error) = subject.remember(&text, outputs, entry.result, is_portable) {
                 tracing::warn!("cannot store a baseline: {error}");
             }
         }

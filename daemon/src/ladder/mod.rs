@@ -1,5 +1,6 @@
 //! One compile request, from the first rung to the one that answers it.
 
+mod checkouts;
 mod compile;
 mod prepared;
 mod record;
@@ -53,7 +54,10 @@ pub fn climb(
         daemon,
         link,
         call,
-        options,
+        options: Options {
+            prepare: options.prepare && !options.read_only,
+            ..options
+        },
         caller,
         tally: match caller {
             Caller::Build { .. } => daemon.counters.tally(),
@@ -178,11 +182,7 @@ impl Request<'_> {
             unit: &unit,
         };
 
-        if let Some(hit) = daemon
-            .direct
-            .look_up(&daemon.cache, &view, &unit, self.options.mode)
-        {
-            self.because("its inputs are as they were at an earlier build");
+        if let Some(hit) = self.direct_hit(&view, &subject) {
             if self.options.verify {
                 let withdraw = || {
                     daemon.direct.withdraw(&daemon.cache, &unit, &hit.result);
@@ -200,6 +200,11 @@ impl Request<'_> {
         }
         if self.listing.is_none() && self.join_same_unit(&view, &unit)? {
             return self.answer();
+        }
+        if self.options.recache {
+            self.survey_inputs(&view, &subject)?;
+            self.because("the `recache` setting is on");
+            return self.compile_and_store(&subject);
         }
         if self.options.mode == Mode::Splice && self.splice(&view, &subject)? {
             return Ok(());

@@ -36,6 +36,12 @@ impl Request<'_> {
             }
         };
 
+        if history.is_foreign && recorded.portable_inputs.is_none() {
+            self.because("it had not been compiled in this folder");
+            let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
+            return self.store_and_finish(subject, Ok(printed), compiled.ending, compiled.duration);
+        }
+
         let text = Text {
             preprocessed: &slices::redact(&printed.text),
             diagnostics: &printed.run.diagnostics,

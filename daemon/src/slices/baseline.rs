@@ -97,19 +97,24 @@ pub struct Baseline {
 
 /// A unit's baselines, the newest first.
 #[derive(Default, Serialize, Deserialize)]
-pub struct History(Vec<Baseline>);
+pub struct History {
+    baselines: Vec<Baseline>,
+    /// Those of any checkout, which this one may use if its own text is portable.
+    #[serde(skip)]
+    pub is_foreign: bool,
+}
 
 impl History {
     pub fn load(cache: &Cache, key: &Hash) -> Option<Self> {
         cache
             .get::<Self>(BASELINES, key)
-            .filter(|history| !history.0.is_empty())
+            .filter(|history| !history.baselines.is_empty())
     }
 
     /// Those that differ from `files` in the fewest come first.
     pub fn by_closeness(&self, files: &[FileMark]) -> Vec<&Baseline> {
         let current: FxHashSet<_> = files.iter().collect();
-        let mut all: Vec<_> = self.0.iter().collect();
+        let mut all: Vec<_> = self.baselines.iter().collect();
         all.sort_by_cached_key(|baseline| {
             let shared = baseline.files.iter().filter(|mark| current.contains(mark));
             (baseline.files.len() + files.len()).saturating_sub(2 * shared.count())
@@ -118,11 +123,12 @@ impl History {
     }
 
     pub fn add(cache: &Cache, key: &Hash, baseline: Baseline) -> io::Result<()> {
-        let Self(mut all) = Self::load(cache, key).unwrap_or_default();
+        let mut history = Self::load(cache, key).unwrap_or_default();
+        let all = &mut history.baselines;
         all.retain(|old| old.text != baseline.text || old.files != baseline.files);
         all.insert(0, baseline);
         all.truncate(MOST_BASELINES);
-        cache.put(BASELINES, key, &Self(all))
+        cache.put(BASELINES, key, &history)
     }
 
     pub fn withdraw(cache: &Cache, key: &Hash) -> io::Result<()> {

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use blake3::Hash;
 use md5::{Digest, Md5};
 use parking_lot::Mutex;
-use recut_cmdline::{Call, Family, Language, Probe};
+use recut_cmdline::{Call, Family, Language, Portable, Probe};
 use recut_object::{FileMove, Paths};
 use recut_protocol::Outputs;
 use recut_slicer::{Change, Line, LineMap, Outline, Reuse, Slicer, layout_digest};
@@ -88,12 +88,27 @@ impl Subject<'_> {
         self.call.slice_key(&self.toolchain.digest)
     }
 
+    pub fn portable(&self) -> Option<Portable> {
+        self.call
+            .portable(&self.toolchain.portable_digest, self.probe())
+    }
+
     pub fn history(&self) -> Option<History> {
-        History::load(self.cache, &self.key())
+        History::load(self.cache, &self.key()).or_else(|| {
+            let mut history = History::load(self.cache, &self.portable()?.slice_key)?;
+            history.is_foreign = true;
+            Some(history)
+        })
     }
 
     /// Makes `text` something that later texts are compared with.
-    pub fn remember(&self, text: &Text, outputs: &Outputs, result: Hash) -> io::Result<()> {
+    pub fn remember(
+        &self,
+        text: &Text,
+        outputs: &Outputs,
+        result: Hash,
+        is_portable: bool,
+    ) -> io::Result<()> {
         let setting = self.setting(text, outputs);
         let baseline = Baseline::pack(
             self.cache,
@@ -102,12 +117,19 @@ impl Subject<'_> {
             result,
             setting,
         )?;
+        if let Some(portable) = self.portable().filter(|_| is_portable) {
+            History::add(self.cache, &portable.slice_key, baseline.clone())?;
+        }
         History::add(self.cache, &self.key(), baseline)
     }
 
     /// No earlier object of the unit is reused again.
     pub fn forget(&self) {
-        if let Err(error) = History::withdraw(self.cache, &self.key()) {
+        let elsewhere = self.portable().map_or(Ok(()), |portable| {
+            History::withdraw(self.cache, &portable.slice_key)
+                .and(crate::portable::withdraw(self.cache, &portable))
+        });
+        if let Err(error) = History::withdraw(self.cache, &self.key()).and(elsewhere) {
             tracing::error!("cannot withdraw a wrong baseline: {error}");
         }
     }

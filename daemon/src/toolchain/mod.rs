@@ -9,11 +9,11 @@ use std::sync::Arc;
 use blake3::Hash;
 use bstr::BString;
 use parking_lot::Mutex;
-use recut_cmdline::{Bypass, Call, Probe};
+use recut_cmdline::{Bypass, Call, EXTRA_FILES, Probe};
 use recut_store::codec;
 use rustc_hash::FxHashMap;
 
-use crate::files::{Input, View, Vouch};
+use crate::files::{Input, Seen, View, Vouch};
 use crate::os::{self, Stamp};
 use program::Programs;
 use survey::Survey;
@@ -23,6 +23,7 @@ const MOST_TOOLCHAINS: usize = 1024;
 /// A toolchain under one set of flags.
 pub struct Toolchain {
     pub digest: Hash,
+    pub portable_digest: Hash,
     pub probe: Probe,
     inputs: Vec<Input>,
     vouch: Vouch,
@@ -65,10 +66,15 @@ impl Toolchains {
         probe_output: &[u8],
     ) -> Result<Arc<Toolchain>, Bypass> {
         let probe = Probe::parse(call, probe_output)?;
+        let is_file = |path| matches!(view.look(path).seen, Seen::File(_));
+        if !call.environment.folders(EXTRA_FILES).all(is_file) {
+            return Err(Bypass::ExtraFile);
+        }
         let survey =
             Survey::take(view, &self.programs, call, &probe).ok_or(Bypass::UnknownCompiler)?;
         let toolchain = Arc::new(Toolchain {
             digest: codec::digest(&(probe.digest, &survey.contents)),
+            portable_digest: codec::digest(&(probe.portable_digest, &survey.contents)),
             vouch: view
                 .vouch_for(&survey.inputs)
                 .map_err(|_| Bypass::InputChanged)?,

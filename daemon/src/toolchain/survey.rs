@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
-use recut_cmdline::{Call, Family, Flag, Probe, Role};
+use recut_cmdline::{Call, EXTRA_FILES, Family, Flag, Probe, Role};
 
 use super::program::{Program, Programs};
 use crate::files::{Input, Seen, View, join, parent};
@@ -51,6 +51,9 @@ impl Survey {
         match probe.family {
             Family::Gcc => surveyor.add_gcc(&driver)?,
             Family::Clang => surveyor.add_clang(&driver, &tools[0])?,
+        }
+        for path in call.environment.folders(EXTRA_FILES) {
+            surveyor.add_program(path)?;
         }
         Some(surveyor.survey)
     }

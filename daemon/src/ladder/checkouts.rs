@@ -1,0 +1,56 @@
+//! Taking results from other checkouts, and offering them ours.
+
+use recut_protocol::Outputs;
+use recut_settings::Mode;
+
+use super::Request;
+use crate::direct::Hit;
+use crate::files::{Input, View};
+use crate::manifest::Entry;
+use crate::portable;
+use crate::slices::Subject;
+
+impl Request<'_> {
+    /// The direct rung's answer, with its cause noted.
+    pub(super) fn direct_hit(&mut self, view: &View, subject: &Subject) -> Option<Hit> {
+        let (direct, mode) = (&self.daemon.direct, self.options.mode);
+        let has_slices = mode != Mode::Exact && subject.toolchain.probe.slice_traits.off.is_none();
+        if self.options.recache || !self.options.direct && has_slices {
+            return None;
+        }
+        if let Some(hit) = direct.look_up(subject.cache, view, subject.unit, mode) {
+            self.because("its inputs are as they were at an earlier build");
+            return Some(hit);
+        }
+        let wanted = |entry: &Entry| entry.answers(mode, &subject.unit.presentation);
+        let (entry, inputs, vouch) = portable::find(
+            subject.cache,
+            view,
+            &subject.portable()?,
+            &self.call.folder,
+            wanted,
+        )?;
+        let hit = direct.adopt(subject.cache, subject.unit, entry, vouch)?;
+        if !self.options.read_only {
+            let _ = crate::direct::add_state(subject.cache, subject.unit, &inputs, entry);
+        }
+        self.because("its inputs are as they were at a build in another folder");
+        Some(hit)
+    }
+
+    /// Returns whether other checkouts may use the result.
+    pub(super) fn offer(
+        &self,
+        subject: &Subject,
+        inputs: Option<Vec<Input>>,
+        outputs: &Outputs,
+        entry: Entry,
+    ) -> bool {
+        inputs
+            .zip(subject.portable())
+            .is_some_and(|(inputs, portable)| {
+                portable::are_anonymous(outputs, self.call, &portable)
+                    && portable::publish(subject.cache, &portable, &inputs, entry).is_ok()
+            })
+    }
+}
