@@ -75,7 +75,13 @@ impl Daemon {
         Ok(())
     }
 
-    pub fn last_process_id(&self) -> Option<u32> {
+    /// The id of a daemon that has not exited, whether or not it answers.
+    pub fn live_process_id(&self) -> Option<u32> {
+        let lock = File::open(self.runtime.daemon_lock()).ok()?;
+        lock.try_lock().err().and_then(|_| self.last_process_id())
+    }
+
+    fn last_process_id(&self) -> Option<u32> {
         let text = fs::read_to_string(self.runtime.daemon_lock()).ok()?;
         text.trim().parse().ok()
     }

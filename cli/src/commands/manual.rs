@@ -19,7 +19,7 @@ const DESCRIPTION: [&str; 3] = [
 const SETTINGS_SOURCES: &str = "Each setting comes from the variable RECUT_<KEY>, or else from \
     the settings file. Sizes take k, M, G, T or Ki, Mi, Gi, Ti, and times take ms, s, m, h, d.";
 
-const SETTINGS: [(&str, &str); 15] = [
+const SETTINGS: &[(&str, &str)] = &[
     (
         "dir",
         "The cache folder. Default: recut under $XDG_CACHE_HOME or ~/.cache.",
@@ -60,6 +60,28 @@ const SETTINGS: [(&str, &str); 15] = [
     (
         "memory_limit",
         "What the compiles that run at one time may take together: a size, off, or auto (the default) for what the machine and the control group have left.",
+    ),
+    (
+        "base_dir",
+        "Folders, separated by colons, under which paths are made relative to the working folder, so that checkouts share results. Default: none.",
+    ),
+    (
+        "hash_dir",
+        "Whether the working folder is part of the key where debug info records it. Default: true.",
+    ),
+    (
+        "read_only",
+        "Use stored results, and store none. Default: false.",
+    ),
+    ("recache", "Store results, and use none. Default: false."),
+    ("direct", "If false, skip the direct rung. Default: true."),
+    (
+        "namespace",
+        "Text that becomes part of every key. Default: none.",
+    ),
+    (
+        "extra_files",
+        "Files, separated by colons, whose contents become part of every key. Default: none.",
     ),
     (
         "ahead",
@@ -179,7 +201,7 @@ fn appendices() -> Roff {
     let mut roff = Roff::new();
     roff.control("SH", ["SETTINGS"])
         .text([roman(SETTINGS_SOURCES)]);
-    for (key, meaning) in SETTINGS {
+    for &(key, meaning) in SETTINGS {
         define(&mut roff, bold(key), meaning);
     }
     roff.control("SH", ["FILES"]);

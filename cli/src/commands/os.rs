@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal};
 use std::mem;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use bstr::ByteSlice;
 use recut_protocol::os::check;
@@ -38,10 +39,29 @@ pub fn check_writable(folder: &Path) -> io::Result<()> {
     check(unsafe { libc::access(folder.as_ptr(), libc::W_OK | libc::X_OK) }).map(drop)
 }
 
-/// One of the limits under `fs.inotify`.
-pub fn inotify_limit(name: &str) -> Option<usize> {
-    let text = fs::read_to_string(Path::new("/proc/sys/fs/inotify").join(name));
+/// A number of the kernel's, by the name that `sysctl` gives it.
+pub fn kernel_setting(name: &str) -> Option<usize> {
+    let text = fs::read_to_string(Path::new("/proc/sys").join(name.replace('.', "/")));
     text.ok()?.trim().parse().ok()
+}
+
+/// In the user's time zone, as in `2031-05-04 at 13:02 CEST`.
+pub fn local_time(moment: SystemTime) -> String {
+    let seconds = moment.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let mut text = [0_u8; 64];
+    // SAFETY: all zeroes is a valid `tm`, and `strftime` is told the size of the buffer.
+    let length = unsafe {
+        let mut parts: libc::tm = mem::zeroed();
+        libc::localtime_r(&(seconds.as_secs() as libc::time_t), &mut parts);
+        let format = c"%Y-%m-%d at %H:%M %Z";
+        libc::strftime(
+            text.as_mut_ptr().cast(),
+            text.len(),
+            format.as_ptr(),
+            &parts,
+        )
+    };
+    text[..length].to_str_lossy().into_owned()
 }
 
 pub fn may_make_inotify_instance() -> bool {

@@ -74,7 +74,14 @@ fn running(daemon: &Daemon, status: &Status, out: &mut Output) {
     row(out, "watching", watching);
 
     let activity = &status.activity;
-    row(out, "ahead", wording::ahead(activity));
+    let state = wording::ahead(activity);
+    match (&settings.ahead.objection, &activity.off) {
+        (Some(why), None) => {
+            row(out, "ahead", format!("off because {why}"));
+            row(out, "", format!("for the builds of other callers: {state}"));
+        }
+        _ => row(out, "ahead", state),
+    }
     if activity.off.is_none() {
         row(out, "work", wording::progress(activity.progress));
         if activity.trees.is_empty() {
@@ -108,7 +115,8 @@ fn tree_rows(tree: &TreeStatus, out: &mut Output) {
 fn object(daemon: &Daemon, status: Option<&Status>) -> Value {
     let by_settings = activity_by_settings(daemon);
     let activity = status.map_or(&by_settings, |status| &status.activity);
-    let (state, reason) = match (&activity.off, &activity.paused) {
+    let off = by_settings.off.as_ref().or(activity.off.as_ref());
+    let (state, reason) = match (off, &activity.paused) {
         (Some(why), _) => ("off", Some(why)),
         (None, Some(why)) => ("paused", Some(why)),
         (None, None) => ("on", None),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use recut_protocol::{Activity, Progress, Pull};
 
@@ -17,10 +17,6 @@ pub fn time(duration: Duration) -> String {
         all @ 3600..172_800 => format!("{} h {} min", all / 3600, all / 60 % 60),
         all => format!("{} days", all / 86_400),
     }
-}
-
-pub fn ago(moment: SystemTime) -> String {
-    format!("{} ago", time(moment.elapsed().unwrap_or_default()))
 }
 
 /// For nouns whose plural ends in s.
@@ -47,7 +43,8 @@ pub fn progress(progress: Progress) -> String {
 }
 
 pub fn pull(pull: &Pull) -> String {
-    format!("{} to {}, {}", pull.action, pull.commit, ago(pull.when))
+    let age = time(pull.when.elapsed().unwrap_or_default());
+    format!("{} to {}, {age} ago", pull.action, pull.commit)
 }
 
 /// A path as one word of a command that the user can paste.

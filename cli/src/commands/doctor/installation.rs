@@ -110,7 +110,7 @@ pub fn check_daemon(daemon: &Daemon, findings: &mut Findings) -> Option<Status> 
         ),
         Err(error) => findings.problem(
             format!("{error:#}"),
-            match daemon.last_process_id() {
+            match daemon.live_process_id() {
                 Some(pid) => format!("kill -KILL {pid} && recut start"),
                 None => "recut start".to_owned(),
             },

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use recut_protocol::Decision;
 
 use super::Request;
@@ -40,6 +40,13 @@ impl<'a> Work<'a> {
         }
     }
 
+    /// The cause of a compile ends with a declaration's place, as in `(value.h:3)`.
+    fn blames(&self, file: &[u8]) -> bool {
+        let name = file.rsplit_str("/").next().unwrap_or_default();
+        let place = format!(" ({}:", name.to_str_lossy());
+        !Rung::of(self.decision).is_hit() && self.decision.cause.contains(&place)
+    }
+
     fn charge(&self, cost: &mut Cost, shares: usize) {
         let share = self.time / shares as u32;
         cost.time += share;
@@ -53,14 +60,16 @@ impl<'a> Work<'a> {
     }
 }
 
-/// A unit's time is split evenly among its changed files. Its own source takes a share too.
+/// A unit's time goes to the file that its cause points at, or else evenly to all that changed.
 pub fn by_header(build: &[Request]) -> Ranking {
     let mut costs = BTreeMap::new();
     for request @ (decision, span) in build {
-        let files = &span.changed_files;
-        for header in files.iter().filter(|file| **file != decision.source) {
-            let cost = costs.entry(header.clone()).or_default();
-            Work::behind(request).charge(cost, files.len());
+        let work = Work::behind(request);
+        let (blamed, others): (Vec<_>, _) =
+            span.changed_files.iter().partition(|it| work.blames(it));
+        let files = if blamed.is_empty() { others } else { blamed };
+        for &header in files.iter().filter(|file| ***file != decision.source) {
+            work.charge(costs.entry(header.clone()).or_default(), files.len());
         }
     }
     rank(costs)
@@ -98,14 +107,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn time_is_shared_among_files_and_includes_work_ahead() {
+    fn time_goes_to_the_files_at_fault_and_includes_work_ahead() {
         let mut waiting = request("a", 0, 9000);
         waiting.0.cause = "its flags gained -g".into();
         waiting.1.waited = Duration::from_secs(3);
         waiting.1.changed_files = vec!["/x.h".into(), "/y.h".into(), waiting.0.source.clone()];
         let mut hit = request("b", 0, 1);
         hit.0.rung = "direct".into();
-        hit.1.changed_files = vec!["/y.h".into()];
+        hit.1.changed_files = vec!["/y.h".into(), "/innocent.h".into()];
         hit.1.ahead = Some(Decision {
             cause: "`f` changed (y.h:1)".into(),
             ..request("b", 0, 5000).0

@@ -12,10 +12,11 @@ use super::Request;
 use super::costs::{self, Cost, Ranking};
 use super::links::Link;
 use super::timeline::{Step, Timeline};
+use crate::commands::os::local_time;
 use crate::commands::output::printable;
 use crate::commands::rung::Rung;
 use crate::commands::why;
-use crate::commands::wording::{self, count, time};
+use crate::commands::wording::{count, time};
 use crate::os;
 
 /// The rows of a table that show at first, and the most that it holds.
@@ -121,7 +122,7 @@ pub fn render(build: &[Request], links: Option<Vec<Link>>) -> askama::Result<Str
     let began = build.iter().map(|(_, span)| span.began).min();
     let page = Page {
         folder: printable(root.display()),
-        began: began.map(wording::ago).unwrap_or_default(),
+        began: began.map(local_time).unwrap_or_default(),
         figures,
         rungs,
         timeline,
@@ -151,6 +152,7 @@ fn common_folder(build: &[Request]) -> &Path {
 fn timeline(build: &[Request], links: &[Link], name: &dyn Fn(&[u8]) -> String) -> Timeline {
     let step = |began, duration, kind, name: String| Step {
         tooltip: format!("{name}: {kind}, {}", time(duration)),
+        label: name.rsplit('/').next().unwrap_or_default().to_owned(),
         began,
         duration,
         kind,
@@ -177,7 +179,7 @@ fn rung_totals(build: &[Request], links: &[Link]) -> Vec<RungTotal> {
         total.kind = rung.name();
         total.meaning = match rung {
             Rung::Direct => "All inputs were as at an earlier build",
-            Rung::Ahead => "Ready before the build asked",
+            Rung::Ahead => "Compiled or begun before the build asked",
             Rung::Slice => "Only unused code had changed",
             Rung::Spliced => "Only the edited functions were compiled",
             Rung::Precompiled => "Compiled on precompiled includes",
@@ -241,6 +243,7 @@ fn slowest_units(build: &[Request], name: &dyn Fn(&[u8]) -> String) -> Table {
         kind: rung(request).name(),
         time: decision.duration,
         figures: vec![
+            time_if_any(span.ahead.as_ref().map_or(Duration::ZERO, |it| it.duration)),
             time_if_any(span.waited),
             match span.peak_memory {
                 0 => "–".to_owned(),
@@ -252,7 +255,7 @@ fn slowest_units(build: &[Request], name: &dyn Fn(&[u8]) -> String) -> Table {
         title: "Slowest units",
         if_empty: "None.",
         subject: "Source",
-        figures: &["Waiting", "Peak memory"],
+        figures: &["Done ahead", "Waiting", "Peak memory"],
         rows: slowest_first(build.iter().map(row)),
     }
 }

@@ -15,6 +15,7 @@ pub struct Step {
     pub duration: Duration,
     /// The style class.
     pub kind: &'static str,
+    pub label: String,
     pub tooltip: String,
 }
 
@@ -36,6 +37,10 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    pub fn has_room_for_label(&self, bar: &Bar) -> bool {
+        self.bar_height >= 16 && bar.width >= 6.0
+    }
+
     pub fn pack(mut steps: Vec<Step>) -> Self {
         steps.sort_by_key(|step| step.began);
         let origin = steps
@@ -97,6 +102,7 @@ mod tests {
             began: SystemTime::UNIX_EPOCH + Duration::from_secs(began),
             duration: Duration::from_secs(duration),
             kind: "compiled",
+            label: String::new(),
             tooltip: String::new(),
         };
         let timeline = Timeline::pack([(14, 6), (10, 4), (11, 5), (16, 1)].map(step).into());

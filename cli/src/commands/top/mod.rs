@@ -4,6 +4,7 @@ mod screen;
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
+use std::mem::ManuallyDrop;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
@@ -55,17 +56,20 @@ pub fn show(daemon: Daemon) -> anyhow::Result<()> {
 }
 
 /// Raw mode and the alternate screen. ratatui leaves them itself before it prints a panic.
-struct FullScreen(DefaultTerminal);
+///
+/// The terminal's own `drop` would panic on a terminal that has hung up.
+struct FullScreen(ManuallyDrop<DefaultTerminal>);
 
 impl FullScreen {
     fn enter() -> io::Result<Self> {
         let entered = ratatui::try_init().inspect_err(|_| drop(ratatui::try_restore()));
-        entered.map(Self)
+        entered.map(ManuallyDrop::new).map(Self)
     }
 }
 
 impl Drop for FullScreen {
     fn drop(&mut self) {
+        let _ = self.0.show_cursor();
         let _ = ratatui::try_restore();
     }
 }

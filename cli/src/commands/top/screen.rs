@@ -18,10 +18,12 @@ use crate::commands::{why, wording};
 
 /// A section's rule and its column heads.
 const SECTION_HEAD: usize = 2;
+/// From this height on, a blank line parts the sections.
+const ROOMY: usize = 28;
 
 pub(super) fn draw(frame: &mut Frame, view: &View) {
     let [title, body] = Layout::vertical([Length(1), Fill(1)]).areas(frame.area());
-    frame.render_widget(Line::from("q quits").dim().right_aligned(), title);
+    frame.render_widget(Line::from("q quits".dim()).right_aligned(), title);
     frame.render_widget("recut top".bold(), title);
     match view {
         Ok(reading) => draw_reading(frame, body, reading),
@@ -42,6 +44,7 @@ fn draw_reading(frame: &mut Frame, mut area: Rect, reading: &Reading) {
         (area.y, area.height) = (area.y + height, area.height - height);
         taken
     };
+    let gap = usize::from(room >= ROOMY);
     let summary = summary(reading);
     frame.render_widget(Paragraph::new(summary.to_vec()), take(summary.len()));
     draw_progress(frame, take(1), activity);
@@ -49,18 +52,21 @@ fn draw_reading(frame: &mut Frame, mut area: Rect, reading: &Reading) {
     let trees = &activity.trees;
     let notes: Vec<_> = trees.iter().flat_map(|tree| &tree.remarks).collect();
     if !trees.is_empty() {
+        take(gap);
         draw_trees(
             frame,
-            take(SECTION_HEAD + trees.len().min(room / 6 + 1)),
+            take(SECTION_HEAD + trees.len().min(room / 8 + 1)),
             trees,
         );
     }
-    for note in notes.iter().take(room / 8) {
+    for note in notes.iter().take(room / 12) {
         frame.render_widget(printable(note).yellow(), take(1));
     }
     // A steady height keeps the rows below from jumping as jobs come and go.
-    let running = activity.running.len().max(4).min(room / 3 + 1);
+    let running = activity.running.len().max(4).min(room / 3);
+    take(gap);
     draw_running(frame, take(SECTION_HEAD + running), activity);
+    take(gap);
     draw_recent(frame, take(room), activity);
 }
 
@@ -150,11 +156,13 @@ fn draw_trees(frame: &mut Frame, area: Rect, trees: &[TreeStatus]) {
         ],
         last: "last pull",
     };
+    let pull_width = section.last_width(area);
     let row = |tree: &TreeStatus| {
         let counts = [tree.ready, tree.pending, tree.held, tree.left_to_build];
         let mut cells = vec![tail(&printable(&tree.root), root_width)];
         cells.extend(counts.map(|count| count.to_string()));
-        cells.extend(tree.last_pull.as_ref().map(wording::pull).map(printable));
+        let pull = tree.last_pull.as_ref().map(wording::pull);
+        cells.extend(pull.map(|pull| head(&printable(pull), pull_width)));
         Row::new(cells)
     };
     section.draw(frame, area, trees.iter().map(row));
@@ -193,7 +201,10 @@ fn draw_running(frame: &mut Frame, area: Rect, activity: &Activity) {
 }
 
 fn draw_recent(frame: &mut Frame, area: Rect, activity: &Activity) {
-    let source_width = area.width.saturating_sub(30) / 2;
+    let widest = area.width.saturating_sub(30) / 2;
+    let sources = activity.recent.iter().map(|it| &it.decision.source);
+    let widths = sources.map(|path| Span::raw(source(path, activity, widest)).width() as u16);
+    let source_width = widths.fold(6, u16::max);
     let section = Section {
         title: "Recent".to_owned(),
         columns: [
@@ -204,6 +215,7 @@ fn draw_recent(frame: &mut Frame, area: Rect, activity: &Activity) {
         ],
         last: "because",
     };
+    let reason_width = section.last_width(area);
     let row = |Finished { decision, is_ahead }: &Finished| {
         let rung = Rung::of(decision);
         let colour = match rung {
@@ -218,7 +230,7 @@ fn draw_recent(frame: &mut Frame, area: Rect, activity: &Activity) {
             rung.name().fg(colour),
             wording::time(decision.duration).into(),
             source(&decision.source, activity, source_width).into(),
-            printable(why::reason(decision)).into(),
+            head(&printable(why::reason(decision)), reason_width).into(),
         ])
     };
     section.draw(frame, area, activity.recent.iter().map(row));
@@ -242,9 +254,21 @@ fn source(path: &[u8], activity: &Activity, width: u16) -> String {
     tail(&printable(relative.unwrap_or(path).display()), width)
 }
 
+fn fits(text: &str, width: u16) -> bool {
+    Span::raw(text).width() <= width.into()
+}
+
+fn head(text: &str, width: u16) -> String {
+    if fits(text, width) {
+        return text.to_owned();
+    }
+    let starts = text.char_indices().map(|(end, _)| &text[..end]);
+    let fitting = starts.take_while(|start| fits(start, width.saturating_sub(1)));
+    format!("{}…", fitting.last().unwrap_or_default())
+}
+
 /// The end of a path says more than its start.
 fn tail(text: &str, width: u16) -> String {
-    let fits = |text: &str, width: u16| Span::raw(text).width() <= width.into();
     if fits(text, width) {
         return text.to_owned();
     }
