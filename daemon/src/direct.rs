@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::cache::Cache;
 use crate::files::{Input, View, Vouch};
+use crate::inputs::{Origin, Reading};
 use crate::manifest::{Entry, MANIFESTS, Manifest};
 use crate::toolchain::Toolchain;
 use results::{Core, Extra, StoredResult};
@@ -56,6 +57,26 @@ pub struct Hit {
     /// The key of the stored result.
     pub result: Hash,
     pub outputs: Outputs,
+    /// Of the precompiled file among them.
+    pub origin: Option<Origin>,
+}
+
+/// A result to be stored.
+pub struct Made {
+    pub outputs: Outputs,
+    pub readings: Vec<Reading>,
+    /// The digest of the precompiled file among the outputs, and its origin.
+    pub precompiled: Option<(Hash, Origin)>,
+}
+
+impl From<Outputs> for Made {
+    fn from(outputs: Outputs) -> Self {
+        Self {
+            outputs,
+            readings: Vec::new(),
+            precompiled: None,
+        }
+    }
 }
 
 struct Vouched {
@@ -75,7 +96,7 @@ impl DirectRung {
         last.filter(|last| {
             last.entry.answers(mode, &unit.presentation) && view.still_holds(&last.vouch)
         })
-        .and_then(|last| load(cache, unit, &last.entry))
+        .and_then(|last| load(cache, view, unit, &last.entry))
         .or_else(|| self.search_manifest(cache, view, unit, mode))
     }
 
@@ -84,7 +105,7 @@ impl DirectRung {
         let answers = |entry: &Entry| entry.answers(mode, &unit.presentation);
         let (hit, vouch, entry) = manifest
             .current(view, answers)
-            .find_map(|(entry, vouch)| Some((load(cache, unit, &entry)?, vouch, entry)))?;
+            .find_map(|(entry, vouch)| Some((load(cache, view, unit, &entry)?, vouch, entry)))?;
         self.remember(
             unit,
             Vouched {
@@ -95,23 +116,24 @@ impl DirectRung {
         Some(hit)
     }
 
-    /// Makes `outputs` the answer for these inputs, to requests that `mode` satisfies.
+    /// Makes `made` the answer for these inputs, to requests that `mode` satisfies.
     pub fn store(
         &self,
         cache: &Cache,
         unit: &Unit,
         inputs: &[Input],
         vouch: Vouch,
-        outputs: Outputs,
+        made: impl Into<Made>,
         mode: Mode,
     ) -> io::Result<Entry> {
+        let made = made.into();
         let Outputs {
             object,
             depfile,
             others,
             stdout,
             stderr,
-        } = outputs;
+        } = made.outputs;
         let presentation = (!stdout.is_empty() || !stderr.is_empty()).then_some(unit.presentation);
         let depfile = depfile.map(|text| unit.wrap_depfile(text));
         let core = Core {
@@ -121,7 +143,12 @@ impl DirectRung {
             stderr,
         };
         let file = |SideOutput { path, contents }| Extra::File { path, contents };
-        let extras = others.into_iter().map(file).collect();
+        let mut extras: Vec<_> = others.into_iter().map(file).collect();
+        extras.extend(made.readings.into_iter().map(Extra::Reads));
+        if let Some((digest, origin)) = made.precompiled {
+            origin.publish(cache, &digest)?;
+            extras.push(Extra::Makes { digest, origin });
+        }
         let result = StoredResult { core, extras }.put(cache)?;
         let entry = Entry {
             result,
@@ -140,8 +167,15 @@ impl DirectRung {
     }
 
     /// Answers with an entry from elsewhere, for as long as `vouch` holds.
-    pub fn adopt(&self, cache: &Cache, unit: &Unit, entry: Entry, vouch: Vouch) -> Option<Hit> {
-        let hit = load(cache, unit, &entry)?;
+    pub fn adopt(
+        &self,
+        cache: &Cache,
+        view: &View,
+        unit: &Unit,
+        entry: Entry,
+        vouch: Vouch,
+    ) -> Option<Hit> {
+        let hit = load(cache, view, unit, &entry)?;
         let vouch = vouch.into();
         self.remember(unit, Vouched { vouch, entry });
         Some(hit)
@@ -219,22 +253,30 @@ pub fn load_without_depfile(cache: &Cache, result: &Hash) -> Option<Outputs> {
     })
 }
 
-fn load(cache: &Cache, unit: &Unit, entry: &Entry) -> Option<Hit> {
+fn load(cache: &Cache, view: &View, unit: &Unit, entry: &Entry) -> Option<Hit> {
     let &Entry { result, mode, .. } = entry;
     let StoredResult { core, extras } = StoredResult::get(cache, &result)?;
     let depfile = match core.depfile {
         Some(depfile) => Some(unit.depfile_text(depfile)?),
         None => None,
     };
-    let mut others = Vec::new();
+    let (mut others, mut made) = (Vec::new(), None);
     for extra in extras {
         match extra {
             Extra::File { path, contents } => others.push(SideOutput { path, contents }),
+            Extra::Reads(reading) if reading.holds(cache, view) => {}
+            Extra::Makes { digest, origin } if origin.has_same_mtimes() => {
+                // It may have been evicted, or replaced by another of the same bytes.
+                let _ = origin.publish(cache, &digest);
+                made = Some(origin);
+            }
+            Extra::Reads(_) | Extra::Makes { .. } => return None,
         }
     }
     Some(Hit {
         mode,
         result,
+        origin: made,
         outputs: Outputs {
             object: core.object,
             depfile,

@@ -34,6 +34,11 @@ pub fn marked(call: &Call) -> Call {
     }
 }
 
+/// A path of a [`marked`] call, as the plain call has it.
+pub fn unmarked(path: &[u8]) -> &[u8] {
+    path.strip_prefix(MARK).unwrap_or(path)
+}
+
 /// Makes the inputs of a [`marked`] call those of `call`, and adds their portable form.
 pub fn unmark(recorded: &mut Recorded, call: &Call, portable: Option<&Portable>, text: &[u8]) {
     let to_portable = |input: &Input| {

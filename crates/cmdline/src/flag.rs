@@ -38,6 +38,10 @@ pub enum Role {
     NamedInput,
     /// Names a file that the compile writes. recut's own runs leave it out.
     NamedOutput,
+    /// Names a precompiled header to read.
+    PrecompiledInput,
+    /// Gives a module's name and the file of its interface.
+    ModuleInput,
     /// Holds a name that the driver derived from the object's.
     AfterOutput,
     /// In no table.
@@ -46,6 +50,11 @@ pub enum Role {
 }
 
 impl Role {
+    /// It names a file of one unit, so the driver is not asked about it.
+    pub(crate) fn is_unprobed(self) -> bool {
+        matches!(self, Role::NamedOutput | Role::ModuleInput)
+    }
+
     pub fn is_preprocessor_only(self) -> bool {
         matches!(
             self,
@@ -174,10 +183,7 @@ mod tests {
         assert_eq!(role("-Wall"), Role::Plain);
         assert_eq!(role("-Wp,-DX"), Role::ToPreprocessor);
         assert_eq!(role("-I-"), Role::Refused(Bypass::UnsupportedFlag));
-        assert_eq!(
-            role("-include-pch"),
-            Role::Refused(Bypass::PrecompiledHeader)
-        );
+        assert_eq!(role("-include-pch"), Role::PrecompiledInput);
         assert_eq!(role("-fsanitize=address"), Role::NoSlices);
         assert_eq!(
             role("-fsanitize-ignorelist=x"),

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::depfile::Target;
 use crate::flag::{classify, look_up, may_name_file};
-use crate::tables::{ASSEMBLER, CLANG_BACKEND, DRIVER, listed};
+use crate::tables::{ASSEMBLER, BACKEND_INCLUDES, CLANG_BACKEND, DRIVER, listed};
 use crate::{Bypass, Family, Flag, Probe, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,8 +17,8 @@ pub enum Language {
 impl Language {
     pub(crate) fn named(name: &[u8]) -> Option<Self> {
         match name {
-            b"c" => Some(Self::C),
-            b"c++" => Some(Self::Cxx),
+            b"c" | b"c-header" => Some(Self::C),
+            b"c++" | b"c++-header" | b"c++-module" => Some(Self::Cxx),
             b"assembler-with-cpp" => Some(Self::Assembly),
             _ => None,
         }
@@ -26,7 +26,8 @@ impl Language {
 
     fn of_extension(extension: &[u8]) -> Option<Self> {
         match extension {
-            b".c" => Some(Self::C),
+            b".c" | b".h" => Some(Self::C),
+            b".hh" | b".hpp" | b".hxx" | b".cppm" | b".ccm" | b".cxxm" => Some(Self::Cxx),
             b".cc" | b".cp" | b".cpp" | b".cxx" | b".c++" | b".C" | b".CPP" => Some(Self::Cxx),
             b".S" | b".sx" => Some(Self::Assembly),
             _ => None,
@@ -52,7 +53,7 @@ pub struct Invocation {
     pub source: BString,
     pub output: BString,
     pub depfile: Option<DepfileRequest>,
-    /// All other flags, in order. `-c` is left out.
+    /// All other flags, in order. `-c` is left out unless the call would do without it.
     pub flags: Vec<Flag>,
 }
 
@@ -60,10 +61,18 @@ impl Invocation {
     /// Reads the arguments that follow the compiler's name, with response files expanded.
     pub fn parse(args: &[BString]) -> Result<Self, Bypass> {
         let mut all = classify(args, DRIVER);
-        if !all.iter().any(|flag| flag.role == Role::CompileOnly) {
+        let precompiles = precompiles(&all);
+        if precompiles.is_none() && !all.iter().any(|flag| flag.role == Role::CompileOnly) {
             return Err(Bypass::NotCompiling);
         }
+        let mut is_backend_value = false;
         for flag in &mut all {
+            let is_forwarded = flag.role == Role::ToBackend && flag.name().starts_with(b"-Xclang");
+            if is_forwarded && is_backend_value {
+                (flag.role, is_backend_value) = (Role::NoSlices, false);
+                continue;
+            }
+            is_backend_value |= is_forwarded && listed(BACKEND_INCLUDES, flag.value());
             flag.role = settle_role(flag)?;
         }
         let source = only_source(&all)?;
@@ -72,7 +81,8 @@ impl Invocation {
             .filter(|flag| flag.role == Role::Output)
             .collect::<Vec<_>>()[..]
         {
-            [] => default_output(&source),
+            // The families have different names for it.
+            [] => precompiles.map_or(Ok(default_output(&source)), Err)?,
             [flag] => flag.value().into(),
             _ => return Err(Bypass::UnsupportedFlag),
         };
@@ -88,8 +98,8 @@ impl Invocation {
             use Role::*;
             !matches!(
                 flag.role,
-                Operand | CompileOnly | Output | Dependencies | DepfilePath | DepfileTarget
-            )
+                Operand | Output | Dependencies | DepfilePath | DepfileTarget
+            ) && (flag.role != CompileOnly || precompiles.is_some())
         });
         Ok(Self {
             source,
@@ -185,7 +195,7 @@ impl Invocation {
     /// The flags that many units have in common, about which the driver is asked.
     pub(crate) fn probed_flags(&self) -> impl Iterator<Item = &Flag> {
         let is_probed =
-            |flag: &&Flag| !flag.role.is_preprocessor_only() && flag.role != Role::NamedOutput;
+            |flag: &&Flag| !flag.role.is_preprocessor_only() && !flag.role.is_unprobed();
         self.flags.iter().filter(is_probed)
     }
 
@@ -200,6 +210,25 @@ impl Invocation {
             output.into(),
         ]);
         args
+    }
+}
+
+/// For a call that makes a precompiled header or module and no object, the name of its kind.
+fn precompiles(flags: &[Flag]) -> Option<Bypass> {
+    let last = |role| {
+        flags
+            .iter()
+            .rfind(|flag| flag.role == role)
+            .map(Flag::value)
+    };
+    let is_header = match last(Role::SourceLanguage) {
+        None | Some(b"none") => last(Role::Operand)
+            .is_some_and(|source| listed(&[".h", ".hh", ".hpp", ".hxx"], extension(source))),
+        Some(language) => language.ends_with(b"-header"),
+    };
+    match flags.iter().any(|flag| flag.word == "--precompile") {
+        true => Some(Bypass::Modules),
+        false => is_header.then_some(Bypass::PrecompiledHeader),
     }
 }
 
@@ -259,6 +288,9 @@ fn forwarded_to_backend(flag: &Flag) -> Result<Role, Bypass> {
     ];
     let option = flag.value();
     if flag.name().starts_with(b"-Xclang") {
+        if option == b"-emit-pch" || listed(BACKEND_INCLUDES, option) {
+            return Ok(Role::NoSlices);
+        }
         if let Role::Refused(reason) = look_up(option, CLANG_BACKEND).role {
             return Err(reason);
         }
@@ -289,16 +321,8 @@ fn only_source(flags: &[Flag]) -> Result<BString, Bypass> {
         .rposition(|flag| flag.role == Role::SourceLanguage)
     {
         Some(late) if late > position => return Err(Bypass::UnsupportedFlag),
-        Some(at) if flags[at].value() != b"none" => {
-            if flags[at].value().ends_with(b"-header") {
-                return Err(Bypass::PrecompiledHeader);
-            }
-            Language::named(flags[at].value())
-        }
-        _ => match extension(&source.word) {
-            b".h" | b".hh" | b".hpp" | b".hxx" => return Err(Bypass::PrecompiledHeader),
-            other => Language::of_extension(other),
-        },
+        Some(at) if flags[at].value() != b"none" => Language::named(flags[at].value()),
+        _ => Language::of_extension(extension(&source.word)),
     };
     language
         .map(|_| source.word.clone())
@@ -382,7 +406,7 @@ mod tests {
             ("-c a.s", UnsupportedLanguage),
             ("-c a.c -x c++", UnsupportedFlag),
             ("-c a.h", PrecompiledHeader),
-            ("-c a.c -Xclang -include-pch -Xclang p", PrecompiledHeader),
+            ("-c a.c -Xclang -chain-include -Xclang p", PrecompiledHeader),
             ("-c a.c -o -", SpecialOutput),
             ("-c a.c -MD -MF -", SpecialOutput),
             ("-c a.c -MF a.d", UnsupportedDepfile),

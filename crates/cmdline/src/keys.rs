@@ -38,9 +38,9 @@ impl Call {
     /// Equal for calls whose probes would say the same, as long as no file changes.
     pub fn probe_key(&self) -> Hash {
         let flags = self.invocation.probed_flags();
-        let has_side_output = self.invocation.values(Role::NamedOutput).next().is_some();
+        let has_others = self.invocation.flags.iter().any(|it| it.role.is_unprobed());
         KeyWriter::new("probe")
-            .list([[u8::from(has_side_output)]])
+            .list([[u8::from(has_others)]])
             .list([
                 &self.program,
                 &self.program_name,

@@ -32,7 +32,7 @@ pub use portable::Portable;
 pub use preprocess::{PreprocessPlan, SearchPath, TIME_MARKER};
 pub use probe::{Family, Probe};
 pub use response::{expand_response_files, render_response_file};
-pub use side_files::SideFiles;
+pub use side_files::{Precompiled, SideFiles};
 pub use slice_traits::{PrefixMap, SliceTraits};
 pub use stand_in::{Purpose, StandIn};
 

@@ -3,6 +3,7 @@
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use crate::tables::listed;
 use crate::{Call, Family, Flag, Invocation, Probe, Role};
 
 /// What the time macros expand to in that run, so that a real use can be told from a mention.
@@ -34,7 +35,11 @@ impl PreprocessPlan {
     }
 
     pub fn args(&self, invocation: &Invocation) -> Vec<BString> {
-        let is_kept = |flag: &&Flag| flag.word != "-P" && flag.role != Role::NamedOutput;
+        let is_kept = |flag: &&Flag| {
+            !listed(&["-P", "-fpch-preprocess"], &flag.word)
+                && flag.role != Role::NamedOutput
+                && flag.value() != b"-emit-pch"
+        };
         let flags = invocation.flags.iter().filter(is_kept);
         // Ahead of the user's flags, so that a definition that a wrapper or `-Wp,` adds wins.
         let mut args: Vec<BString> = self.time_markers(invocation).collect();

@@ -10,7 +10,7 @@ use crate::keys::KeyWriter;
 use crate::portable::without_folder_in;
 use crate::response::split_quoted;
 use crate::tables::{CLANG_BACKEND, GCC_BACKEND, listed};
-use crate::{Bypass, Call, Flag, Language, Role, SliceTraits, side_files};
+use crate::{Bypass, Call, Flag, Language, Precompiled, Role, SliceTraits, side_files};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Family {
@@ -35,6 +35,7 @@ pub struct Probe {
     pub(crate) records_command: bool,
     /// The object's name is in a result, or says where other files are.
     pub(crate) names_output: bool,
+    pub(crate) makes: Option<Precompiled>,
     pub(crate) side_extensions: Vec<&'static str>,
     pub(crate) colour_flags: Vec<BString>,
     notes: Vec<BString>,
@@ -74,11 +75,15 @@ impl Probe {
             .iter()
             .flat_map(|command| classify(&command[1..], tables))
             .collect();
-        let object = all_flags.iter().rfind(|flag| flag.name() == b"-o");
+        let object = all_flags
+            .iter()
+            .rfind(|flag| listed(&["-o", "--output-pch*"], flag.name()));
         let stem = with_extension(object.ok_or(Bypass::UnknownCompiler)?.value(), "");
         let side_extensions = side_files::extensions(&all_flags);
-        let names_output =
-            !side_extensions.is_empty() || side_files::names_counts(&backend_flags, family);
+        let makes = Precompiled::made_by(&backend_flags);
+        let names_output = makes.is_some()
+            || !side_extensions.is_empty()
+            || side_files::names_counts(&backend_flags, family);
         if names_output && !side_files::follow_object(&all_flags, &stem) {
             return Err(Bypass::SideOutput);
         }
@@ -120,6 +125,7 @@ impl Probe {
             records_command: with(Role::RecordsCommand).next().is_some(),
             names_output,
             side_extensions,
+            makes,
             colour_flags: with(Role::Colour).map(|flag| flag.word.clone()).collect(),
             notes: notes.into_iter().map(Into::into).collect(),
             backend_flags,
@@ -174,6 +180,7 @@ fn audit_backend(flags: &[Flag]) -> Result<(), Bypass> {
     flags.iter().try_for_each(|flag| match flag.role {
         Role::Refused(reason) => Err(reason),
         Role::NamedOutput => Err(Bypass::SideOutput),
+        Role::ModuleInput => Err(Bypass::Modules),
         Role::Unknown if may_name_file(&flag.word) => Err(Bypass::FileNamedByFlag),
         Role::Operand if flag.word.starts_with(b"@") => Err(Bypass::ResponseFile),
         _ => Ok(()),

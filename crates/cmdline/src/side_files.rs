@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::invocation::{extension, file_name, with_extension};
 use crate::tables::listed;
-use crate::{Bypass, Call, Family, Flag, Probe, Role};
+use crate::{Bypass, Call, Family, Flag, Invocation, Probe, Role};
 
 /// Flags of the compiler proper that write a file named like the object, with this extension.
 #[rustfmt::skip]
@@ -25,6 +25,29 @@ const READING_COUNTS: &[&str] = &["-fprofile-use*", "-fbranch-probabilities"];
 const FOLDER_OF_COUNTS: &[&str] = &["-fprofile-dir=", "-fprofile-use=", "-fprofile-generate="];
 /// Older ones have other names for the counts.
 const OLDEST_GCC_WITH_COUNTS: u32 = 11;
+/// Older ones follow paths inside a module to modules that no flag names.
+const OLDEST_CLANG_WITH_MODULES: u32 = 19;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precompiled {
+    Header,
+    /// It holds the mtimes of its files, and is rejected if they change.
+    DatedHeader,
+    Module,
+}
+
+impl Precompiled {
+    pub(crate) fn made_by(backend: &[Flag]) -> Option<Self> {
+        let has = |patterns| has(backend, patterns);
+        if has(&["-emit-pch"]) && !has(&["-fno-pch-timestamp"]) {
+            Some(Self::DatedHeader)
+        } else if has(&["-emit-pch", "--output-pch*"]) {
+            Some(Self::Header)
+        } else {
+            has(&["-emit-module-interface", "-fmodule-output=*"]).then_some(Self::Module)
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SideFiles {
@@ -36,6 +59,12 @@ pub struct SideFiles {
     pub inputs: Vec<BString>,
     /// Files that it reads if they are there.
     pub optional_inputs: Vec<BString>,
+    /// The precompiled headers that flags name.
+    pub headers: Vec<BString>,
+    /// The interfaces of modules that it may import.
+    pub modules: Vec<BString>,
+    /// The output that later compiles read.
+    pub makes: Option<(Precompiled, BString)>,
     /// Two compiles give objects that differ in ways that cannot be traced.
     pub is_incomparable: bool,
 }
@@ -43,7 +72,8 @@ pub struct SideFiles {
 impl SideFiles {
     pub fn of(call: &Call, probe: &Probe) -> Result<Self, Bypass> {
         let invocation = &call.invocation;
-        if probe.names_output && !has_ordinary_extension(&invocation.output) {
+        let derives_names = !probe.side_extensions.is_empty() || probe.makes.is_none();
+        if probe.names_output && derives_names && !has_ordinary_extension(&invocation.output) {
             return Err(Bypass::SideOutput);
         }
         let named = invocation.values(Role::NamedOutput).map(Into::into);
@@ -58,6 +88,7 @@ impl SideFiles {
         if probe.family == Family::Gcc {
             files.add_gcc_profiles(call, probe)?;
         }
+        files.add_precompiled(&call.invocation, probe)?;
         files.outputs.retain(|path| *path != invocation.output);
         let is_special = |path: &BString| path.is_empty() || path == "-";
         match files.outputs.iter().chain(&files.inputs).any(is_special) {
@@ -67,7 +98,48 @@ impl SideFiles {
     }
 
     pub fn all_inputs(&self) -> impl Iterator<Item = &BString> {
-        self.inputs.iter().chain(&self.optional_inputs)
+        let lists = [
+            &self.inputs,
+            &self.optional_inputs,
+            &self.headers,
+            &self.modules,
+        ];
+        lists.into_iter().flatten()
+    }
+
+    pub fn makes_header(&self) -> bool {
+        matches!(self.makes, Some((kind, _)) if kind != Precompiled::Module)
+    }
+
+    fn add_precompiled(&mut self, invocation: &Invocation, probe: &Probe) -> Result<(), Bypass> {
+        let headers = probe.backend_values(Role::PrecompiledInput);
+        self.headers = headers.map(Into::into).collect();
+        for mapping in invocation.values(Role::ModuleInput) {
+            // Without a name it is a header unit, whose macros `-E` may not see.
+            let (_, path) = mapping.split_once_str("=").ok_or(Bypass::Modules)?;
+            self.modules.push(path.into());
+        }
+        let has_modules = !self.modules.is_empty() || probe.makes == Some(Precompiled::Module);
+        if has_modules && probe.major_version < OLDEST_CLANG_WITH_MODULES {
+            return Err(Bypass::Modules);
+        }
+        let Some(kind) = probe.makes else {
+            return Ok(());
+        };
+        let is_the_output =
+            kind != Precompiled::Module || has(&invocation.flags, &["--precompile"]);
+        let path = match is_the_output {
+            true => &invocation.output,
+            // Otherwise the object names a temporary file.
+            false => last_value(&invocation.flags, &["-fmodule-output="]).ok_or(Bypass::Modules)?,
+        };
+        // Without `-c`, drivers name further files in other ways.
+        if is_the_output && !probe.side_extensions.is_empty() && !has(&invocation.flags, &["-c"]) {
+            return Err(Bypass::SideOutput);
+        }
+        self.makes = Some((kind, path.into()));
+        self.is_incomparable |= probe.family == Family::Gcc;
+        Ok(())
     }
 
     fn add_gcc_profiles(&mut self, call: &Call, probe: &Probe) -> Result<(), Bypass> {

@@ -100,6 +100,8 @@ fn rules_out_slices(flag: &Flag) -> bool {
     match (flag.role, flag.word.as_slice()) {
         (Role::NoSlices | Role::RecordsCommand, _) => true,
         (Role::NamedInput | Role::NamedOutput | Role::AfterOutput, _) => true,
+        (Role::PrecompiledInput | Role::ModuleInput, _) => true,
+        (Role::Output, word) => word.starts_with(b"--output-pch"),
         (Role::Unknown, [b'-', b'f', name @ ..]) => unlisted(SLICE_SAFE_FEATURES, name),
         (Role::Unknown, [b'-', b'g', name @ ..]) => unlisted(SLICE_SAFE_DEBUG, name),
         (_, word) => enabled_warning(word).is_some_and(|name| listed(SLICE_UNSAFE_WARNINGS, name)),

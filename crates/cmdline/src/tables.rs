@@ -47,7 +47,7 @@ const SHARED: Table = &[
     (NoSlices, &["--coverage", "-coverage", "-ftest-coverage", "-fprofile-arcs",
         "-fprofile-generate*", "-fprofile-use*", "-fprofile-dir=*", "-fauto-profile*",
         "-fprofile-exclude-files=*", "-fprofile-filter-files=*", "-fbranch-probabilities",
-        "-gsplit-dwarf*", "-flto*", "-fstack-usage"]),
+        "-gsplit-dwarf*", "-flto*", "-fstack-usage", "-fpch-preprocess"]),
     (Refused(NotCompiling), &["-E", "-S", "-M", "-MM", "-fsyntax-only", "-###", "-v", "--version",
         "--help*", "-print-*", "--print-*", "-dump*"]),
     (Refused(UnsupportedDepfile), &["-MG"]),
@@ -68,7 +68,7 @@ const GCC: Table = &[
     (NoSlices, &["-fno-toplevel-reorder", "-fno-eliminate-unused-debug-types",
         "-fno-eliminate-unused-debug-symbols", "-fcallgraph-info*", "-fprofile-note=*",
         "-fprofile-use=*", "-fprofile-generate=*", "-fauto-profile=*", "-fprofile-prefix-path=*",
-        "-fprofile-prefix-map=*"]),
+        "-fprofile-prefix-map=*", "-fpch-deps"]),
     (Refused(LinkTimeOptimization), &["-flto-report*", "-flto-incremental*"]),
     (Refused(UnsupportedFlag), &["-wrapper@", "-fpreprocessed", "-fdebug-cpp", "-remap",
         "-fcompare-debug*"]),
@@ -98,11 +98,14 @@ const CLANG: Table = &[
     (NoSlices, &["-R*", "-gembed-source", "-fdebug-macro", "-femit-all-decls", "-fblocks",
         "-ftrigraphs", "-fno-eliminate-unused-debug-types", "-fprofile-instr-generate*",
         "-fcs-profile-generate*", "-fcoverage-mapping", "-fprofile-instr-use*",
-        "-fprofile-sample-use*"]),
+        "-fprofile-sample-use*", "-fpch-instantiate-templates",
+        "-fpch-validate-input-files-content", "--precompile", "-fmodules-reduced-bmi"]),
+    (PrecompiledInput, &["-include-pch@"]),
+    (ModuleInput, &["-fmodule-file=*"]),
     (NamedInput, &["-fprofile-sample-use=*", "-fprofile-list=*", "-fprofile-remapping-file=*",
         "-fmemory-profile-use=*"]),
-    (NamedOutput, &["--serialize-diagnostics@", "-serialize-diagnostics@"]),
-    (Refused(NotCompiling), &["--analyze", "--precompile", "-emit-ast", "-emit-llvm",
+    (NamedOutput, &["--serialize-diagnostics@", "-serialize-diagnostics@", "-fmodule-output=*"]),
+    (Refused(NotCompiling), &["--analyze", "-emit-ast", "-emit-llvm",
         "-fdriver-only"]),
     (Refused(UnsupportedFlag), &["-frewrite-*", "-fuse-line-directives", "-fminimize-whitespace",
         "-fkeep-system-includes", "-working-directory*", "-iframework*", "-objc*", "-object*",
@@ -112,7 +115,8 @@ const CLANG: Table = &[
     (Refused(ProfileData), &["-fprofile-remapping-file@"]),
     (Refused(LinkTimeOptimization), &["-fthinlto-index=*", "-fthin-link-bitcode=*",
         "-fembed-bitcode*"]),
-    (Refused(PrecompiledHeader), &["-include-pch@", "-emit-pch", "-fpch-*"]),
+    (Refused(PrecompiledHeader), &["-fpch-*", "-chain-include@", "-pch-through-*",
+        "-building-pch-with-obj", "--relocatable-pch", "-relocatable-pch"]),
     (Refused(Plugin), &["-fpass-plugin=*", "-load@", "-plugin*", "-add-plugin@"]),
     (Refused(Modules), &["-fcxx-modules", "-fprebuilt-*", "-fimplicit-module*", "-gmodules"]),
     (Refused(SanitizerList), &["-fsanitize-ignorelist=*", "-fsanitize-blacklist=*",
@@ -129,7 +133,8 @@ const CLANG: Table = &[
 /// What GCC's driver adds when it runs `cc1` or `cc1plus`.
 #[rustfmt::skip]
 const GCC_CC1: Table = &[
-    (Output, &["-dumpdir@", "-dumpbase@", "-dumpbase-ext@", "-auxbase@", "-auxbase-strip@"]),
+    (Output, &["-dumpdir@", "-dumpbase@", "-dumpbase-ext@", "-auxbase@", "-auxbase-strip@",
+        "--output-pch@", "--output-pch=+"]),
     (Plain, &["-quiet", "-E", "-lang-asm", "-fno-directives-only", "-dD"]),
     (Refused(UnsupportedDepfile), &["-MD@", "-MMD@"]),
 ];
@@ -145,11 +150,11 @@ const CLANG_CC1: Table = &[
     (RecordsCommand, &["-record-command-line@", "-dwarf-debug-flags@"]),
     (NoSlices, &["-debug-info-macro", "--compress-debug-sections*", "-mllvm@",
         "-debug-info-kind=unused-types", "-fprofile-instrument=*", "-fprofile-instrument-path=*",
-        "-emit-llvm-bc"]),
+        "-emit-llvm-bc", "-emit-pch", "-emit-module-interface"]),
     (NamedInput, &["-fprofile-instrument-use-path=*"]),
     (AfterOutput, &["-coverage-notes-file=*", "-coverage-notes-file@", "-coverage-data-file=*",
         "-coverage-data-file@", "-split-dwarf-file@", "-split-dwarf-output@",
-        "-stack-usage-file@"]),
+        "-stack-usage-file@", "-fmodule-output=*"]),
     (Refused(UnsupportedDepfile), &["-dependency-file@", "-dependency-dot@"]),
     (Refused(SideOutput), &["-header-include-file@", "-serialize-diagnostic-file@",
         "-opt-record-file@", "-stats-file=*", "-diagnostic-log-file@"]),
@@ -159,6 +164,9 @@ const CLANG_CC1: Table = &[
     (Refused(NotCompiling), &["-emit-llvm*"]),
     (Refused(FileNamedByFlag), &["-mlink-*"]),
 ];
+
+/// Options after `-Xclang` whose value follows the next `-Xclang`. The probe shows both.
+pub(crate) const BACKEND_INCLUDES: &[&str] = &["-include", "-include-pch"];
 
 /// Assembler options that neither read nor write a file.
 #[rustfmt::skip]

@@ -9,6 +9,7 @@ use recut_store::Kind;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
+use crate::inputs::{Origin, Reading};
 
 const RESULTS: Kind = Kind {
     name: "results",
@@ -40,6 +41,12 @@ pub enum Extra {
     File {
         path: BString,
         contents: Option<BString>,
+    },
+    Reads(Reading),
+    /// One of the outputs is a precompiled file with this digest.
+    Makes {
+        digest: Hash,
+        origin: Origin,
     },
 }
 

@@ -3,11 +3,13 @@
 mod directives;
 mod facts;
 mod has_include;
+mod precompiled;
 mod preprocessed;
 mod prescan;
 mod record;
 
 pub use facts::FactsCache;
+pub use precompiled::{Lineage, Origin, Reading};
 pub use preprocessed::{check_text, named_files};
 pub use prescan::prescan;
 pub use record::{Entered, Recorded, Run, record};

@@ -15,19 +15,42 @@ pub struct MarkedFiles {
     pub named: Vec<BString>,
 }
 
+/// A line marker.
+pub struct Marker<'a> {
+    /// Still escaped.
+    pub name: &'a [u8],
+    flags: &'a [u8],
+}
+
+impl<'a> Marker<'a> {
+    /// Takes what follows `# `.
+    pub fn parse(line: &'a [u8]) -> Option<Self> {
+        let (number, rest) = line.split_once_str(" \"")?;
+        let (name, flags) = rest.rsplit_once_str("\"")?;
+        let is_marker = number.iter().all(u8::is_ascii_digit);
+        is_marker.then_some(Self { name, flags })
+    }
+
+    /// Not `<built-in>` or the like.
+    pub fn is_file(&self) -> bool {
+        !(self.name.starts_with(b"<") && self.name.ends_with(b">"))
+    }
+
+    pub fn enters(&self) -> bool {
+        matches!(self.flags, b" 1" | [b' ', b'1', b' ', ..])
+    }
+
+    pub fn returns(&self) -> bool {
+        matches!(self.flags, b" 2" | [b' ', b'2', b' ', ..])
+    }
+}
+
 pub fn marked_files(text: &[u8]) -> MarkedFiles {
     let mut files = MarkedFiles::default();
     let mut seen = FxHashSet::default();
-    for line in lines_starting_with(text, "\n# ") {
-        let Some((number, rest)) = line.split_once_str(" \"") else {
-            continue;
-        };
-        let Some((name, flags)) = rest.rsplit_once_str("\"") else {
-            continue;
-        };
-        let is_entry = flags == b" 1" || flags.starts_with(b" 1 ");
-        let is_file = !(name.starts_with(b"<") && name.ends_with(b">"));
-        if is_file && number.iter().all(u8::is_ascii_digit) && seen.insert((name, is_entry)) {
+    for marker in lines_starting_with(text, "\n# ").filter_map(Marker::parse) {
+        let (name, is_entry) = (marker.name, marker.enters());
+        if marker.is_file() && seen.insert((name, is_entry)) {
             if is_entry {
                 &mut files.entered
             } else {
@@ -189,7 +212,7 @@ fn string_literal(text: &[u8]) -> Option<(BString, &[u8])> {
     Some((unescape(&rest[..end]), &rest[end + 1..]))
 }
 
-fn unescape(mut text: &[u8]) -> BString {
+pub fn unescape(mut text: &[u8]) -> BString {
     let number = |digits: &[u8], radix, most| {
         let values = digits
             .iter()

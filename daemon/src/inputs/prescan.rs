@@ -37,6 +37,7 @@ pub fn prescan(
     };
     for name in invocation
         .values(Role::ForcedInclude)
+        .chain(probe.backend_values(Role::ForcedInclude))
         .chain([invocation.source.as_slice()])
     {
         scan.look_for(

@@ -1,6 +1,8 @@
 //! The inputs of a finished run: the files that it entered, and every lookup that could have
 //! ended elsewhere.
 
+mod lineage;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,7 +14,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::directives::HeaderName;
 use super::facts::{Facts, FactsCache, Lookup};
-use super::{has_include, preprocessed};
+use super::{Lineage, has_include, preprocessed};
+use crate::cache::Cache;
 use crate::files::{Expectation, File, Input, Look, Seen, View, Vouch, join, parent};
 use crate::toolchain::Toolchain;
 
@@ -21,6 +24,9 @@ pub struct Run<'a> {
     pub call: &'a Call,
     pub toolchain: &'a Toolchain,
     pub side_files: &'a SideFiles,
+    pub cache: &'a Cache,
+    /// The unit's key.
+    pub unit: Hash,
     pub text: &'a [u8],
     pub search_path: &'a SearchPath,
     /// Inputs must not have changed since.
@@ -53,10 +59,15 @@ pub struct Recorded {
     pub vouch: Vouch,
     /// As another checkout would have them, if any could.
     pub portable_inputs: Option<Vec<Input>>,
+    pub lineage: Lineage,
 }
 
 /// `view` must have been taken after the run, and after any compile that it stands for.
 pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, Bypass> {
+    if !run.text.starts_with(b"# ") {
+        // A wrapper's flag has taken the line markers away, or overruled `-E`.
+        return Err(Bypass::PreprocessorFailed);
+    }
     preprocessed::check_text(run.text, &run.toolchain.probe)?;
     let marked = preprocessed::marked_files(run.text);
     let mut recorder = Recorder::new(view, facts, run)?;
@@ -77,12 +88,14 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
             recorder.record_contents(&path, &file)?;
         }
     }
+    let lineage = recorder.record_lineage(&entered)?;
     let (inputs, vouch) = recorder.confirm()?;
     Ok(Recorded {
         entered,
         inputs,
         vouch,
         portable_inputs: None,
+        lineage,
     })
 }
 
@@ -104,6 +117,8 @@ struct Recorder<'a> {
     angled_from: usize,
     inputs: BTreeMap<BString, Expectation>,
     found: FxHashMap<BString, Arc<File>>,
+    /// From the real path of each that the compiler may have used, to its path.
+    precompiled_headers: BTreeMap<BString, BString>,
     /// Absences that must be known to have lasted throughout the run.
     silent_absences: FxHashSet<BString>,
 }
@@ -125,6 +140,7 @@ impl<'a> Recorder<'a> {
             angled_from: search.quoted.len(),
             inputs: BTreeMap::new(),
             found: FxHashMap::default(),
+            precompiled_headers: BTreeMap::new(),
             silent_absences: FxHashSet::default(),
         };
         let is_folder = |folder| matches!(view.look(&absolute(folder)).seen, Seen::Folder { .. });
@@ -177,16 +193,25 @@ impl<'a> Recorder<'a> {
         let Run {
             call, toolchain, ..
         } = *self.run;
+        let makes_header = self.run.side_files.makes_header();
         let manner = Manner {
-            precompiled_suffixes: &[".gch", ".pch"],
+            precompiled_suffixes: match toolchain.probe.family {
+                Family::Gcc => self.precompiled_suffixes(true),
+                _ => &[".gch", ".pch"],
+            },
             ..Manner::default()
         };
-        for name in call
-            .invocation
-            .values(Role::ForcedInclude)
-            .chain(toolchain.probe.backend_values(Role::ForcedInclude))
-        {
+        for name in call.invocation.values(Role::ForcedInclude) {
             self.search(name, Some(&call.folder), manner)?;
+        }
+        // Clang's driver has had its look. What lies beside these may be the output.
+        let past_driver = if makes_header {
+            Manner::default()
+        } else {
+            manner
+        };
+        for name in toolchain.probe.backend_values(Role::ForcedInclude) {
+            self.search(name, Some(&call.folder), past_driver)?;
         }
         if toolchain.probe.family == Family::Gcc {
             self.search(b"stdc-predef.h", None, manner)?;
@@ -321,7 +346,7 @@ impl<'a> Recorder<'a> {
 
     fn record_side_inputs(&mut self) -> Result<(), Bypass> {
         let side_files = self.run.side_files;
-        for name in side_files.all_inputs() {
+        for name in side_files.inputs.iter().chain(&side_files.optional_inputs) {
             let path = join(&self.run.call.folder, name);
             match self.record_presence(&path, false)? {
                 Seen::File(file) => drop(self.record_contents(&path, &file)?),
@@ -359,9 +384,11 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Only GCC looks for a precompiled header unasked, and only for an include in the source.
+    /// Only GCC looks for a precompiled header unasked, only for an include in the source, and
+    /// not while it makes one.
     fn precompiled_suffixes(&self, in_source: bool) -> &'static [&'static str] {
-        if in_source && self.run.toolchain.probe.family == Family::Gcc {
+        let is_gcc = self.run.toolchain.probe.family == Family::Gcc;
+        if in_source && is_gcc && !self.run.side_files.makes_header() {
             &[".gch"]
         } else {
             &[]
@@ -410,13 +437,7 @@ impl<'a> Recorder<'a> {
     /// Returns whether a file is there.
     fn try_candidate(&mut self, path: &[u8], manner: Manner) -> Result<bool, Bypass> {
         for suffix in manner.precompiled_suffixes {
-            let precompiled = [path, suffix.as_bytes()].concat();
-            if !matches!(
-                self.record_presence(&precompiled, false)?,
-                Seen::Absent { .. }
-            ) {
-                return Err(Bypass::PrecompiledHeader);
-            }
+            self.note_precompiled_header(&[path, suffix.as_bytes()].concat())?;
         }
         Ok(self.probe(path, manner.is_silent)?.is_some())
     }

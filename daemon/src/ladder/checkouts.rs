@@ -30,7 +30,7 @@ impl Request<'_> {
             &self.call.folder,
             wanted,
         )?;
-        let hit = direct.adopt(subject.cache, subject.unit, entry, vouch)?;
+        let hit = direct.adopt(subject.cache, view, subject.unit, entry, vouch)?;
         if !self.options.read_only {
             let _ = crate::direct::add_state(subject.cache, subject.unit, &inputs, entry);
         }

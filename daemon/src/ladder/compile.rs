@@ -13,8 +13,9 @@ use recut_settings::Mode;
 
 use super::{Halt, Request, out_of_turn};
 use crate::costs::Cost;
+use crate::direct::Made;
 use crate::files::View;
-use crate::inputs::{self, Recorded};
+use crate::inputs::{self, Lineage, Recorded};
 use crate::slices::{self, CurrentSources, Subject, Text};
 use crate::traffic::{Admission, Room};
 use crate::{os, portable};
@@ -74,6 +75,10 @@ impl<'a> Request<'a> {
     ) -> Result<(Printed, Recorded, Option<BString>), Bypass> {
         let printed = Printed::read(plan, run)?;
         let recorded = self.record(view, subject, &printed, false)?;
+        if !recorded.lineage.readings.is_empty() {
+            // The compile would not read this text.
+            return Err(Bypass::PrecompiledHeader);
+        }
         let depfile = plan
             .depfile
             .as_ref()
@@ -210,6 +215,8 @@ impl<'a> Request<'a> {
             call: &portable::marked(self.call),
             toolchain: subject.toolchain,
             side_files: &self.side_files,
+            cache: subject.cache,
+            unit: subject.unit.key,
             text: &printed.text,
             search_path: &printed.run.search_path,
             started: printed.run.started,
@@ -223,6 +230,26 @@ impl<'a> Request<'a> {
             &printed.text,
         );
         Ok(recorded)
+    }
+
+    fn made(&self, outputs: &Outputs, lineage: Lineage) -> Result<Made, Bypass> {
+        let digest = || {
+            let (_, path) = self.side_files.makes.as_ref()?;
+            let bytes = match outputs.others.iter().find(|other| other.path == *path) {
+                Some(other) => other.contents.as_ref(),
+                None => (*path == self.call.invocation.output).then_some(&outputs.object),
+            };
+            Some(blake3::hash(bytes?))
+        };
+        let precompiled = match lineage.origin {
+            Some(origin) => Some((digest().ok_or(Bypass::OutputUnreadable)?, origin)),
+            None => None,
+        };
+        Ok(Made {
+            outputs: outputs.clone(),
+            readings: lineage.readings,
+            precompiled,
+        })
     }
 
     /// Stores for both rungs.
@@ -243,20 +270,20 @@ impl<'a> Request<'a> {
             inputs,
             vouch,
             portable_inputs,
+            lineage,
         } = recorded;
-        let stored = self.daemon.direct.store(
-            subject.cache,
-            subject.unit,
-            &inputs,
-            vouch,
-            outputs.clone(),
-            mode,
-        );
+        let is_all_text = lineage.readings.is_empty();
+        let made = self.made(outputs, lineage)?;
+        let direct = &self.daemon.direct;
+        let stored = direct.store(subject.cache, subject.unit, &inputs, vouch, made, mode);
         let entry = stored.map_err(|error| {
             tracing::warn!("cannot store a result: {error}");
             Bypass::StoreFailed
         })?;
         self.is_stored.set(true);
+        if !is_all_text {
+            return Ok(());
+        }
         let is_portable = self.offer(subject, portable_inputs, outputs, entry);
         if subject.toolchain.probe.slice_traits.off.is_none() {
             let text = Text {

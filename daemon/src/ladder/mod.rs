@@ -22,7 +22,8 @@ use crate::ahead::Job;
 use crate::costs::Cost;
 use crate::daemon::Daemon;
 use crate::direct::{self, Unit};
-use crate::files::{Seen, View, join};
+use crate::files::{Expectation, Input, Seen, View, join};
+use crate::inputs::Origin;
 use crate::link::Link;
 use crate::slices::Subject;
 use crate::tally::Tally;
@@ -190,6 +191,11 @@ impl Request<'_> {
                 };
                 if self.verify(&hit.outputs, hit.mode, Outcome::Direct, withdraw)? {
                     daemon.direct.record_use(&daemon.cache, &unit, &hit.result);
+                    if let (Some(origin), Some((_, path))) = (&hit.origin, &self.side_files.makes) {
+                        // What the compiler left may have other bytes.
+                        let path = join(&self.call.folder, path);
+                        origin.publish_for_file(&daemon.cache, &view.renewed(), &path);
+                    }
                 }
                 return self.finish();
             }
@@ -285,9 +291,29 @@ impl Request<'_> {
         if let Some(listing) = &self.listing {
             let _ = listing.flight.inputs.set(inputs);
         }
+        if self.errand().is_some() && self.awaits_precompiled_file(view, &last) {
+            return Err(Bypass::InputChanged);
+        }
         let changed = last.into_iter().filter(|input| !view.finds(input));
         self.changed_files = changed.map(|input| input.path).collect();
         Ok(())
+    }
+
+    /// Whether the build has yet to bring a header or module that this unit reads up to date.
+    fn awaits_precompiled_file(&self, view: &View, last_inputs: &[Input]) -> bool {
+        let named = self
+            .side_files
+            .headers
+            .iter()
+            .chain(&self.side_files.modules);
+        let named = named.map(|name| join(&self.call.folder, name));
+        let found = last_inputs.iter().filter(|input| {
+            matches!(input.expected, Expectation::Exists { .. })
+                && (input.path.ends_with(b".gch") || input.path.ends_with(b".pch"))
+        });
+        let mut paths = named.chain(found.map(|input| input.path.clone()));
+        let origin = |path: BString| Origin::at(&self.daemon.cache, view, &path);
+        paths.any(|path| !origin(path).is_some_and(|origin| origin.is_current(view)))
     }
 
     fn toolchain(&mut self, view: &View) -> Result<Arc<Toolchain>, Halt> {

@@ -72,6 +72,7 @@ impl Request<'_> {
         let is_worthwhile = self.is_edited
             && plain_time >= self.options.prepare_above
             && outputs.stdout.is_empty()
+            && recorded.lineage.readings.is_empty()
             && !headers
                 .iter()
                 .any(|header| header.file.real == source.file.real);

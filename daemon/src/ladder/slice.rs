@@ -24,6 +24,11 @@ impl Request<'_> {
         let known = self.read_with_depfile(&view, subject, &plan, run);
         let (printed, recorded, depfile) = match known {
             Ok(known) => known,
+            Err(Bypass::PrecompiledHeader) => {
+                subject.forget();
+                self.because("it now has a precompiled header");
+                return self.compile_and_store(subject);
+            }
             Err(reason) => {
                 self.because("it could not be preprocessed");
                 let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;

@@ -1,1 +1,6 @@
 //! Builds whose compiles have more inputs or outputs than usual.
+
+mod cmake;
+mod coverage;
+mod modules;
+mod precompiled_headers;

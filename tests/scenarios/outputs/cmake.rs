@@ -1,0 +1,70 @@
+//! A small CMake project that builds one program through recut.
+
+use std::env;
+use std::path::PathBuf;
+
+use recut_tests::{Rung, Sandbox, binaries};
+
+pub struct Project {
+    pub sandbox: Sandbox,
+    options: String,
+}
+
+impl Project {
+    /// `targets` is the rest of `CMakeLists.txt`.
+    pub fn new(options: &str, targets: &str, files: &[(&str, &str)]) -> Self {
+        let sandbox = Sandbox::new();
+        let head = "cmake_minimum_required(VERSION 3.28)\nproject(example CXX)\n";
+        sandbox.write("source/CMakeLists.txt", [head, targets].concat());
+        for (name, text) in files {
+            sandbox.write(format!("source/{name}"), text);
+        }
+        let options = options.to_owned();
+        let project = Self { sandbox, options };
+        project.configure();
+        project
+    }
+
+    /// Starts from an empty build folder.
+    pub fn configure(&self) {
+        self.sandbox.shell(&format!(
+            "rm -rf build; '{}' -S source -B build -G Ninja -DCMAKE_CXX_COMPILER_WORKS=ON \
+             '-DCMAKE_CXX_COMPILER_LAUNCHER={}' {}",
+            cmake().display(),
+            binaries().join("recut").display(),
+            self.options,
+        ));
+    }
+
+    /// Builds, and requires so many direct hits and compiles, and nothing else.
+    #[track_caller]
+    pub fn build(&self, direct: u64, compiled: u64) {
+        self.sandbox.ask(&["stats", "--zero"]);
+        self.sandbox.shell("ninja -C build -j2 >&2");
+        let stats = self.sandbox.stats();
+        let counts = [Rung::Direct, Rung::Compiled].map(|rung| stats.count(rung));
+        assert_eq!(counts, [direct, compiled], "{}", stats.0);
+        assert_eq!(stats.requests(), direct + compiled, "{}", stats.0);
+        let again = self.sandbox.shell("ninja -C build -n");
+        assert!(again.contains("no work to do"), "{again}");
+    }
+
+    pub fn clean(&self) {
+        self.sandbox.shell("ninja -C build clean");
+    }
+
+    /// The program's exit code.
+    pub fn run(&self) -> i32 {
+        let mut program = self.sandbox.command(self.sandbox.path("build/program"));
+        program.status().unwrap().code().unwrap()
+    }
+}
+
+/// The one that `scripts/setup test` installs. Debian's knows no modules.
+fn cmake() -> PathBuf {
+    let home = || PathBuf::from(env::var_os("HOME").unwrap()).join(".cache");
+    let cache = env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
+    let path = cache.join("recut-dev/cmake/bin/cmake");
+    assert!(path.is_file(), "no {path:?}: run scripts/setup test");
+    path
+}
