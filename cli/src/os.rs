@@ -1,10 +1,10 @@
 //! The launcher's operating-system calls.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::{CStr, CString, OsStr};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitCode, ExitStatus};
@@ -33,6 +33,65 @@ pub fn identity(path: &Path) -> Option<(u64, u64)> {
 
 pub fn own_identity() -> Option<(u64, u64)> {
     identity("/proc/self/exe".as_ref())
+}
+
+pub fn is_own_program(path: &Path) -> bool {
+    identity(path).is_some_and(|found| Some(found) == own_identity())
+}
+
+/// The path by which this program was started, with any links in it.
+pub fn executed_path() -> Option<&'static Path> {
+    // SAFETY: the kernel's string ends in a zero and lasts as long as the process.
+    unsafe {
+        let text = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
+        (!text.is_null()).then(|| path(CStr::from_ptr(text).to_bytes()))
+    }
+}
+
+/// Call it only before any thread is started.
+pub fn set_variable(name: &str, value: &str) {
+    // SAFETY: no other thread reads the environment.
+    unsafe { std::env::set_var(name, value) };
+}
+
+/// Makes a link, or retargets one with no moment in which it is missing.
+pub fn put_link(target: &Path, link: &Path) -> io::Result<()> {
+    let temporary = link.with_added_extension(format!("{}.tmp", std::process::id()));
+    std::os::unix::fs::symlink(target, &temporary)?;
+    fs::rename(&temporary, link).inspect_err(|_| drop(fs::remove_file(&temporary)))
+}
+
+/// Adds to a log in one write, if that can be done without waiting.
+pub fn append(log: &Path, text: &str) {
+    let mut options = File::options();
+    options
+        .append(true)
+        .create(true)
+        .custom_flags(libc::O_NONBLOCK);
+    let _ = options
+        .open(log)
+        .and_then(|mut file| file.write_all(text.as_bytes()));
+}
+
+/// `format` is that of `strftime`.
+pub fn local_time(seconds: u64, format: &CStr) -> String {
+    let mut text = [0_u8; 64];
+    // SAFETY: all zeroes is a valid `tm`, and the buffer is as long as stated.
+    let length = unsafe {
+        let mut time: libc::tm = mem::zeroed();
+        libc::localtime_r(&(seconds as libc::time_t), &mut time);
+        libc::strftime(text.as_mut_ptr().cast(), text.len(), format.as_ptr(), &time)
+    };
+    String::from_utf8_lossy(&text[..length]).into_owned()
+}
+
+pub fn copy_of_stderr() -> io::Result<File> {
+    io::stderr().as_fd().try_clone_to_owned().map(File::from)
+}
+
+pub fn replace_stderr(with: &impl AsRawFd) {
+    // SAFETY: descriptor 2 stays open, and nothing owns it.
+    unsafe { libc::dup2(with.as_raw_fd(), 2) };
 }
 
 pub fn is_executable_file(path: &Path) -> bool {

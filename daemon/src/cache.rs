@@ -3,10 +3,11 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
 use blake3::Hash;
 use parking_lot::Mutex;
-use recut_store::{Kind, Store, codec};
+use recut_store::{Amount, Kind, Store, codec};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -31,6 +32,35 @@ struct Usage {
     max_size: u64,
     /// Taken by precompiled includes, which lie outside the store.
     reserved: u64,
+    max_files: usize,
+    /// Too high where a file was replaced. `None` until the store has been looked at.
+    files: Option<usize>,
+    write_time: Duration,
+}
+
+impl Usage {
+    fn limit(&self) -> Amount {
+        Amount {
+            bytes: match self.max_size {
+                0 => u64::MAX,
+                max_size => max_size.saturating_sub(self.reserved),
+            },
+            files: match self.max_files {
+                0 => usize::MAX,
+                max_files => max_files,
+            },
+        }
+    }
+
+    /// Whether the store has outgrown its limit, or may have through other hosts' writes.
+    fn may_exceed_limit(&self) -> bool {
+        let known = Amount {
+            bytes: self.size,
+            files: self.files.unwrap_or(usize::MAX),
+        };
+        known.exceeds(self.limit())
+            || self.max_size != 0 && self.written_since_measured > self.max_size / 10
+    }
 }
 
 impl Cache {
@@ -38,12 +68,11 @@ impl Cache {
         let store = Store::new(folder);
         let (size, written_since_measured) = index
             .get(USAGE, b"")
-            .unwrap_or_else(|| (store.measure(), 0));
+            .unwrap_or_else(|| (store.measure().bytes, 0));
         let usage = Mutex::new(Usage {
             size,
             written_since_measured,
-            max_size: 0,
-            reserved: 0,
+            ..Usage::default()
         });
         Self {
             store,
@@ -69,8 +98,11 @@ impl Cache {
     }
 
     fn put_encoded(&self, kind: Kind, key: &Hash, encoded: &[u8]) -> io::Result<()> {
+        let began = Instant::now();
         let grown = self.store.put(kind, key, encoded)?;
         self.update_usage(|usage| {
+            usage.write_time += began.elapsed();
+            usage.files = usage.files.map(|files| files + 1);
             usage.size = usage.size.saturating_add_signed(grown);
             usage.written_since_measured =
                 usage.written_since_measured.saturating_add_signed(grown);
@@ -92,36 +124,63 @@ impl Cache {
         self.usage.lock().reserved = bytes;
     }
 
-    pub fn set_max_size(&self, max_size: u64) {
-        self.usage.lock().max_size = max_size;
+    pub fn set_limits(&self, max_size: u64, max_files: usize) {
+        let mut usage = self.usage.lock();
+        (usage.max_size, usage.max_files) = (max_size, max_files);
     }
 
-    /// Evicts if the store has outgrown its limit, or may have through other hosts' writes.
+    /// The limits on bytes and on files.
+    pub fn limits(&self) -> (u64, usize) {
+        let usage = self.usage.lock();
+        (usage.max_size, usage.max_files)
+    }
+
+    pub fn count_files(&self) -> usize {
+        self.store.measure().files
+    }
+
+    /// The stored bytes, and how many they would be without compression.
+    pub fn compression(&self) -> (u64, u64) {
+        self.store.compression()
+    }
+
+    /// The time spent on writing since this was last asked.
+    pub fn take_write_time(&self) -> Duration {
+        std::mem::take(&mut self.usage.lock().write_time)
+    }
+
+    /// Evicts if the store may be over a limit.
     pub fn trim(&self) {
         let _evicting = self.evicting.lock();
-        let Usage {
-            size,
-            written_since_measured,
-            max_size,
-            reserved,
-        } = *self.usage.lock();
-        let room = max_size.saturating_sub(reserved);
-        if max_size != 0 && (size > room || written_since_measured > max_size / 10) {
-            self.evict(room);
+        let usage = self.usage.lock();
+        let limit = usage.may_exceed_limit().then(|| usage.limit());
+        drop(usage);
+        if let Some(limit) = limit {
+            self.evict(limit, None);
         }
+    }
+
+    /// Looks at every file. Returns what was removed.
+    pub fn clean_up(&self, cutoff: Option<SystemTime>) -> Amount {
+        let _evicting = self.evicting.lock();
+        let limit = self.usage.lock().limit();
+        self.evict(limit, cutoff).1
     }
 
     /// Returns the size of what could not be removed.
     pub fn clear(&self) -> u64 {
         let _evicting = self.evicting.lock();
-        self.evict(0)
+        self.evict(Amount::default(), None).0.bytes
     }
 
-    fn evict(&self, max_size: u64) -> u64 {
+    fn evict(&self, limit: Amount, cutoff: Option<SystemTime>) -> (Amount, Amount) {
         self.usage.lock().written_since_measured = 0;
-        let left = self.store.evict(max_size);
-        self.update_usage(|usage| usage.size = left + usage.written_since_measured);
-        left
+        let (left, removed) = self.store.evict(limit, cutoff);
+        self.update_usage(|usage| {
+            usage.size = left.bytes + usage.written_since_measured;
+            usage.files = Some(left.files);
+        });
+        (left, removed)
     }
 
     fn update_usage(&self, change: impl FnOnce(&mut Usage)) {

@@ -1,8 +1,10 @@
 //! Requests other than compiles.
 
 use std::io;
+use std::time::SystemTime;
 
-use recut_protocol::{Answer, Command, Options, Status};
+use recut_protocol::{Answer, Command, Inventory, Options, Status};
+use recut_store::Amount;
 
 use crate::daemon::Daemon;
 use crate::link::Link;
@@ -15,18 +17,27 @@ pub fn answer(
     options: &Options,
 ) -> io::Result<()> {
     let answer = match command {
-        Command::Stats { zero } => Answer::Stats {
-            stats: daemon.counters.read(zero),
-            savings: daemon.counters.update_savings(|savings| {
-                if zero {
-                    std::mem::take(savings)
-                } else {
-                    *savings
-                }
-            }),
+        Command::Stats { zero } => stats(daemon, zero),
+        Command::Inventory { count_files } => Answer::Inventory(Box::new(Inventory {
+            stats: daemon.counters.read(false),
+            details: daemon.counters.details(daemon.cache.take_write_time()),
             cache_size: daemon.cache.size(),
-        },
-        Command::Status => Answer::Status(Box::new(Status {
+            files: if count_files {
+                daemon.cache.count_files()
+            } else {
+                0
+            },
+        })),
+        Command::Compression => {
+            let (stored, plain) = daemon.cache.compression();
+            Answer::Compression { stored, plain }
+        }
+        Command::Evict { unused_for } => {
+            let cutoff = unused_for.and_then(|age| SystemTime::now().checked_sub(age));
+            let Amount { bytes, files } = daemon.cache.clean_up(cutoff);
+            Answer::Evicted { bytes, files }
+        }
+        Command::Start | Command::Status => Answer::Status(Box::new(Status {
             is_out_of_watches: daemon.watched_files.is_out_of_watches(),
             has_watcher: daemon.watched_files.has_watcher(),
             activity: daemon.ahead.describe(daemon),
@@ -50,7 +61,8 @@ pub fn answer(
             Answer::Said(vec![match daemon.ahead.unwatch(daemon, &path) {
                 (0, 0) => format!("Nothing in {path} was being watched."),
                 (databases, units) => {
-                    format!("Forgot {units} units and {databases} databases in {path}.")
+                    let (units, databases) = (count(units, "unit"), count(databases, "database"));
+                    format!("Forgot {units} and {databases} in {path}.")
                 }
             }])
         }
@@ -86,4 +98,24 @@ pub fn answer(
         }
     };
     link.send(&answer)
+}
+
+fn stats(daemon: &Daemon, zero: bool) -> Answer {
+    let stats = daemon.counters.read(zero);
+    let savings = daemon.counters.update_savings(|savings| match zero {
+        true => std::mem::take(savings),
+        false => *savings,
+    });
+    if zero {
+        daemon.cache.take_write_time();
+    }
+    Answer::Stats {
+        stats,
+        savings,
+        cache_size: daemon.cache.size(),
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -78,7 +78,7 @@ impl Daemon {
     /// Limits that concern the whole daemon are those of its latest caller.
     pub fn adopt(&self, options: &Options) {
         *self.idle_timeout.lock() = options.idle_timeout;
-        self.cache.set_max_size(options.max_size);
+        self.cache.set_limits(options.max_size, options.max_files);
     }
 
     /// The file system, with every change made before this call.

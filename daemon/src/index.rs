@@ -38,7 +38,7 @@ pub struct Index(Option<Database>);
 struct Database {
     rocks: DB,
     folder: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Index {
@@ -56,6 +56,12 @@ impl Index {
 
     pub fn folder(&self) -> Option<&Path> {
         self.0.as_ref().map(|database| database.folder.as_path())
+    }
+
+    /// Whether its folder has been removed since it was opened.
+    pub fn is_deleted(&self) -> bool {
+        let database = self.0.as_ref();
+        database.is_some_and(|database| recut_protocol::os::is_deleted(&database.lock))
     }
 
     pub fn get<T: DeserializeOwned>(&self, keyspace: Keyspace, key: &[u8]) -> Option<T> {
@@ -99,7 +105,7 @@ impl Database {
         Ok(Self {
             rocks,
             folder: folder.into(),
-            _lock: lock,
+            lock,
         })
     }
 

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use recut_protocol::frame::HEARTBEAT_PERIOD;
-use recut_protocol::os::{Listener, connect};
-use recut_protocol::{Request, RuntimeDir};
+use recut_protocol::os::{Listener, connect, set_umask};
+use recut_protocol::{Command, Options, Request, RuntimeDir};
+use recut_settings::DEFAULT_MAX_SIZE;
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::daemon::Daemon;
@@ -149,18 +150,32 @@ impl Server {
     }
 
     fn serve(&self, link: &Link) -> io::Result<()> {
-        let (request, options, wishes) = link.receive::<(Request, _, _)>()?;
+        let (request, options, wishes) = link.receive::<(Request, Options, _)>()?;
+        let mut is_first = false;
         let daemon = *self.daemon.get_or_init(|| {
+            is_first = true;
+            options.umask.into_iter().for_each(set_umask);
             let daemon = Box::leak(Box::new(Daemon::open(&self.cache_folder, &self.runtime)));
+            daemon.adopt(&options);
             prepared::start_worker(daemon);
             ahead::start_scheduler(daemon);
             daemon
         });
-        daemon.adopt(&options);
+        if options.is_guest && daemon.index.is_deleted() {
+            // Scripts for ccache start afresh in this way. The caller starts another daemon.
+            daemon.close();
+            shut_down(&self.runtime, "the cache folder was removed");
+        }
+        let is_followed = is_first || request.brings_settings();
+        if is_followed {
+            options.umask.into_iter().for_each(set_umask);
+            daemon.adopt(&with_limits(daemon, &request, options));
+        }
         // First, so that a daemon which a build has started sets no job going.
         let is_build = matches!(request, Request::Compile { .. });
         let _presence = is_build.then(|| daemon.traffic.builds.enter(link.peer));
-        let is_learned = daemon.ahead.adopt(wishes, options, &daemon.watched_files);
+        let files = &daemon.watched_files;
+        let is_learned = is_followed && daemon.ahead.hear(&request, wishes, options, files);
         match request {
             Request::Compile {
                 call,
@@ -175,4 +190,16 @@ impl Server {
             Request::Command(command) => commands::answer(daemon, link, command, &options),
         }
     }
+}
+
+/// `recut wait` does not read `ccache.conf`, and is not to undo `ccache -M` for that.
+fn with_limits(daemon: &Daemon, request: &Request, mut options: Options) -> Options {
+    let reads_limits = matches!(
+        request,
+        Request::Compile { .. } | Request::Command(Command::Evict { .. })
+    );
+    if !reads_limits && (options.max_size, options.max_files) == (DEFAULT_MAX_SIZE, 0) {
+        (options.max_size, options.max_files) = daemon.cache.limits();
+    }
+    options
 }

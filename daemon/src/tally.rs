@@ -1,9 +1,12 @@
 //! Statistics. A request is counted before its launcher can exit, and recounted if that changes.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
-use recut_protocol::{Outcome, RuntimeDir, Savings, Stats, spill};
+use recut_cmdline::Call;
+use recut_protocol::spill::{self, Note};
+use recut_protocol::{Details, Dialect, Options, Outcome, RuntimeDir, Savings, Stats};
 
 use crate::index::{Index, Keyspace};
 
@@ -17,9 +20,15 @@ const SAVINGS: Keyspace = Keyspace {
     version: 1,
 };
 
+const DETAILS: Keyspace = Keyspace {
+    name: "details",
+    version: 1,
+};
+
 pub struct Counters {
     stats: Mutex<Stats>,
     savings: Mutex<Savings>,
+    details: Mutex<Details>,
     index: Arc<Index>,
     runtime: RuntimeDir,
 }
@@ -30,6 +39,7 @@ impl Counters {
         let counters = Self {
             stats,
             savings: Mutex::new(index.get(SAVINGS, b"").unwrap_or_default()),
+            details: Mutex::new(index.get(DETAILS, b"").unwrap_or_default()),
             index,
             runtime,
         };
@@ -41,15 +51,46 @@ impl Counters {
     /// The counts so far, including bypasses that launchers have noted on their own.
     pub fn read(&self, then_zero: bool) -> Stats {
         self.update(|stats| {
-            for reason in spill::take(&self.runtime).unwrap_or_default() {
-                stats.add_bypass(&reason, 1);
+            for note in spill::take(&self.runtime).unwrap_or_default() {
+                let mut details = self.details.lock();
+                details.updated = Some(SystemTime::now());
+                match note {
+                    Note::Bypass(reason) => stats.add_bypass(&reason, 1),
+                    Note::Failure(dialect) => {
+                        let score = details.dialects.entry(dialect).or_default();
+                        score.misses = score.misses.saturating_sub(1);
+                    }
+                    Note::Refinement(own, finer) => {
+                        *details.refinements.entry((own, finer)).or_default() += 1;
+                    }
+                }
             }
+            self.update_details(|details| {
+                if then_zero {
+                    *details = Details::default();
+                    details.zeroed = Some(SystemTime::now());
+                }
+            });
             if then_zero {
                 std::mem::take(stats)
             } else {
                 stats.clone()
             }
         })
+    }
+
+    pub fn details(&self, more_write_time: Duration) -> Details {
+        self.update_details(|details| {
+            details.write_time += more_write_time;
+            details.clone()
+        })
+    }
+
+    fn update_details<T>(&self, change: impl FnOnce(&mut Details) -> T) -> T {
+        let mut details = self.details.lock();
+        let returned = change(&mut details);
+        self.index.put(DETAILS, b"", &*details);
+        returned
     }
 
     pub fn update<T>(&self, change: impl FnOnce(&mut Stats) -> T) -> T {
@@ -70,6 +111,19 @@ impl Counters {
         Tally {
             counters: Some(self),
             counted: None,
+            request: None,
+        }
+    }
+
+    pub fn tally_for(&self, call: &Call, options: Options) -> Tally<'_> {
+        Tally {
+            counters: options.stats.then_some(self),
+            counted: None,
+            request: Some(Request {
+                dialect: Dialect::of(&call.program_name, &call.invocation.source),
+                options,
+                timed_until: Instant::now(),
+            }),
         }
     }
 }
@@ -79,6 +133,14 @@ impl Counters {
 pub struct Tally<'a> {
     counters: Option<&'a Counters>,
     counted: Option<Outcome>,
+    request: Option<Request>,
+}
+
+/// What [`Details`] needs to know about a request.
+struct Request {
+    dialect: Dialect,
+    options: Options,
+    timed_until: Instant,
 }
 
 impl Tally<'_> {
@@ -88,17 +150,72 @@ impl Tally<'_> {
         let Some(counters) = self.counters else {
             return;
         };
+        let changes = [(earlier, -1), (outcome, 1)];
+        let changes = changes.map(|(outcome, change)| outcome.zip(Some(change)));
         counters.update(|stats| {
-            earlier
-                .into_iter()
-                .for_each(|earlier| stats.add(earlier, -1));
-            outcome
-                .into_iter()
-                .for_each(|outcome| stats.add(outcome, 1));
+            for (outcome, change) in changes.into_iter().flatten() {
+                stats.add(outcome, change);
+            }
         });
+        if let Some(request) = &mut self.request {
+            counters.update_details(|details| {
+                details.updated = Some(SystemTime::now());
+                for (outcome, change) in changes.into_iter().flatten() {
+                    request.add(details, outcome, change);
+                }
+                request.add_time(details, outcome);
+            });
+        }
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
         self.counted
+    }
+}
+
+impl Request {
+    fn add(&self, details: &mut Details, outcome: Outcome, change: i64) {
+        let Some(is_hit) = is_hit(outcome) else {
+            return;
+        };
+        let add = |counter: &mut u64| *counter = counter.saturating_add_signed(change);
+        let score = details.dialects.entry(self.dialect.clone()).or_default();
+        add(if is_hit {
+            &mut score.hits
+        } else {
+            &mut score.misses
+        });
+        if !self.options.direct {
+            add(&mut details.indirect);
+        }
+        if self.options.read_only && !is_hit {
+            add(&mut details.read_only);
+        }
+    }
+
+    fn add_time(&mut self, details: &mut Details, outcome: Option<Outcome>) {
+        let passed = std::mem::replace(&mut self.timed_until, Instant::now()).elapsed();
+        match outcome.and_then(is_hit) {
+            Some(true) => details.hit_time += passed,
+            Some(false) => details.miss_time += passed,
+            None => {}
+        }
+    }
+}
+
+impl Drop for Tally<'_> {
+    /// A compile is counted before it runs. Its time is stored with the next change.
+    fn drop(&mut self) {
+        if let (Some(counters), Some(request)) = (self.counters, &mut self.request) {
+            request.add_time(&mut counters.details.lock(), self.counted);
+        }
+    }
+}
+
+/// `None` for a bypass.
+fn is_hit(outcome: Outcome) -> Option<bool> {
+    match outcome {
+        Outcome::Bypassed(_) => None,
+        other => Some(matches!(other, Outcome::Direct | Outcome::Slice)),
     }
 }

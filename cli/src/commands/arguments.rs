@@ -10,7 +10,7 @@ use super::output::{self, printable};
 use crate::os;
 
 /// Kept beside [`Action`] so that launching a compiler need not build a parser.
-const NAMES: [&str; 16] = [
+const NAMES: [&str; 17] = [
     "stats",
     "why",
     "wait",
@@ -24,6 +24,7 @@ const NAMES: [&str; 16] = [
     "status",
     "clear",
     "config",
+    "shims",
     "completions",
     "man",
     "help",
@@ -37,7 +38,7 @@ pub const EXAMPLES: [&str; 3] = [
 
 const FIRST_STEPS: &str = "\
 The daemon starts on first use. Settings come from RECUT_<KEY> variables, then from a TOML file;
-`recut config` lists them.";
+`recut config` lists them. The flags and variables of ccache and sccache work too.";
 
 /// A build cache for C and C++ that recompiles only what uses a change.
 #[derive(Parser)]
@@ -112,6 +113,8 @@ pub enum Action {
     Clear,
     /// Show each setting and where it came from
     Config,
+    /// Make links named ccache and sccache, through which scripts for those tools use recut
+    Shims(crate::faces::shims::Arguments),
     /// Print a completion script
     Completions {
         /// The shell that will read it

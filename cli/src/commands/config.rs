@@ -17,4 +17,7 @@ pub fn show(settings: &Settings, out: &mut Output) {
         let assignment = format!("{} = {:?}", shown.key, shown.value);
         out.line(format_args!("{assignment:<39} # {}", shown.origin));
     }
+    for remark in &settings.remarks {
+        out.line(format_args!("# {remark}"));
+    }
 }

@@ -17,7 +17,8 @@ const DESCRIPTION: [&str; 3] = [
 ];
 
 const SETTINGS_SOURCES: &str = "Each setting comes from the variable RECUT_<KEY>, or else from \
-    the settings file. Sizes take k, M, G, T or Ki, Mi, Gi, Ti, and times take ms, s, m, h, d.";
+    the variable of ccache or sccache that means the same, or else from the settings file. \
+    Sizes take k, M, G, T or Ki, Mi, Gi, Ti, and times take ms, s, m, h, d.";
 
 const SETTINGS: &[(&str, &str)] = &[
     (
@@ -39,6 +40,39 @@ const SETTINGS: &[(&str, &str)] = &[
     (
         "idle_timeout",
         "When an unused daemon exits, or 0 for never. Default: 3h.",
+    ),
+    (
+        "max_files",
+        "The limit on the number of stored files. Default: 0, which is none.",
+    ),
+    (
+        "stats",
+        "If false, leave the call out of the statistics. Default: true.",
+    ),
+    (
+        "base_dir",
+        "Absolute folders, separated by colons. Paths under them are made relative, so that checkouts share results.",
+    ),
+    (
+        "hash_dir",
+        "If false, debug info may name another checkout's folder. Default: true.",
+    ),
+    (
+        "read_only",
+        "Use stored results, and store none. Default: false.",
+    ),
+    ("recache", "Store results, and use none. Default: false."),
+    (
+        "direct",
+        "If false, preprocess even when no input has changed. Default: true.",
+    ),
+    (
+        "namespace",
+        "Text that keeps results apart from those of other namespaces.",
+    ),
+    (
+        "extra_files",
+        "Files, separated by colons, whose contents are part of the key.",
     ),
     ("disable", "Run the compiler plainly. Default: false."),
     (

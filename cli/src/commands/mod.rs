@@ -56,6 +56,7 @@ fn perform(action: Action, out: &mut Output) -> anyhow::Result<ExitCode> {
         Action::Stop => daemon()?.stop()?,
         Action::Clear => drop(daemon()?.ask(Command::Clear)?),
         Action::Config => config::show(&Settings::load()?, out),
+        Action::Shims(arguments) => crate::faces::shims::make(&arguments, out)?,
         Action::Completions { shell } => out.document(&arguments::completions(shell)),
         Action::Man => out.document(&manual::page()?),
     }

@@ -72,12 +72,7 @@ pub fn to_stderr(line: impl Display) {
 }
 
 pub fn complain(error: &anyhow::Error) {
-    let message = format!("recut: {error:#}");
-    match error.downcast_ref() {
-        // It points at the fault on lines of its own.
-        Some(recut_settings::Error::BadFile { .. }) => message.lines().for_each(to_stderr),
-        _ => to_stderr(message),
-    }
+    to_stderr(format_args!("recut: {error:#}"));
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use super::stats::fullness;
 use super::wording;
 
 pub fn start(daemon: &Daemon, out: &mut Output) -> anyhow::Result<()> {
-    let status = from_answer(daemon.ask(Command::Status)?)?;
+    let status = from_answer(daemon.ask(Command::Start)?)?;
     running(daemon, &status, out);
     Ok(())
 }

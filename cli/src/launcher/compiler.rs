@@ -5,7 +5,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, io};
 
 use bstr::BString;
-use recut_cmdline::PROBE_HIDDEN_VARIABLES;
+use recut_cmdline::{Bypass, Invocation, PROBE_HIDDEN_VARIABLES};
 use recut_protocol::ENTERED_VARIABLE;
 
 use super::child::{Capture, Child};
@@ -24,7 +24,8 @@ pub struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     /// Finds `name` as a shell would, but passes over recut itself and the scripts that led here.
-    pub fn find(name: &OsStr, args: &'a [OsString]) -> Option<Self> {
+    /// `folders` take the place of `PATH`.
+    pub fn find(name: &OsStr, args: &'a [OsString], folders: Option<&OsStr>) -> Option<Self> {
         let entered_before = env::var(ENTERED_VARIABLE).unwrap_or_default();
         if entered_before.split_whitespace().count() >= DEEPEST_NESTING {
             return None;
@@ -40,7 +41,8 @@ impl<'a> Compiler<'a> {
             });
         }
         let base_name = Path::new(name).file_name()?;
-        let search_path = env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
+        let search_path = folders.map(OsString::from).or_else(|| env::var_os("PATH"));
+        let search_path = search_path.unwrap_or_else(|| "/bin:/usr/bin".into());
         let candidates = env::split_paths(&search_path)
             .map(|folder| Path::new(".").join(folder).join(base_name));
         let is_entered = |path: &Path| {
@@ -53,7 +55,7 @@ impl<'a> Compiler<'a> {
             .enumerate()
             .find(|(_, path)| !is_recut(path) && !is_entered(path))?;
         // By its bare name, a driver would look for its parts beside what was passed over.
-        let name = if passed_over == 0 {
+        let name = if passed_over == 0 && folders.is_none() {
             base_name.into()
         } else {
             program.clone().into()
@@ -76,20 +78,24 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// Whether an outer launcher is already handling this compile.
-    pub fn is_nested(&self) -> bool {
-        !self.entered_before.is_empty()
+    /// The command as it would be read now, before any `base_dir`.
+    pub fn invocation(&self) -> Result<Invocation, Bypass> {
+        let args: Vec<_> = self.args.iter().map(|arg| os::bytes(arg).into()).collect();
+        super::call::invocation(&args)
     }
 
     /// The compiler, without arguments.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         os::set_first_argument(&mut command, &self.name);
-        command.env(
-            ENTERED_VARIABLE,
-            format!("{} {}", self.entered_before, token(&self.program)),
-        );
+        self.mark_as_entered(&mut command);
         command
+    }
+
+    /// Has any launcher that the command leads to run its compiler plainly.
+    pub fn mark_as_entered(&self, command: &mut Command) {
+        let entered = format!("{} {}", self.entered_before, token(&self.program));
+        command.env(ENTERED_VARIABLE, entered);
     }
 
     /// The compiler, for a run of recut's own whose messages can be parsed.
@@ -132,6 +138,11 @@ impl<'a> Compiler<'a> {
         let [_, stderr] = captures;
         status.success().then_some(stderr.bytes)
     }
+}
+
+/// Whether an outer launcher is already handling this compile.
+pub fn is_nested() -> bool {
+    env::var(ENTERED_VARIABLE).is_ok_and(|entered| !entered.is_empty())
 }
 
 fn token(program: &Path) -> String {

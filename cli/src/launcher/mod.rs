@@ -19,45 +19,102 @@ use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 
 use recut_cmdline::Bypass;
-use recut_protocol::{Report, Request, RuntimeDir, spill};
-use recut_settings::Settings;
+use recut_protocol::spill::{self, Note};
+use recut_protocol::{Dialect, Report, Request, RuntimeDir};
+use recut_settings::{Caller, Error, Face, Settings};
 
 use crate::client::{Client, IfAbsent};
+use crate::faces::{self, ccache, sccache};
 use crate::os;
-use compiler::Compiler;
-use steps::{Ending, follow_steps};
+pub use compiler::Compiler;
+pub use steps::Ending;
+use steps::follow_steps;
 pub use variables::variable;
 
-pub fn run(name: &OsStr, args: &[OsString]) -> ExitCode {
-    let Some(compiler) = Compiler::find(name, args) else {
+pub fn run(caller: &Caller, name: &OsStr, args: &[OsString]) -> ExitCode {
+    let loaded = (!compiler::is_nested()).then(|| Settings::load_for(caller));
+    let chosen = |key| loaded.as_ref()?.as_ref().ok()?.ccache.non_empty(key);
+    let name = chosen("compiler").unwrap_or(name);
+    let Some(compiler) = Compiler::find(name, args, chosen("path")) else {
         os::complain(format_args!(
-            "{}: no such compiler or command (see `recut --help`)",
-            name.display()
+            "{}: no such compiler or command (see `{} --help`)",
+            name.display(),
+            caller.face.name()
         ));
-        return ExitCode::from(127);
+        return faces::missing_compiler_status(caller.face);
     };
-    if compiler.is_nested() {
-        return compiler.take_over();
-    }
-    let settings = match Settings::load() {
-        Ok(settings) => settings,
-        Err(error) => {
-            os::complain(format_args!("{error}; compiling without the cache"));
-            return compiler.take_over();
+    match loaded {
+        None => compiler.take_over(),
+        Some(Ok(settings)) => run_cached(caller, &compiler, settings),
+        // As in ccache, where `CCACHE_DISABLE=0` could mean either thing.
+        Some(Err(error @ Error::DeniedSwitch { .. })) => {
+            os::complain(error);
+            ExitCode::FAILURE
         }
-    };
-    let Ok(runtime) = RuntimeDir::for_cache(&settings.dir) else {
-        return compiler.take_over();
-    };
-    match launch(&compiler, &settings, &runtime) {
-        Ok(Ending::Delivered) => ExitCode::SUCCESS,
-        Ok(Ending::Compiled(status)) => os::mirror(status),
-        Ok(Ending::LeftToCompiler) => compiler.take_over(),
-        Err(reason) => {
-            let _ = spill::append(&runtime, reason);
+        Some(Err(error)) => {
+            os::complain(format_args!("{error}; compiling without the cache"));
             compiler.take_over()
         }
     }
+}
+
+fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> ExitCode {
+    let Ok(runtime) = RuntimeDir::for_cache(&settings.dir) else {
+        return compiler.take_over();
+    };
+    if caller.face == Face::Ccache {
+        // A real ccache further down the path is not to answer in the compiler's place.
+        os::set_variable("CCACHE_DISABLE", "1");
+    }
+    let ended = ccache::compile::check_compiler(&mut settings, compiler).and_then(|()| {
+        let is_rewritten = settings.ccache.is_on("absolute_paths_in_stderr");
+        let _rewriter = is_rewritten.then(ccache::absolute_paths::Rewriter::start);
+        launch(compiler, &settings, &runtime)
+    });
+    let refinement = ccache::compile::refine(&ended, &settings, compiler);
+    if settings.stats {
+        let _ = spill::append(&runtime, &notes(&ended, refinement, compiler));
+    }
+    let finer = refinement.map(|(_, finer)| finer);
+    ccache::log::record(&ended, finer, compiler, &settings, &runtime);
+    match ended {
+        Ok(Ending::Delivered) => ExitCode::SUCCESS,
+        Ok(Ending::Compiled(status)) => os::mirror(status),
+        Err(Bypass::DaemonUnavailable) => {
+            let log = runtime.log();
+            let text = format!(
+                "recut: compiling without the daemon; see {}\n",
+                log.display()
+            );
+            sccache::log_error(caller, &text);
+            compiler.take_over()
+        }
+        Ok(Ending::LeftToCompiler) | Err(_) => compiler.take_over(),
+    }
+}
+
+/// What the daemon has not counted.
+fn notes(
+    ended: &Result<Ending, Bypass>,
+    refinement: Option<(&str, &str)>,
+    compiler: &Compiler,
+) -> Vec<Note> {
+    let note = match ended {
+        Err(reason) => Some(Note::from(*reason)),
+        Ok(Ending::Compiled(status)) if !status.success() => {
+            let source = compiler
+                .invocation()
+                .map(|it| it.source)
+                .unwrap_or_default();
+            Some(Note::Failure(Dialect::of(
+                os::bytes(&compiler.name),
+                &source,
+            )))
+        }
+        Ok(_) => None,
+    };
+    let refinement = refinement.map(|(own, finer)| Note::Refinement(own.into(), finer.into()));
+    note.into_iter().chain(refinement).collect()
 }
 
 /// Fails with a bypass that is still to be counted.
@@ -70,6 +127,7 @@ fn launch(
         return Err(Bypass::Disabled);
     }
     let call = call::describe(compiler, Some(settings))?;
+    ccache::compile::check_source(settings, &call)?;
     let request = Request::Compile {
         call: Box::new(call.clone()),
         may_be_stored: settings.ahead.objection.is_none() && !call::may_hold_secret(&call),

@@ -1,18 +1,31 @@
 //! Requests other than compiles, and their answers.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
 use bstr::BString;
 use recut_cmdline::Environment;
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, Decision, Progress, Savings, Span, Stats};
+use crate::{Activity, Decision, Progress, Savings, Span, Stats, os};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     Stats {
         zero: bool,
     },
+    /// What ccache and sccache show. Counting files takes a look at each.
+    Inventory {
+        count_files: bool,
+    },
+    /// Reads the start of every stored file.
+    Compression,
+    /// Removes what has gone unused for so long, and what exceeds the caller's limits.
+    Evict {
+        unused_for: Option<Duration>,
+    },
+    /// Answered as `Status` is.
+    Start,
     Status,
     Activity,
     /// [`Answer::Progress`] may come any number of times before [`Answer::Waited`].
@@ -43,6 +56,16 @@ pub enum Answer {
         stats: Stats,
         savings: Savings,
         cache_size: u64,
+    },
+    Inventory(Box<Inventory>),
+    /// In bytes.
+    Compression {
+        stored: u64,
+        plain: u64,
+    },
+    Evicted {
+        bytes: u64,
+        files: usize,
     },
     Status(Box<Status>),
     Activity(Activity),
@@ -75,4 +98,68 @@ pub struct Status {
     pub has_watcher: bool,
     pub index: Option<BString>,
     pub activity: Activity,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Inventory {
+    pub stats: Stats,
+    pub details: Details,
+    pub cache_size: u64,
+    /// Zero unless they were counted.
+    pub files: usize,
+}
+
+/// What the statistics of ccache and sccache tell apart and [`Stats`] does not. The index stores
+/// this layout.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Details {
+    pub dialects: BTreeMap<Dialect, Score>,
+    /// How many of the requests counted as `compiled`, or under a reason for a bypass, belong in
+    /// another of ccache's counters than the rest: by recut's name and then ccache's.
+    pub refinements: BTreeMap<(String, String), u64>,
+    /// Hits and misses that skipped the direct rung.
+    pub indirect: u64,
+    /// Misses whose caller wanted nothing stored.
+    pub read_only: u64,
+    pub hit_time: Duration,
+    pub miss_time: Duration,
+    pub write_time: Duration,
+    pub updated: Option<SystemTime>,
+    pub zeroed: Option<SystemTime>,
+}
+
+/// A language and a kind of compiler, as sccache names them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Dialect {
+    pub language: String,
+    pub compiler: String,
+}
+
+impl Dialect {
+    /// By names alone, as a request is counted before its toolchain is known.
+    pub fn of(program: &[u8], source: &[u8]) -> Self {
+        let program = os::path(program).file_name().unwrap_or_default();
+        let program = program.to_string_lossy();
+        let compiler = ["nvcc", "clang"]
+            .into_iter()
+            .find(|it| program.contains(it));
+        let language = match os::path(source).extension().and_then(|it| it.to_str()) {
+            _ if compiler == Some("nvcc") => "cuda",
+            Some("cu") => "cuda",
+            Some("s" | "S" | "sx") => "assembler",
+            Some("c" | "i") if !program.contains("++") => "c",
+            _ => "c++",
+        };
+        Self {
+            language: language.to_owned(),
+            compiler: compiler.unwrap_or("gcc").to_owned(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Score {
+    pub hits: u64,
+    /// Without compiles that failed.
+    pub misses: u64,
 }

@@ -23,7 +23,7 @@ pub use runtime_dir::{RuntimeDir, ahead_folder};
 pub use stats::{Outcome, Savings, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 /// Lists the programs that recut has started on the way to a process, each as `device:inode`. A
 /// "compiler" may be a script that calls recut again.

@@ -19,6 +19,17 @@ pub enum Request {
     Command(Command),
 }
 
+impl Request {
+    /// Whether a daemon that is already running is to follow this caller's settings.
+    pub fn brings_settings(&self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Self::Compile { .. } | Self::Command(Start | Wait | Watch { .. } | Evict { .. })
+        )
+    }
+}
+
 /// What the daemon wants the launcher to do next.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Step {

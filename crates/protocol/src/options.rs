@@ -19,6 +19,11 @@ pub struct Options {
     pub read_only: bool,
     pub recache: bool,
     pub direct: bool,
+    pub stats: bool,
+    pub max_files: usize,
+    pub is_guest: bool,
+    /// For what is written in the cache folder.
+    pub umask: Option<u32>,
 }
 
 impl From<&Settings> for Options {
@@ -37,6 +42,9 @@ impl From<&Settings> for Options {
             read_only,
             recache,
             direct,
+            stats,
+            max_files,
+            is_guest,
             ..
         } = settings;
         Self {
@@ -53,6 +61,10 @@ impl From<&Settings> for Options {
             read_only,
             recache,
             direct,
+            stats,
+            max_files,
+            is_guest,
+            umask: settings.ccache.umask(),
         }
     }
 }

@@ -24,6 +24,15 @@ pub fn user_id() -> u32 {
     unsafe { libc::geteuid() }
 }
 
+pub fn set_umask(mask: u32) {
+    // SAFETY: takes no pointers and cannot fail.
+    unsafe { libc::umask(mask) };
+}
+
+pub fn is_deleted(file: &File) -> bool {
+    file.metadata().is_ok_and(|found| found.nlink() == 0)
+}
+
 pub fn host_name() -> Vec<u8> {
     let mut host = [0_u8; 256];
     // SAFETY: the buffer is as long as stated.

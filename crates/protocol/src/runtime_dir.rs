@@ -2,6 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use recut_store::codec;
+use serde::Serialize;
 
 use crate::{VERSION, os};
 
@@ -27,18 +28,17 @@ impl RuntimeDir {
         let versions = (VERSION, env!("CARGO_PKG_VERSION"));
         let name =
             codec::digest(&(versions, os::file_system_view(), os::bytes(cache_folder))).to_hex();
-        let mut problem = io::ErrorKind::NotFound.into();
-        for base in BASES {
-            let user_folder = Path::new(base).join(format!("recut-{}", os::user_id()));
+        in_user_folder(|user_folder| {
             let folder = user_folder.join(&name[..16]);
-            match os::ensure_private_folder(&user_folder)
-                .and_then(|()| os::ensure_private_folder(&folder))
-            {
-                Ok(()) => return Ok(Self(folder)),
-                Err(error) => problem = error,
-            }
-        }
-        Err(problem)
+            os::ensure_private_folder(&folder).map(|()| Self(folder))
+        })
+    }
+
+    /// Where `sccache --start-server` leaves its settings for later calls. `address` is whatever
+    /// tells this user's servers apart.
+    pub fn server_note(address: &impl Serialize) -> io::Result<PathBuf> {
+        let name = codec::digest(&(os::file_system_view(), address)).to_hex();
+        in_user_folder(|user_folder| Ok(user_folder.join(format!("server-v1-{}", &name[..16]))))
     }
 
     /// A folder that [`Self::for_cache`] has made.
@@ -81,4 +81,16 @@ impl RuntimeDir {
     pub fn scratch(&self) -> PathBuf {
         self.0.join("scratch")
     }
+}
+
+fn in_user_folder<T>(make: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+    let mut problem = io::ErrorKind::NotFound.into();
+    for base in BASES {
+        let folder = Path::new(base).join(format!("recut-{}", os::user_id()));
+        match os::ensure_private_folder(&folder).and_then(|()| make(&folder)) {
+            Ok(made) => return Ok(made),
+            Err(error) => problem = error,
+        }
+    }
+    Err(problem)
 }

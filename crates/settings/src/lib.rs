@@ -1,21 +1,32 @@
 //! The settings of recut, and where each came from.
 //!
-//! `RECUT_<KEY>` wins over the TOML file, which wins over the default.
+//! `RECUT_<KEY>` wins over the settings of ccache and sccache, which win over the TOML file, which
+//! wins over the default.
 
 mod ahead;
+mod caller;
+pub mod ccache;
+mod os;
+pub mod sccache;
 mod sources;
+mod text_file;
+mod toml_file;
 mod values;
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use ahead::{Ahead, Switch};
+pub use caller::{Caller, Face, Support};
 pub use sources::Origin;
 use sources::Sources;
-pub use values::format_size;
+use text_file::TextFile;
+pub use values::{duration as parse_duration, format_size};
+
+pub const DEFAULT_MAX_SIZE: u64 = 20 << 30;
 
 /// How close to the plain compiler's object a result must be. Stricter modes sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,6 +72,39 @@ pub enum Error {
     BadFile { path: PathBuf, problem: String },
     #[error("no cache folder: set RECUT_DIR, XDG_CACHE_HOME or HOME")]
     NoCacheFolder,
+    #[error("no settings file: set XDG_CONFIG_HOME or HOME")]
+    NoSettingsFile,
+    #[error("cannot write {}: {problem}", path.display())]
+    Unwritable {
+        path: PathBuf,
+        problem: std::io::Error,
+    },
+    #[error("invalid {assignment}: a switch of ccache is on when set; use {opposite}=1 instead")]
+    DeniedSwitch {
+        assignment: String,
+        opposite: String,
+    },
+    #[error("expected KEY=VALUE")]
+    NoAssignment,
+    #[error("unknown setting `{0}`")]
+    NoSuchSetting(String),
+    #[error("`{0}` is a setting only under the name ccache (see `recut shims`)")]
+    CcacheOnly(&'static str),
+}
+
+impl Error {
+    fn bad(key: &'static str, value: &OsStr, origin: &Origin, expected: &'static str) -> Self {
+        Self::BadValue {
+            key,
+            value: value.to_string_lossy().into_owned(),
+            origin: origin.clone(),
+            expected,
+        }
+    }
+}
+
+fn unsupported(name: &str, origin: &Origin) -> String {
+    format!("`{name}` is unsupported and has no effect (from {origin})")
 }
 
 /// A setting as `recut config` shows it.
@@ -75,9 +119,15 @@ pub struct Shown {
 pub struct Settings {
     /// The cache folder, as an absolute path.
     pub dir: PathBuf,
+    /// That folder lies inside one of ccache or sccache.
+    pub is_guest: bool,
     pub mode: Mode,
     /// In bytes. Zero means no limit.
     pub max_size: u64,
+    /// Zero means no limit.
+    pub max_files: usize,
+    /// `false` leaves the call out of the statistics.
+    pub stats: bool,
     pub verify: bool,
     /// Zero means never.
     pub idle_timeout: Duration,
@@ -107,30 +157,51 @@ pub struct Settings {
     pub shown: Vec<Shown>,
     /// The TOML file that is read if it exists.
     pub file: Option<PathBuf>,
+    pub face: Face,
+    /// Also holds those of ccache's settings that have no counterpart here.
+    pub ccache: ccache::Config,
+    /// About settings of ccache and sccache that have no effect. Commands show them, compiles do not.
+    pub remarks: Vec<String>,
 }
 
 impl Settings {
     /// The settings of this process.
     pub fn load() -> Result<Self, Error> {
-        Self::load_with(&|name| std::env::var_os(name))
+        Self::load_for(&Caller::this_process(Face::Recut))
     }
 
-    fn load_with(variable: &dyn Fn(&str) -> Option<OsString>) -> Result<Self, Error> {
-        let mut sources = Sources::open(variable)?;
-        let home = sources.home();
-        let default_dir = sources
+    pub fn load_for(caller: &Caller) -> Result<Self, Error> {
+        Self::load_with(caller, own_file(caller).as_deref())
+    }
+
+    fn load_with(caller: &Caller, file: Option<&Path>) -> Result<Self, Error> {
+        let mut remarks = Vec::new();
+        let ccache = ccache::Config::load(caller, &mut remarks)?;
+        let mut borrowed = [
+            ccache.borrowed().collect(),
+            sccache::load(caller, &mut remarks)?,
+        ];
+        if caller.face == Face::Sccache {
+            borrowed.reverse();
+        }
+        let mut sources = Sources::open(caller, borrowed.concat(), file)?;
+        let home = caller.home();
+        let default_dir = caller
             .user_folder("XDG_CACHE_HOME", ".cache")
             .map(|base| base.join("recut"));
         let dir = sources.take("dir", default_dir.unwrap_or_default(), |text| {
-            values::folder(text, home.as_deref())
+            values::folder(text, home.as_deref()).map(values::without_parent_steps)
         })?;
         if dir.as_os_str().is_empty() {
             return Err(Error::NoCacheFolder);
         }
         let settings = Self {
             dir,
+            is_guest: sources.is_last_borrowed(),
             mode: sources.take("mode", "code", values::mode)?,
             max_size: sources.take("max_size", "20Gi", values::size)?,
+            max_files: sources.take("max_files", "0", values::count)?,
+            stats: sources.take("stats", "true", values::switch)?,
             verify: sources.take("verify", "false", values::switch)?,
             idle_timeout: sources.take("idle_timeout", "3h", values::duration)?,
             disable: sources.take("disable", "false", values::switch)?,
@@ -151,11 +222,46 @@ impl Settings {
                 values::paths(text, home.as_deref())
             })?,
             ahead: Ahead::take(&mut sources)?,
-            file: sources.file_path(),
+            file: file.map(Into::into),
             shown: sources.finish()?,
+            face: caller.face,
+            ccache,
+            remarks,
         };
         Ok(settings)
     }
+
+    /// The cache folder as the user named it, who may think of it as ccache's or sccache's.
+    pub fn named_dir(&self) -> &Path {
+        match self.dir.parent() {
+            Some(host) if self.is_guest => host,
+            _ => &self.dir,
+        }
+    }
+}
+
+fn own_file(caller: &Caller) -> Option<PathBuf> {
+    caller.settings_file("RECUT_CONFIG", "recut/config.toml")
+}
+
+/// Sets one of recut's own keys in its TOML file.
+fn store(caller: &Caller, key: &str, value: &OsStr) -> Result<(), Error> {
+    let mut trial = Caller::new(Face::Recut, Vec::new());
+    trial.set("HOME", caller.home().unwrap_or("/".into()));
+    trial.set(&sources::own_variable(key), value);
+    let tried = Settings::load_with(&trial, None).map_err(|mut error| {
+        if let Error::BadValue { origin, .. } = &mut error {
+            *origin = Origin::CommandLine;
+        }
+        error
+    })?;
+    let shown = tried.shown.into_iter().find(|shown| shown.key == key);
+    // An empty value has become the default.
+    let text = shown
+        .ok_or_else(|| Error::NoSuchSetting(key.to_owned()))?
+        .value;
+    let path = own_file(caller).ok_or(Error::NoSettingsFile)?;
+    TextFile::rewrite(&path, |file| toml_file::with_value(file, key, &text))
 }
 
 #[cfg(test)]
@@ -166,14 +272,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("recut.toml");
         std::fs::write(&path, file).unwrap();
-        Settings::load_with(&|name| match name {
-            "HOME" => Some("/home/me".into()),
-            "RECUT_CONFIG" => Some(path.clone().into()),
-            _ => variables
-                .iter()
-                .find(|pair| pair.0 == name)
-                .map(|pair| pair.1.into()),
-        })
+        let mut caller = Caller::new(Face::Recut, Vec::new());
+        caller.set("HOME", "/home/me");
+        caller.set("RECUT_CONFIG", path);
+        for (name, value) in variables {
+            caller.set(name, value);
+        }
+        Settings::load_for(&caller)
     }
 
     #[test]
@@ -182,7 +287,7 @@ mod tests {
         assert_eq!(settings.dir, PathBuf::from("/home/me/.cache/recut"));
         assert_eq!(
             (settings.mode, settings.max_size, settings.watch),
-            (Mode::Code, 20 << 30, true)
+            (Mode::Code, DEFAULT_MAX_SIZE, true)
         );
     }
 

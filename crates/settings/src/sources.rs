@@ -1,78 +1,74 @@
-//! The environment and the TOML file.
+//! Where the value of each setting comes from.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
 
-use crate::{Error, Shown, values};
+use crate::text_file::TextFile;
+use crate::toml_file::{self, Item, Lines, Value};
+use crate::{Caller, Error, Shown, values};
+
+/// What recut keeps to inside a folder of ccache or sccache.
+pub(crate) const OWN_SUBFOLDER: &str = "recut";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     Default,
+    CommandLine,
     Variable(String),
-    File(PathBuf),
+    /// With the line.
+    File(PathBuf, usize),
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Default => write!(out, "default"),
+            Self::CommandLine => write!(out, "command line"),
             Self::Variable(name) => write!(out, "environment variable {name}"),
-            Self::File(path) => write!(out, "file {}", path.display()),
+            Self::File(path, line) => write!(out, "file {}, line {line}", path.display()),
         }
     }
+}
+
+/// A setting of ccache or sccache, under recut's key and in recut's spelling.
+#[derive(Clone, Debug)]
+pub(crate) struct Borrowed {
+    pub key: &'static str,
+    pub text: OsString,
+    pub origin: Origin,
 }
 
 pub(crate) struct Sources<'a> {
-    variable: &'a dyn Fn(&str) -> Option<OsString>,
-    file: Option<PathBuf>,
-    table: toml::Table,
+    caller: &'a Caller,
+    /// The first of a key wins.
+    borrowed: Vec<Borrowed>,
+    items: Vec<Item>,
     shown: Vec<Shown>,
+    is_last_borrowed: bool,
 }
 
 impl<'a> Sources<'a> {
-    pub fn open(variable: &'a dyn Fn(&str) -> Option<OsString>) -> Result<Self, Error> {
-        let mut sources = Self {
-            variable,
-            file: None,
-            table: toml::Table::new(),
+    pub fn open(
+        caller: &'a Caller,
+        borrowed: Vec<Borrowed>,
+        file: Option<&Path>,
+    ) -> Result<Self, Error> {
+        let items = match file {
+            Some(path) => toml_file::parse(&TextFile::read(path)?, Lines::Public)?,
+            None => Vec::new(),
+        };
+        Ok(Self {
+            caller,
+            borrowed,
+            items,
             shown: Vec::new(),
-        };
-        let named = sources.non_empty("RECUT_CONFIG").map(PathBuf::from);
-        let usual = || {
-            Some(
-                sources
-                    .user_folder("XDG_CONFIG_HOME", ".config")?
-                    .join("recut/config.toml"),
-            )
-        };
-        sources.file = named.or_else(usual);
-        if let Some(path) = &sources.file {
-            sources.table = read_table(path).map_err(|problem| Error::BadFile {
-                path: path.clone(),
-                problem,
-            })?;
-        }
-        Ok(sources)
-    }
-
-    pub fn file_path(&self) -> Option<PathBuf> {
-        self.file.clone()
+            is_last_borrowed: false,
+        })
     }
 
     pub fn home(&self) -> Option<PathBuf> {
-        self.non_empty("HOME")
-            .map(PathBuf::from)
-            .or_else(std::env::home_dir)
-    }
-
-    /// An XDG base folder.
-    pub fn user_folder(&self, variable: &str, under_home: &str) -> Option<PathBuf> {
-        let named = self
-            .non_empty(variable)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute());
-        named.or_else(|| Some(self.home()?.join(under_home)))
+        self.caller.home()
     }
 
     /// The value of `key`. `parse` fails with a description of what it expects.
@@ -82,70 +78,66 @@ impl<'a> Sources<'a> {
         default: impl Into<OsString>,
         parse: impl Fn(&OsStr) -> Result<T, &'static str>,
     ) -> Result<T, Error> {
-        let name = format!("RECUT_{}", key.to_ascii_uppercase());
-        let (text, origin) = match (self.non_empty(&name), self.table.remove(key)) {
-            (Some(text), _) => (text, Origin::Variable(name)),
-            (None, Some(value)) if key == "dir" && !value.is_str() => {
-                let (value, origin) = (spell(&value), self.file_origin());
-                return Err(Error::BadValue {
-                    key,
-                    value,
-                    origin,
-                    expected: "a path in quotes",
-                });
+        let name = own_variable(key);
+        let variable = self.non_empty(&name);
+        let item = self.take_item(key);
+        let borrowed = self.borrowed.iter().find(|borrowed| borrowed.key == key);
+        let borrowed = borrowed.filter(|it| it.origin == Origin::CommandLine || variable.is_none());
+        self.is_last_borrowed = borrowed.is_some();
+        let (text, origin) = match (borrowed, variable, item) {
+            (Some(borrowed), ..) => (borrowed.text.clone(), borrowed.origin.clone()),
+            (_, Some(text), _) => (text, Origin::Variable(name)),
+            (.., Some(item)) if key == "dir" && !matches!(item.value, Value::Text(_)) => {
+                return Err(bad_item(key, item, "a path in quotes"));
             }
-            (None, Some(value)) => (spell(&value).into(), self.file_origin()),
-            (None, None) => (default.into(), Origin::Default),
+            (.., Some(item)) => (item.value.spell().into(), item.origin),
+            (.., None) => (default.into(), Origin::Default),
         };
-        let value = text.to_string_lossy().into_owned();
-        match parse(&text) {
-            Ok(parsed) => {
-                let key = key.to_owned();
-                self.shown.push(Shown { key, value, origin });
-                Ok(parsed)
-            }
-            Err(expected) => Err(Error::BadValue {
-                key,
-                value,
-                origin,
-                expected,
-            }),
-        }
+        let parsed = parse(&text).map_err(|expected| Error::bad(key, &text, &origin, expected))?;
+        self.shown.push(Shown {
+            key: key.to_owned(),
+            value: text.to_string_lossy().into_owned(),
+            origin,
+        });
+        Ok(parsed)
     }
 
     /// A table of the file from folders to commands. No variable stands for it.
     pub fn take_commands(&mut self, key: &'static str) -> Result<Vec<(OsString, String)>, Error> {
-        let origin = self.file_origin();
-        let bad = |value: String, expected| Error::BadValue {
-            key,
-            value,
-            origin: origin.clone(),
-            expected,
-        };
-        let table = match self.table.remove(key) {
+        let table = match self.take_item(key) {
             None => return Ok(Vec::new()),
-            Some(toml::Value::Table(table)) => table,
-            Some(other) => return Err(bad(spell(&other), "a table of \"folder\" = \"command\"")),
+            Some(Item {
+                value: Value::Table(table),
+                ..
+            }) => table,
+            Some(other) => return Err(bad_item(key, other, "a table of \"folder\" = \"command\"")),
         };
         let mut commands = Vec::new();
-        for (name, command) in table {
-            let toml::Value::String(command) = command else {
-                return Err(bad(spell(&command), "a command in quotes"));
+        for item in table {
+            let Value::Text(command) = &item.value else {
+                return Err(bad_item(key, item, "a command in quotes"));
             };
+            let name = Path::new(&item.key);
             // A relative path would name another tree in each working folder.
-            let folder = match Path::new(&name).is_absolute() || Path::new(&name).starts_with("~") {
+            let folder = match name.is_absolute() || name.starts_with("~") {
                 true => values::folder(name.as_ref(), self.home().as_deref()),
                 false => Err("an absolute path, or one that starts with ~"),
             };
-            let folder = folder.map_err(|expected| bad(name.clone(), expected))?;
+            let folder = folder
+                .map_err(|expected| Error::bad(key, name.as_ref(), &item.origin, expected))?;
+            commands.push((folder.into(), command.clone()));
             self.shown.push(Shown {
-                key: format!("{key}.{name:?}"),
+                key: format!("{key}.{:?}", item.key),
                 value: command.clone(),
-                origin: origin.clone(),
+                origin: item.origin,
             });
-            commands.push((folder.into(), command));
         }
         Ok(commands)
+    }
+
+    fn take_item(&mut self, key: &str) -> Option<Item> {
+        let at = self.items.iter().position(|item| item.key == key)?;
+        Some(self.items.remove(at))
     }
 
     /// Where the value that was taken last came from.
@@ -153,46 +145,34 @@ impl<'a> Sources<'a> {
         self.shown.last().map_or(&Origin::Default, |it| &it.origin)
     }
 
+    /// Whether the value that was taken last is a setting of ccache or sccache.
+    pub fn is_last_borrowed(&self) -> bool {
+        self.is_last_borrowed
+    }
+
     /// Fails if the file holds a key that was not taken.
-    pub fn finish(self) -> Result<Vec<Shown>, Error> {
-        match self.table.iter().next() {
-            Some((key, value)) => Err(Error::UnknownKey {
-                key: key.clone(),
-                value: spell(value),
-                origin: self.file_origin(),
+    pub fn finish(mut self) -> Result<Vec<Shown>, Error> {
+        match self.items.pop() {
+            Some(Item {
+                key, value, origin, ..
+            }) => Err(Error::UnknownKey {
+                key,
+                value: value.spell(),
+                origin,
             }),
             None => Ok(self.shown),
         }
     }
 
-    fn file_origin(&self) -> Origin {
-        self.file.clone().map_or(Origin::Default, Origin::File)
-    }
-
     pub fn non_empty(&self, name: &str) -> Option<OsString> {
-        (self.variable)(name).filter(|value| !value.is_empty())
+        self.caller.non_empty(name).map(Into::into)
     }
 }
 
-fn read_table(path: &Path) -> Result<toml::Table, String> {
-    use io::ErrorKind::{NotADirectory, NotFound};
-    let text = match fs::read_to_string(path) {
-        Ok(text) => text,
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {
-            return Ok(toml::Table::new());
-        }
-        Err(error) => return Err(error.to_string()),
-    };
-    let parsed = text.trim_start_matches('\u{feff}').parse();
-    parsed.map_err(|error: toml::de::Error| error.to_string().trim_end().to_owned())
+pub(crate) fn own_variable(key: &str) -> String {
+    format!("RECUT_{}", key.to_ascii_uppercase())
 }
 
-fn spell(value: &toml::Value) -> String {
-    match value {
-        toml::Value::String(text) => text.clone(),
-        toml::Value::Integer(number) => number.to_string(),
-        toml::Value::Float(number) => number.to_string(),
-        toml::Value::Boolean(switch) => switch.to_string(),
-        other => format!("<{}>", other.type_str()),
-    }
+fn bad_item(key: &'static str, item: Item, expected: &'static str) -> Error {
+    Error::bad(key, item.value.spell().as_ref(), &item.origin, expected)
 }

@@ -74,7 +74,7 @@ pub(crate) fn size(text: &OsStr) -> Parsed<u64> {
     Ok((number * base.powi(power as i32)).round() as u64)
 }
 
-pub(crate) fn duration(text: &OsStr) -> Parsed<Duration> {
+pub fn duration(text: &OsStr) -> Result<Duration, &'static str> {
     const EXPECTED: &str = "seconds, or a time such as 90s, 10m or 3h";
     let text = lowercase(text);
     let seconds = match number_and_unit(&text).ok_or(EXPECTED)? {
@@ -99,6 +99,18 @@ pub(crate) fn folder(text: &OsStr, home: Option<&Path>) -> Parsed<PathBuf> {
     };
     let absolute = std::path::absolute(path).map_err(|_| "an absolute path")?;
     Ok(absolute.components().collect())
+}
+
+/// A daemon goes by its folder's name, so `../cache` is to be one name from every build folder.
+pub(crate) fn without_parent_steps(path: PathBuf) -> PathBuf {
+    let resolved = path
+        .ancestors()
+        .find(|it| it.ends_with(".."))
+        .and_then(|start| {
+            let rest = path.strip_prefix(start).ok()?;
+            Some(start.canonicalize().ok()?.iter().chain(rest).collect())
+        });
+    resolved.unwrap_or(path)
 }
 
 /// A list like `PATH`, made absolute.

@@ -12,6 +12,8 @@
 //! | 39 | 8 | the length of the plain body, little-endian |
 //! | 47 | | the body |
 
+use std::io::Read;
+
 use blake3::Hash;
 
 use crate::Kind;
@@ -66,6 +68,14 @@ pub(crate) fn open(kind: Kind, key: &Hash, mut file: Vec<u8>) -> Option<Vec<u8>>
     (value.len() == length).then_some(value)
 }
 
+/// How long the file would be with a plain body, by its header alone.
+pub(crate) fn plain_size(mut file: impl Read) -> Option<u64> {
+    let mut header = [0; BODY_FROM];
+    file.read_exact(&mut header).ok()?;
+    let length = u64::from_le_bytes(*header.strip_prefix(MAGIC)?.last_chunk()?);
+    (length <= LARGEST_VALUE as u64).then(|| BODY_FROM as u64 + length)
+}
+
 fn checksum(kind: Kind, key: &Hash, checked: &[u8]) -> Hash {
     blake3::Hasher::new()
         .update(kind.name.as_bytes())
@@ -89,6 +99,10 @@ mod tests {
         for value in [b"short".to_vec(), b"compressible ".repeat(1000)] {
             let file = seal(KIND, &key, &value);
             assert!(file.len() < 200);
+            assert_eq!(
+                plain_size(&file[..]),
+                Some((BODY_FROM + value.len()) as u64)
+            );
             assert_eq!(open(KIND, &key, file.clone()), Some(value));
             for at in 0..file.len() {
                 assert_eq!(open(KIND, &key, file[..at].to_vec()), None, "cut at {at}");

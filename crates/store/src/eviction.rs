@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::{Store, TEMPORARY_SUFFIX};
+use crate::{Store, TEMPORARY_SUFFIX, envelope};
 
 /// A temporary file this old has lost its writer.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
@@ -15,30 +15,65 @@ struct StoredFile {
     used: SystemTime,
 }
 
-impl Store {
-    /// The total length of the stored files, by looking at each.
-    pub fn measure(&self) -> u64 {
-        self.files().iter().map(|file| file.size).sum()
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Amount {
+    pub bytes: u64,
+    pub files: usize,
+}
+
+impl Amount {
+    fn of(files: &[StoredFile]) -> Self {
+        Self {
+            bytes: files.iter().map(|file| file.size).sum(),
+            files: files.len(),
+        }
     }
 
-    /// If more than `max_size` is stored, removes the least recently used files until a tenth of
-    /// it is free. Returns the size that is left.
-    pub fn evict(&self, max_size: u64) -> u64 {
+    pub fn exceeds(self, limit: Self) -> bool {
+        self.bytes > limit.bytes || self.files > limit.files
+    }
+}
+
+impl Store {
+    /// All that is stored, by looking at each file.
+    pub fn measure(&self) -> Amount {
+        Amount::of(&self.files())
+    }
+
+    /// The stored bytes, and how many they would be without compression.
+    pub fn compression(&self) -> (u64, u64) {
+        let files = self.files();
+        let plain = |file: &StoredFile| {
+            let opened = fs::File::open(&file.path).ok();
+            opened.and_then(envelope::plain_size).unwrap_or(file.size)
+        };
+        (Amount::of(&files).bytes, files.iter().map(plain).sum())
+    }
+
+    /// Removes the files that were last used before `cutoff`. If more than `limit` is stored, also
+    /// removes the least recently used until a tenth of it is free. Returns what is left, and
+    /// what was removed.
+    pub fn evict(&self, limit: Amount, cutoff: Option<SystemTime>) -> (Amount, Amount) {
         let mut files = self.files();
-        let mut size: u64 = files.iter().map(|file| file.size).sum();
-        if size <= max_size {
-            return size;
+        let (mut left, mut removed) = (Amount::of(&files), Amount::default());
+        let mut goal = limit;
+        if left.bytes > limit.bytes {
+            goal.bytes -= limit.bytes / 10;
+        }
+        if left.files > limit.files {
+            goal.files -= limit.files / 10;
         }
         files.sort_unstable_by_key(|file| file.used);
         for file in files {
-            if size <= max_size - max_size / 10 {
+            if !left.exceeds(goal) && cutoff.is_none_or(|cutoff| file.used >= cutoff) {
                 break;
             }
             if fs::remove_file(&file.path).is_ok() || !file.path.exists() {
-                size -= file.size;
+                (left.bytes, left.files) = (left.bytes - file.size, left.files - 1);
+                (removed.bytes, removed.files) = (removed.bytes + file.size, removed.files + 1);
             }
         }
-        size
+        (left, removed)
     }
 
     fn files(&self) -> Vec<StoredFile> {
@@ -98,13 +133,20 @@ mod tests {
         }
         store.touch(KIND, &keys[0]);
 
-        assert_eq!(store.evict(10_000), 10_000);
-        assert_eq!(store.evict(5_000), 4_000);
-        let kept: Vec<_> = (0..10)
-            .filter(|&at| store.get(KIND, &keys[at]).is_some())
-            .collect();
-        assert_eq!(kept, [0, 7, 8, 9]);
-        assert_eq!(store.evict(0), 0);
-        assert_eq!(store.measure(), 0);
+        let left = |bytes, files, cutoff| store.evict(Amount { bytes, files }, cutoff).0.bytes;
+        let kept = || -> Vec<_> {
+            (0..10)
+                .filter(|&at| store.get(KIND, &keys[at]).is_some())
+                .collect()
+        };
+        assert_eq!(left(10_000, 10, None), 10_000);
+        assert_eq!(left(5_000, 10, None), 4_000);
+        assert_eq!(kept(), [0, 7, 8, 9]);
+        assert_eq!(left(5_000, 3, None), 3_000);
+        let cutoff = SystemTime::UNIX_EPOCH + Duration::from_secs(9);
+        assert_eq!(left(5_000, 3, Some(cutoff)), 2_000);
+        assert_eq!(kept(), [0, 9]);
+        assert_eq!(left(0, 10, None), 0);
+        assert_eq!(store.measure(), Amount::default());
     }
 }

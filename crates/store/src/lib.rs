@@ -14,6 +14,8 @@ use std::{fs, io};
 
 use blake3::Hash;
 
+pub use eviction::Amount;
+
 const TEMPORARY_SUFFIX: &str = "tmp";
 
 /// A family of stored files. Raise the version whenever the layout of their values changes.
@@ -126,7 +128,7 @@ mod tests {
         fs::remove_dir_all(folder.path().join("cache")).unwrap();
         assert_eq!(store.get(KIND, &key), None);
         let grown = store.put(KIND, &key, b"second").unwrap();
-        assert_eq!(store.measure(), grown as u64);
+        assert_eq!(store.measure().bytes, grown as u64);
         assert_eq!(store.put(KIND, &key, b"third").unwrap(), -1);
         assert_eq!(store.get(KIND, &key).unwrap(), b"third");
     }

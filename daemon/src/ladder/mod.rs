@@ -61,7 +61,7 @@ pub fn climb(
         },
         caller,
         tally: match caller {
-            Caller::Build { .. } => daemon.counters.tally(),
+            Caller::Build { .. } => daemon.counters.tally_for(call, options),
             Caller::Ahead(_) => Tally::default(),
         },
         cost: daemon

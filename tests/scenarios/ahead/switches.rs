@@ -81,7 +81,7 @@ fn the_settings_file_switches_a_running_daemon_off() {
     let project = by_default();
     assert!(works_ahead(&project, 2));
     project.write(project.config(), "ahead = false\n");
-    project.ask(&["status"]);
+    project.ask(&["start"]);
     project.write("value.h", value(3));
     project.wait();
     assert_eq!(project.stats().counter("ahead"), 1);

@@ -22,6 +22,9 @@ pub fn check_settings(findings: &mut Findings) -> Option<Daemon> {
     if settings.disable {
         findings.warning("`disable` is on, so nothing is cached", undo("disable"));
     }
+    for remark in &settings.remarks {
+        findings.warning(remark, "correct or remove that setting");
+    }
     if !settings.watch {
         findings.warning(
             "`watch` is off, so every request checks each input with stat",
@@ -46,22 +49,16 @@ fn note_bad_settings(error: &Error, findings: &mut Findings) {
         }
         Error::BadFile { path, .. } => format!("correct or remove {}", shell_word(path)),
         Error::NoCacheFolder => "export RECUT_DIR=/path/to/a/cache".to_owned(),
+        _ => "correct the setting".to_owned(),
     };
-    // The lines between these draw the place of a syntax error.
-    let message = error.to_string();
-    let mut lines = message.lines();
-    let ends: Vec<_> = [lines.next(), lines.next_back()]
-        .into_iter()
-        .flatten()
-        .collect();
-    findings.problem(format!("nothing is cached: {}", ends.join(": ")), remedy);
+    findings.problem(format!("nothing is cached: {error}"), remedy);
 }
 
 fn undo(key: &str, origin: &Origin) -> String {
     match origin {
         Origin::Variable(name) => format!("unset {name}"),
-        Origin::File(path) => format!("remove `{key}` from {}", shell_word(path)),
-        Origin::Default => format!("set RECUT_{}", key.to_uppercase()),
+        Origin::File(path, _) => format!("remove `{key}` from {}", shell_word(path)),
+        Origin::Default | Origin::CommandLine => format!("set RECUT_{}", key.to_uppercase()),
     }
 }
 

@@ -1,0 +1,146 @@
+//! `log_file`, `stats_log` and `debug`. Arguments stay out of them, as they may hold secrets.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Context;
+use recut_cmdline::Bypass;
+use recut_protocol::{Answer, Command, Decision, Request, RuntimeDir};
+use recut_settings::Settings;
+
+use super::counters::{Counters, UNCOUNTED, counter_for, timestamp};
+use super::{OWN_VERSION, config};
+use crate::client::{Client, IfAbsent};
+use crate::commands::output::printable;
+use crate::launcher::{Compiler, Ending};
+use crate::os;
+
+/// Adds a request to the logs that the settings ask for. A log that cannot be written is left out.
+pub fn record(
+    ended: &Result<Ending, Bypass>,
+    finer: Option<&str>,
+    compiler: &Compiler,
+    settings: &Settings,
+    runtime: &RuntimeDir,
+) {
+    let ccache = &settings.ccache;
+    let log_file = ccache
+        .path("log_file")
+        .filter(|_| ccache.value("log_file") != "syslog");
+    let (stats_log, is_debugging) = (ccache.path("stats_log"), ccache.is_on("debug"));
+    if (log_file.is_none() && stats_log.is_none() && !is_debugging) || finer == Some(UNCOUNTED) {
+        return;
+    }
+    let (source, object) = files(compiler);
+    let (own, reason) = match ended {
+        Err(reason) => (reason.name().to_owned(), format!("of `{}`", reason.name())),
+        Ok(_) => match decision(&source, settings, runtime) {
+            Some(decision) => (own_name(&decision), decision.cause + &decision.detail),
+            None => (
+                Bypass::DaemonUnavailable.name().to_owned(),
+                "the daemon was lost".to_owned(),
+            ),
+        },
+    };
+    let counter = finer.unwrap_or(counter_for(&own));
+    if let Some(path) = stats_log {
+        os::append(
+            &path,
+            &format!("# {}\n{counter}\n", printable(source.display())),
+        );
+    }
+    let lines = [
+        format!("=== recut {OWN_VERSION} ==="),
+        format!("Compiler: {}", compiler.program.display()),
+        format!("Source file: {}", source.display()),
+        format!("Object file: {}", object.display()),
+        format!("Because {reason}"),
+        format!("Result: {counter}"),
+    ];
+    let now = timestamp(Some(SystemTime::now()));
+    let stamp = format!("[{} {}]", os::local_time(now, c"%FT%T"), std::process::id());
+    let stamped = |line: &String| format!("{stamp} {}\n", printable(line));
+    if let Some(path) = log_file {
+        os::append(&path, &lines.iter().map(stamped).collect::<String>());
+    }
+    if is_debugging && let Some(path) = debug_file(&object, now, settings) {
+        let shown = config::lines(settings).map(|line| format!("Config: {line}"));
+        os::append(
+            &path,
+            &shown
+                .chain(lines)
+                .map(|it| stamped(&it))
+                .collect::<String>(),
+        );
+    }
+}
+
+/// The source and the object, guessed if the command is not understood.
+fn files(compiler: &Compiler) -> (PathBuf, PathBuf) {
+    if let Ok(invocation) = compiler.invocation() {
+        return (
+            os::path(&invocation.source).into(),
+            os::path(&invocation.output).into(),
+        );
+    }
+    let named = compiler.args.windows(2).rfind(|pair| pair[0] == "-o");
+    let named = named.map(|pair| Path::new(&pair[1]));
+    let mut operands = compiler.args.iter().map(Path::new);
+    let source = operands.rfind(|path| Some(*path) != named && path.is_file());
+    let usual = || Some(Path::new(source?.file_name()?).with_extension("o"));
+    let object = named.map(PathBuf::from).or_else(usual);
+    (
+        source.unwrap_or("".as_ref()).into(),
+        object.unwrap_or_default(),
+    )
+}
+
+fn decision(source: &Path, settings: &Settings, runtime: &RuntimeDir) -> Option<Decision> {
+    let source = Some(os::bytes(&source.canonicalize().ok()?).into());
+    let request = Request::Command(Command::Why { source });
+    match Client::ask(runtime, settings, &request, IfAbsent::Fail)
+        .ok()?
+        .1
+    {
+        Answer::Decisions(mut decisions) => decisions.pop(),
+        _ => None,
+    }
+}
+
+/// The rung, or the reason that the cause of a bypass quotes.
+fn own_name(decision: &Decision) -> String {
+    let quoted = decision.cause.split('`').nth(1);
+    let reason = quoted.filter(|_| decision.rung == "bypassed");
+    reason.unwrap_or(&decision.rung).to_owned()
+}
+
+fn debug_file(object: &Path, now: u64, settings: &Settings) -> Option<PathBuf> {
+    let mut path = std::path::absolute(object).ok()?;
+    if let Some(folder) = settings.ccache.path("debug_dir") {
+        let real = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+        path = folder.join(real.strip_prefix("/").ok()?);
+        fs::create_dir_all(path.parent()?).ok()?;
+    } else if path.starts_with("/dev") {
+        return None;
+    }
+    let time = os::local_time(now, c"%Y%m%d_%H%M%S");
+    Some(path.with_added_extension(format!("{time}_{}.ccache-log", std::process::id())))
+}
+
+/// The counters of the `stats_log` file.
+pub fn count(settings: &Settings) -> anyhow::Result<Counters> {
+    let path = settings
+        .ccache
+        .path("stats_log")
+        .context("`stats_log` is not set")?;
+    let text = match fs::read(&path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let mut counters = Counters::of_calls();
+    for line in String::from_utf8_lossy(&text).lines() {
+        counters.add(line.trim(), 1);
+    }
+    Ok(counters)
+}

@@ -1,0 +1,102 @@
+//! `recut shims DIR`: links through which builds find recut under other names.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, ensure};
+use clap::ValueHint;
+use recut_settings::Face;
+
+use crate::commands::output::Output;
+use crate::os;
+
+const TOOLS: [&str; 2] = ["ccache", "sccache"];
+const USUAL_COMPILERS: [&str; 7] = ["cc", "c++", "gcc", "g++", "clang", "clang++", "nvcc"];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where the links go; it is made if it is missing
+    #[arg(value_hint = ValueHint::DirPath)]
+    dir: PathBuf,
+    /// Stand in for only one of the two
+    #[arg(long, value_name = "TOOL", value_parser = TOOLS)]
+    only: Option<String>,
+    /// Also stand in for these compilers, or for the usual ones that are on PATH
+    #[arg(long, value_name = "NAME", num_args = 0.., value_delimiter = ',')]
+    compilers: Option<Vec<OsString>>,
+}
+
+pub fn make(arguments: &Arguments, out: &mut Output) -> anyhow::Result<()> {
+    let folder = std::path::absolute(&arguments.dir)?;
+    let recut = env::current_exe().context("cannot tell where recut is")?;
+    let tools = arguments
+        .only
+        .as_deref()
+        .map_or(TOOLS.to_vec(), |only| vec![only]);
+    let mut links: Vec<_> = (tools.iter())
+        .map(|tool| (folder.join(tool), recut.as_path()))
+        .collect();
+    for name in compilers(arguments.compilers.as_deref()) {
+        let is_name = Path::new(name).file_name() == Some(name)
+            && Face::named(name).is_none()
+            && !os::bytes(name).starts_with(b"recut");
+        ensure!(
+            is_name,
+            "`{}` is not the name of a compiler",
+            name.display()
+        );
+        // By way of the tool's link, so that they read its settings files.
+        links.push((folder.join(name), tools[0].as_ref()));
+    }
+    for (link, _) in &links {
+        ensure!(
+            is_free(link),
+            "{} exists and is no link to recut; nothing has been made",
+            link.display()
+        );
+    }
+    fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    for (link, target) in links {
+        os::put_link(target, &link).with_context(|| format!("cannot make {}", link.display()))?;
+        out.line(format_args!("{} -> {}", link.display(), target.display()));
+    }
+    if !search_path().any(|listed| listed == folder) {
+        out.line(format_args!(
+            "Put {} at the front of PATH.",
+            folder.display()
+        ));
+    }
+    Ok(())
+}
+
+fn search_path() -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    folders.into_iter()
+}
+
+fn compilers(asked: Option<&[OsString]>) -> Vec<&OsStr> {
+    let is_real = |path: PathBuf| os::is_executable_file(&path) && !os::is_own_program(&path);
+    let is_installed = |name: &&OsStr| search_path().any(|folder| is_real(folder.join(name)));
+    match asked {
+        Some([]) => USUAL_COMPILERS
+            .map(OsStr::new)
+            .into_iter()
+            .filter(is_installed)
+            .collect(),
+        names => names.into_iter().flatten().map(AsRef::as_ref).collect(),
+    }
+}
+
+/// Whether nothing is there, or a link that leads to a recut, which may since have moved.
+fn is_free(link: &Path) -> bool {
+    let leads_to_recut = |link: &Path| {
+        fs::read_link(link).is_ok_and(|to| to.ends_with("recut") || os::is_own_program(link))
+    };
+    let is_free_tool = |to: PathBuf| {
+        TOOLS.iter().any(|tool| to == Path::new(tool)) && leads_to_recut(&link.with_file_name(to))
+    };
+    link.symlink_metadata().is_err()
+        || leads_to_recut(link)
+        || fs::read_link(link).is_ok_and(is_free_tool)
+}
