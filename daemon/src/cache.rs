@@ -110,6 +110,11 @@ impl Cache {
         Ok(())
     }
 
+    /// The next eviction corrects the size.
+    pub fn remove(&self, kind: Kind, key: &Hash) {
+        self.store.remove(kind, key);
+    }
+
     /// Records a use. Returns whether the file exists.
     pub fn touch(&self, kind: Kind, key: &Hash) -> bool {
         self.store.touch(kind, key)

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use recut_cmdline::PreprocessPlan;
 use recut_protocol::os::{Stream, check_peer};
-use recut_protocol::{Report, Step, TrialPlan, Tried, frame};
+use recut_protocol::{Ran, Report, Scripts, Step, TrialPlan, Tried, frame};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -58,6 +58,14 @@ impl Link {
         self.send(&Step::Try { preprocess, trials })?;
         match self.receive()? {
             Report::Tried(tried) => Ok(tried),
+            _ => Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+
+    pub fn run_scripts(&self, scripts: Scripts) -> io::Result<Ran> {
+        self.send(&Step::Run(scripts))?;
+        match self.receive()? {
+            Report::Ran(ran) => Ok(ran),
             _ => Err(io::ErrorKind::InvalidData.into()),
         }
     }

@@ -6,6 +6,7 @@ mod bell;
 mod cache;
 mod commands;
 mod costs;
+mod cuda;
 mod daemon;
 mod decisions;
 mod direct;

@@ -110,16 +110,11 @@ fn resolved<'a>(input: &'a Input, folder: &[u8]) -> Cow<'a, Input> {
     }))
 }
 
-/// Sorted by path, with each path once.
 fn in_folder<'a>(general: impl IntoIterator<Item = &'a Input>, folder: &[u8]) -> Vec<Input> {
     let local = general
         .into_iter()
         .map(|it| resolved(it, folder).into_owned());
-    let mut inputs: Vec<_> = local.collect();
-    let is_read = |input: &Input| matches!(input.expected, Expectation::Contents { .. });
-    inputs.sort_by(|one, other| (&one.path, is_read(other)).cmp(&(&other.path, is_read(one))));
-    inputs.dedup_by(|later, first| later.path == first.path);
-    inputs
+    Input::sorted(local.collect())
 }
 
 /// Whether nothing about these inputs depends on where `folder` is.
@@ -131,7 +126,6 @@ fn is_self_contained<'a>(
     let (relative, absolute): (Vec<_>, Vec<_>) = general
         .into_iter()
         .partition(|it| relative_name(it).is_some());
-    let is_read = |input: &Input| matches!(input.expected, Expectation::Contents { .. });
     // Compilers notice when two names are one file, as they would not be elsewhere.
     let outside: FxHashSet<_> = absolute.iter().filter_map(|it| real_path(it)).collect();
     let is_settled = |input: &&Input| {
@@ -143,7 +137,7 @@ fn is_self_contained<'a>(
     relative.iter().all(is_settled)
         && !absolute
             .iter()
-            .any(|it| is_read(it) && is_mapped(portable, &it.path))
+            .any(|it| it.is_read() && is_mapped(portable, &it.path))
 }
 
 /// Whether the outputs say nothing of where they were made.

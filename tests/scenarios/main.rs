@@ -4,6 +4,7 @@ mod ahead;
 mod cache_folder;
 mod checkouts;
 mod commands;
+mod cuda;
 mod daemon;
 mod editing;
 mod faces;

@@ -15,4 +15,4 @@ pub use comparison::{Outcome, Tolerance};
 pub use daemon::{Frozen, Status};
 pub use sandbox::Sandbox;
 pub use stats::{Rung, Stats};
-pub use toolchain::{CLANG, GCC, TOOLCHAINS, Toolchain, find_program};
+pub use toolchain::{CLANG, GCC, TOOLCHAINS, Toolchain, find_program, tool};

@@ -31,3 +31,17 @@ pub fn find_program(name: &str) -> PathBuf {
         .find(|path| path.is_file())
         .unwrap_or_else(|| panic!("{name} is not installed: run scripts/setup test"))
 }
+
+/// A program that `scripts/setup test` has put in a folder of its own.
+pub fn tool(name: &str) -> PathBuf {
+    let home_cache = || Some(env::home_dir()?.join(".cache"));
+    let cache = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(home_cache);
+    let path = cache.unwrap().join(format!("recut-dev/{name}/bin/{name}"));
+    assert!(
+        path.is_file(),
+        "{name} is not installed: run scripts/setup test"
+    );
+    path
+}

@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use bstr::BString;
-use recut_cmdline::{BASE_DIRS, Bypass, Call, Environment, Invocation, expand_response_files};
+use recut_cmdline::{BASE_DIRS, Bypass, Call, Environment, Invocation, expand_files};
 use recut_settings::Settings;
 
 use super::compiler::Compiler;
@@ -18,7 +18,7 @@ pub fn describe(compiler: &Compiler, settings: Option<&Settings>) -> Result<Call
         .iter()
         .map(|arg| os::bytes(arg).into())
         .collect();
-    let invocation = invocation(&typed_args)?;
+    let invocation = invocation(os::bytes(&compiler.program), &typed_args)?;
     let environment = Environment::capture(|name| variable(name, settings))?;
     let depfile = invocation.depfile.iter().map(|depfile| &depfile.path);
     if !depfile
@@ -60,26 +60,26 @@ fn apply_base_dirs(mut call: Call) -> Result<Call, Bypass> {
     let identity = |path: &[u8]| os::identity(os::path(path));
     let is_same =
         |one: &[u8], other: &[u8]| identity(one).is_some_and(|it| identity(other) == Some(it));
-    let args = expanded(&call.typed_args)?;
+    let args = expand_files(&call.program, &call.typed_args, &read)?;
     let relative = call.relative_args(&args, &bases, &is_same);
     if relative != args && (args == call.typed_args || fits_in_command(&relative)) {
-        call.invocation = invocation(&relative)?;
+        call.invocation = invocation(&call.program, &relative)?;
         call.typed_args = relative;
     }
     Ok(call)
 }
 
-/// The command as it would be read now.
-pub fn invocation(typed_args: &[BString]) -> Result<Invocation, Bypass> {
-    Invocation::parse(&expanded(typed_args)?)
+/// Whether no response file has changed.
+pub fn reads_the_same(call: &Call) -> bool {
+    invocation(&call.program, &call.typed_args).as_ref() == Ok(&call.invocation)
 }
 
-fn expanded(typed_args: &[BString]) -> Result<Vec<BString>, Bypass> {
+pub fn invocation(program: &[u8], typed_args: &[BString]) -> Result<Invocation, Bypass> {
+    Invocation::read(program, typed_args, &read)
+}
+
+fn read(path: &[u8]) -> Option<Vec<u8>> {
     // Reading a pipe would leave nothing for the compiler.
-    let read = |path: &[u8]| {
-        os::path(path)
-            .is_file()
-            .then(|| fs::read(os::path(path)).ok())?
-    };
-    expand_response_files(typed_args, &read)
+    let path = os::path(path);
+    path.is_file().then(|| fs::read(path).ok())?
 }

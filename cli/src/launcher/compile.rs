@@ -1,6 +1,6 @@
 //! The real compile: the user's command untouched, with its output shown as it comes and kept.
 
-use std::process::{ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -29,14 +29,8 @@ pub fn compile(
     diversion: Option<Diversion>,
     side_outputs: Vec<BString>,
 ) -> io::Result<(ExitStatus, Compiled)> {
-    let (stdout, stdout_writer) = io::pipe()?;
-    let (stderr, stderr_writer): (_, Stdio) = match call.terminal {
-        Some(_) => os::pseudo_terminal().map(|(reader, writer)| (reader, writer.into()))?,
-        None => io::pipe().map(|(reader, writer)| (os::pipe_file(reader), writer.into()))?,
-    };
-    let mut captures = [os::pipe_file(stdout), stderr].map(Capture::silent);
     let mut command = compiler.command();
-    command.stdout(stdout_writer).stderr(stderr_writer);
+    let mut captures = captures(&mut command, call.terminal.is_some())?;
     let (object, depfile) = match diversion {
         Some(diversion) => {
             let args = shortened(diversion.args, &diversion.object)?;
@@ -65,8 +59,7 @@ pub fn compile(
     let duration = clock.elapsed();
 
     let is_interrupted = child.signalled.is_some() || status.code().is_none();
-    let reads_the_same = call::invocation(&call.typed_args).as_ref() == Ok(&call.invocation);
-    let ending = if is_interrupted || !reads_the_same {
+    let ending = if is_interrupted || !call::reads_the_same(call) {
         Ending::Disturbed
     } else if status.success() {
         read_outputs(&object, depfile.as_ref(), side_outputs, captures)
@@ -94,6 +87,16 @@ pub fn compile(
             trials,
         },
     ))
+}
+
+pub fn captures(command: &mut Command, is_on_terminal: bool) -> io::Result<[Capture; 2]> {
+    let (stdout, stdout_writer) = io::pipe()?;
+    let (stderr, stderr_writer): (_, Stdio) = match is_on_terminal {
+        true => os::pseudo_terminal().map(|(reader, writer)| (reader, writer.into()))?,
+        false => io::pipe().map(|(reader, writer)| (os::pipe_file(reader), writer.into()))?,
+    };
+    command.stdout(stdout_writer).stderr(stderr_writer);
+    Ok([os::pipe_file(stdout), stderr].map(Capture::silent))
 }
 
 fn read_outputs(

@@ -81,13 +81,19 @@ impl<'a> Compiler<'a> {
     /// The command as it would be read now, before any `base_dir`.
     pub fn invocation(&self) -> Result<Invocation, Bypass> {
         let args: Vec<_> = self.args.iter().map(|arg| os::bytes(arg).into()).collect();
-        super::call::invocation(&args)
+        super::call::invocation(os::bytes(&self.program), &args)
     }
 
     /// The compiler, without arguments.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
+        let mut command = self.helper(&self.program);
         os::set_first_argument(&mut command, &self.name);
+        command
+    }
+
+    /// A program that works for the compiler, so that a launcher in it knows to stand aside.
+    pub fn helper(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
         self.mark_as_entered(&mut command);
         command
     }

@@ -9,6 +9,7 @@ mod compile;
 mod compiler;
 mod deliver;
 mod preprocess;
+mod scripts;
 mod side_outputs;
 mod side_run;
 mod steps;

@@ -6,7 +6,7 @@ use recut_cmdline::Call;
 use recut_protocol::{Report, Step};
 
 use super::compiler::Compiler;
-use super::{compile, deliver, trial};
+use super::{compile, deliver, scripts, trial};
 use crate::os;
 
 /// How a request that the daemon has counted ends.
@@ -53,6 +53,7 @@ pub fn follow_steps(
                 ending = Some(Ending::Compiled(status));
                 Report::Compiled(Box::new(compiled))
             }
+            Step::Run(batch) => Report::Ran(scripts::run(compiler, call, &batch)),
             Step::Bypass => return Some(Ending::LeftToCompiler),
             Step::Finish { warning } => {
                 warning.into_iter().for_each(os::complain);

@@ -55,7 +55,9 @@ impl Call {
             |path: &[u8], base: &[u8]| path.starts_with(b"/") && route(base, path).0 == 0;
         let mut rewritten = Vec::with_capacity(args.len());
         for flag in classify(args, DRIVER) {
-            let path = flag.value();
+            // nvcc also takes `-isystem=PATH`.
+            let after_sign = flag.value().strip_prefix(b"=").filter(|_| self.is_nvcc());
+            let path = after_sign.unwrap_or(flag.value());
             if !self.names_input(&flag) || !bases.iter().any(|base| is_under(path, base)) {
                 rewritten.extend(flag.words().cloned());
                 continue;
@@ -65,7 +67,11 @@ impl Call {
             let relative = self.shortest_way(straight.as_ref().map_or(path, |it| it), is_same);
             match flag.next_word {
                 Some(_) => rewritten.extend([flag.word, relative]),
-                None => rewritten.push([flag.name(), &relative].concat().into()),
+                None => rewritten.push(
+                    [&flag.word[..flag.word.len() - path.len()], &relative]
+                        .concat()
+                        .into(),
+                ),
             }
         }
         rewritten

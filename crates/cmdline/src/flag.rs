@@ -74,6 +74,15 @@ pub struct Flag {
 }
 
 impl Flag {
+    pub(crate) fn new(role: Role, word: &[u8], value: Option<&[u8]>) -> Self {
+        Self {
+            role,
+            word: word.into(),
+            next_word: value.map(Into::into),
+            name_length: word.len(),
+        }
+    }
+
     pub fn name(&self) -> &[u8] {
         &self.word[..self.name_length]
     }

@@ -12,6 +12,7 @@ pub enum Language {
     Cxx,
     /// Assembly that goes through the preprocessor.
     Assembly,
+    Cuda,
 }
 
 impl Language {
@@ -19,6 +20,7 @@ impl Language {
         match name {
             b"c" | b"c-header" => Some(Self::C),
             b"c++" | b"c++-header" | b"c++-module" => Some(Self::Cxx),
+            b"cuda" => Some(Self::Cuda),
             b"assembler-with-cpp" => Some(Self::Assembly),
             _ => None,
         }
@@ -29,6 +31,7 @@ impl Language {
             b".c" | b".h" => Some(Self::C),
             b".hh" | b".hpp" | b".hxx" | b".cppm" | b".ccm" | b".cxxm" => Some(Self::Cxx),
             b".cc" | b".cp" | b".cpp" | b".cxx" | b".c++" | b".C" | b".CPP" => Some(Self::Cxx),
+            b".cu" => Some(Self::Cuda),
             b".S" | b".sx" => Some(Self::Assembly),
             _ => None,
         }
@@ -76,6 +79,15 @@ impl Invocation {
             flag.role = settle_role(flag)?;
         }
         let source = only_source(&all)?;
+        Self::assemble(all, source, precompiles)
+    }
+
+    /// Takes the outputs out of flags whose roles are settled.
+    pub(crate) fn assemble(
+        mut all: Vec<Flag>,
+        source: BString,
+        precompiles: Option<Bypass>,
+    ) -> Result<Self, Bypass> {
         let output = match all
             .iter()
             .filter(|flag| flag.role == Role::Output)

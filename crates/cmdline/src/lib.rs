@@ -5,11 +5,14 @@
 
 mod base_dir;
 mod bypass;
+mod clang_cuda;
 pub mod depfile;
+mod dialect;
 mod environment;
 mod flag;
 mod invocation;
 mod keys;
+mod nvcc;
 mod portable;
 mod preprocess;
 mod probe;
@@ -22,6 +25,7 @@ mod tables;
 
 pub use base_dir::relative_path;
 pub use bypass::Bypass;
+pub use dialect::expand_files;
 pub use environment::{
     BASE_DIRS, EXTRA_FILES, Environment, HASH_DIR_OFF, NAMESPACE, PROBE_HIDDEN_VARIABLES,
 };

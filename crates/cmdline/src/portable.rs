@@ -5,7 +5,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::environment::HASH_DIR_OFF;
 use crate::tables::listed;
-use crate::{Call, Family, Flag, Probe, Role};
+use crate::{Call, Family, Flag, Language, Probe, Role};
 
 /// With these, the folder may reach an output in a form that no search of its bytes would find.
 #[rustfmt::skip]
@@ -13,7 +13,7 @@ const TIED_TO_FOLDER: &[&str] = &[
     "-flto*", "-fembed-bitcode*", "--coverage", "-coverage*", "-ftest-coverage", "-fcoverage-mapping",
     "-fprofile-a*", "-fprofile-g*", "-fprofile-i*", "-fprofile-s*", "-fprofile-u*", "-fcs-profile*",
     "-fauto-profile*", "-fbranch-probabilities", "-fmemory-profile*", "-gsplit-dwarf*",
-    "-split-dwarf*", "-fmodule*", "-include-pch", "-emit-pch", "-fcanon-prefix-map", "-cuid*",
+    "-split-dwarf*", "-fmodule*", "-include-pch", "-emit-pch", "-fcanon-prefix-map",
     "-fdiagnostics-absolute-paths", "-fdiagnostics-format=*",
 ];
 
@@ -91,7 +91,9 @@ impl Call {
         let names_other_folder = |flag: &Flag| {
             flag.name() == b"-fdebug-compilation-dir=" && flag.value() != self.logical_folder
         };
-        let records_folder = flags().any(is_assembler_debug)
+        // nvcc puts a hash of the source's path into names.
+        let records_folder = probe.language == Language::Cuda
+            || flags().any(is_assembler_debug)
             || probe.slice_traits.debug_info
                 && !hides_folder
                 && !probe.backend_flags.iter().any(names_other_folder);

@@ -17,6 +17,8 @@ pub struct PreprocessPlan {
     pub depfile: Option<BString>,
     family: Family,
     date_is_fixed: bool,
+    /// Flags that choose one of several passes over the source.
+    pass: Vec<BString>,
 }
 
 impl PreprocessPlan {
@@ -31,6 +33,25 @@ impl PreprocessPlan {
             depfile: None,
             family: probe.family,
             date_is_fixed,
+            pass: Vec::from_iter(
+                probe
+                    .architectures
+                    .first()
+                    .map(|_| "--cuda-host-only".into()),
+            ),
+        }
+    }
+
+    pub fn for_device(&self, architecture: &[u8]) -> Self {
+        let only = [b"--offload-arch=", architecture].concat().into();
+        Self {
+            output: [&self.output, &b"."[..], architecture].concat().into(),
+            pass: vec![
+                "--cuda-device-only".into(),
+                "--no-offload-arch=all".into(),
+                only,
+            ],
+            ..self.clone()
         }
     }
 
@@ -45,6 +66,7 @@ impl PreprocessPlan {
         let mut args: Vec<BString> = self.time_markers(invocation).collect();
         args.extend(flags.flat_map(Flag::words).filter_map(without_errors));
         args.extend(["-E", "-dD", "-Wp,-v", "-Wno-builtin-macro-redefined"].map(Into::into));
+        args.extend_from_slice(&self.pass);
         if self.family == Family::Clang {
             args.push("-Qunused-arguments".into());
         }

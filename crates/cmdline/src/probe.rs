@@ -10,7 +10,7 @@ use crate::keys::KeyWriter;
 use crate::portable::without_folder_in;
 use crate::response::split_quoted;
 use crate::tables::{CLANG_BACKEND, GCC_BACKEND, listed};
-use crate::{Bypass, Call, Flag, Language, Precompiled, Role, SliceTraits, side_files};
+use crate::{Bypass, Call, Flag, Language, Precompiled, Role, SliceTraits, clang_cuda, side_files};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Family {
@@ -32,6 +32,8 @@ pub struct Probe {
     /// The flags of the compiler proper.
     pub backend_flags: Vec<Flag>,
     pub slice_traits: SliceTraits,
+    /// The devices that Clang compiles CUDA for.
+    pub architectures: Vec<BString>,
     pub(crate) records_command: bool,
     /// The object's name is in a result, or says where other files are.
     pub(crate) names_output: bool,
@@ -50,11 +52,12 @@ impl Probe {
             .iter()
             .find_map(|line| version(line))
             .ok_or(Bypass::UnknownCompiler)?;
-        let commands: Vec<Vec<BString>> = commands
+        let mut commands: Vec<Vec<BString>> = commands
             .into_iter()
             .filter(|line| line.trim_ascii() != b"(in-process)" && !line.trim_ascii().is_empty())
             .map(|line| split_quoted(line).ok_or(Bypass::UnknownCompiler))
             .collect::<Result<_, _>>()?;
+        let architectures = clang_cuda::take_architectures(call, &mut commands)?;
         let (backend, later) = commands.split_first().ok_or(Bypass::UnknownCompiler)?;
         let tables = match family {
             Family::Gcc => GCC_BACKEND,
@@ -62,12 +65,15 @@ impl Probe {
         };
         let backend_flags = classify(&backend[1..], tables);
         audit_backend(&backend_flags)?;
-        if later
-            .iter()
-            .flatten()
-            .any(|word| listed(&["-a*", "--MD*", "@*"], word))
-        {
-            return Err(Bypass::SideOutput);
+        for command in later {
+            if command.get(1).is_some_and(|word| word == "-cc1") {
+                audit_backend(&classify(&command[1..], tables))?;
+            } else if command
+                .iter()
+                .any(|word| listed(&["-a*", "--MD*", "@*"], word))
+            {
+                return Err(Bypass::SideOutput);
+            }
         }
         let language = language(family, &backend[0], &backend_flags)?;
 
@@ -122,7 +128,10 @@ impl Probe {
             portable_digest: portable_digest.finish(),
             programs: commands.iter().map(|command| command[0].clone()).collect(),
             slice_traits: SliceTraits::of(&call.invocation, &backend_flags, family, language),
-            records_command: with(Role::RecordsCommand).next().is_some(),
+            // Clang names a CUDA unit by a hash of its arguments.
+            records_command: with(Role::RecordsCommand).next().is_some()
+                || language == Language::Cuda,
+            architectures,
             names_output,
             side_extensions,
             makes,
@@ -130,6 +139,12 @@ impl Probe {
             notes: notes.into_iter().map(Into::into).collect(),
             backend_flags,
         })
+    }
+
+    /// Makes the probe of a host compiler stand for nvcc.
+    pub fn become_cuda(&mut self) {
+        self.language = Language::Cuda;
+        self.slice_traits.off = Some("CUDA".into());
     }
 
     /// The rest of each line that starts with `label`, such as `COLLECT_GCC=`.

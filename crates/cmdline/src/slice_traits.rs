@@ -42,6 +42,7 @@ impl SliceTraits {
         let mut traits = Self {
             off: match language {
                 Language::Assembly => Some("assembly".into()),
+                Language::Cuda => Some("CUDA".into()),
                 _ => culprit.map(|flag| flag.word.clone()),
             },
             ..Self::default()

@@ -127,6 +127,11 @@ const CLANG: Table = &[
         "-fxray-always-instrument=*", "-fxray-never-instrument=*", "-fbasic-block-sections=list*",
         "-frandomize-layout-seed-file=*", "-fapinotes*", "-fembed-offload-object=*",
         "--warning-suppression-mappings=*"]),
+    (Plain, &["--cuda-gpu-arch=*", "--no-cuda-gpu-arch=*", "--offload-arch=*", "--no-offload-arch=*",
+        "--cuda-path=*", "--cuda-path-ignore-env", "--ptxas-path=*", "--cuda-include-ptx=*",
+        "--no-cuda-include-ptx=*", "--no-cuda-version-check", "--cuda-noopt-device-debug",
+        "-nocudainc", "-nocudalib", "-nogpuinc", "-nogpulib"]),
+    (ToBackend, &["-Xcuda-ptxas@", "-Xcuda-fatbinary@"]),
     (Refused(Offloading), &["--offload*", "--cuda*", "-fopenmp-targets=*", "-fsycl*", "-arch@"]),
 ];
 
@@ -142,11 +147,13 @@ const GCC_CC1: Table = &[
 /// What Clang's driver adds when it runs `-cc1` or `-cc1as`.
 #[rustfmt::skip]
 const CLANG_CC1: Table = &[
-    (Output, &["-main-file-name@", "-object-file-name=*"]),
+    (Output, &["-main-file-name@", "-object-file-name=*", "-fcuda-include-gpubinary@", "-cuid=*",
+        // Of ptxas and fatbinary.
+        "--output-file@", "--create@", "--image=*", "--image3=*"]),
     (Plain, &["-E", "-disable-*", "-discard-value-names", "-debug-info-kind=*", "-dwarf-*",
         "-debugger-tuning=*", "-debug-forward-template-params", "-default-function-attr@", "-dD",
         "-mrelocation-model@", "-ferror-limit@", "-filetype@", "-target-feature@"]),
-    (ToolchainFile, &["-fsanitize-system-ignorelist=*"]),
+    (ToolchainFile, &["-fsanitize-system-ignorelist=*", "-mlink-builtin-bitcode@"]),
     (RecordsCommand, &["-record-command-line@", "-dwarf-debug-flags@"]),
     (NoSlices, &["-debug-info-macro", "--compress-debug-sections*", "-mllvm@",
         "-debug-info-kind=unused-types", "-fprofile-instrument=*", "-fprofile-instrument-path=*",

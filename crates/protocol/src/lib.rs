@@ -11,6 +11,7 @@ mod messages;
 mod options;
 pub mod os;
 mod runtime_dir;
+mod scripts;
 pub mod spill;
 mod stats;
 
@@ -20,6 +21,7 @@ pub use decision::{Decision, Span};
 pub use messages::*;
 pub use options::Options;
 pub use runtime_dir::{RuntimeDir, ahead_folder};
+pub use scripts::*;
 pub use stats::{Outcome, Savings, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.

@@ -6,7 +6,7 @@ use bstr::BString;
 use recut_cmdline::{Call, PreprocessPlan, SearchPath};
 use serde::{Deserialize, Serialize};
 
-use crate::Command;
+use crate::{Command, Ran, Scripts};
 
 /// The first message on a connection is a `(Request, Options, recut_settings::Ahead)`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,6 +51,8 @@ pub enum Step {
         /// Files that it may write besides the object and the depfile.
         side_outputs: Vec<BString>,
     },
+    /// Run these in place of the compiler, and send [`Report::Ran`].
+    Run(Scripts),
     /// Become the compiler. The request has been counted. In the background: exit.
     Bypass,
     /// Print the warning and exit as the compiler did.
@@ -72,6 +74,7 @@ pub enum Report {
     Probed(Option<BString>),
     NotDelivered,
     Tried(Tried),
+    Ran(Ran),
     Compiled(Box<Compiled>),
 }
 

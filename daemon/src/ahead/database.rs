@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
 use parking_lot::Mutex;
-use recut_cmdline::{Invocation, expand_response_files};
+use recut_cmdline::Invocation;
 use recut_settings::Mode;
 use recut_store::Kind;
 use serde::{Deserialize, Serialize};
@@ -259,7 +259,6 @@ fn parse(recipe: &Recipe) -> Result<Invocation, String> {
             .is_file()
             .then(|| fs::read(os::path(&path)).ok())?
     };
-    expand_response_files(&recipe.args, &read)
-        .and_then(|args| Invocation::parse(&args))
+    Invocation::read(&recipe.program, &recipe.args, &read)
         .map_err(|reason| format!("cannot be cached (`{}`)", reason.name()))
 }

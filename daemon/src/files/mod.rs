@@ -99,6 +99,23 @@ impl Input {
         })
     }
 
+    pub fn is_read(&self) -> bool {
+        matches!(self.expected, Expectation::Contents { .. })
+    }
+
+    /// By path, without what another says too.
+    pub fn sorted(mut inputs: Vec<Self>) -> Vec<Self> {
+        inputs
+            .sort_by(|one, other| (&one.path, other.is_read()).cmp(&(&other.path, one.is_read())));
+        inputs.dedup_by(|later, first| {
+            later == first
+                || later.path == first.path
+                    && first.is_read()
+                    && matches!(later.expected, Expectation::Exists { .. })
+        });
+        inputs
+    }
+
     pub fn contents(path: &[u8], file: &File, digest: Hash) -> Self {
         Self {
             path: path.into(),

@@ -62,6 +62,20 @@ pub struct Recorded {
     pub lineage: Lineage,
 }
 
+impl Recorded {
+    /// With the inputs of another pass over the same source.
+    pub fn joined(self, other: Self, view: &View) -> Result<Self, Bypass> {
+        let inputs = Input::sorted([self.inputs, other.inputs].concat());
+        let portable = self.portable_inputs.zip(other.portable_inputs);
+        Ok(Self {
+            vouch: view.vouch_for(&inputs).or(Err(Bypass::InputChanged))?,
+            inputs,
+            portable_inputs: portable.map(|(own, other)| Input::sorted([own, other].concat())),
+            ..self
+        })
+    }
+}
+
 /// `view` must have been taken after the run, and after any compile that it stands for.
 pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, Bypass> {
     if !run.text.starts_with(b"# ") {

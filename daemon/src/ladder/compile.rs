@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use bstr::BString;
-use recut_cmdline::{Bypass, PreprocessPlan};
+use recut_cmdline::{Bypass, Call, PreprocessPlan};
 use recut_protocol::{
     Compiled, Diversion, Ending, Outcome, Outputs, Preprocessed, Report, SideOutput, Step,
     TrialPlan,
@@ -17,6 +17,7 @@ use crate::direct::Made;
 use crate::files::View;
 use crate::inputs::{self, Lineage, Recorded};
 use crate::slices::{self, CurrentSources, Subject, Text};
+use crate::toolchain::Toolchain;
 use crate::traffic::{Admission, Room};
 use crate::{os, portable};
 
@@ -40,6 +41,12 @@ impl Printed {
 
 impl<'a> Request<'a> {
     pub(super) fn compile_and_store(&mut self, subject: &Subject) -> Result<(), Halt> {
+        if let Some(nvcc) = &subject.toolchain.nvcc {
+            return self.compile_in_steps(subject, nvcc);
+        }
+        if !subject.toolchain.probe.architectures.is_empty() {
+            return self.compile_with_device_passes(subject);
+        }
         let plan = self.preprocess_plan(subject)?;
         let compiled = self.compile(Outcome::Compiled, Some(plan.clone()), Vec::new())?;
         let printed = Printed::read(&plan, compiled.preprocessed);
@@ -141,29 +148,26 @@ impl<'a> Request<'a> {
     }
 
     fn note_cost(&mut self, compiled: &Compiled) {
-        self.peak_memory = compiled.peak_memory;
-        let cost = match (&compiled.ending, self.cost) {
-            // At idle priority, the time says more about the machine's load.
-            (Ending::Succeeded(_), Some(old)) if self.errand().is_some() => Cost {
-                time: old.time.min(compiled.duration),
-                peak_memory: compiled.peak_memory,
-            },
-            (Ending::Succeeded(_), _) => Cost {
-                time: compiled.duration,
-                peak_memory: compiled.peak_memory,
-            },
-            // It may have been killed for its size, and then needs at least that much.
-            (_, old)
-                if compiled.peak_memory
-                    > old.map_or_else(|| self.daemon.costs.likely_peak(), |it| it.peak_memory) =>
-            {
-                Cost {
-                    time: old.map_or(compiled.duration, |it| it.time),
-                    peak_memory: compiled.peak_memory,
-                }
-            }
-            _ => return,
+        let (time, peak_memory) = (compiled.duration, compiled.peak_memory);
+        self.peak_memory = peak_memory;
+        let expected = || {
+            self.cost
+                .map_or_else(|| self.daemon.costs.likely_peak(), |it| it.peak_memory)
         };
+        if matches!(compiled.ending, Ending::Succeeded(_)) {
+            self.record_cost(Cost { time, peak_memory });
+        } else if peak_memory > expected() {
+            // It may have been killed for its size, and then needs at least that much.
+            let time = self.cost.map_or(time, |old| old.time);
+            self.record_cost(Cost { time, peak_memory });
+        }
+    }
+
+    pub(super) fn record_cost(&mut self, mut cost: Cost) {
+        // At idle priority, the time says more about the machine's load.
+        if let Some(old) = self.cost.filter(|_| self.errand().is_some()) {
+            cost.time = cost.time.min(old.time);
+        }
         self.daemon.costs.record(self.call, cost);
         self.cost = Some(cost);
     }
@@ -211,9 +215,22 @@ impl<'a> Request<'a> {
         printed: &Printed,
         has_diagnostics: bool,
     ) -> Result<Recorded, Bypass> {
+        let run_by = (self.call, &**subject.toolchain);
+        self.record_call(view, subject, run_by, printed, has_diagnostics)
+    }
+
+    /// The same for a run that another compiler made on the request's behalf.
+    pub(super) fn record_call(
+        &self,
+        view: &View,
+        subject: &Subject,
+        (call, toolchain): (&Call, &Toolchain),
+        printed: &Printed,
+        has_diagnostics: bool,
+    ) -> Result<Recorded, Bypass> {
         let run = inputs::Run {
-            call: &portable::marked(self.call),
-            toolchain: subject.toolchain,
+            call: &portable::marked(call),
+            toolchain,
             side_files: &self.side_files,
             cache: subject.cache,
             unit: subject.unit.key,

@@ -2,6 +2,8 @@
 
 mod checkouts;
 mod compile;
+mod nvcc;
+mod passes;
 mod prepared;
 mod record;
 mod slice;
@@ -320,16 +322,21 @@ impl Request<'_> {
         if let Some(known) = self.daemon.toolchains.known(view, self.call) {
             return Ok(known);
         }
-        let args = self
-            .call
-            .invocation
-            .probe_args(&self.scratch_file("probe.o")?);
-        self.link.send(&Step::Probe { args })?;
-        let Report::Probed(output) = self.link.receive()? else {
-            return Err(out_of_turn());
-        };
-        let output = output.ok_or(Bypass::UnknownCompiler)?;
+        if self.call.is_nvcc() {
+            return self.nvcc_toolchain(view);
+        }
+        let object = self.scratch_file("probe.o")?;
+        let output = self.probe(self.call.invocation.probe_args(&object))?;
         Ok(self.daemon.toolchains.learn(view, self.call, &output)?)
+    }
+
+    /// The driver's standard error.
+    fn probe(&self, args: Vec<BString>) -> Result<BString, Halt> {
+        self.link.send(&Step::Probe { args })?;
+        match self.link.receive()? {
+            Report::Probed(output) => Ok(output.ok_or(Bypass::UnknownCompiler)?),
+            _ => Err(out_of_turn()),
+        }
     }
 
     /// Returns whether the launcher wrote the outputs. It says nothing if it did, and exits.

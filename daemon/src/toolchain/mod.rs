@@ -1,6 +1,7 @@
 //! What a compiler's name stands for: the driver's own account of what it runs, and the contents
 //! of all those programs and their libraries.
 
+mod nvcc;
 mod program;
 mod survey;
 
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::files::{Input, Seen, View, Vouch};
 use crate::os::{self, Stamp};
+pub use nvcc::Nvcc;
 use program::Programs;
 use survey::Survey;
 
@@ -24,7 +26,9 @@ const MOST_TOOLCHAINS: usize = 1024;
 pub struct Toolchain {
     pub digest: Hash,
     pub portable_digest: Hash,
+    /// For nvcc, that of its host compiler.
     pub probe: Probe,
+    pub nvcc: Option<Nvcc>,
     inputs: Vec<Input>,
     vouch: Vouch,
     /// Folders whose listings the driver reads.
@@ -72,7 +76,7 @@ impl Toolchains {
         }
         let survey =
             Survey::take(view, &self.programs, call, &probe).ok_or(Bypass::UnknownCompiler)?;
-        let toolchain = Arc::new(Toolchain {
+        let toolchain = Toolchain {
             digest: codec::digest(&(probe.digest, &survey.contents)),
             portable_digest: codec::digest(&(probe.portable_digest, &survey.contents)),
             vouch: view
@@ -81,14 +85,20 @@ impl Toolchains {
             inputs: survey.inputs,
             listings: survey.listings,
             probe,
-        });
-        if !survey.is_volatile {
+            nvcc: None,
+        };
+        Ok(self.keep(call, toolchain, survey.is_volatile))
+    }
+
+    fn keep(&self, call: &Call, toolchain: Toolchain, is_volatile: bool) -> Arc<Toolchain> {
+        let toolchain = Arc::new(toolchain);
+        if !is_volatile {
             let mut known = self.known.lock();
             if known.len() >= MOST_TOOLCHAINS {
                 known.clear();
             }
             known.insert(call.probe_key(), Arc::clone(&toolchain));
         }
-        Ok(toolchain)
+        toolchain
     }
 }

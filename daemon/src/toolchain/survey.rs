@@ -11,6 +11,7 @@ use super::program::{Program, Programs};
 use crate::files::{Input, Seen, View, join, parent};
 use crate::os::{self, Stamp};
 
+#[derive(Default)]
 pub struct Survey {
     pub inputs: Vec<Input>,
     /// The digests of all that runs.
@@ -28,20 +29,11 @@ impl Survey {
             flag.word.starts_with(b"--sysroot") || flag.word.starts_with(b"-isysroot")
         };
         let has_root = probe.family == Family::Clang && probe.backend_flags.iter().any(names_root);
-        let is_volatile = call.is_volatile() || probe.is_configured() || has_root;
-        let survey = Self {
-            inputs: Vec::new(),
-            contents: Vec::new(),
-            listings: Vec::new(),
-            is_volatile,
-        };
-        let mut surveyor = Surveyor {
-            view,
-            programs,
-            call,
-            probe,
-            survey,
-        };
+        // It also looks for a CUDA installation in many places.
+        let has_cuda = !probe.architectures.is_empty();
+        let mut surveyor = Surveyor::new(view, programs, call, probe);
+        surveyor.survey.is_volatile =
+            call.is_volatile() || probe.is_configured() || has_root || has_cuda;
         let driver = surveyor.add_program(&call.program)?;
         let tools = probe
             .programs
@@ -57,6 +49,21 @@ impl Survey {
         }
         Some(surveyor.survey)
     }
+
+    /// Only of these programs and files, as `call` would find them.
+    pub fn of_tools(
+        view: &View,
+        programs: &Programs,
+        call: &Call,
+        probe: &Probe,
+        names: &[BString],
+    ) -> Option<Self> {
+        let mut surveyor = Surveyor::new(view, programs, call, probe);
+        for name in names {
+            surveyor.find_tool(name)?;
+        }
+        Some(surveyor.survey)
+    }
 }
 
 struct Surveyor<'a> {
@@ -68,6 +75,16 @@ struct Surveyor<'a> {
 }
 
 impl<'a> Surveyor<'a> {
+    fn new(view: &'a View<'a>, programs: &'a Programs, call: &'a Call, probe: &'a Probe) -> Self {
+        Self {
+            view,
+            programs,
+            call,
+            probe,
+            survey: Survey::default(),
+        }
+    }
+
     fn add_gcc(&mut self, driver: &Program) -> Option<()> {
         let true_name = self.probe.notes("COLLECT_GCC=").next()?;
         if !driver.is_gcc_driver || true_name != self.call.program_name {

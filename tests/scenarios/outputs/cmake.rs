@@ -1,9 +1,6 @@
 //! A small CMake project that builds one program through recut.
 
-use std::env;
-use std::path::PathBuf;
-
-use recut_tests::{Rung, Sandbox, binaries};
+use recut_tests::{Rung, Sandbox, binaries, tool};
 
 pub struct Project {
     pub sandbox: Sandbox,
@@ -30,7 +27,7 @@ impl Project {
         self.sandbox.shell(&format!(
             "rm -rf build; '{}' -S source -B build -G Ninja -DCMAKE_CXX_COMPILER_WORKS=ON \
              '-DCMAKE_CXX_COMPILER_LAUNCHER={}' {}",
-            cmake().display(),
+            tool("cmake").display(),
             binaries().join("recut").display(),
             self.options,
         ));
@@ -58,13 +55,4 @@ impl Project {
         let mut program = self.sandbox.command(self.sandbox.path("build/program"));
         program.status().unwrap().code().unwrap()
     }
-}
-
-/// The one that `scripts/setup test` installs. Debian's knows no modules.
-fn cmake() -> PathBuf {
-    let home = || PathBuf::from(env::var_os("HOME").unwrap()).join(".cache");
-    let cache = env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
-    let path = cache.join("recut-dev/cmake/bin/cmake");
-    assert!(path.is_file(), "no {path:?}: run scripts/setup test");
-    path
 }

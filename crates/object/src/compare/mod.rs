@@ -16,6 +16,8 @@ mod pairing;
 mod unrelaxed;
 mod x86;
 
+use std::borrow::Cow;
+
 use crate::Error;
 use crate::elf::Elf;
 use graph::Graph;
@@ -24,7 +26,7 @@ use graph::Graph;
 pub enum Verdict {
     Identical,
     /// The same but for order, local names, unreferenced local data, the encoding of debug info
-    /// and its unused declarations.
+    /// and its unused declarations, and nvcc's temporary names.
     Equivalent,
     /// The first difference that could not be explained.
     Different(String),
@@ -34,10 +36,30 @@ pub fn compare(plain: &[u8], candidate: &[u8]) -> Verdict {
     if plain == candidate {
         return Verdict::Identical;
     }
-    match explain(plain, candidate) {
+    let (plain, candidate) = (without_process_ids(plain), without_process_ids(candidate));
+    if plain == candidate {
+        return Verdict::Equivalent;
+    }
+    match explain(&plain, &candidate) {
         Ok(()) => Verdict::Equivalent,
         Err(Difference(reason)) => Verdict::Different(reason),
     }
+}
+
+/// nvcc's temporary files have names that start with `tmpxft_` and its process id.
+fn without_process_ids(object: &[u8]) -> Cow<'_, [u8]> {
+    const MARK: &str = "tmpxft_";
+    const ID_LENGTH: usize = 8;
+    let mut plain = Cow::Borrowed(object);
+    for at in memchr::memmem::find_iter(object, MARK) {
+        let id = plain
+            .to_mut()
+            .get_mut(at + MARK.len()..at + MARK.len() + ID_LENGTH);
+        if let Some(id) = id.filter(|id| id.iter().all(u8::is_ascii_hexdigit)) {
+            id.fill(b'0');
+        }
+    }
+    plain
 }
 
 struct Difference(String);

@@ -1,0 +1,32 @@
+//! Reading a command by the rules of the compiler that it names.
+
+use bstr::BString;
+
+use crate::nvcc::{expand_options_files, is_nvcc};
+use crate::{Bypass, Invocation, expand_response_files};
+
+/// The arguments, with each file of further arguments replaced by those.
+pub fn expand_files(
+    program: &[u8],
+    args: &[BString],
+    read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+) -> Result<Vec<BString>, Bypass> {
+    match is_nvcc(program) {
+        true => expand_options_files(args, read),
+        false => expand_response_files(args, read),
+    }
+}
+
+impl Invocation {
+    pub fn read(
+        program: &[u8],
+        typed_args: &[BString],
+        read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+    ) -> Result<Self, Bypass> {
+        let args = expand_files(program, typed_args, read)?;
+        match is_nvcc(program) {
+            true => Self::parse_nvcc(&args),
+            false => Self::parse(&args),
+        }
+    }
+}

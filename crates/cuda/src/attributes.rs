@@ -1,0 +1,143 @@
+//! Attributes and pragmas, some of which steer the device code without showing in its lowered text.
+
+use bstr::ByteSlice;
+use recut_slicer::scan::{
+    is_raw_prefix, is_word_byte, number_end, quoted_end, raw_string_end, word_end, words,
+};
+
+/// Each shows in the lowered text, if only in a mangled name, or has no bearing on device code.
+#[rustfmt::skip]
+const HARMLESS_ATTRIBUTES: &[&str] = &[
+    "device", "host", "global", "shared", "constant", "managed", "device_builtin", "cudart_builtin",
+    "aligned", "packed", "mode", "vector_size", "may_alias", "no_unique_address", "abi_tag",
+    "always_inline", "noinline", "noreturn", "nothrow", "pure", "const", "malloc", "weak", "cold",
+    "alloc_size", "visibility", "externally_visible", "format", "access", "deprecated",
+    "nodiscard", "warn_unused_result", "unused", "maybe_unused", "fallthrough",
+];
+/// The lowered text shows only this many arguments.
+const LAUNCH_BOUNDS: (&str, usize) = ("launch_bounds", 2);
+#[rustfmt::skip]
+const HARMLESS_PRAGMAS: &[&str] = &[
+    "unroll", "pack", "once", "message", "push_macro", "pop_macro", "region", "endregion", "omp ",
+    "GCC diagnostic", "GCC visibility", "GCC system_header", "GCC warning", "clang diagnostic",
+    "nv_diag", "diag_", "nv_exec_check_disable", "hd_warning_disable",
+];
+
+/// How much of a file may steer device code unseen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Nothing,
+    /// An attribute whose meaning is fixed while the file is.
+    File,
+    /// One with a name among its arguments, or a pragma.
+    Anything,
+}
+
+pub fn of_pragma(text: &[u8]) -> Reach {
+    let text = text.trim_ascii_start();
+    match HARMLESS_PRAGMAS.iter().any(|it| text.starts_with_str(it)) {
+        true => Reach::Nothing,
+        false => Reach::Anything,
+    }
+}
+
+/// `code` is preprocessed text without directives.
+pub fn of_code(code: &[u8]) -> Reach {
+    let (mut reach, mut at) = (Reach::Nothing, 0);
+    while at < code.len() {
+        let end = token_end(code, at);
+        let rest = || code[end..].trim_ascii_start();
+        let list = match &code[at..end] {
+            b"__attribute__" | b"__attribute" => {
+                let inner = rest().strip_prefix(b"(").map(<[u8]>::trim_ascii_start);
+                Some(inner.unwrap_or_default())
+            }
+            b"[" if rest().starts_with(b"[") => Some(rest()),
+            b"__declspec" | b"_Pragma" | b"__pragma" => return Reach::Anything,
+            _ => None,
+        };
+        if let Some(list) = list {
+            let worst = |all: Vec<&[u8]>| all.into_iter().map(of_attribute).fold(reach, Reach::max);
+            reach = items(list).map_or(Reach::Anything, worst);
+        }
+        at = end;
+    }
+    reach
+}
+
+fn token_end(code: &[u8], at: usize) -> usize {
+    match code[at] {
+        b'"' | b'\'' => quoted_end(code, at),
+        b'0'..=b'9' => number_end(code, at),
+        byte if is_word_byte(byte) => {
+            let end = word_end(code, at);
+            let is_raw = code.get(end) == Some(&b'"') && is_raw_prefix(&code[at..end]);
+            is_raw
+                .then(|| raw_string_end(code, end))
+                .flatten()
+                .unwrap_or(end)
+        }
+        _ => at + 1,
+    }
+}
+
+/// What commas separate inside the bracket with which `text` starts.
+fn items(text: &[u8]) -> Option<Vec<&[u8]>> {
+    text.first().filter(|first| b"([".contains(first))?;
+    let (mut found, mut start, mut depth, mut at) = (Vec::new(), 1, 0, 0);
+    loop {
+        let byte = *text.get(at)?;
+        depth += i32::from(b"([{".contains(&byte)) - i32::from(b")]}".contains(&byte));
+        if depth == 0 || depth == 1 && byte == b',' {
+            found.push(text[start..at].trim_ascii());
+            start = at + 1;
+        }
+        if depth == 0 {
+            return Some(found);
+        }
+        at = token_end(text, at);
+    }
+}
+
+fn of_attribute(attribute: &[u8]) -> Reach {
+    let (path, arguments) =
+        attribute.split_at(attribute.find_byte(b'(').unwrap_or(attribute.len()));
+    let name = path.rsplit_str("::").next().unwrap_or_default();
+    let name = name.trim_with(|it| it == '_' || it.is_ascii_whitespace());
+    let is_shown = name == LAUNCH_BOUNDS.0.as_bytes()
+        && items(arguments).is_some_and(|all| all.len() <= LAUNCH_BOUNDS.1);
+    if name.is_empty() || is_shown || HARMLESS_ATTRIBUTES.iter().any(|it| it.as_bytes() == name) {
+        Reach::Nothing
+    } else if words(arguments).next().is_none() {
+        Reach::File
+    } else {
+        Reach::Anything
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_attribute_reaches_as_far_as_its_arguments() {
+        for (code, reach) in [
+            (
+                "__attribute__ ((__device__, aligned(N))) [[gnu::unused]] int a;",
+                Reach::Nothing,
+            ),
+            (
+                r#"f("[[:alpha:]]", R"x(" __declspec )x", 1'0, '"');"#,
+                Reach::Nothing,
+            ),
+            ("__attribute__((launch_bounds(f(A, B), 2)))", Reach::Nothing),
+            ("__attribute__((launch_bounds(1, 2, 4)))", Reach::File),
+            ("__attribute__((global,\n maxnreg(32)))", Reach::File),
+            ("if (a) [ [likely]] b();", Reach::File),
+            ("__attribute__((maxnreg(N))) [[likely]]", Reach::Anything),
+            ("__attribute__((global", Reach::Anything),
+        ] {
+            assert_eq!(of_code(code.as_bytes()), reach, "{code}");
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The stored results of nvcc's steps.
+
+use std::cell::RefCell;
+use std::fs;
+
+use blake3::Hash;
+use bstr::BString;
+use recut_cuda::{Step, Tool, device_slice, is_independent_of_lines};
+use recut_protocol::{Options, ScriptResult};
+use recut_settings::Mode;
+use recut_store::{Kind, codec};
+use serde::{Deserialize, Serialize};
+
+use crate::cache::Cache;
+use crate::os;
+
+/// By the digest of the tools, the command and the contents of its inputs.
+const STEPS: Kind = Kind {
+    name: "cuda-steps",
+    version: 1,
+};
+/// PTX, by the digest of the tools, the command and the device slice. An empty entry under the
+/// first two says that looking for one may pay.
+const DEVICE_CODE: Kind = Kind {
+    name: "device-code",
+    version: 1,
+};
+const LOWERED_TEXT: &str = "--gen_device_file_name";
+
+#[derive(Serialize, Deserialize)]
+struct StoredStep {
+    /// One for each output. `None` for those that nothing reads.
+    files: Vec<Option<BString>>,
+    stdout: BString,
+    stderr: BString,
+    /// Only set if it printed something.
+    presentation: Option<Hash>,
+    mode: Mode,
+}
+
+pub struct StoredSteps<'a> {
+    pub cache: &'a Cache,
+    pub options: Options,
+    pub tools: Hash,
+    pub presentation: Hash,
+    /// What this request has relied on.
+    pub used: RefCell<Vec<(Kind, Hash)>>,
+}
+
+fn read(path: &BString) -> Option<Vec<u8>> {
+    fs::read(os::path(path)).ok()
+}
+
+/// Lengths matter in the assembler's output, so names in it stay as they are.
+fn is_text(step: &Step) -> bool {
+    step.tool != Tool::Assembler
+}
+
+fn preprocessed(step: &Step) -> Option<&BString> {
+    step.inputs.iter().find(|path| path.ends_with(b".ii"))
+}
+
+impl StoredSteps<'_> {
+    fn command_key(&self, step: &Step) -> Hash {
+        let words: Vec<_> = step.words[1..]
+            .iter()
+            .map(|word| step.generalise(word))
+            .collect();
+        codec::digest(&(self.tools, step.tool as u8, words))
+    }
+
+    /// `None` for a step that is always run.
+    pub fn key(&self, step: &Step) -> Option<Hash> {
+        matches!(step.tool, Tool::Splitter | Tool::Device | Tool::Assembler).then_some(())?;
+        let digests = step
+            .inputs
+            .iter()
+            .map(|path| Some(blake3::hash(&read(path)?)));
+        Some(codec::digest(&(
+            self.command_key(step),
+            digests.collect::<Option<Vec<_>>>()?,
+        )))
+    }
+
+    /// Writes the step's outputs. Also returns the mode that they satisfy.
+    pub fn restore(&self, step: &Step, key: &Hash) -> Option<(ScriptResult, Mode)> {
+        let stored: StoredStep = self.get(STEPS, key)?;
+        let is_fitting = stored.mode.satisfies(self.options.mode)
+            && stored
+                .presentation
+                .is_none_or(|own| own == self.presentation)
+            && stored.files.len() == step.outputs.len();
+        for (path, contents) in step.outputs.iter().zip(is_fitting.then_some(stored.files)?) {
+            match contents {
+                Some(text) if is_text(step) => {
+                    fs::write(os::path(path), step.particularise(&text)).ok()?
+                }
+                Some(bytes) => fs::write(os::path(path), bytes).ok()?,
+                None => {}
+            }
+        }
+        let result = ScriptResult {
+            succeeded: true,
+            stdout: step.particularise(&stored.stdout),
+            stderr: step.particularise(&stored.stderr),
+        };
+        Some((result, stored.mode))
+    }
+
+    pub fn store(&self, step: &Step, key: &Hash, result: &ScriptResult, mode: Mode) {
+        let file = |path| match read(path) {
+            _ if Some(path) == step.value(LOWERED_TEXT) => Some(None),
+            Some(text) if is_text(step) => Some(Some(step.generalise(&text))),
+            bytes => Some(Some(bytes?.into())),
+        };
+        if let Some(files) = step.outputs.iter().map(file).collect() {
+            let stored = StoredStep {
+                files,
+                stdout: step.generalise(&result.stdout),
+                stderr: step.generalise(&result.stderr),
+                presentation: (!result.is_silent()).then_some(self.presentation),
+                mode,
+            };
+            self.put(STEPS, key, &stored);
+        }
+    }
+
+    /// Whether this command has run before, on a text that could be sliced.
+    pub fn has_device_code(&self, step: &Step) -> bool {
+        !self.options.recache && self.cache.touch(DEVICE_CODE, &self.command_key(step))
+    }
+
+    /// After at least the front end has run. Also returns the preprocessed text.
+    fn slice_key(&self, step: &Step) -> Option<(Hash, Vec<u8>)> {
+        let text = read(preprocessed(step)?)?;
+        let slice = device_slice(&text, &read(step.value(LOWERED_TEXT)?)?)?;
+        let module = read(step.value("--module_id_file_name")?)?;
+        Some((
+            codec::digest(&(self.command_key(step), slice, module)),
+            text,
+        ))
+    }
+
+    /// Completes a run of the front end with stored PTX.
+    pub fn restore_device_code(&self, step: &Step) -> Option<()> {
+        let (key, text) = self.slice_key(step)?;
+        let ptx: BString = self.get(DEVICE_CODE, &key)?;
+        is_independent_of_lines(&text, &ptx).then_some(())?;
+        fs::write(os::path(step.value("-o")?), ptx).ok()
+    }
+
+    /// Unless the run `is_replaceable`, this only makes the next one try the front end.
+    pub fn store_device_code(&self, step: &Step, is_replaceable: bool) -> Option<()> {
+        let ptx = BString::from(read(step.value("-o")?)?);
+        let (key, text) = self.slice_key(step)?;
+        is_independent_of_lines(&text, &ptx).then_some(())?;
+        self.put(DEVICE_CODE, &self.command_key(step), &());
+        is_replaceable.then(|| self.put(DEVICE_CODE, &key, &ptx))
+    }
+
+    /// Nothing that went into a wrong result is used again.
+    pub fn withdraw(&self) {
+        for (kind, key) in self.used.take() {
+            self.cache.remove(kind, &key);
+        }
+    }
+
+    fn get<T: serde::de::DeserializeOwned>(&self, kind: Kind, key: &Hash) -> Option<T> {
+        let value = (!self.options.recache).then(|| self.cache.get(kind, key))??;
+        self.cache.touch(kind, key);
+        self.used.borrow_mut().push((kind, *key));
+        Some(value)
+    }
+
+    fn put(&self, kind: Kind, key: &Hash, value: &impl Serialize) {
+        if !self.options.read_only && self.cache.put(kind, key, value).is_ok() {
+            self.used.borrow_mut().push((kind, *key));
+        }
+    }
+}
