@@ -54,6 +54,7 @@ impl Schedule {
             id,
             known: unit.known.clone(),
             is_remembered: matches!(unit.state, State::Remembered),
+            is_edited: unit.urgency.is_saved_itself,
             is_probed: keys.is_some_and(|it| units.probed.contains(&it.probe)),
             round: self.round + 1,
             options: wishes.options,

@@ -27,6 +27,8 @@ pub struct Job {
     pub known: Known,
     /// Nothing is known to have changed.
     pub is_remembered: bool,
+    /// Its source was saved by hand, and will be again.
+    pub is_edited: bool,
     /// A build would not have to ask the driver about the toolchain.
     pub is_probed: bool,
     pub round: u64,
@@ -140,7 +142,7 @@ impl Job {
         }
         let options = Options {
             mode: recipe.mode,
-            prepare: recipe.prepare,
+            prepare: recipe.prepare && self.is_edited,
             verify: false,
             ..self.options
         };

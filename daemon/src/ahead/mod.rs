@@ -166,10 +166,16 @@ impl Ahead {
 
     pub fn describe(&self, daemon: &'static Daemon) -> Activity {
         let mut schedule = self.schedule.lock();
+        let Some(wishes) = self.wishes() else {
+            return Activity::default();
+        };
         schedule.step(daemon);
+        if wishes.objection.is_none() {
+            // A step leaves units as they were while files are still changing.
+            schedule.scan(daemon, &daemon.watched_files.view());
+        }
         self.bell.ring();
-        let describe = |wishes: Arc<Wishes>| schedule.describe(daemon, &wishes);
-        self.wishes().map(describe).unwrap_or_default()
+        schedule.describe(daemon, &wishes)
     }
 
     pub fn watch(

@@ -15,6 +15,16 @@ const QUIET_AFTER_MANY: Duration = Duration::from_millis(300);
 /// More changed paths than this were not saved by hand.
 const MOST_SAVED: u64 = 16;
 
+/// Positions in the change log.
+#[derive(Default)]
+pub struct Quiet {
+    /// Its end when files had last stopped changing.
+    settled: u64,
+    seen: u64,
+    /// When they will have stopped again, if it grows no more.
+    due: Option<Instant>,
+}
+
 impl Schedule {
     /// Finds the trees of new units.
     pub(super) fn place_units(&mut self, daemon: &Daemon, view: &View) {
@@ -38,26 +48,30 @@ impl Schedule {
         }
     }
 
-    pub(super) fn time_until_quiet(&mut self, daemon: &Daemon, view: &View) -> Option<Duration> {
-        let position = view.position();
-        let since = match self.quiet {
-            Some((seen, since)) if seen == position => since,
-            _ => self.quiet.insert((position, Instant::now())).1,
-        };
-        let needed = match position - daemon.ahead.units.lock().scanned {
-            _ if self.waiters > 0 => return None,
-            0 => return None,
-            ..=MOST_SAVED => QUIET_AFTER_SAVE,
-            _ => QUIET_AFTER_MANY,
-        };
-        needed.checked_sub(since.elapsed())
+    pub(super) fn time_until_quiet(&mut self, view: &View) -> Option<Duration> {
+        let (quiet, position) = (&mut self.quiet, view.position());
+        if quiet.seen != position {
+            let needed = match position - quiet.settled {
+                ..=MOST_SAVED => QUIET_AFTER_SAVE,
+                _ => QUIET_AFTER_MANY,
+            };
+            (quiet.seen, quiet.due) = (position, Some(Instant::now() + needed));
+        }
+        let due = quiet.due.filter(|_| self.waiters == 0);
+        let left = due.and_then(|due| due.checked_duration_since(Instant::now()));
+        if left.is_none() {
+            (quiet.settled, quiet.due) = (position, None);
+        }
+        left
     }
 
     pub(super) fn scan(&mut self, daemon: &Daemon, view: &View) {
         let ahead = &daemon.ahead;
-        let mut is_pulled = false;
+        let mut pulled = Vec::new();
         for tree in self.trees.values_mut() {
-            is_pulled |= tree.follow_git(view, &ahead.records);
+            if tree.follow_git(view, &ahead.records) {
+                pulled.push(Arc::clone(&tree.root));
+            }
         }
         for database in &mut self.databases {
             database.follow(view, &ahead.units);
@@ -72,7 +86,7 @@ impl Schedule {
         units.scanned = changes.until;
         self.round += 1;
         self.trees.values_mut().for_each(Tree::forget_hold);
-        let is_save = changes.len() <= MOST_SAVED && !is_pulled;
+        let is_save = changes.len() <= MOST_SAVED && pulled.is_empty();
         let saved = if is_save {
             view.changed_paths(&changes)
         } else {
@@ -96,6 +110,9 @@ impl Schedule {
                     save: self.round,
                     is_saved_itself,
                 };
+            } else if unit.tree.as_ref().is_some_and(|it| pulled.contains(it)) {
+                // The first files of a pull may have looked like a save.
+                unit.urgency = Urgency::default();
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bstr::BString;
 use rustc_hash::FxHashSet;
@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 use super::database::Database;
 use super::dispatch::{Batch, Started};
 use super::generator;
+use super::scan::Quiet;
 use super::tree::{HOLD_RECHECK, Hold, Tree};
 use super::units::{State, Units};
 use super::wishes::Wishes;
@@ -45,8 +46,7 @@ pub struct Schedule {
     pub rests: usize,
     /// Counts scans and generator runs.
     pub round: u64,
-    /// The end of the change log, and since when it has been that.
-    pub quiet: Option<(u64, Instant)>,
+    pub quiet: Quiet,
     is_loaded: bool,
 }
 
@@ -96,7 +96,7 @@ impl Schedule {
         let view = daemon.watched_files.view();
         self.tend_processes(daemon, &view);
         self.place_units(daemon, &view);
-        if let Some(left) = self.time_until_quiet(daemon, &view) {
+        if let Some(left) = self.time_until_quiet(&view) {
             self.is_busy = true;
             return Some(left);
         }

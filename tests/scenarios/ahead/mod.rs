@@ -8,6 +8,7 @@ mod memory;
 mod neighbour;
 mod project;
 mod pulls;
+mod rungs;
 mod saves;
 mod spy;
 mod switches;

@@ -15,6 +15,15 @@ fn a_save_is_compiled_in_place_or_by_rename() {
 }
 
 #[test]
+fn status_counts_a_unit_as_pending_from_the_save_on() {
+    let project = Project::built();
+    let _gate = project.spy.hold_jobs();
+    project.write("b.c", "int b = 7;\n");
+    let tree = project.tree();
+    assert_eq!([&tree["ready"], &tree["pending"]], [2, 1]);
+}
+
+#[test]
 fn the_saved_unit_goes_first_and_then_the_slowest() {
     let mut project = Project::draft(&UNITS);
     project.set("RECUT_AHEAD_JOBS", "1");
