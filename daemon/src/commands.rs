@@ -72,7 +72,7 @@ pub fn answer(
                 link.send(&Answer::Progress(progress))?;
                 link.go_on_waiting()
             })?;
-            daemon.prepared.wait(|| link.keep_alive());
+            daemon.prepared.wait(|| link.go_on_waiting())?;
             daemon.cache.trim();
             Answer::Waited { remarks }
         }

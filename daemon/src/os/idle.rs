@@ -62,7 +62,7 @@ pub fn run_apart(command: &mut Command) {
 }
 
 /// Like [`run_apart`], and the command yields processor and disk to all else from its start.
-pub fn run_idly(command: &mut Command, name: &[u8]) {
+pub fn run_idly(command: &mut Command) {
     run_apart(command);
     let lower = || {
         let flags = libc::O_WRONLY | libc::O_CLOEXEC;
@@ -75,7 +75,12 @@ pub fn run_idly(command: &mut Command, name: &[u8]) {
         Ok(())
     };
     // SAFETY: the closure neither allocates nor locks.
-    unsafe { command.arg0(path(name)).pre_exec(lower) };
+    unsafe { command.pre_exec(lower) };
+}
+
+/// Sets the command's first word.
+pub fn name_program(command: &mut Command, name: &[u8]) {
+    command.arg0(path(name));
 }
 
 /// If the child has ended: whether it succeeded, and the processor time of it and its children.

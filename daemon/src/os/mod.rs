@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io, mem, ptr};
 
 pub use idle::{
-    keep_session_idle, kill_group, kill_session, lower, raise, run_apart, run_idly,
+    keep_session_idle, kill_group, kill_session, lower, name_program, raise, run_apart, run_idly,
     terminate_group, try_reap,
 };
 pub use memory::available_memory;

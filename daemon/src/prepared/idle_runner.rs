@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, mem, thread};
 
 use recut_cmdline::{Call, PROBE_HIDDEN_VARIABLES};
 use recut_protocol::{ENTERED_VARIABLE, TrialPlan};
@@ -12,6 +12,7 @@ use recut_protocol::{ENTERED_VARIABLE, TrialPlan};
 use super::queue::Queue;
 use super::{Ran, Runner};
 use crate::os::{self, Stamp};
+use crate::traffic::Awaited;
 
 /// Generous, because a busy machine starves an idle process.
 const LONGEST_RUN: Duration = Duration::from_secs(1800);
@@ -46,12 +47,24 @@ impl IdleRunner<'_> {
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(File::create(os::path(&stderr_path(plan)))?);
-        os::run_idly(&mut command, &call.program_name);
+        os::name_program(&mut command, &call.program_name);
+        match self.queue.is_crowded() {
+            true => os::run_apart(&mut command),
+            false => os::run_idly(&mut command),
+        }
         command.spawn()
     }
 
-    fn finish(&self, plan: &TrialPlan, child: &Child, deadline: Instant) -> Option<Ran> {
-        let mut is_killed = false;
+    /// While someone waits, a compiler that starves is raised, or else started again.
+    fn finish(
+        &self,
+        plan: &TrialPlan,
+        child: &Child,
+        deadline: Instant,
+        may_restart: bool,
+    ) -> Option<Ran> {
+        let (mut is_killed, mut is_raised, mut is_restarted) = (false, false, false);
+        let mut awaited = None;
         let (succeeded, cost) = loop {
             if let Some(ended) = os::try_reap(child) {
                 break ended;
@@ -59,9 +72,24 @@ impl IdleRunner<'_> {
             if self.queue.is_cancelled() || Instant::now() > deadline {
                 os::kill_group(child);
                 is_killed = true;
+            } else if may_restart && self.queue.is_awaited() {
+                let awaited = awaited.get_or_insert_with(|| Awaited::new(child));
+                if awaited.raise_if_starved(child) {
+                    self.queue.note_starvation();
+                    if mem::replace(&mut is_raised, true) && awaited.is_worth_restarting() {
+                        os::kill_group(child);
+                        is_restarted = true;
+                    }
+                }
             }
             thread::sleep(POLLING_PERIOD);
         };
+        if is_restarted && !is_killed {
+            // The driver's children may not have died yet, and must not write in the new files.
+            let _ = fs::remove_file(os::path(&plan.object));
+            let _ = fs::remove_file(os::path(&stderr_path(plan)));
+            return self.finish(plan, &self.start(plan).ok()?, deadline, false);
+        }
         let stderr = fs::read(os::path(&stderr_path(plan)))
             .ok()
             .filter(|_| !is_killed)?;
@@ -83,7 +111,7 @@ impl Runner for IdleRunner<'_> {
         let wanted = plans.iter().take_while(|_| !self.queue.is_cancelled());
         let children: Vec<_> = wanted.map(|plan| (plan, self.start(plan))).collect();
         let finish =
-            |(plan, child): (_, io::Result<Child>)| self.finish(plan, &child.ok()?, deadline);
+            |(plan, child): (_, io::Result<Child>)| self.finish(plan, &child.ok()?, deadline, true);
         children.into_iter().map(finish).collect()
     }
 }

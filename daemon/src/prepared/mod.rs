@@ -11,10 +11,10 @@ mod whole;
 mod worker;
 mod workshop;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, io};
 
 use blake3::Hash;
 use parking_lot::Mutex;
@@ -179,9 +179,9 @@ impl Prepared {
         self.queue.is_busy()
     }
 
-    /// Calls `on_progress` about once a second until all work is done.
-    pub fn wait(&self, on_progress: impl Fn()) {
-        self.queue.wait(on_progress);
+    /// Calls `go_on` about once a second until it fails or all work is done.
+    pub fn wait(&self, go_on: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        self.queue.wait(go_on)
     }
 
     pub fn clear(&self, cache: &Cache) {

@@ -1,5 +1,6 @@
 //! Units that wait to be prepared.
 
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -49,6 +50,10 @@ struct State {
     is_working: bool,
     is_cancelled: bool,
     is_closed: bool,
+    /// How many are in `recut wait`.
+    waiters: usize,
+    /// A compiler has starved while they waited.
+    is_crowded: bool,
 }
 
 impl Queue {
@@ -85,12 +90,31 @@ impl Queue {
         self.state.lock().is_cancelled
     }
 
-    pub fn wait(&self, on_progress: impl Fn()) {
+    pub fn wait(&self, go_on: impl Fn() -> io::Result<()>) -> io::Result<()> {
         let mut state = self.state.lock();
-        while state.is_working || !state.waiting.is_empty() {
-            on_progress();
+        state.waiters += 1;
+        let mut waited = Ok(());
+        while waited.is_ok() && (state.is_working || !state.waiting.is_empty()) {
             self.changed.wait_for(&mut state, Duration::from_secs(1));
+            waited = go_on();
         }
+        state.waiters -= 1;
+        state.is_crowded &= state.waiters > 0;
+        waited
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        self.state.lock().waiters > 0
+    }
+
+    /// Spares compilers idle priority until nobody waits.
+    pub fn note_starvation(&self) {
+        let mut state = self.state.lock();
+        state.is_crowded = state.waiters > 0;
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.state.lock().is_crowded
     }
 
     /// Drops what waits, and gives the job at hand a moment to kill its compilers.

@@ -10,7 +10,7 @@ use std::{io, thread};
 use parking_lot::Mutex;
 use recut_protocol::os::Stream;
 
-use super::pace::Pace;
+use super::pace::Awaited;
 use crate::files::Vouch;
 use crate::os;
 
@@ -36,8 +36,7 @@ struct Process {
     /// thread at once.
     connection: Option<Stream>,
     terminated: Option<Instant>,
-    /// While someone is in `recut wait`: how it gets on, and how much time it has lost.
-    awaited: Option<(Pace, Duration)>,
+    awaited: Option<Awaited>,
 }
 
 impl Errand {
@@ -148,13 +147,11 @@ impl Errand {
         let Some(Process { child, awaited, .. }) = &mut *slot else {
             return false;
         };
-        let (pace, lost) = awaited.get_or_insert_with(|| (Pace::of(child.id()), Duration::ZERO));
-        let Some(stride) = pace.stride().filter(|stride| stride.is_starved) else {
+        let awaited = awaited.get_or_insert_with(|| Awaited::new(child));
+        if !awaited.raise_if_starved(child) {
             return false;
-        };
-        os::raise(child);
-        *lost += stride.time - stride.worked;
-        if self.is_raised.swap(true, SeqCst) && *lost > pace.usage.processor_time {
+        }
+        if self.is_raised.swap(true, SeqCst) && awaited.is_worth_restarting() {
             drop(slot);
             self.cancel();
         }

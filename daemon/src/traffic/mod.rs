@@ -26,6 +26,7 @@ use crate::os::Usage;
 pub use admission::{Admission, Room};
 pub use builds::{Builds, is_build_tool};
 pub use errand::Errand;
+pub use pace::Awaited;
 pub use patience::Patience;
 
 const TICK: Duration = Duration::from_millis(50);

@@ -1,8 +1,9 @@
 //! How much of a processor a process and its descendants get.
 
+use std::process::Child;
 use std::time::{Duration, Instant};
 
-use crate::os::Usage;
+use crate::os::{self, Usage};
 
 /// Several ticks of the clock by which processor time is counted.
 const WINDOW: Duration = Duration::from_millis(150);
@@ -44,5 +45,35 @@ impl Pace {
             worked,
             is_starved,
         })
+    }
+}
+
+/// A background process that someone in `recut wait` is waiting for.
+pub struct Awaited {
+    pace: Pace,
+    lost: Duration,
+}
+
+impl Awaited {
+    pub fn new(child: &Child) -> Self {
+        Self {
+            pace: Pace::of(child.id()),
+            lost: Duration::ZERO,
+        }
+    }
+
+    /// Returns whether it has starved since the last look.
+    pub fn raise_if_starved(&mut self, child: &Child) -> bool {
+        let Some(stride) = self.pace.stride().filter(|stride| stride.is_starved) else {
+            return false;
+        };
+        os::raise(child);
+        self.lost += stride.time - stride.worked;
+        true
+    }
+
+    /// It has lost more time than starting again would.
+    pub fn is_worth_restarting(&self) -> bool {
+        self.lost > self.pace.usage.processor_time
     }
 }

@@ -62,6 +62,34 @@ fn wait_is_not_left_to_starve() {
 }
 
 #[test]
+fn nor_is_a_wait_for_precompiled_includes() {
+    let mut project = Project::draft(&["a"]);
+    project.set("RECUT_AHEAD", "0");
+    project.set("RECUT_PREPARE", "1");
+    project.set("RECUT_PREPARE_ABOVE", "0");
+    project.drop_privileges();
+    let edit = |number| {
+        let text = format!("#include <stdio.h>\nint a(void) {{ return {number}; }}\n");
+        project.write("a.c", text);
+        project.ask(&["gcc", "-c", "a.c"]);
+    };
+    edit(1);
+    let gate = project.spy.close_gate();
+    let if_idle = format!("if chrt -p $$ | grep -q IDLE; then {AT_GATE}; . ./spin; fi");
+    project.spy.before_each_compile(&if_idle);
+    edit(2);
+    project.spy.await_compile(3);
+
+    let crowd = Crowd::gather();
+    project.write(project.spy.folder.join("spin"), crowd.spin_while_idle());
+    drop(gate);
+    project.wait();
+    drop(crowd);
+    edit(3);
+    assert_eq!(project.stats().counter("precompiled"), 1);
+}
+
+#[test]
 fn nothing_is_written_in_source_or_build_folders() {
     let project = Project::built();
     let listing = || project.shell("find . -printf '%p %i %T@ %C@\\n'");
