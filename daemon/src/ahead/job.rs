@@ -144,6 +144,8 @@ impl Job {
             mode: recipe.mode,
             prepare: recipe.prepare && self.is_edited,
             verify: false,
+            recache: false,
+            direct: true,
             ..self.options
         };
         ladder::climb(daemon, link, &call, options, Caller::Ahead(self))

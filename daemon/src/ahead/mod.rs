@@ -89,10 +89,6 @@ impl Ahead {
         }
     }
 
-    pub fn adopt(&self, settings: recut_settings::Ahead, options: Options, files: &Files) -> bool {
-        self.hear(&Request::Command(Command::Wait), settings, options, files)
-    }
-
     /// Takes note of a caller's settings. Returns whether it wants work ahead.
     pub fn hear(
         &self,

@@ -51,9 +51,9 @@ impl Schedule {
     pub(super) fn time_until_quiet(&mut self, view: &View) -> Option<Duration> {
         let (quiet, position) = (&mut self.quiet, view.position());
         if quiet.seen != position {
-            let needed = match position - quiet.settled {
-                ..=MOST_SAVED => QUIET_AFTER_SAVE,
-                _ => QUIET_AFTER_MANY,
+            let needed = match position - quiet.settled <= MOST_SAVED {
+                true => QUIET_AFTER_SAVE,
+                false => QUIET_AFTER_MANY,
             };
             (quiet.seen, quiet.due) = (position, Some(Instant::now() + needed));
         }

@@ -33,6 +33,7 @@ impl Wishes {
         let objection = match &settings.objection {
             Some(objection) => Some(objection.clone()),
             None if !options.watch => Some("the `watch` setting is off".into()),
+            None if options.read_only => Some("the `read_only` setting is on".into()),
             None if !has_watcher => Some("the daemon could not start a watcher".into()),
             None if settings.switch == Switch::Auto => scheduler(),
             None => None,

@@ -61,6 +61,7 @@ fn it_is_off_by_default_in_ci_and_beside_a_batch_scheduler() {
         ("SLURM_CONF", "/slurm.conf", "batch scheduler (SLURM_CONF"),
         ("PATH", &with_sbatch, "bin/sbatch"),
         ("RECUT_AHEAD", "0", "switched off"),
+        ("RECUT_READ_ONLY", "1", "`read_only` setting"),
         ("RECUT_WATCH", "0", "`watch` setting"),
     ];
     for (new_value, (name, text, why)) in (2..).zip(cases) {
@@ -99,4 +100,25 @@ fn a_caller_that_wants_none_speaks_only_for_its_own_units() {
     project.wait();
     project.spy.forget();
     project.expect_left_to_build(&["b"]);
+}
+
+#[test]
+fn a_caller_that_only_looks_changes_nothing() {
+    let project = Project::built();
+    project.shell("RECUT_AHEAD_MEMORY=1Mi recut status");
+    project.write("value.h", value(2));
+    project.spy.await_compile(1);
+}
+
+#[test]
+fn jobs_use_stored_results_whatever_the_caller_does() {
+    let project = Project::built();
+    for setting in ["RECUT_RECACHE=1", "RECUT_DIRECT=0"] {
+        project.ask(&["stop"]);
+        project.shell(&format!("{setting} recut wait"));
+        let starts = project.spy.starts();
+        let is_probe = starts.iter().map(|start| start.kind == "probe");
+        assert_eq!(is_probe.min(), Some(true), "{setting}: {starts:?}");
+        project.spy.forget();
+    }
 }
