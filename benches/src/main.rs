@@ -1,3 +1,4 @@
+mod ahead;
 mod caches;
 mod edit;
 mod files;
@@ -9,6 +10,7 @@ mod peers;
 mod process;
 mod replay;
 mod splice;
+mod timings;
 mod tokens;
 mod toolchain;
 mod verdicts;
@@ -35,6 +37,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Benchmark {
     Peers(peers::Options),
+    Ahead(ahead::Options),
     Operator(operator::Options),
     Edit(edit::Options),
     Splice(splice::Options),
@@ -59,6 +62,7 @@ fn run(
 ) -> Result<ExitCode> {
     match benchmark.unwrap_or_else(|| Benchmark::Peers(peers::Options::default())) {
         Benchmark::Peers(options) => peers::run(&options, &programs)?,
+        Benchmark::Ahead(options) => ahead::run(&options, &programs)?,
         Benchmark::Operator(options) => operator::run(&options, &programs)?,
         Benchmark::Edit(options) => edit::run(&options, &programs)?,
         Benchmark::Splice(options) => splice::run(&options, &programs)?,

@@ -1,5 +1,6 @@
 //! Running programs, and what they cost.
 
+use std::fs;
 use std::process::{Command, Output};
 use std::time::Instant;
 
@@ -61,6 +62,34 @@ pub fn cpu_of(pid: u64) -> Result<f64> {
         .sum::<Result<_, _>>()?;
     // SAFETY: `sysconf` has no preconditions.
     Ok(ticks / unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as f64)
+}
+
+/// CPU seconds of a running process alone, to the nanosecond.
+pub fn precise_cpu_of(pid: u64) -> Result<f64> {
+    let mut clock = 0;
+    // SAFETY: `timespec` is plain data, and both calls only write to their last argument.
+    let (is_read, time) = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        let is_read = libc::clock_getcpuclockid(pid as _, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0;
+        (is_read, time)
+    };
+    ensure!(is_read, "process {pid} has ended");
+    Ok(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+}
+
+/// Those of all its threads.
+pub fn children_of(pid: u64) -> Vec<u64> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter();
+    let list = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("children"));
+    let lists: String = threads.flatten().flatten().flat_map(list).collect();
+    lists.split_whitespace().flat_map(str::parse).collect()
+}
+
+/// Empty once it has ended.
+pub fn arguments_of(pid: u64) -> Vec<String> {
+    let line = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    line.split_terminator('\0').map(Into::into).collect()
 }
 
 pub fn peak_resident_bytes(pid: u64) -> Result<u64> {

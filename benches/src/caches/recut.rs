@@ -14,6 +14,8 @@ use crate::{files, process};
 pub struct Recut {
     program: PathBuf,
     home: TempDir,
+    /// Off unless asked for: work ahead of a build would be counted as a compile avoided.
+    works_ahead: bool,
 }
 
 /// What `recut stats --json` prints.
@@ -26,6 +28,8 @@ pub struct Stats {
     /// Those of `compiled` that ran only to check edited code which the unit does not use.
     #[serde(default)]
     pub checking: u64,
+    #[serde(default)]
+    pub ahead: u64,
 }
 
 /// What `recut why FILE --json` prints.
@@ -55,9 +59,18 @@ impl Recut {
     /// The daemon is left to start on first use, so that a cold build pays for that.
     pub fn new(program: PathBuf) -> Result<Self> {
         let home = files::scratch()?;
-        let recut = Self { program, home };
+        let recut = Self {
+            program,
+            home,
+            works_ahead: false,
+        };
         // Most benchmarks do not wait for background work, which would only blur their times.
         recut.configure("prepare = false").map(|()| recut)
+    }
+
+    pub fn working_ahead(mut self) -> Self {
+        self.works_ahead = true;
+        self
     }
 
     /// Replaces the settings file.
@@ -86,6 +99,12 @@ impl Recut {
         pid.with_context(|| format!("`recut status` names no process: {status}"))
     }
 
+    pub fn watched_paths(&self) -> Result<u64> {
+        let status: serde_json::Value = ask(self.command().arg("status"))?;
+        let count = status["watched_paths"].as_u64();
+        count.context("`recut status` counts no watched paths")
+    }
+
     pub fn daemon_cpu(&self) -> Result<f64> {
         process::run(self.command().arg("start"))?;
         process::cpu_of(self.daemon_pid()?)
@@ -111,8 +130,7 @@ impl Cache for Recut {
         command
             .env("RECUT_DIR", self.home.path().join("cache"))
             .env("RECUT_CONFIG", self.home.path().join("config.toml"))
-            // Work done ahead of the build would be counted as a compile avoided.
-            .env("RECUT_AHEAD", "0");
+            .env("RECUT_AHEAD", if self.works_ahead { "1" } else { "0" });
     }
 
     fn hits(&self) -> Result<u64> {
@@ -144,6 +162,7 @@ impl Stats {
             compiled: with(self.compiled, other.compiled),
             bypassed: with(self.bypassed, other.bypassed),
             checking: with(self.checking, other.checking),
+            ahead: with(self.ahead, other.ahead),
         }
     }
 }

@@ -6,9 +6,9 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::Options;
-use super::race::{self, Timings};
 use crate::caches::{Cache, Programs};
 use crate::markdown::{Targets, duration, ratio};
+use crate::timings::{self, Timings};
 use crate::{files, process};
 
 pub fn googletest(options: &Options, programs: &Programs, targets: &mut Targets) -> Result<()> {
@@ -31,7 +31,10 @@ pub fn googletest(options: &Options, programs: &Programs, targets: &mut Targets)
         .zip(seconds)
         .map(|(name, seconds)| Timings::new(name, seconds))
         .collect();
-    println!("### Cold build of googletest\n\n{}", race::table(&timings));
+    println!(
+        "### Cold build of googletest\n\n{}",
+        timings::table(&timings)
+    );
 
     let relative = timings[0].median() / timings[1].median();
     targets.add(
@@ -44,7 +47,7 @@ pub fn googletest(options: &Options, programs: &Programs, targets: &mut Targets)
 
 /// Standing aside would be the cheapest way to win.
 fn build_under_recut(options: &Options, programs: &Programs) -> Result<f64> {
-    let recut = programs.recut()?;
+    let recut = programs.recut()?.working_ahead();
     let elapsed = build(options, &recut)?;
     let stats = recut.stats()?;
     ensure!(

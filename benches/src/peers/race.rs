@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::caches::Cache;
-use crate::markdown::{Table, duration, ratio};
+use crate::timings::Timings;
 use crate::{files, process};
 
 pub struct Job {
@@ -43,58 +43,6 @@ pub struct Runner<'a> {
     pub cache: &'a dyn Cache,
     /// Asked for in rotation.
     pub jobs: Vec<&'a Job>,
-}
-
-pub struct Timings {
-    pub label: String,
-    sorted_seconds: Vec<f64>,
-}
-
-impl Timings {
-    pub fn new(label: impl Into<String>, mut seconds: Vec<f64>) -> Self {
-        seconds.sort_by(f64::total_cmp);
-        Self {
-            label: label.into(),
-            sorted_seconds: seconds,
-        }
-    }
-
-    pub fn median(&self) -> f64 {
-        self.quantile(0.5)
-    }
-
-    fn quantile(&self, fraction: f64) -> f64 {
-        let position = fraction * (self.sorted_seconds.len() - 1) as f64;
-        let [below, above] =
-            [position.floor(), position.ceil()].map(|at| self.sorted_seconds[at as usize]);
-        below + (above - below) * position.fract()
-    }
-}
-
-/// Ratios are to the first row.
-pub fn table(timings: &[Timings]) -> Table {
-    let relative = format!("Time relative to {}", timings[0].label);
-    let mut table = Table::new(&[
-        "Cache",
-        "Runs",
-        "Median",
-        "10th to 90th percentile",
-        &relative,
-    ]);
-    for row in timings {
-        table.row(&[
-            &row.label,
-            &row.sorted_seconds.len(),
-            &duration(row.median()),
-            &format!(
-                "{} to {}",
-                duration(row.quantile(0.1)),
-                duration(row.quantile(0.9))
-            ),
-            &ratio(row.median() / timings[0].median()),
-        ]);
-    }
-    table
 }
 
 /// Fails unless every timed request is a hit that delivers the right files.
@@ -156,18 +104,5 @@ impl<'a> Lane<'a> {
             "{label} counted {hits} hits for {requests} requests"
         );
         Ok(Timings::new(label, self.seconds))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Timings;
-
-    #[test]
-    fn median_of_one_odd_and_even_counts() {
-        let median = |seconds: &[f64]| Timings::new("", seconds.to_vec()).median();
-        assert_eq!(median(&[4.0]), 4.0);
-        assert_eq!(median(&[9.0, 1.0, 2.0]), 2.0);
-        assert_eq!(median(&[9.0, 1.0, 2.0, 4.0]), 3.0);
     }
 }

@@ -10,7 +10,7 @@ use super::Options;
 use super::race::{self, Job, Runner};
 use crate::caches::{Cache, Programs, Recut};
 use crate::markdown::{Targets, ratio};
-use crate::{files, process};
+use crate::{files, process, timings};
 
 const UMBRELLAS: usize = 100;
 const HEADERS_PER_UMBRELLA: usize = 50;
@@ -26,7 +26,7 @@ pub fn large_project(options: &Options, programs: &Programs, targets: &mut Targe
     let (units, headers) = (jobs.len(), UMBRELLAS * HEADERS_PER_UMBRELLA);
 
     eprintln!("Building {units} units, twice");
-    let large = programs.recut()?;
+    let large = programs.recut()?.working_ahead();
     build(&jobs, &large)?;
     let (daemon, hits_before) = (large.daemon_pid()?, large.hits()?);
     build(&jobs, &large)?;
@@ -41,7 +41,7 @@ pub fn large_project(options: &Options, programs: &Programs, targets: &mut Targe
     let few = sample.len();
     let caches: [(&dyn Cache, usize); 4] = [
         (&large, units),
-        (&programs.recut()?, few),
+        (&programs.recut()?.working_ahead(), few),
         (&programs.ccache()?, few),
         (&programs.sccache()?, few),
     ];
@@ -60,7 +60,7 @@ pub fn large_project(options: &Options, programs: &Programs, targets: &mut Targe
     println!(
         "### {units} units, each including {} of {headers} headers\n\n{}",
         UMBRELLAS_PER_UNIT * HEADERS_PER_UMBRELLA,
-        race::table(&timings)
+        timings::table(&timings)
     );
     targets.add(
         format!("Daemon's peak RSS with {units} units: under {TARGET_MEGABYTES} MB"),

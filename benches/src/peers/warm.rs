@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::Options;
 use super::race::{self, Job, Runner};
 use crate::caches::{Cache, Programs};
-use crate::files;
 use crate::markdown::{Targets, ratio};
+use crate::{files, timings};
 
 struct Case<'a> {
     title: &'a str,
@@ -60,18 +60,19 @@ impl Case<'_> {
             command: command.into_iter().map(Into::into).collect(),
             outputs: self.outputs.iter().map(ToString::to_string).collect(),
         };
-        let caches: [&dyn Cache; 3] = [
-            &programs.recut()?,
-            &programs.ccache()?,
-            &programs.sccache()?,
+        let caches: [(&dyn Cache, &str); 4] = [
+            (&programs.recut()?.working_ahead(), ""),
+            (&programs.ccache()?, ""),
+            (&programs.sccache()?, ""),
+            (&programs.recut()?, " with RECUT_AHEAD=0"),
         ];
-        let runners = caches.map(|cache| Runner {
-            label: cache.name().into(),
+        let runners = caches.map(|(cache, setting)| Runner {
+            label: format!("{}{setting}", cache.name()),
             cache,
             jobs: vec![&job],
         });
         let timings = race::time_hits(&runners, options.hits.get())?;
-        println!("### {}\n\n{}", self.title, race::table(&timings));
+        println!("### {}\n\n{}", self.title, timings::table(&timings));
 
         let speed_up = timings[1].median().min(timings[2].median()) / timings[0].median();
         targets.add(

@@ -1,5 +1,6 @@
 //! recut-bench, run as a user runs it.
 
+mod ahead;
 mod mutate;
 mod replay;
 mod splice;
@@ -33,7 +34,7 @@ fn bench_with(recut: &Path, folder: &Path, arguments: &[&str]) -> Run {
 fn faulty_recut(folder: &Path, fault: &str) -> PathBuf {
     let (script, real) = (folder.join("faulty"), recut_tests::binaries().join("recut"));
     let text = format!(
-        "#!/bin/sh\n'{}' \"$@\" || exit\ncase $1 in *gcc) {fault} ;; esac\n",
+        "#!/bin/sh\n'{}' \"$@\" || exit\ncase $1 in *gcc | *g++) {fault} ;; esac\n",
         real.display()
     );
     // A child writes it: were it open here while another test forks, running it would fail.
