@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use recut_cmdline::Bypass;
 use recut_protocol::{Answer, Command, Savings, Stats};
 use recut_settings::{Settings, format_size};
 use serde_json::Value;
@@ -87,7 +88,11 @@ fn table(counters: &Counters, settings: &Settings, out: &mut Output) {
     row("  on precompiled includes", &stats.precompiled);
     row("bypassed", &stats.bypassed);
     for (reason, count) in &stats.bypass_reasons {
-        row(&format!("  {reason}"), count);
+        let advice = Bypass::advice(reason).map(|advice| format!(" ({advice})"));
+        row(
+            &format!("  {reason}"),
+            &format!("{count}{}", advice.unwrap_or_default()),
+        );
     }
     row("ahead of the build", &stats.ahead);
     if stats.verify_mismatches > 0 {

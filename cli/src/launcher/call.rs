@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use bstr::BString;
-use recut_cmdline::{BASE_DIRS, Bypass, Call, Environment, Invocation, expand_files};
+use recut_cmdline::{BASE_DIRS, Bypass, Call, Environment, Invocation, NOWHERE, expand_files};
 use recut_settings::Settings;
 
 use super::compiler::Compiler;
@@ -19,11 +19,11 @@ pub fn describe(compiler: &Compiler, settings: Option<&Settings>) -> Result<Call
         .map(|arg| os::bytes(arg).into())
         .collect();
     let invocation = invocation(os::bytes(&compiler.program), &typed_args)?;
-    let environment = Environment::capture(|name| variable(name, settings))?;
+    let environment = Environment::capture_for(&invocation, |name| variable(name, settings))?;
     let depfile = invocation.depfile.iter().map(|depfile| &depfile.path);
     if !depfile
         .chain([&invocation.output])
-        .all(|path| os::is_replaceable(os::path(path)))
+        .all(|path| path == NOWHERE || os::is_replaceable(os::path(path)))
     {
         return Err(Bypass::SpecialOutput);
     }
@@ -54,7 +54,7 @@ pub fn may_hold_secret(call: &Call) -> bool {
 /// From here on, the rewritten command is the user's.
 fn apply_base_dirs(mut call: Call) -> Result<Call, Bypass> {
     let bases: Vec<_> = call.environment.folders(BASE_DIRS).collect();
-    if bases.is_empty() {
+    if bases.is_empty() || call.invocation.is_msvc_style {
         return Ok(call);
     }
     let identity = |path: &[u8]| os::identity(os::path(path));

@@ -80,6 +80,7 @@ pub fn compile(
     Ok((
         status,
         Compiled {
+            started,
             duration,
             peak_memory: os::peak_memory_of_children(),
             ending,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use recut_cmdline::Invocation;
+use recut_cmdline::{Invocation, NOWHERE};
 use recut_protocol::Outputs;
 
 use crate::os;
@@ -24,7 +24,9 @@ pub fn deliver(invocation: &Invocation, outputs: &Outputs) -> io::Result<()> {
             None => drop(fs::remove_file(path)),
         }
     }
-    replace(os::path(&invocation.output), &outputs.object)?;
+    if invocation.output != NOWHERE {
+        replace(os::path(&invocation.output), &outputs.object)?;
+    }
     let _ = io::stdout()
         .write_all(&outputs.stdout)
         .and_then(|()| io::stdout().flush());

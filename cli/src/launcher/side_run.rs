@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use std::time::Instant;
 
 use bstr::BString;
-use recut_cmdline::render_response_file;
+use recut_cmdline::{POSIX_QUOTING, render_response_file};
 
 use super::child::{Capture, Child};
 use super::compiler::Compiler;
@@ -27,7 +27,9 @@ pub fn shortened(args: Vec<BString>, stem: &[u8]) -> io::Result<Vec<BString>> {
     }
     let path = [stem, b".args"].concat();
     fs::write(os::path(&path), render_response_file(&args))?;
-    Ok(vec![[b"@", path.as_slice()].concat().into()])
+    let quoting = args.into_iter().take(1).filter(|arg| arg == POSIX_QUOTING);
+    let file = [b"@", path.as_slice()].concat().into();
+    Ok(quoting.chain([file]).collect())
 }
 
 /// Dropping it kills it.

@@ -45,12 +45,32 @@ pub enum Bypass {
     Disabled,
     DaemonUnavailable,
     StoreFailed,
+
+    // New reasons go last, as some are stored by number.
     ExtraFile,
+    ProgramDatabase,
+    IncludeAlias,
 }
 
 impl Bypass {
     /// The name used in statistics and logs.
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// What a user can do about the reason of that name.
+    pub fn advice(name: &str) -> Option<&'static str> {
+        let advised = [
+            (
+                Self::ProgramDatabase,
+                "use /Z7 instead of /Zi; in CMake, CMAKE_MSVC_DEBUG_INFORMATION_FORMAT=Embedded",
+            ),
+            (
+                Self::PrecompiledHeader,
+                "if the header was made without recut, remove it and build again",
+            ),
+        ];
+        let found = advised.iter().find(|(reason, _)| reason.name() == name);
+        found.map(|(_, advice)| *advice)
     }
 }

@@ -2,7 +2,9 @@
 
 use bstr::BString;
 
+use crate::msvc::{self, is_microsofts, is_msvc_style};
 use crate::nvcc::{expand_options_files, is_nvcc};
+use crate::response::expand_with;
 use crate::{Bypass, Invocation, expand_response_files};
 
 /// The arguments, with each file of further arguments replaced by those.
@@ -13,6 +15,7 @@ pub fn expand_files(
 ) -> Result<Vec<BString>, Bypass> {
     match is_nvcc(program) {
         true => expand_options_files(args, read),
+        false if is_msvc_style(program, args) => expand_with(args, read, msvc::response::split),
         false => expand_response_files(args, read),
     }
 }
@@ -26,6 +29,11 @@ impl Invocation {
         let args = expand_files(program, typed_args, read)?;
         match is_nvcc(program) {
             true => Self::parse_nvcc(&args),
+            // It has no way to say what it would run.
+            false if is_microsofts(program) => {
+                Self::parse_msvc(&args).and(Err(Bypass::UnknownCompiler))
+            }
+            false if is_msvc_style(program, typed_args) => Self::parse_msvc(&args),
             false => Self::parse(&args),
         }
     }

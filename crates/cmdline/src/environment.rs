@@ -3,7 +3,7 @@
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use crate::Bypass;
+use crate::{Bypass, Invocation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Effect {
@@ -15,6 +15,8 @@ pub(crate) enum Effect {
     Volatile,
     Presentation,
     Refused(Bypass),
+    /// Read only for an MSVC-style call, whose probe shows what it does.
+    Microsoft,
 }
 
 /// Settings that change what a call means are carried as these variables.
@@ -37,6 +39,7 @@ const VARIABLES: &[(Effect, &[&str])] = &[
         "NV_NVVM_VERSION"]),
     (Effect::Volatile, &["COMPILER_PATH", "GCC_EXEC_PREFIX", "GCC_ROOT", "BINUTILS_ROOT",
         "CCC_OVERRIDE_OPTIONS", "CCC_ADD_ARGS"]),
+    (Effect::Microsoft, &["INCLUDE", "EXTERNAL_INCLUDE", "VCToolsInstallDir", "VCINSTALLDIR"]),
     (Effect::Presentation, &["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TERM",
         "COLORTERM", "COLUMNS", "NO_COLOR", "GCC_COLORS", "GCC_URLS", "TERM_URLS",
         "GCC_EXTRA_DIAGNOSTIC_OUTPUT"]),
@@ -46,6 +49,9 @@ const VARIABLES: &[(Effect, &[&str])] = &[
         "CC_PRINT_INTERNAL_STAT", "CC_LOG_DIAGNOSTICS", "FORCE_CLANG_DIAGNOSTICS_CRASH",
         "EXPERIMENTAL_SARIF_SOCKET", "AS_SECURE_LOG_FILE", "LD_AUDIT", "LD_DEBUG"]),
 ];
+
+/// They add arguments of any kind to an MSVC-style call.
+const MICROSOFT_ARGUMENTS: [&str; 2] = ["CL", "_CL_"];
 
 /// Variables to unset for a probe: Clang would turn them into flags, and they are keyed apart.
 pub const PROBE_HIDDEN_VARIABLES: [&str; 4] =
@@ -69,6 +75,21 @@ impl Environment {
             }
         }
         Ok(Self { variables })
+    }
+
+    /// Only those that this call's driver reads.
+    pub fn capture_for(
+        invocation: &Invocation,
+        get: impl Fn(&str) -> Option<BString>,
+    ) -> Result<Self, Bypass> {
+        let mut all = Self::capture(&get)?;
+        let adds_arguments = |name: &&str| get(name).is_some_and(|value| !value.is_empty());
+        if !invocation.is_msvc_style {
+            all.variables.retain(|it| it.0 != Effect::Microsoft);
+        } else if MICROSOFT_ARGUMENTS.iter().any(adds_arguments) {
+            return Err(Bypass::UnsupportedEnvironment);
+        }
+        Ok(all)
     }
 
     pub fn get(&self, name: &str) -> Option<&[u8]> {

@@ -50,6 +50,13 @@ pub enum Role {
 }
 
 impl Role {
+    pub(crate) fn is_for_depfile(self) -> bool {
+        matches!(
+            self,
+            Role::Dependencies | Role::DepfilePath | Role::DepfileTarget
+        )
+    }
+
     /// It names a file of one unit, so the driver is not asked about it.
     pub(crate) fn is_unprobed(self) -> bool {
         matches!(self, Role::NamedOutput | Role::ModuleInput)
@@ -102,10 +109,14 @@ impl Flag {
 
 /// Groups `words` into flags. One that lacks its value is refused.
 pub(crate) fn classify(words: &[BString], tables: &[Table]) -> Vec<Flag> {
+    classify_by(words, |word| look_up(word, tables))
+}
+
+pub(crate) fn classify_by(words: &[BString], look_up: impl Fn(&[u8]) -> Match) -> Vec<Flag> {
     let mut words = words.iter();
     let mut flags = Vec::with_capacity(words.len());
     while let Some(word) = words.next() {
-        let found = look_up(word, tables);
+        let found = look_up(word);
         let next_word = found.takes_next_word.then(|| words.next()).flatten();
         let lacks_value = found.takes_next_word && next_word.is_none();
         flags.push(Flag {

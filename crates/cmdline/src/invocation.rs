@@ -3,8 +3,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::depfile::Target;
 use crate::flag::{classify, look_up, may_name_file};
+use crate::msvc::{ESCAPE, POSIX_QUOTING};
 use crate::tables::{ASSEMBLER, BACKEND_INCLUDES, CLANG_BACKEND, DRIVER, listed};
 use crate::{Bypass, Family, Flag, Probe, Role};
+
+/// As an output, it is neither written nor read.
+pub const NOWHERE: &str = "/dev/null";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Language {
@@ -26,7 +30,7 @@ impl Language {
         }
     }
 
-    fn of_extension(extension: &[u8]) -> Option<Self> {
+    pub(crate) fn of_extension(extension: &[u8]) -> Option<Self> {
         match extension {
             b".c" | b".h" => Some(Self::C),
             b".hh" | b".hpp" | b".hxx" | b".cppm" | b".ccm" | b".cxxm" => Some(Self::Cxx),
@@ -58,6 +62,7 @@ pub struct Invocation {
     pub depfile: Option<DepfileRequest>,
     /// All other flags, in order. `-c` is left out unless the call would do without it.
     pub flags: Vec<Flag>,
+    pub is_msvc_style: bool,
 }
 
 impl Invocation {
@@ -65,8 +70,17 @@ impl Invocation {
     pub fn parse(args: &[BString]) -> Result<Self, Bypass> {
         let mut all = classify(args, DRIVER);
         let precompiles = precompiles(&all);
-        if precompiles.is_none() && !all.iter().any(|flag| flag.role == Role::CompileOnly) {
-            return Err(Bypass::NotCompiling);
+        let has = |word: &str| all.iter().any(|flag| flag.word == word);
+        let (checks_only, stops_at_assembly) = (has("-fsyntax-only"), has("-S"));
+        let other_ends = [precompiles.is_some(), checks_only, stops_at_assembly];
+        match other_ends.into_iter().filter(|&is_asked| is_asked).count() {
+            0 if has("-c") => {}
+            1 => {}
+            _ => return Err(Bypass::NotCompiling),
+        }
+        // Its comments quote the command and any file.
+        if stops_at_assembly && has("-fverbose-asm") {
+            return Err(Bypass::UnsupportedFlag);
         }
         let mut is_backend_value = false;
         for flag in &mut all {
@@ -79,46 +93,100 @@ impl Invocation {
             flag.role = settle_role(flag)?;
         }
         let source = only_source(&all)?;
-        Self::assemble(all, source, precompiles)
+        let names = |role| all.iter().any(|flag| flag.role == role);
+        match precompiles {
+            // The families have different names for it.
+            Some(kind) if !names(Role::Output) => return Err(kind),
+            _ if checks_only && names(Role::Output) => return Err(Bypass::NotCompiling),
+            _ => {}
+        }
+        let is_verbatim = verbatim_language(&all, &source).is_some();
+        let needs_no_c = other_ends.contains(&true);
+        // Drivers may warn of these, so they stay in the keys.
+        for flag in &mut all {
+            if is_verbatim && flag.role.is_for_depfile() || needs_no_c && flag.word == "-c" {
+                flag.role = Role::NoSlices;
+            }
+        }
+        let is_named = all.iter().any(|flag| flag.role == Role::Output);
+        let mut invocation = Self::assemble(all, source)?;
+        if !is_named && (checks_only || stops_at_assembly) {
+            // The depfile is still that of the object.
+            let name = invocation.output.clone();
+            let targets = invocation.depfile.as_mut().filter(|it| !it.forwarded);
+            let targets = targets.map(|it| &mut it.explicit_targets);
+            if let Some(targets) = targets.filter(|it| it.is_empty()) {
+                targets.push(Target { name, quoted: true });
+            }
+            invocation.output = match checks_only {
+                true if invocation.depfile.is_some() => return Err(Bypass::UnsupportedDepfile),
+                true => NOWHERE.into(),
+                false => with_extension(&invocation.output, ".s"),
+            };
+        }
+        invocation.with_ordinary_outputs()
     }
 
     /// Takes the outputs out of flags whose roles are settled.
-    pub(crate) fn assemble(
-        mut all: Vec<Flag>,
-        source: BString,
-        precompiles: Option<Bypass>,
-    ) -> Result<Self, Bypass> {
+    pub(crate) fn assemble(mut all: Vec<Flag>, source: BString) -> Result<Self, Bypass> {
         let output = match all
             .iter()
             .filter(|flag| flag.role == Role::Output)
             .collect::<Vec<_>>()[..]
         {
-            // The families have different names for it.
-            [] => precompiles.map_or(Ok(default_output(&source)), Err)?,
+            [] => default_output(&source),
             [flag] => flag.value().into(),
             _ => return Err(Bypass::UnsupportedFlag),
         };
         let depfile = depfile_request(&all, &output)?;
-        let depfile_path = depfile.as_ref().map(|depfile| &depfile.path);
-        let is_special = |path: &BString| path.is_empty() || path == "-" || *path == source;
-        if is_special(&output)
-            || depfile_path.is_some_and(|path| is_special(path) || *path == output)
-        {
-            return Err(Bypass::SpecialOutput);
-        }
         all.retain(|flag| {
-            use Role::*;
-            !matches!(
-                flag.role,
-                Operand | Output | Dependencies | DepfilePath | DepfileTarget
-            ) && (flag.role != CompileOnly || precompiles.is_some())
+            let is_taken = matches!(flag.role, Role::Operand | Role::CompileOnly | Role::Output);
+            !is_taken && !flag.role.is_for_depfile()
         });
-        Ok(Self {
+        let invocation = Self {
             source,
             output,
             depfile,
             flags: all,
-        })
+            is_msvc_style: false,
+        };
+        invocation.with_ordinary_outputs()
+    }
+
+    pub(crate) fn with_ordinary_outputs(self) -> Result<Self, Bypass> {
+        let is_special = |path: &BString| path.is_empty() || path == "-" || *path == self.source;
+        let clashes = |it: &DepfileRequest| is_special(&it.path) || it.path == self.output;
+        match is_special(&self.output) || self.depfile.as_ref().is_some_and(clashes) {
+            true => Err(Bypass::SpecialOutput),
+            false => Ok(self),
+        }
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.flags.iter().any(|flag| flag.word == word)
+    }
+
+    pub(crate) fn stops_before_object(&self) -> bool {
+        self.has("-S") || self.has("-fsyntax-only")
+    }
+
+    /// The source's language, if it goes through no preprocessor.
+    pub fn verbatim_language(&self) -> Option<Language> {
+        verbatim_language(&self.flags, &self.source).filter(|_| !self.is_msvc_style)
+    }
+
+    /// `flags`, followed by the words that compile the source to `object`.
+    fn compile_args(&self, mut flags: Vec<BString>, object: &[u8]) -> Vec<BString> {
+        let source = self.source.clone();
+        if self.is_msvc_style {
+            flags.insert(0, POSIX_QUOTING.into());
+            let object = [b"/Fo", object].concat().into();
+            flags.extend(["/c".into(), object, "--".into(), source]);
+        } else {
+            flags.extend((!self.stops_before_object()).then(|| "-c".into()));
+            flags.extend([source, "-o".into(), object.into()]);
+        }
+        flags
     }
 
     /// Flags whose whole effect shows in the preprocessor's output.
@@ -174,6 +242,9 @@ impl Invocation {
             let flag = if target.quoted { "-MQ" } else { "-MT" };
             args.extend([flag.into(), target.name]);
         }
+        for arg in args.iter_mut().filter(|_| self.is_msvc_style) {
+            *arg = [ESCAPE, arg].concat().into();
+        }
         args
     }
 
@@ -181,8 +252,7 @@ impl Invocation {
     pub fn diverted_args(&self, family: Family, object: &[u8], depfile: &[u8]) -> Vec<BString> {
         let mut args: Vec<BString> = self.flags.iter().flat_map(Flag::words).cloned().collect();
         args.extend(self.depfile_args(family, depfile));
-        args.extend(["-c".into(), self.source.clone(), "-o".into(), object.into()]);
-        args
+        self.compile_args(args, object)
     }
 
     /// Arguments that compile the preprocessed `source` as this call would compile its own.
@@ -214,14 +284,19 @@ impl Invocation {
     /// Arguments that make the driver print what it would run, and run nothing.
     pub fn probe_args(&self, output: &[u8]) -> Vec<BString> {
         let mut args: Vec<BString> = self.probed_flags().flat_map(Flag::words).cloned().collect();
-        args.extend([
-            "-###".into(),
-            "-c".into(),
-            self.source.clone(),
-            "-o".into(),
-            output.into(),
-        ]);
-        args
+        args.push("-###".into());
+        self.compile_args(args, output)
+    }
+}
+
+fn verbatim_language(flags: &[Flag], source: &[u8]) -> Option<Language> {
+    let named = flags.iter().rfind(|it| it.role == Role::SourceLanguage);
+    let named = named.map(Flag::value).filter(|name| *name != b"none");
+    match named.unwrap_or(extension(source)) {
+        b"assembler" | b".s" => Some(Language::Assembly),
+        b"cpp-output" | b".i" => Some(Language::C),
+        b"c++-cpp-output" | b".ii" => Some(Language::Cxx),
+        _ => None,
     }
 }
 
@@ -245,7 +320,7 @@ fn precompiles(flags: &[Flag]) -> Option<Bypass> {
 }
 
 /// Looks inside flags that carry others, and judges those that no table knows.
-fn settle_role(flag: &Flag) -> Result<Role, Bypass> {
+pub(crate) fn settle_role(flag: &Flag) -> Result<Role, Bypass> {
     match flag.role {
         Role::Refused(reason) => Err(reason),
         Role::ToPreprocessor => forwarded_to_preprocessor(flag),
@@ -263,6 +338,7 @@ fn forwarded_to_preprocessor(flag: &Flag) -> Result<Role, Bypass> {
     let is_macro = |part: &&[u8]| part.len() > 2 && listed(&["-D*", "-U*"], part);
     match flag.value().split_str(",").collect::<Vec<_>>()[..] {
         [b"-MD" | b"-MMD", _] if flag.next_word.is_none() => Ok(Role::Dependencies),
+        [b"-P"] => Ok(Role::NoSlices),
         ref parts if parts.iter().all(is_macro) => Ok(Role::Preprocessor),
         [first, ..] if first.starts_with(b"-M") => Err(Bypass::UnsupportedDepfile),
         _ => Err(Bypass::UnsupportedFlag),
@@ -337,11 +413,15 @@ fn only_source(flags: &[Flag]) -> Result<BString, Bypass> {
         _ => Language::of_extension(extension(&source.word)),
     };
     language
+        .or(verbatim_language(flags, &source.word))
         .map(|_| source.word.clone())
         .ok_or(Bypass::UnsupportedLanguage)
 }
 
-fn depfile_request(flags: &[Flag], output: &[u8]) -> Result<Option<DepfileRequest>, Bypass> {
+pub(crate) fn depfile_request(
+    flags: &[Flag],
+    output: &[u8],
+) -> Result<Option<DepfileRequest>, Bypass> {
     let with = |role| flags.iter().filter(move |flag| flag.role == role);
     let (phony, kinds): (Vec<_>, Vec<_>) =
         with(Role::Dependencies).partition(|flag| flag.word == "-MP");
@@ -361,21 +441,38 @@ fn depfile_request(flags: &[Flag], output: &[u8]) -> Result<Option<DepfileReques
         };
     };
     // The families disagree on which of two requests wins.
-    let forwarded = kind.value().split_once_str(",");
-    if kinds.iter().any(|other| other != kind) || (forwarded.is_some() && named_path.is_some()) {
+    let (forwarded, direct): (Vec<_>, Vec<_>) = kinds
+        .iter()
+        .map(|flag| split_request(flag))
+        .partition(|(_, path)| path.is_some());
+    let kind = split_request(kind).0;
+    let forwarded_path = forwarded.first().and_then(|(_, path)| *path);
+    if direct.iter().any(|other| other.0 != kind)
+        || forwarded.iter().any(|it| *it != (kind, forwarded_path))
+        || (forwarded_path.is_some() && named_path.is_some())
+    {
         return Err(Bypass::UnsupportedDepfile);
     }
-    let path = match forwarded.map(|(_, path)| path).or(named_path) {
+    let path = match forwarded_path.or(named_path) {
+        Some(path) if path == NOWHERE.as_bytes() => return Ok(None),
         Some(path) => path.into(),
         None => with_extension(output, ".d"),
     };
     Ok(Some(DepfileRequest {
         path,
-        system_headers: forwarded.map_or(kind.name(), |(name, _)| name) == b"-MD",
+        system_headers: kind == b"-MD",
         phony_targets: !phony.is_empty(),
         explicit_targets,
-        forwarded: forwarded.is_some(),
+        forwarded: direct.is_empty(),
     }))
+}
+
+/// `-MD` or `-MMD`, and the path that follows it within `-Wp,`.
+fn split_request(flag: &Flag) -> (&[u8], Option<&[u8]>) {
+    match flag.value().split_once_str(",") {
+        Some((kind, path)) => (kind, Some(path)),
+        None => (flag.name(), None),
+    }
 }
 
 pub(crate) fn file_name(path: &[u8]) -> &[u8] {
@@ -415,7 +512,7 @@ mod tests {
             ("-c", NoSource),
             ("-c a.c b.c", SeveralSources),
             ("-c -x c -", StandardInput),
-            ("-c a.s", UnsupportedLanguage),
+            ("-c a.f90", UnsupportedLanguage),
             ("-c a.c -x c++", UnsupportedFlag),
             ("-c a.h", PrecompiledHeader),
             ("-c a.c -Xclang -chain-include -Xclang p", PrecompiledHeader),

@@ -40,7 +40,7 @@ impl Call {
         let flags = self.invocation.probed_flags();
         let has_others = self.invocation.flags.iter().any(|it| it.role.is_unprobed());
         KeyWriter::new("probe")
-            .list([[u8::from(has_others)]])
+            .list([[has_others, self.invocation.is_msvc_style].map(u8::from)])
             .list([
                 &self.program,
                 &self.program_name,
@@ -51,6 +51,7 @@ impl Call {
             .list(flags.flat_map(Flag::words))
             .list(self.environment.with_effect(Effect::Code))
             .list(self.environment.with_effect(Effect::Location))
+            .list(self.environment.with_effect(Effect::Microsoft))
             .list(self.environment.with_effect(Effect::Volatile))
             .finish()
     }
@@ -58,6 +59,7 @@ impl Call {
     /// Whether a flag or variable makes the driver's answer depend on more than recut follows.
     pub fn is_volatile(&self) -> bool {
         self.invocation.values(Role::Volatile).next().is_some()
+            || self.environment.get("VCToolsInstallDir").is_some()
             || self
                 .environment
                 .with_effect(Effect::Volatile)
@@ -116,8 +118,8 @@ impl Call {
             .filter(|flag| flag.role != Role::Colour);
         let depfile = invocation.depfile.as_ref();
         let records_command = self.is_recorded_in_object(probe);
-        KeyWriter::new("unit")
-            .list([self.flags_key(toolchain).as_bytes()])
+        let mut key = KeyWriter::new("unit");
+        key.list([self.flags_key(toolchain).as_bytes()])
             .list([&invocation.source, &self.folder, &self.logical_folder])
             .list(flags.flat_map(Flag::words))
             .list(self.environment.with_effect(Effect::IncludePath))
@@ -130,8 +132,17 @@ impl Call {
                     .iter()
                     .filter(|_| records_command)
                     .chain(self.names_output(probe).then_some(&invocation.output)),
-            )
-            .finish()
+            );
+        // CodeView holds the backend's command, with the flags for colour and the depfile.
+        if probe.backend_flags.iter().any(|it| it.word == "-gcodeview") {
+            key.list([self.presentation_key(probe).as_bytes()]);
+            key.list(
+                depfile
+                    .into_iter()
+                    .flat_map(|it| invocation.depfile_args(probe.family, &it.path)),
+            );
+        }
+        key.finish()
     }
 
     /// Equal for calls that would print the same diagnostics in the same way.

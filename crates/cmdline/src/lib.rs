@@ -12,6 +12,7 @@ mod environment;
 mod flag;
 mod invocation;
 mod keys;
+mod msvc;
 mod nvcc;
 mod portable;
 mod preprocess;
@@ -30,8 +31,9 @@ pub use environment::{
     BASE_DIRS, EXTRA_FILES, Environment, HASH_DIR_OFF, NAMESPACE, PROBE_HIDDEN_VARIABLES,
 };
 pub use flag::{Flag, Role};
-pub use invocation::{DepfileRequest, Invocation, Language};
+pub use invocation::{DepfileRequest, Invocation, Language, NOWHERE};
 pub use keys::{Call, Terminal};
+pub use msvc::POSIX_QUOTING;
 pub use portable::Portable;
 pub use preprocess::{PreprocessPlan, SearchPath, TIME_MARKER};
 pub use probe::{Family, Probe};

@@ -213,7 +213,7 @@ impl Invocation {
         } else if source == "-" {
             Err(StandardInput)
         } else if language.map_or(source.ends_with(b".cu"), |flag| flag.value() == b"cu") {
-            Self::assemble(flags, source, None)
+            Self::assemble(flags, source)
         } else {
             Err(UnsupportedLanguage)
         }

@@ -64,7 +64,9 @@ impl Call {
     /// `toolchain` is the digest that [`Probe::portable_digest`] went into.
     pub fn portable(&self, toolchain: &Hash, probe: &Probe) -> Option<Portable> {
         let flags = || self.invocation.flags.iter().chain(&probe.backend_flags);
+        // An assembler writes the folder into line tables that the source asks for.
         if self.names_output(probe)
+            || self.invocation.verbatim_language() == Some(Language::Assembly)
             || flags()
                 .flat_map(Flag::words)
                 .any(|word| listed(TIED_TO_FOLDER, word))

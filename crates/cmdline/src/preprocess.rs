@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use crate::tables::listed;
-use crate::{Call, Family, Flag, Invocation, Probe, Role};
+use crate::{Call, Family, Flag, Invocation, POSIX_QUOTING, Probe, Role};
 
 /// What the time macros expand to in that run, so that a real use can be told from a mention.
 pub const TIME_MARKER: &str = "recut:time-macro:5c1f";
@@ -57,7 +57,8 @@ impl PreprocessPlan {
 
     pub fn args(&self, invocation: &Invocation) -> Vec<BString> {
         let is_kept = |flag: &&Flag| {
-            !listed(&["-P", "-fpch-preprocess"], &flag.word)
+            !listed(&["-P", "-Wp,-P", "-fpch-preprocess"], &flag.word)
+                && !listed(&["showIncludes*", "WX"], &flag.word[1..])
                 && flag.role != Role::NamedOutput
                 && flag.value() != b"-emit-pch"
         };
@@ -65,7 +66,12 @@ impl PreprocessPlan {
         // Ahead of the user's flags, so that a definition that a wrapper or `-Wp,` adds wins.
         let mut args: Vec<BString> = self.time_markers(invocation).collect();
         args.extend(flags.flat_map(Flag::words).filter_map(without_errors));
-        args.extend(["-E", "-dD", "-Wp,-v", "-Wno-builtin-macro-redefined"].map(Into::into));
+        let dump = match invocation.is_msvc_style {
+            true => ["/P", "/clang:-dD", "-Xclang=-v"],
+            false => ["-E", "-dD", "-Wp,-v"],
+        };
+        args.extend(dump.map(Into::into));
+        args.push("-Wno-builtin-macro-redefined".into());
         args.extend_from_slice(&self.pass);
         if self.family == Family::Clang {
             args.push("-Qunused-arguments".into());
@@ -73,7 +79,14 @@ impl PreprocessPlan {
         if let Some(path) = &self.depfile {
             args.extend(invocation.depfile_args(self.family, path));
         }
-        args.extend([invocation.source.clone(), "-o".into(), self.output.clone()]);
+        let source = invocation.source.clone();
+        if invocation.is_msvc_style {
+            args.insert(0, POSIX_QUOTING.into());
+            let output = [&b"/Fi"[..], &self.output].concat().into();
+            args.extend([output, "--".into(), source]);
+        } else {
+            args.extend([source, "-o".into(), self.output.clone()]);
+        }
         args
     }
 

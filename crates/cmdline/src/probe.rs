@@ -10,7 +10,10 @@ use crate::keys::KeyWriter;
 use crate::portable::without_folder_in;
 use crate::response::split_quoted;
 use crate::tables::{CLANG_BACKEND, GCC_BACKEND, listed};
-use crate::{Bypass, Call, Flag, Language, Precompiled, Role, SliceTraits, clang_cuda, side_files};
+use crate::{
+    Bypass, Call, Flag, Invocation, Language, NOWHERE, Precompiled, Role, SliceTraits, clang_cuda,
+    side_files,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Family {
@@ -64,10 +67,13 @@ impl Probe {
             Family::Clang => CLANG_BACKEND,
         };
         let backend_flags = classify(&backend[1..], tables);
-        audit_backend(&backend_flags)?;
-        for command in later {
+        let invocation = &call.invocation;
+        let verbatim = invocation.verbatim_language();
+        audit_backend(&backend_flags, invocation, later.is_empty())?;
+        let assembles_only = verbatim == Some(Language::Assembly);
+        for command in if assembles_only { &commands } else { later } {
             if command.get(1).is_some_and(|word| word == "-cc1") {
-                audit_backend(&classify(&command[1..], tables))?;
+                audit_backend(&classify(&command[1..], tables), invocation, false)?;
             } else if command
                 .iter()
                 .any(|word| listed(&["-a*", "--MD*", "@*"], word))
@@ -75,7 +81,24 @@ impl Probe {
                 return Err(Bypass::SideOutput);
             }
         }
-        let language = language(family, &backend[0], &backend_flags)?;
+        let language = match verbatim {
+            // A wrapper's `-x` would have it preprocessed after all.
+            Some(said) if language(family, &backend[0], &backend_flags).is_err() => said,
+            Some(said) if backend_flags.iter().any(|it| it.word == "-fpreprocessed") => said,
+            Some(_) => return Err(Bypass::UnsupportedLanguage),
+            None => language(family, &backend[0], &backend_flags)?,
+        };
+        // Assembly is then only preprocessed, to standard output unless a file is named.
+        if language == Language::Assembly && invocation.stops_before_object() {
+            return Err(Bypass::NotCompiling);
+        }
+        if verbatim.is_some()
+            && backend_flags
+                .iter()
+                .any(|it| it.role == Role::ForcedInclude)
+        {
+            return Err(Bypass::UnsupportedFlag);
+        }
 
         let all_flags: Vec<_> = commands
             .iter()
@@ -84,7 +107,7 @@ impl Probe {
         let object = all_flags
             .iter()
             .rfind(|flag| listed(&["-o", "--output-pch*"], flag.name()));
-        let stem = with_extension(object.ok_or(Bypass::UnknownCompiler)?.value(), "");
+        let stem = with_extension(object.map_or(NOWHERE.as_bytes(), Flag::value), "");
         let side_extensions = side_files::extensions(&all_flags);
         let makes = Precompiled::made_by(&backend_flags);
         let names_output = makes.is_some()
@@ -191,8 +214,14 @@ fn version(line: &[u8]) -> Option<(Family, u32, &[u8])> {
 }
 
 /// Refuses what would have been refused had it not been hidden in a wrapper or a specs file.
-fn audit_backend(flags: &[Flag]) -> Result<(), Bypass> {
+fn audit_backend(flags: &[Flag], invocation: &Invocation, is_last: bool) -> Result<(), Bypass> {
+    let is_unasked = |flag: &Flag, word| flag.word == word && !invocation.has(word);
     flags.iter().try_for_each(|flag| match flag.role {
+        _ if flag.word == "-fms-compatibility" && invocation.is_msvc_style => Ok(()),
+        _ if flag.word == "-fpreprocessed" && invocation.verbatim_language().is_some() => Ok(()),
+        _ if is_unasked(flag, "-fsyntax-only") || is_last && is_unasked(flag, "-S") => {
+            Err(Bypass::NotCompiling)
+        }
         Role::Refused(reason) => Err(reason),
         Role::NamedOutput => Err(Bypass::SideOutput),
         Role::ModuleInput => Err(Bypass::Modules),

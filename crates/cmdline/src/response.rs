@@ -11,21 +11,30 @@ pub fn expand_response_files(
     args: &[BString],
     read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
 ) -> Result<Vec<BString>, Bypass> {
+    expand_with(args, read, split)
+}
+
+pub(crate) fn expand_with(
+    args: &[BString],
+    read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+    split: fn(&[u8]) -> Option<Vec<BString>>,
+) -> Result<Vec<BString>, Bypass> {
     let mut expanded = Vec::with_capacity(args.len());
-    expand_into(&mut expanded, args, read, 0).ok_or(Bypass::ResponseFile)?;
+    let words_in = |path: &[u8]| split(&read(path)?);
+    expand_into(&mut expanded, args, &words_in, 0).ok_or(Bypass::ResponseFile)?;
     Ok(expanded)
 }
 
 fn expand_into(
     expanded: &mut Vec<BString>,
     args: &[BString],
-    read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+    words_in: &impl Fn(&[u8]) -> Option<Vec<BString>>,
     depth: usize,
 ) -> Option<()> {
     for arg in args {
         match arg.strip_prefix(b"@") {
             Some(_) if depth == DEEPEST_NESTING => return None,
-            Some(path) => expand_into(expanded, &split(&read(path)?)?, read, depth + 1)?,
+            Some(path) => expand_into(expanded, &words_in(path)?, words_in, depth + 1)?,
             None => expanded.push(arg.clone()),
         }
     }

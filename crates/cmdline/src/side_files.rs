@@ -126,15 +126,14 @@ impl SideFiles {
         let Some(kind) = probe.makes else {
             return Ok(());
         };
-        let is_the_output =
-            kind != Precompiled::Module || has(&invocation.flags, &["--precompile"]);
+        let is_the_output = kind != Precompiled::Module || invocation.has("--precompile");
         let path = match is_the_output {
             true => &invocation.output,
             // Otherwise the object names a temporary file.
             false => last_value(&invocation.flags, &["-fmodule-output="]).ok_or(Bypass::Modules)?,
         };
         // Without `-c`, drivers name further files in other ways.
-        if is_the_output && !probe.side_extensions.is_empty() && !has(&invocation.flags, &["-c"]) {
+        if is_the_output && !probe.side_extensions.is_empty() && !invocation.has("-c") {
             return Err(Bypass::SideOutput);
         }
         self.makes = Some((kind, path.into()));

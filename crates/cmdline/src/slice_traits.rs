@@ -43,6 +43,8 @@ impl SliceTraits {
             off: match language {
                 Language::Assembly => Some("assembly".into()),
                 Language::Cuda => Some("CUDA".into()),
+                _ if invocation.is_msvc_style => Some("clang-cl".into()),
+                _ if invocation.verbatim_language().is_some() => Some("preprocessed input".into()),
                 _ => culprit.map(|flag| flag.word.clone()),
             },
             ..Self::default()

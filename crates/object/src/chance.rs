@@ -1,4 +1,4 @@
-//! Outputs that GCC never writes the same way twice, unless it is given `-frandom-seed`.
+//! Outputs that are never the same twice, unless with `-frandom-seed` or `/Brepro`.
 
 use crate::elf::Elf;
 
@@ -6,10 +6,16 @@ const STAMP_LENGTH: usize = 4;
 /// After the magic number and the version.
 const STAMP_IN_NOTES: usize = 8;
 
-/// Whether two files are the same but for a coverage stamp or the random part of LTO's names.
+/// Whether two files are the same but for a stamp from the clock or the random part of LTO's names.
 pub fn differ_by_chance(one: &[u8], other: &[u8]) -> bool {
     if one.starts_with(b"oncg") || one.starts_with(b"gcno") {
         return differ_only_at(one, other, STAMP_IN_NOTES);
+    }
+    match one {
+        // COFF for x86, x86-64 or ARM64, and its form for many sections.
+        [0x4c, 0x01, ..] | [0x64, 0x86 | 0xaa, ..] => return differ_only_at(one, other, 4),
+        [0, 0, 0xff, 0xff, ..] => return differ_only_at(one, other, 8),
+        _ => {}
     }
     differ_in_stamp_of_counts(one, other) || differ_in_lto_names(one, other)
 }

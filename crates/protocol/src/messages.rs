@@ -105,6 +105,8 @@ pub struct Tried {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Compiled {
+    /// As in [`Preprocessed`].
+    pub started: SystemTime,
     pub duration: Duration,
     /// The resident bytes of its largest process.
     pub peak_memory: u64,

@@ -83,7 +83,7 @@ pub fn check_text(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
 }
 
 /// Fails if the result depends on the clock, or on files that only the assembler reads.
-fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypass> {
+pub fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypass> {
     // A pragma's operands may be expanded only when it is obeyed.
     let prints_time = lines_starting_with(text, "\n#pragma ").any(|line| {
         ["__DATE__", "__TIME__", "__TIMESTAMP__"]
@@ -145,7 +145,7 @@ fn outside_definitions<'a>(text: &'a [u8], needle: &'a str) -> impl Iterator<Ite
     })
 }
 
-fn reads_file(assembly: &[u8]) -> bool {
+pub fn reads_file(assembly: &[u8]) -> bool {
     assembly.find_iter(".").any(|dot| {
         let directive = split_word(&assembly[dot + 1..]).0;
         directive.eq_ignore_ascii_case(b"incbin") || directive.eq_ignore_ascii_case(b"include")

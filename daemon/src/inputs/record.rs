@@ -2,6 +2,8 @@
 //! ended elsewhere.
 
 mod lineage;
+mod microsoft;
+mod verbatim;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::directives::HeaderName;
 use super::facts::{Facts, FactsCache, Lookup};
+use super::preprocessed::MarkedFiles;
 use super::{Lineage, has_include, preprocessed};
 use crate::cache::Cache;
 use crate::files::{Expectation, File, Input, Look, Seen, View, Vouch, join, parent};
@@ -78,23 +81,16 @@ impl Recorded {
 
 /// `view` must have been taken after the run, and after any compile that it stands for.
 pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, Bypass> {
-    if !run.text.starts_with(b"# ") {
-        // A wrapper's flag has taken the line markers away, or overruled `-E`.
-        return Err(Bypass::PreprocessorFailed);
-    }
-    preprocessed::check_text(run.text, &run.toolchain.probe)?;
-    let marked = preprocessed::marked_files(run.text);
     let mut recorder = Recorder::new(view, facts, run)?;
-    let names = std::iter::once(&run.call.invocation.source).chain(&marked.entered);
-    let entered = names
-        .map(|name| recorder.enter(name))
-        .collect::<Result<Vec<_>, _>>()?;
-
-    recorder.repeat_forced_includes()?;
-    recorder.repeat_plain_lookups(&entered)?;
-    recorder.repeat_computed_includes(&entered)?;
-    recorder.repeat_indirect_tests(&entered)?;
-    recorder.record_lookalikes(&entered)?;
+    let (entered, marked) = match run.call.invocation.verbatim_language() {
+        Some(_) => {
+            let (source, text) = recorder.enter_verbatim()?;
+            let mut marked = preprocessed::marked_files(&text);
+            marked.named.append(&mut marked.entered);
+            (vec![source], marked)
+        }
+        None => recorder.follow_preprocessor()?,
+    };
     recorder.record_side_inputs()?;
     for name in marked.named.iter().filter(|_| run.has_diagnostics) {
         let path = join(&run.call.folder, name);
@@ -183,6 +179,30 @@ impl<'a> Recorder<'a> {
         Ok(recorder)
     }
 
+    fn follow_preprocessor(&mut self) -> Result<(Vec<Entered>, MarkedFiles), Bypass> {
+        let run = self.run;
+        if !run.text.starts_with(b"# ") {
+            // A wrapper's flag has taken the line markers away, or overruled `-E`.
+            return Err(Bypass::PreprocessorFailed);
+        }
+        preprocessed::check_text(run.text, &run.toolchain.probe)?;
+        let marked = preprocessed::marked_files(run.text);
+        let names = std::iter::once(&run.call.invocation.source).chain(&marked.entered);
+        let entered = names
+            .map(|name| self.enter(name))
+            .collect::<Result<Vec<_>, _>>()?;
+
+        self.repeat_forced_includes()?;
+        self.repeat_plain_lookups(&entered)?;
+        self.repeat_computed_includes(&entered)?;
+        self.repeat_indirect_tests(&entered)?;
+        if run.call.invocation.is_msvc_style {
+            self.repeat_microsoft_lookups(&entered)?;
+        }
+        self.record_lookalikes(&entered)?;
+        Ok((entered, marked))
+    }
+
     fn enter(&mut self, spelled: &BString) -> Result<Entered, Bypass> {
         let path = join(&self.run.call.folder, spelled);
         let file = self.probe(&path, false)?.ok_or(Bypass::InputChanged)?;
@@ -262,14 +282,16 @@ impl<'a> Recorder<'a> {
     /// unless it is that of a link. Such a name is looked for among the macros.
     fn repeat_computed_includes(&mut self, entered: &[Entered]) -> Result<(), Bypass> {
         let computes = |file: &&Entered| !file.facts.computed_includes.is_empty();
-        let includers: BTreeSet<_> = entered
-            .iter()
-            .filter(computes)
-            .map(|file| parent(&file.path))
-            .collect();
-        if includers.is_empty() {
+        if !entered.iter().any(|file| computes(&file)) {
             return Ok(());
         }
+        // Under MSVC's rules it may start beside any open file.
+        let starts_anywhere = self.run.call.invocation.is_msvc_style;
+        let includers: BTreeSet<_> = entered
+            .iter()
+            .filter(|file| starts_anywhere || computes(file))
+            .map(|file| parent(&file.path))
+            .collect();
         let names: BTreeSet<_> = entered
             .iter()
             .flat_map(|file| {

@@ -1,10 +1,10 @@
 //! The last rung: running the compiler, and storing what it made.
 
 use std::fs;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use bstr::BString;
-use recut_cmdline::{Bypass, Call, PreprocessPlan};
+use recut_cmdline::{Bypass, Call, PreprocessPlan, SearchPath};
 use recut_protocol::{
     Compiled, Diversion, Ending, Outcome, Outputs, Preprocessed, Report, SideOutput, Step,
     TrialPlan,
@@ -28,6 +28,17 @@ pub struct Printed {
 }
 
 impl Printed {
+    /// For a compile that has no preprocessor.
+    fn nothing(started: SystemTime) -> Self {
+        let run = Preprocessed {
+            started,
+            search_path: SearchPath::default(),
+            diagnostics: BString::default(),
+        };
+        let text = Vec::new();
+        Self { run, text }
+    }
+
     pub fn read(plan: &PreprocessPlan, run: Option<Preprocessed>) -> Result<Self, Bypass> {
         let read = |run| {
             Some(Self {
@@ -46,6 +57,11 @@ impl<'a> Request<'a> {
         }
         if !subject.toolchain.probe.architectures.is_empty() {
             return self.compile_with_device_passes(subject);
+        }
+        if self.call.invocation.verbatim_language().is_some() {
+            let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
+            let printed = Ok(Printed::nothing(compiled.started));
+            return self.store_and_finish(subject, printed, compiled.ending, compiled.duration);
         }
         let plan = self.preprocess_plan(subject)?;
         let compiled = self.compile(Outcome::Compiled, Some(plan.clone()), Vec::new())?;

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use blake3::Hash;
 use bstr::BString;
-use recut_cmdline::{Bypass, Call, Family, SideFiles};
+use recut_cmdline::{Bypass, Call, Family, NOWHERE, SideFiles};
 use recut_protocol::{Decision, Options, Outcome, Outputs, Report, Step};
 use recut_settings::Mode;
 use tempfile::TempDir;
@@ -172,8 +172,10 @@ impl Request<'_> {
         let unit = Unit::new(self.call, &toolchain);
         (self.key, self.family) = (Some(unit.key), Some(toolchain.probe.family));
         self.side_files = SideFiles::of(self.call, &toolchain.probe)?;
-        let can_be_diverted =
-            self.side_files.outputs.is_empty() && !self.call.names_output(&toolchain.probe);
+        let has_no_object = self.call.invocation.output == NOWHERE;
+        let can_be_diverted = self.side_files.outputs.is_empty()
+            && !has_no_object
+            && !self.call.names_output(&toolchain.probe);
         if self.errand().is_some() && !can_be_diverted {
             // It would write in the build folder, or be another object under another name.
             return Err(Bypass::SpecialOutput.into());
@@ -185,7 +187,10 @@ impl Request<'_> {
             unit: &unit,
         };
 
-        if let Some(hit) = self.direct_hit(&view, &subject) {
+        // It may take the result of the same call with an object, but has none to give.
+        let discards_object = has_no_object && !self.call.invocation.has("-fsyntax-only");
+        let hit = self.direct_hit(&view, &subject);
+        if let Some(hit) = hit.filter(|_| !(discards_object && self.options.verify)) {
             if self.options.verify {
                 let withdraw = || {
                     daemon.direct.withdraw(&daemon.cache, &unit, &hit.result);
@@ -205,6 +210,9 @@ impl Request<'_> {
                 daemon.direct.record_use(&daemon.cache, &unit, &hit.result);
                 return Ok(());
             }
+        }
+        if discards_object {
+            return Err(Bypass::SpecialOutput.into());
         }
         if self.listing.is_none() && self.join_same_unit(&view, &unit)? {
             return self.answer();

@@ -112,7 +112,7 @@ impl<'a> Surveyor<'a> {
             "User configuration file directory: ",
         ];
         for folder in folders.into_iter().flat_map(|label| probe.notes(label)) {
-            let modes = [b"clang", &b"clang++"[..], own_name];
+            let modes = [b"clang", &b"clang++"[..], b"clang-cl", own_name];
             let for_target = modes.map(|mode| [target, b"-", mode].concat());
             for name in modes
                 .into_iter()
