@@ -33,6 +33,16 @@ impl Project {
         ));
     }
 
+    /// Goes on in a copy of the sources, under the same `base_dir`.
+    pub fn move_to_checkout(&mut self, name: &str) {
+        let folder = self.sandbox.work().join(name).display().to_string();
+        self.sandbox
+            .shell(&format!("mkdir -p {folder}; cp -a source {folder}"));
+        self.sandbox.set("RECUT_BASE_DIR", self.sandbox.work());
+        self.sandbox.enter(name);
+        self.configure();
+    }
+
     /// Builds, and requires so many direct hits and compiles, and nothing else.
     #[track_caller]
     pub fn build(&self, direct: u64, compiled: u64) {

@@ -53,3 +53,22 @@ fn a_change_reaches_indirect_importers() {
     project.build(0, 1);
     assert_eq!(project.run(), 12);
 }
+
+#[test]
+fn each_checkout_keeps_its_own() {
+    let options = format!("-DCMAKE_CXX_COMPILER={}", CLANG.cxx);
+    let mut project = Project::new(&options, TARGETS, FILES);
+    for checkout in ["one", "two"] {
+        project.move_to_checkout(checkout);
+        project.build(0, 5);
+    }
+    // The second one's interfaces need nothing of the first.
+    project.sandbox.shell("rm -r ../one");
+    project.clean();
+    project.build(5, 0);
+    project
+        .sandbox
+        .write("source/main.cc", FILES[5].1.replace("();", "() + 1;"));
+    project.build(0, 1);
+    assert_eq!(project.run(), 12);
+}

@@ -57,3 +57,24 @@ fn builds_again(toolchain: Toolchain, for_mtimes: u64) {
     project.build(0, 1);
     assert_eq!(project.run(), 31);
 }
+
+#[test]
+fn each_checkout_keeps_its_own() {
+    for toolchain in [GCC, CLANG] {
+        let options = format!("-DCMAKE_CXX_COMPILER={}", toolchain.cxx);
+        let mut project = Project::new(&options, TARGETS, FILES);
+        for checkout in ["one", "two"] {
+            project.move_to_checkout(checkout);
+            project.build(0, 3);
+        }
+        // The second one's header needs nothing of the first.
+        project.sandbox.shell("rm -r ../one");
+        project.clean();
+        project.build(3, 0);
+        project
+            .sandbox
+            .write("source/other.cc", "int other() { return value * 20; }\n");
+        project.build(0, 1);
+        assert_eq!(project.run(), 21);
+    }
+}
