@@ -94,6 +94,10 @@ pub fn replace_stderr(with: &impl AsRawFd) {
     unsafe { libc::dup2(with.as_raw_fd(), 2) };
 }
 
+pub fn is_writable_folder(path: &Path) -> bool {
+    may(path, libc::W_OK) && path.is_dir()
+}
+
 pub fn is_executable_file(path: &Path) -> bool {
     may(path, libc::X_OK) && path.is_file()
 }

@@ -22,7 +22,7 @@ const SAVINGS: Keyspace = Keyspace {
 
 const DETAILS: Keyspace = Keyspace {
     name: "details",
-    version: 1,
+    version: 2,
 };
 
 pub struct Counters {
@@ -187,6 +187,9 @@ impl Request {
         });
         if !self.options.direct {
             add(&mut details.indirect);
+            if outcome == Outcome::Direct {
+                add(&mut details.direct_all_the_same);
+            }
         }
         if self.options.read_only && !is_hit {
             add(&mut details.read_only);

@@ -117,8 +117,10 @@ pub struct Details {
     /// How many of the requests counted as `compiled`, or under a reason for a bypass, belong in
     /// another of ccache's counters than the rest: by recut's name and then ccache's.
     pub refinements: BTreeMap<(String, String), u64>,
-    /// Hits and misses that skipped the direct rung.
+    /// Hits and misses whose caller had `direct` off.
     pub indirect: u64,
+    /// Those of them that the direct rung answered, as slices were off too.
+    pub direct_all_the_same: u64,
     /// Misses whose caller wanted nothing stored.
     pub read_only: u64,
     pub hit_time: Duration,

@@ -54,6 +54,17 @@ fn each_call_counts_as_in_ccache() {
 }
 
 #[test]
+fn with_direct_mode_off_every_hit_is_a_preprocessed_one() {
+    let mut shimmed = Shimmed::new();
+    shimmed.set("CCACHE_STATSLOG", "calls");
+    shimmed.sh("for round in 1 2; do CCACHE_NODIRECT=1 ccache gcc -g3 -c unit.c; done");
+    let expected = json!({"cache_miss": 1, "preprocessed_cache_hit": 1});
+    assert_eq!(outcomes(&shimmed, "ccache --print-stats"), expected);
+    assert_eq!(outcomes(&shimmed, "ccache --print-log-stats"), expected);
+    assert_eq!(shimmed.take_counts(), (1, 1));
+}
+
+#[test]
 fn each_source_of_a_setting_wins_over_the_next() {
     let shimmed = Shimmed::new();
     let winner = |variables: &str| shimmed.sh(&format!("{variables} ccache -k namespace"));

@@ -15,11 +15,30 @@ fn ccaches_file_is_read_from_any_editor() {
         &b"\xef\xbb\xbfmax_size=25Gi\r\ncache_dir = ~/my cache\r\n"[..],
         b"# caf\xe9\n\n\tmax_size\t=  25 GiB \n  cache_dir = \"${HOME}/my cache\"",
         b"max_size = 1\rfuture_key = $UNSET\rmax_size = 25\rcache_dir = $HOME/my cache/\r",
+        b"max_size = 25Gi # Plenty\ncache_dir = ~/my cache\t# Was \"/tmp\" #2\n",
+        b"max_size = # Plenty\n 25Gi #\ncache_dir = '~/my cache' # It's mine\n",
         b"max_size =\n  # Plenty\n  25GiB\ncache_dir = ~/my\n cache\n",
     ] {
         shimmed.write(CCACHE_FILE, file);
         assert_eq!(shimmed.sh("ccache -k max_size -k cache_dir"), expected);
     }
+}
+
+#[test]
+fn a_hash_sign_may_be_part_of_a_value() {
+    let shimmed = Shimmed::new();
+    for value in ["a#b", "bug #5", "a # b", "a \"b\" # c"] {
+        let said = shimmed.sh(&format!(
+            "ccache -o 'namespace={value}' -p 2>&1 >/dev/null; ccache -k namespace"
+        ));
+        assert_eq!(said, format!("{value}\n"));
+    }
+    shimmed.write(CCACHE_FILE, "\nnamespace = bug #5\n");
+    assert_eq!(shimmed.sh("ccache -k namespace"), "bug #5\n");
+    assert_mentions(
+        &shimmed.complaint("ccache -p", 0),
+        &["line 2", "part of the value"],
+    );
 }
 
 #[test]
@@ -47,8 +66,8 @@ fn a_fault_is_named_with_its_file_and_line_and_fails_no_compile() {
         (
             "ccache",
             CCACHE_FILE,
-            &b"\r\nmax_size = 5G # big\r\n"[..],
-            "5G # big",
+            &b"\r\nmax_size = 5,5G\r\n"[..],
+            "5,5G",
         ),
         (
             "ccache",

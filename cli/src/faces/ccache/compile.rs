@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
@@ -83,11 +84,11 @@ pub fn refine(
 }
 
 fn failure(compiler: &Compiler) -> &'static str {
-    let lacks_folder = compiler.invocation().is_ok_and(|invocation| {
-        let folder = os::path(&invocation.output).parent();
-        folder.is_some_and(|folder| !folder.as_os_str().is_empty() && !folder.is_dir())
+    let is_unwritable = compiler.invocation().is_ok_and(|invocation| {
+        let output = Path::new(".").join(os::path(&invocation.output));
+        !output.exists() && !output.parent().is_some_and(os::is_writable_folder)
     });
-    match lacks_folder {
+    match is_unwritable {
         true => "bad_output_file",
         false => "compile_failed",
     }

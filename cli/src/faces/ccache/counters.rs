@@ -123,8 +123,10 @@ impl Counters {
     pub fn of_cache(inventory: &Inventory, settings: &Settings) -> Self {
         let Inventory { stats, details, .. } = inventory;
         let mut counters = Self::of_calls();
-        counters.add(DIRECT_HIT, stats.direct);
-        counters.add(PREPROCESSED_HIT, stats.slice);
+        // With its direct mode off, ccache has only one kind of hit.
+        let renamed = details.direct_all_the_same.min(stats.direct);
+        counters.add(DIRECT_HIT, stats.direct - renamed);
+        counters.add(PREPROCESSED_HIT, stats.slice + renamed);
         counters.add(MISS, stats.spliced + stats.compiled);
         for (reason, &count) in &stats.bypass_reasons {
             counters.add(counter_for(reason), count);
@@ -137,7 +139,7 @@ impl Counters {
         }
 
         let (hits, misses) = (counters.hits(), counters.get(MISS));
-        let lookups = stats.slice + stats.spliced + stats.compiled;
+        let lookups = stats.slice + renamed + stats.spliced + stats.compiled;
         let writes = (misses + counters.get("recache")).saturating_sub(details.read_only);
         counters.0.extend(ALWAYS_ZERO.map(|name| (name, 0)));
         counters.0.extend([

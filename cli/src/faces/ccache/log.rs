@@ -9,7 +9,7 @@ use recut_cmdline::Bypass;
 use recut_protocol::{Answer, Command, Decision, Request, RuntimeDir};
 use recut_settings::Settings;
 
-use super::counters::{Counters, UNCOUNTED, counter_for, timestamp};
+use super::counters::{Counters, DIRECT_HIT, PREPROCESSED_HIT, UNCOUNTED, counter_for, timestamp};
 use super::{OWN_VERSION, config};
 use crate::client::{Client, IfAbsent};
 use crate::commands::output::printable;
@@ -43,7 +43,10 @@ pub fn record(
             ),
         },
     };
-    let counter = finer.unwrap_or(counter_for(&own));
+    let counter = match finer.unwrap_or(counter_for(&own)) {
+        DIRECT_HIT if !settings.direct => PREPROCESSED_HIT,
+        counter => counter,
+    };
     if let Some(path) = stats_log {
         os::append(
             &path,

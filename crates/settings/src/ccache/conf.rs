@@ -26,6 +26,28 @@ fn trim(text: &[u8]) -> &[u8] {
     str::from_utf8(text).map_or(text.trim_ascii(), |text| text.trim().as_bytes())
 }
 
+/// Where a `#` follows a space, outside any quotes that the value begins with.
+fn hash_signs(value: &[u8]) -> impl Iterator<Item = usize> {
+    let closing = match value {
+        [quote @ (b'"' | b'\''), rest @ ..] => rest.iter().position(|byte| byte == quote),
+        _ => None,
+    };
+    let follows_space = |at: usize| at == 0 || value[at - 1].is_ascii_whitespace();
+    (closing.unwrap_or(0)..value.len()).filter(move |&at| value[at] == b'#' && follows_space(at))
+}
+
+/// ccache would take a comment for part of a folder's name. `bug #5` may be such a name.
+fn without_comment(value: &OsStr) -> &OsStr {
+    let value = value.as_encoded_bytes();
+    let stands_alone = |at: &usize| value.get(at + 1).is_none_or(u8::is_ascii_whitespace);
+    let end = hash_signs(value).find(stands_alone);
+    os::text(trim(&value[..end.unwrap_or(value.len())]))
+}
+
+pub(super) fn may_end_in_comment(value: &OsStr) -> bool {
+    hash_signs(value.as_encoded_bytes()).next().is_some()
+}
+
 pub(super) fn parse(file: &TextFile) -> Vec<Assignment> {
     let mut assignments: Vec<Assignment> = Vec::new();
     let mut end = 0;
@@ -40,14 +62,14 @@ pub(super) fn parse(file: &TextFile) -> Vec<Assignment> {
         if text.is_empty() || text.starts_with(b"#") {
             continue;
         }
-        let assigned = split(text);
+        let assigned = split(text).map(|(name, value)| (name, without_comment(value)));
         // Older versions of ccache have no continuation lines, and their files may be indented.
         let is_known = (assigned.as_ref()).is_some_and(|(name, _)| Key::named(name).is_some());
         match assignments.last_mut() {
             Some(last) if line[0].is_ascii_whitespace() && !is_known => {
                 last.value
                     .push(if last.value.is_empty() { "" } else { " " });
-                last.value.push(os::text(text));
+                last.value.push(without_comment(os::text(text)));
                 last.lines.push(place);
             }
             _ => assignments.push(Assignment {
@@ -62,7 +84,13 @@ pub(super) fn parse(file: &TextFile) -> Vec<Assignment> {
 
 /// The file with `key` set, and every line about anything else as it was.
 pub(super) fn with_value(file: &TextFile, key: &Key, value: &OsStr) -> Vec<u8> {
-    let line = [key.name.as_bytes(), b" = ", value.as_encoded_bytes()].concat();
+    let text = value.as_encoded_bytes();
+    let quote: &[u8] = match may_end_in_comment(value) {
+        true if text.contains(&b'"') => b"'",
+        true => b"\"",
+        false => b"",
+    };
+    let line = [key.name.as_bytes(), b" = ", quote, text, quote].concat();
     let mut old = parse(file);
     old.retain(|it| it.name.as_deref() == Some(key.name));
     if old.is_empty() {

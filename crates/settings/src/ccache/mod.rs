@@ -192,6 +192,12 @@ impl Config {
                 ));
                 continue;
             };
+            if conf::may_end_in_comment(&assignment.value) {
+                remarks.push(format!(
+                    "the # in `{name}` is taken for part of the value (from {origin}); \
+                     put a space after it for a comment, or quotes around the value"
+                ));
+            }
             let value = conf::unquote(&assignment.value);
             if let Some(objection) = is_safe_tree.and_then(|it| tree::objection(key, value, it)) {
                 return Err(file.error_at(at, &objection));
