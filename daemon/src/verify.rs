@@ -30,6 +30,14 @@ pub fn difference(plain: &Ending, candidate: &Outputs, mode: Option<Mode>) -> Op
         .map(|(what, _)| format!("{what} is different"))
 }
 
+/// No two listings are equal, as each names a temporary file. One may be on standard output.
+pub fn overlook_listing(plain: &mut Ending, candidate: &Outputs) {
+    if let Ending::Succeeded(plain) = plain {
+        plain.stdout.clone_from(&candidate.stdout);
+        plain.others.clone_from(&candidate.others);
+    }
+}
+
 fn object_difference(plain: &[u8], cached: &[u8]) -> Option<String> {
     match recut_object::compare(plain, cached) {
         Verdict::Different(how) if !differ_by_chance(plain, cached) => {

@@ -5,7 +5,7 @@ use crate::depfile::Target;
 use crate::flag::{classify, look_up, may_name_file};
 use crate::msvc::{ESCAPE, POSIX_QUOTING};
 use crate::tables::{ASSEMBLER, BACKEND_INCLUDES, CLANG_BACKEND, DRIVER, listed};
-use crate::{Bypass, Family, Flag, Probe, Role};
+use crate::{Bypass, Family, Flag, Probe, Role, side_files};
 
 /// As an output, it is neither written nor read.
 pub const NOWHERE: &str = "/dev/null";
@@ -52,6 +52,8 @@ pub struct DepfileRequest {
     explicit_targets: Vec<Target>,
     /// Asked for with `-Wp,`, which hides the output's name from GCC's preprocessor.
     forwarded: bool,
+    /// Its target is within the same `-Wp,`, which Clang reads in another way.
+    pub(crate) is_for_gcc_alone: bool,
 }
 
 /// A command that compiles one source to one object and is fully understood.
@@ -154,7 +156,9 @@ impl Invocation {
     }
 
     pub(crate) fn with_ordinary_outputs(self) -> Result<Self, Bypass> {
-        let is_special = |path: &BString| path.is_empty() || path == "-" || *path == self.source;
+        let is_special = |path: &BString| {
+            path.is_empty() || path == "-" || *path == self.source && path != NOWHERE
+        };
         let clashes = |it: &DepfileRequest| is_special(&it.path) || it.path == self.output;
         match is_special(&self.output) || self.depfile.as_ref().is_some_and(clashes) {
             true => Err(Bypass::SpecialOutput),
@@ -337,7 +341,11 @@ pub(crate) fn settle_role(flag: &Flag) -> Result<Role, Bypass> {
 fn forwarded_to_preprocessor(flag: &Flag) -> Result<Role, Bypass> {
     let is_macro = |part: &&[u8]| part.len() > 2 && listed(&["-D*", "-U*"], part);
     match flag.value().split_str(",").collect::<Vec<_>>()[..] {
-        [b"-MD" | b"-MMD", _] if flag.next_word.is_none() => Ok(Role::Dependencies),
+        [b"-MD" | b"-MMD", _] | [b"-MD" | b"-MMD", _, b"-MT" | b"-MQ", _]
+            if flag.next_word.is_none() =>
+        {
+            Ok(Role::Dependencies)
+        }
         [b"-P"] => Ok(Role::NoSlices),
         ref parts if parts.iter().all(is_macro) => Ok(Role::Preprocessor),
         [first, ..] if first.starts_with(b"-M") => Err(Bypass::UnsupportedDepfile),
@@ -349,7 +357,9 @@ fn forwarded_to_assembler(options: &[u8]) -> Result<Role, Bypass> {
     let mut role = Role::Plain;
     let mut options = options.split_str(",");
     while let Some(option) = options.next() {
-        if !listed(ASSEMBLER, option) {
+        if side_files::is_listing(option) {
+            role = Role::NoSlices;
+        } else if !listed(ASSEMBLER, option) {
             let writes = listed(&["-a*", "--MD*", "-MD*"], option);
             return Err(if writes {
                 Bypass::SideOutput
@@ -426,7 +436,7 @@ pub(crate) fn depfile_request(
     let (phony, kinds): (Vec<_>, Vec<_>) =
         with(Role::Dependencies).partition(|flag| flag.word == "-MP");
     let named_path = with(Role::DepfilePath).next_back().map(Flag::value);
-    let explicit_targets: Vec<_> = with(Role::DepfileTarget)
+    let mut explicit_targets: Vec<_> = with(Role::DepfileTarget)
         .map(|flag| Target {
             name: flag.value().into(),
             quoted: flag.name() == b"-MQ",
@@ -453,6 +463,19 @@ pub(crate) fn depfile_request(
     {
         return Err(Bypass::UnsupportedDepfile);
     }
+    let with_target = forwarded_path.and_then(|rest| rest.split_once_str(","));
+    if let Some((_, target)) = with_target {
+        let (flag, name) = target.split_at("-MT,".len());
+        let is_alone = kinds.len() == 1 && explicit_targets.is_empty();
+        if !is_alone || with_target.is_some_and(|(path, _)| path == NOWHERE.as_bytes()) {
+            return Err(Bypass::UnsupportedDepfile);
+        }
+        explicit_targets.push(Target {
+            name: name.into(),
+            quoted: flag == b"-MQ,",
+        });
+    }
+    let forwarded_path = with_target.map(|(path, _)| path).or(forwarded_path);
     let path = match forwarded_path.or(named_path) {
         Some(path) if path == NOWHERE.as_bytes() => return Ok(None),
         Some(path) => path.into(),
@@ -464,10 +487,11 @@ pub(crate) fn depfile_request(
         phony_targets: !phony.is_empty(),
         explicit_targets,
         forwarded: direct.is_empty(),
+        is_for_gcc_alone: with_target.is_some(),
     }))
 }
 
-/// `-MD` or `-MMD`, and the path that follows it within `-Wp,`.
+/// `-MD` or `-MMD`, and what follows it within `-Wp,`.
 fn split_request(flag: &Flag) -> (&[u8], Option<&[u8]>) {
     match flag.value().split_once_str(",") {
         Some((kind, path)) => (kind, Some(path)),
@@ -520,7 +544,7 @@ mod tests {
             ("-c a.c -MD -MF -", SpecialOutput),
             ("-c a.c -MF a.d", UnsupportedDepfile),
             ("-c a.c -MD -MMD", UnsupportedDepfile),
-            ("-c a.c -Wa,-adhln=a.lst", SideOutput),
+            ("-c a.c -Wa,-aglh=a.lst", SideOutput),
             ("-c a.c -Wa,@options", UnsupportedFlag),
             ("-c a.c -fnew-thing=dir/x", FileNamedByFlag),
             ("-c a.c -mllvm -stats", FileNamedByFlag),

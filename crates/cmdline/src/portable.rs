@@ -66,6 +66,7 @@ impl Call {
         let flags = || self.invocation.flags.iter().chain(&probe.backend_flags);
         // An assembler writes the folder into line tables that the source asks for.
         if self.names_output(probe)
+            || !probe.listings.is_empty()
             || self.invocation.verbatim_language() == Some(Language::Assembly)
             || flags()
                 .flat_map(Flag::words)

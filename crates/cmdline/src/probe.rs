@@ -42,6 +42,8 @@ pub struct Probe {
     pub(crate) names_output: bool,
     pub(crate) makes: Option<Precompiled>,
     pub(crate) side_extensions: Vec<&'static str>,
+    /// The assembler's options that ask for one.
+    pub(crate) listings: Vec<BString>,
     pub(crate) colour_flags: Vec<BString>,
     notes: Vec<BString>,
 }
@@ -71,14 +73,18 @@ impl Probe {
         let verbatim = invocation.verbatim_language();
         audit_backend(&backend_flags, invocation, later.is_empty())?;
         let assembles_only = verbatim == Some(Language::Assembly);
+        let mut listings = Vec::new();
         for command in if assembles_only { &commands } else { later } {
             if command.get(1).is_some_and(|word| word == "-cc1") {
                 audit_backend(&classify(&command[1..], tables), invocation, false)?;
-            } else if command
-                .iter()
-                .any(|word| listed(&["-a*", "--MD*", "@*"], word))
-            {
-                return Err(Bypass::SideOutput);
+                continue;
+            }
+            for word in command {
+                if family == Family::Gcc && side_files::is_listing(word) {
+                    listings.push(word.clone());
+                } else if listed(&["-a*", "--MD*", "@*"], word) {
+                    return Err(Bypass::SideOutput);
+                }
             }
         }
         let language = match verbatim {
@@ -143,6 +149,8 @@ impl Probe {
                 .list(without_folder_in(&words, &call.logical_folder));
         }
         let with = |role| backend_flags.iter().filter(move |flag| flag.role == role);
+        let mut slice_traits = SliceTraits::of(invocation, &backend_flags, family, language);
+        slice_traits.off = slice_traits.off.or(listings.first().cloned());
         Ok(Self {
             family,
             major_version,
@@ -150,7 +158,8 @@ impl Probe {
             digest: digest.finish(),
             portable_digest: portable_digest.finish(),
             programs: commands.iter().map(|command| command[0].clone()).collect(),
-            slice_traits: SliceTraits::of(&call.invocation, &backend_flags, family, language),
+            slice_traits,
+            listings,
             // Clang names a CUDA unit by a hash of its arguments.
             records_command: with(Role::RecordsCommand).next().is_some()
                 || language == Language::Cuda,

@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::invocation::{extension, file_name, with_extension};
 use crate::tables::listed;
-use crate::{Bypass, Call, Family, Flag, Invocation, Probe, Role};
+use crate::{Bypass, Call, Family, Flag, Invocation, Language, Probe, Role};
 
 /// Flags of the compiler proper that write a file named like the object, with this extension.
 #[rustfmt::skip]
@@ -67,11 +67,17 @@ pub struct SideFiles {
     pub makes: Option<(Precompiled, BString)>,
     /// Two compiles give objects that differ in ways that cannot be traced.
     pub is_incomparable: bool,
+    /// The assembler prints a listing, which quotes sources and names a temporary file.
+    pub has_listing: bool,
 }
 
 impl SideFiles {
     pub fn of(call: &Call, probe: &Probe) -> Result<Self, Bypass> {
         let invocation = &call.invocation;
+        let depfile = invocation.depfile.as_ref();
+        if probe.family != Family::Gcc && depfile.is_some_and(|it| it.is_for_gcc_alone) {
+            return Err(Bypass::UnsupportedDepfile);
+        }
         let derives_names = !probe.side_extensions.is_empty() || probe.makes.is_none();
         if probe.names_output && derives_names && !has_ordinary_extension(&invocation.output) {
             return Err(Bypass::SideOutput);
@@ -89,6 +95,7 @@ impl SideFiles {
             files.add_gcc_profiles(call, probe)?;
         }
         files.add_precompiled(&call.invocation, probe)?;
+        files.add_listings(&call.invocation, probe)?;
         files.outputs.retain(|path| *path != invocation.output);
         let is_special = |path: &BString| path.is_empty() || path == "-";
         match files.outputs.iter().chain(&files.inputs).any(is_special) {
@@ -109,6 +116,23 @@ impl SideFiles {
 
     pub fn makes_header(&self) -> bool {
         matches!(self.makes, Some((kind, _)) if kind != Precompiled::Module)
+    }
+
+    fn add_listings(&mut self, invocation: &Invocation, probe: &Probe) -> Result<(), Bypass> {
+        self.has_listing = !probe.listings.is_empty();
+        // Otherwise the assembler may quote files that the preprocessor has not named.
+        let quotes_inputs = matches!(probe.language, Language::C | Language::Cxx)
+            && invocation.verbatim_language().is_none()
+            && probe.slice_traits.debug_prefix_maps.is_empty();
+        if self.has_listing && !quotes_inputs {
+            return Err(Bypass::SideOutput);
+        }
+        let named = probe
+            .listings
+            .iter()
+            .filter_map(|it| it.split_once_str("="));
+        self.outputs.extend(named.map(|(_, path)| path.into()));
+        Ok(())
     }
 
     fn add_precompiled(&mut self, invocation: &Invocation, probe: &Probe) -> Result<(), Bypass> {
@@ -182,6 +206,13 @@ pub(crate) fn extensions(flags: &[Flag]) -> Vec<&'static str> {
         .filter(is_written)
         .map(|it| it.0)
         .collect()
+}
+
+/// Whether an option of GNU as asks for a listing. With `g`, that would hold the time.
+pub(crate) fn is_listing(option: &[u8]) -> bool {
+    let name = option.split_str("=").next().unwrap_or_default();
+    let parts = name.strip_prefix(b"-a");
+    parts.is_some_and(|parts| parts.iter().all(|part| b"cdhlmns".contains(part)))
 }
 
 /// Whether the object's name says where the counts of a profile are.

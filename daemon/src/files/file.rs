@@ -38,6 +38,12 @@ impl File {
         }
     }
 
+    /// Builds compile `/dev/null` to try out flags. It reads as a file that is always empty.
+    pub(super) fn null_device(path: &[u8]) -> Option<Self> {
+        let stamp = os::null_device(path)?;
+        Some(Self::new(path.into(), stamp, false, false))
+    }
+
     pub(super) fn digest(&self, index: &Index) -> Option<Hash> {
         *self.digest.get_or_init(|| {
             if !self.was_written

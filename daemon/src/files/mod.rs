@@ -329,6 +329,12 @@ impl<'a> View<'a> {
     }
 
     fn walk(&self, path: &[u8], mut tracked: Option<&mut RoaringBitmap>) -> Look {
+        if let Some(file) = File::null_device(path) {
+            return Look {
+                seen: Seen::File(Arc::new(file)),
+                settled: SystemTime::UNIX_EPOCH,
+            };
+        }
         let files = self.files;
         let mut tree = files.tree.lock();
         let mut retries = 0;

@@ -100,7 +100,7 @@ fn loops_and_process_files_are_special() {
         for path in [
             root.join("loop"),
             "/proc/self/status".into(),
-            "/dev/null".into(),
+            "/dev/zero".into(),
         ] {
             assert!(
                 matches!(files.view().look(os::bytes(&path)).seen, Seen::Special),

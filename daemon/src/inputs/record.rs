@@ -92,7 +92,8 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         None => recorder.follow_preprocessor()?,
     };
     recorder.record_side_inputs()?;
-    for name in marked.named.iter().filter(|_| run.has_diagnostics) {
+    let quotes_files = run.has_diagnostics || run.side_files.has_listing;
+    for name in marked.named.iter().filter(|_| quotes_files) {
         let path = join(&run.call.folder, name);
         if let Some(file) = recorder.probe(&path, false)? {
             recorder.record_contents(&path, &file)?;

@@ -394,7 +394,10 @@ impl Request<'_> {
         outcome: Outcome,
         withdraw: impl FnOnce(),
     ) -> Result<bool, Halt> {
-        let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
+        let mut compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
+        if self.side_files.has_listing {
+            verify::overlook_listing(&mut compiled.ending, candidate);
+        }
         let mode = Some(mode).filter(|_| !self.side_files.is_incomparable);
         let Some(difference) = verify::difference(&compiled.ending, candidate, mode) else {
             self.tally.set(Some(outcome));

@@ -8,7 +8,7 @@ mod processes;
 use std::ffi::CString;
 use std::fs::{File, Metadata};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 use std::{fs, io, mem, ptr};
@@ -34,6 +34,13 @@ pub struct Stamp {
     pub links: u64,
     modified: (i64, i64),
     changed: (i64, i64),
+}
+
+/// The stamp of `/dev/null`, if that is the path and the device is there.
+pub fn null_device(name: &[u8]) -> Option<Stamp> {
+    let found = (name == b"/dev/null").then(|| fs::metadata(path(name)).ok())??;
+    let is_null = found.file_type().is_char_device() && found.rdev() == libc::makedev(1, 3);
+    is_null.then(|| Stamp::of(&found))
 }
 
 impl Stamp {
