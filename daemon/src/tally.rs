@@ -107,14 +107,6 @@ impl Counters {
         returned
     }
 
-    pub fn tally(&self) -> Tally<'_> {
-        Tally {
-            counters: Some(self),
-            counted: None,
-            request: None,
-        }
-    }
-
     pub fn tally_for(&self, call: &Call, options: Options) -> Tally<'_> {
         Tally {
             counters: options.stats.then_some(self),
