@@ -62,6 +62,10 @@ impl Probe {
             .filter(|line| line.trim_ascii() != b"(in-process)" && !line.trim_ascii().is_empty())
             .map(|line| split_quoted(line).ok_or(Bypass::UnknownCompiler))
             .collect::<Result<_, _>>()?;
+        // For the assembler it takes no value, and the tables would give it the next word.
+        for word in commands.iter_mut().flatten().filter(|word| **word == "-L") {
+            *word = "--keep-locals".into();
+        }
         let architectures = clang_cuda::take_architectures(call, &mut commands)?;
         let (backend, later) = commands.split_first().ok_or(Bypass::UnknownCompiler)?;
         let tables = match family {
@@ -300,6 +304,18 @@ pub(crate) mod tests {
             (Family::Gcc, 12, Language::C)
         );
         assert_eq!(first.programs, ["/lib/cc1", "as"]);
+    }
+
+    #[test]
+    fn an_option_of_the_assembler_does_not_swallow_the_output() {
+        let digest = |object| {
+            let output = gcc_output("a.c", "/tmp/1.s", "").replace("-o probe.o", object);
+            Probe::parse(&call("-c a.c"), output.as_bytes())
+                .unwrap()
+                .digest
+        };
+        assert_eq!(digest("-L -o 1/probe.o"), digest("-L -o 2/probe.o"));
+        assert_ne!(digest("-L -o 1/probe.o"), digest("-o 1/probe.o"));
     }
 
     #[test]

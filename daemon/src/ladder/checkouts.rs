@@ -1,5 +1,6 @@
 //! Taking results from other checkouts, and offering them ours.
 
+use recut_cmdline::NOWHERE;
 use recut_protocol::Outputs;
 use recut_settings::Mode;
 
@@ -14,7 +15,9 @@ impl Request<'_> {
     /// The direct rung's answer, with its cause noted.
     pub(super) fn direct_hit(&mut self, view: &View, subject: &Subject) -> Option<Hit> {
         let (direct, mode) = (&self.daemon.direct, self.options.mode);
-        let has_slices = mode != Mode::Exact && subject.toolchain.probe.slice_traits.off.is_none();
+        let has_slices = mode != Mode::Exact
+            && subject.toolchain.probe.slice_traits.off.is_none()
+            && self.call.invocation.output != NOWHERE;
         if self.options.recache || !self.options.direct && has_slices {
             return None;
         }
