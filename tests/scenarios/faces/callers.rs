@@ -1,6 +1,8 @@
 //! What real callers of ccache and sccache rely on, one test for each.
 
-use recut_tests::find_program;
+use std::path::Path;
+
+use recut_tests::{find_program, tool};
 
 use super::builds::{builds_from_the_cache, write_cmake_project};
 use super::{Shimmed, assert_mentions, field};
@@ -50,16 +52,38 @@ fn pytorchs_setup_py_finds_ccache_and_forwards_a_launcher() {
     assert_eq!(shimmed.take_counts(), (2, 2));
 }
 
-#[test]
-fn pytorchs_ci_restarts_the_server_and_calls_through_stubs() {
-    let shimmed = Shimmed::new();
-    let gcc = find_program("gcc");
+/// A script that calls the compiler through sccache, unless sccache has called it.
+fn write_stub(shimmed: &Shimmed, compiler: &Path) {
     let stub = format!(
         "if [ $(cat /proc/$PPID/comm) != sccache ]; then exec sccache {0} \"$@\"; fi\n\
          exec {0} \"$@\"",
-        gcc.display()
+        compiler.display()
     );
-    shimmed.script("stubs/gcc", &stub);
+    shimmed.script(
+        Path::new("stubs").join(compiler.file_name().unwrap()),
+        &stub,
+    );
+}
+
+#[test]
+fn pytorchs_ci_has_nvcc_call_its_host_compiler_through_a_stub() {
+    let shimmed = Shimmed::new();
+    write_stub(&shimmed, &find_program("gcc"));
+    write_stub(&shimmed, &tool("nvcc"));
+    shimmed.write("kernel.cu", "__global__ void kernel(int *p) { *p = 1; }\n");
+    let build = "PATH=$PWD/stubs:$PATH nvcc -arch=sm_80 -ccbin $PWD/stubs/gcc -c kernel.cu";
+    shimmed.sh(&format!(
+        "{build}; mv kernel.o first.o; {build}; cmp kernel.o first.o"
+    ));
+    let stats = shimmed.json("sccache -s --stats-format json")["stats"].take();
+    assert_eq!(stats["compile_requests"], 2);
+    assert_eq!(stats["cache_hits"]["counts"]["CUDA"], 1, "{stats}");
+}
+
+#[test]
+fn pytorchs_ci_restarts_the_server_and_calls_through_stubs() {
+    let shimmed = Shimmed::new();
+    write_stub(&shimmed, &find_program("gcc"));
     shimmed.sh("sccache --stop-server >/dev/null || true
          SCCACHE_ERROR_LOG=~/errors SCCACHE_IDLE_TIMEOUT=0 sccache --start-server
          sccache --zero-stats");
