@@ -27,6 +27,8 @@ pub struct Cache {
 
 #[derive(Default)]
 struct Usage {
+    /// Without it, `size` counts only this daemon's writes.
+    is_measured: bool,
     size: u64,
     written_since_measured: u64,
     max_size: u64,
@@ -58,18 +60,21 @@ impl Usage {
             bytes: self.size,
             files: self.files.unwrap_or(usize::MAX),
         };
-        known.exceeds(self.limit())
+        !self.is_measured
+            || known.exceeds(self.limit())
             || self.max_size != 0 && self.written_since_measured > self.max_size / 10
     }
 }
 
 impl Cache {
+    /// Looks at no stored file. A compute node starts every job without an index, and a walk
+    /// through a network folder would outlast the launchers' patience.
     pub fn open(folder: &Path, index: Arc<Index>) -> Self {
         let store = Store::new(folder);
-        let (size, written_since_measured) = index
-            .get(USAGE, b"")
-            .unwrap_or_else(|| (store.measure().bytes, 0));
+        let known = index.get(USAGE, b"");
+        let (size, written_since_measured) = known.unwrap_or_default();
         let usage = Mutex::new(Usage {
+            is_measured: known.is_some(),
             size,
             written_since_measured,
             ..Usage::default()
@@ -121,6 +126,11 @@ impl Cache {
     }
 
     pub fn size(&self) -> u64 {
+        if !self.usage.lock().is_measured {
+            let _evicting = self.evicting.lock();
+            let (bytes, files) = (u64::MAX, usize::MAX);
+            self.evict(Amount { bytes, files }, None);
+        }
         let usage = self.usage.lock();
         usage.size + usage.reserved
     }
@@ -184,6 +194,7 @@ impl Cache {
         self.update_usage(|usage| {
             usage.size = left.bytes + usage.written_since_measured;
             usage.files = Some(left.files);
+            usage.is_measured = true;
         });
         (left, removed)
     }
@@ -191,7 +202,26 @@ impl Cache {
     fn update_usage(&self, change: impl FnOnce(&mut Usage)) {
         let mut usage = self.usage.lock();
         change(&mut usage);
-        self.index
-            .put(USAGE, b"", &(usage.size, usage.written_since_measured));
+        if usage.is_measured {
+            self.index
+                .put(USAGE, b"", &(usage.size, usage.written_since_measured));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_host_measures_the_store_only_when_asked() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::open(folder.path(), Arc::default());
+        let kind = Kind {
+            name: "things",
+            version: 1,
+        };
+        let written = Store::new(folder.path()).put(kind, &blake3::hash(b""), b"another host's");
+        assert_eq!(cache.size(), written.unwrap() as u64);
     }
 }

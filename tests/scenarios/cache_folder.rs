@@ -144,7 +144,7 @@ fn a_folder_that_cannot_be_made_fails_no_compile() {
 }
 
 /// A unit whose object takes about 20 kB however it is compressed.
-fn write_bulky_unit(sandbox: &Sandbox, number: u64) -> String {
+pub fn write_bulky_unit(sandbox: &Sandbox, number: u64) -> String {
     let mut state = number + 1;
     let mut next = || {
         state ^= state << 13;

@@ -3,6 +3,7 @@
 mod ahead;
 mod cache_folder;
 mod checkouts;
+mod clusters;
 mod commands;
 mod cuda;
 mod daemon;

@@ -16,6 +16,7 @@ use crate::{Stats, binaries, process};
 pub struct Sandbox {
     folder: TempDir,
     root: PathBuf,
+    work: PathBuf,
     current: PathBuf,
     env: BTreeMap<OsString, OsString>,
     namespace: Option<Namespace>,
@@ -36,6 +37,7 @@ impl Sandbox {
             folder,
             current: root.join("work"),
             root: root.clone(),
+            work: root.join("work"),
             env: BTreeMap::new(),
             namespace: None,
             last_outputs: RefCell::default(),
@@ -62,7 +64,7 @@ impl Sandbox {
 
     /// Where sources and outputs live. Comparisons see all of this folder and nothing else.
     pub fn work(&self) -> PathBuf {
-        self.root.join("work")
+        self.work.clone()
     }
 
     pub fn cache(&self) -> PathBuf {
@@ -147,6 +149,21 @@ impl Sandbox {
         self.ask(&["stop"]);
         self.remove_runtime_folder();
         self.namespace = Some(Namespace::new(self.command("unshare"), setup));
+    }
+
+    /// Another host with these sources, this cache folder and these variables. It has its own
+    /// name, local disk for runtime folders, and whatever else `setup` mounts.
+    pub fn host(&self, name: &str, setup: &str) -> Sandbox {
+        let mut host = Sandbox::new();
+        (host.work, host.current) = (self.work(), self.current.clone());
+        host.env = self.env.clone();
+        let setup = format!(
+            "hostname {name}; disk=/tmp/recut-$(id -u); mkdir -p -m 700 $disk
+             mount -t tmpfs -o mode=700 disk $disk
+             {setup}"
+        );
+        host.namespace = Some(Namespace::new(host.command("unshare"), &setup));
+        host
     }
 
     pub fn recut(&self) -> Command {

@@ -68,6 +68,11 @@ impl Store {
             if !left.exceeds(goal) && cutoff.is_none_or(|cutoff| file.used >= cutoff) {
                 break;
             }
+            // Listing a large network folder takes long, and other hosts do not wait for it.
+            let used = fs::metadata(&file.path).and_then(|now| now.modified());
+            if goal != Amount::default() && used.is_ok_and(|used| used > file.used) {
+                continue;
+            }
             if fs::remove_file(&file.path).is_ok() || !file.path.exists() {
                 (left.bytes, left.files) = (left.bytes - file.size, left.files - 1);
                 (removed.bytes, removed.files) = (removed.bytes + file.size, removed.files + 1);

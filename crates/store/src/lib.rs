@@ -6,6 +6,7 @@
 pub mod codec;
 mod envelope;
 mod eviction;
+mod os;
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
@@ -68,8 +69,7 @@ impl Store {
     /// Records a use, where the folder allows it. Returns whether the file exists.
     pub fn touch(&self, kind: Kind, key: &Hash) -> bool {
         let file = fs::File::open(self.path(kind, key));
-        file.inspect(|file| drop(file.set_modified(SystemTime::now())))
-            .is_ok()
+        file.inspect(os::touch).is_ok()
     }
 
     pub fn remove(&self, kind: Kind, key: &Hash) {

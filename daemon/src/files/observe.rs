@@ -26,6 +26,11 @@ pub(super) fn observe(question: &Question, watcher: Option<&Watcher>) -> Observa
         (_, None) => FileSystem::at(path),
     };
 
+    if !file_system.is_on_this_host() && found.as_ref().is_ok_and(Metadata::is_file) {
+        os::revalidate(path);
+        found = fs::symlink_metadata(path);
+    }
+
     let is_reported =
         file_system == FileSystem::Local && question.parent.is_none_or(|parent| parent.is_watched);
     let watcher = watcher.filter(|_| is_reported && !question.is_recheck);

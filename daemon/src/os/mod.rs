@@ -137,6 +137,25 @@ fn is_on_root_mount(path: &Path) -> bool {
     path.ancestors().find(|path| path.is_dir()).and_then(device) == device("/".as_ref())
 }
 
+/// Has a network file system ask its server about a file, as it does when a compiler opens one.
+/// A plain `stat` may be answered from memory for a minute after another host's write.
+pub fn revalidate(path: &Path) {
+    let Ok(name) = CString::new(bytes(path)) else {
+        return;
+    };
+    let flags = libc::AT_STATX_FORCE_SYNC | libc::AT_SYMLINK_NOFOLLOW;
+    // SAFETY: all zeroes is a valid `statx`, and the path ends in a zero.
+    let answer = unsafe {
+        let mut found: libc::statx = mem::zeroed();
+        let wanted = libc::STATX_BASIC_STATS;
+        libc::statx(libc::AT_FDCWD, name.as_ptr(), flags, wanted, &mut found)
+    };
+    // A sandbox may forbid the call.
+    if answer != 0 {
+        let _ = open_without_blocking(path);
+    }
+}
+
 /// Opens for reading without ever waiting, even if a FIFO has just taken the file's place.
 pub fn open_without_blocking(path: &Path) -> io::Result<File> {
     File::options()
