@@ -132,6 +132,15 @@ pub fn tie_to_this_process(command: &mut Command) {
     };
 }
 
+/// Leaves `file` open in the command alone, with its number in a variable.
+pub fn hand_down(command: &mut Command, variable: &str, file: File) {
+    command.env(variable, file.as_raw_fd().to_string());
+    // SAFETY: `fcntl` may be called between fork and exec, and the closure owns the descriptor.
+    unsafe {
+        command.pre_exec(move || check(libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0)).map(drop))
+    };
+}
+
 /// Ends as a child did: with its code, or by its signal.
 pub fn mirror(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else {

@@ -41,6 +41,8 @@ pub struct Daemon {
     pub decisions: Decisions,
     pub watched_files: Files,
     pub started: Instant,
+    /// Held while an edited unit is compiled here in spite of a `prefix_command`.
+    pub local_edit: Mutex<()>,
     /// For requests that have turned the watcher off.
     polled_files: Files,
     cache_folder: PathBuf,
@@ -69,6 +71,7 @@ impl Daemon {
             watched_files,
             polled_files: Files::polled(Arc::clone(&index)),
             started: Instant::now(),
+            local_edit: Mutex::default(),
             cache_folder: cache_folder.into(),
             idle_timeout: Mutex::default(),
             index,

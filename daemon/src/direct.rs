@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use crate::cache::Cache;
 use crate::files::{Input, View, Vouch};
 use crate::inputs::{Origin, Reading};
-use crate::manifest::{Entry, MANIFESTS, Manifest};
+use crate::manifest::{Entry, MANIFESTS, Manifest, audience};
 use crate::toolchain::Toolchain;
 use results::{Core, Extra, StoredResult};
 
@@ -27,19 +27,30 @@ const MOST_VOUCHED_UNITS: usize = 100_000;
 pub struct Unit {
     pub key: Hash,
     pub presentation: Hash,
+    /// The digest of the `prefix_command`, whose results serve it beside the plain compiler's.
+    pub prefix: Option<Hash>,
     family: Family,
     depfile_targets: Vec<Target>,
 }
 
 impl Unit {
-    pub fn new(call: &Call, toolchain: &Toolchain) -> Self {
+    pub fn new(call: &Call, toolchain: &Toolchain, prefix: Option<Hash>) -> Self {
         let probe = &toolchain.probe;
         Self {
             key: call.unit_key(&toolchain.digest, probe),
             presentation: call.presentation_key(probe),
+            prefix,
             family: probe.family,
             depfile_targets: call.invocation.depfile_targets(probe.family),
         }
+    }
+
+    pub fn accepts(&self, entry: &Entry, mode: Mode) -> bool {
+        let is_for = |prefix| {
+            let audiences = [None, Some(self.presentation)].map(|shown| audience(shown, prefix));
+            audiences.contains(&entry.presentation)
+        };
+        entry.mode.satisfies(mode) && (is_for(None) || is_for(self.prefix))
     }
 
     pub fn wrap_depfile(&self, text: BString) -> Depfile {
@@ -67,6 +78,8 @@ pub struct Made {
     pub readings: Vec<Reading>,
     /// The digest of the precompiled file among the outputs, and its origin.
     pub precompiled: Option<(Hash, Origin)>,
+    /// It rests on a compile through the unit's prefix.
+    pub is_prefixed: bool,
 }
 
 impl From<Outputs> for Made {
@@ -75,6 +88,7 @@ impl From<Outputs> for Made {
             outputs,
             readings: Vec::new(),
             precompiled: None,
+            is_prefixed: false,
         }
     }
 }
@@ -93,16 +107,14 @@ pub struct DirectRung {
 impl DirectRung {
     pub fn look_up(&self, cache: &Cache, view: &View, unit: &Unit, mode: Mode) -> Option<Hit> {
         let last = self.vouched.lock().get(&unit.key).cloned();
-        last.filter(|last| {
-            last.entry.answers(mode, &unit.presentation) && view.still_holds(&last.vouch)
-        })
-        .and_then(|last| load(cache, view, unit, &last.entry))
-        .or_else(|| self.search_manifest(cache, view, unit, mode))
+        last.filter(|last| unit.accepts(&last.entry, mode) && view.still_holds(&last.vouch))
+            .and_then(|last| load(cache, view, unit, &last.entry))
+            .or_else(|| self.search_manifest(cache, view, unit, mode))
     }
 
     fn search_manifest(&self, cache: &Cache, view: &View, unit: &Unit, mode: Mode) -> Option<Hit> {
         let manifest: Manifest = cache.get(MANIFESTS, &unit.key)?;
-        let answers = |entry: &Entry| entry.answers(mode, &unit.presentation);
+        let answers = |entry: &Entry| unit.accepts(entry, mode);
         let (hit, vouch, entry) = manifest
             .current(view, answers)
             .find_map(|(entry, vouch)| Some((load(cache, view, unit, &entry)?, vouch, entry)))?;
@@ -153,7 +165,7 @@ impl DirectRung {
         let entry = Entry {
             result,
             mode,
-            presentation,
+            presentation: audience(presentation, unit.prefix.filter(|_| made.is_prefixed)),
         };
         add_state(cache, unit, inputs, entry)?;
         self.remember(

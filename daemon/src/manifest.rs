@@ -2,7 +2,7 @@
 
 use blake3::Hash;
 use recut_settings::Mode;
-use recut_store::Kind;
+use recut_store::{Kind, codec};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -19,13 +19,16 @@ const MOST_STATES: usize = 16;
 pub struct Entry {
     pub result: Hash,
     pub mode: Mode,
-    /// Only set if the compiler printed something.
+    /// See [`audience`].
     pub presentation: Option<Hash>,
 }
 
-impl Entry {
-    pub fn answers(&self, mode: Mode, presentation: &Hash) -> bool {
-        self.mode.satisfies(mode) && self.presentation.is_none_or(|own| own == *presentation)
+/// What a request has to share with a result: the presentation if the compiler printed something,
+/// and the `prefix_command` if it came through one.
+pub fn audience(presentation: Option<Hash>, prefix: Option<Hash>) -> Option<Hash> {
+    match prefix {
+        Some(prefix) => Some(codec::digest(&(prefix, presentation))),
+        None => presentation,
     }
 }
 

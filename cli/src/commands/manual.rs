@@ -74,6 +74,10 @@ const SETTINGS: &[(&str, &str)] = &[
         "extra_files",
         "Files, separated by colons, whose contents are part of the key.",
     ),
+    (
+        "prefix_command",
+        "Words to put before a compile that no stored result answers, such as distcc or icecc.",
+    ),
     ("disable", "Run the compiler plainly. Default: false."),
     (
         "watch",

@@ -20,6 +20,9 @@ use crate::os::{self, SignalTrap};
 /// The runs beside a compile do part of its work. One that outlasts it by this much is stuck.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// distcc and icecream write their own messages to this descriptor, so that no hit repeats them.
+const PREFIX_MESSAGES: &str = "UNCACHED_ERR_FD";
+
 /// Runs the preprocessor, given a plan, and the trials at the same time.
 pub fn compile(
     compiler: &Compiler,
@@ -28,8 +31,15 @@ pub fn compile(
     trials: &[TrialPlan],
     diversion: Option<Diversion>,
     side_outputs: Vec<BString>,
+    is_prefixed: bool,
 ) -> io::Result<(ExitStatus, Compiled)> {
-    let mut command = compiler.command();
+    let mut command = match compiler.prefixed_command().filter(|_| is_prefixed) {
+        Some(mut command) => {
+            os::hand_down(&mut command, PREFIX_MESSAGES, os::copy_of_stderr()?);
+            command
+        }
+        None => compiler.command(),
+    };
     let mut captures = captures(&mut command, call.terminal.is_some())?;
     let (object, depfile) = match diversion {
         Some(diversion) => {

@@ -19,6 +19,8 @@ pub struct Compiler<'a> {
     /// The first argument, by which a driver finds its parts and names itself.
     pub name: OsString,
     pub args: &'a [OsString],
+    /// The `prefix_command`.
+    pub prefix: Vec<String>,
     entered_before: String,
 }
 
@@ -37,6 +39,7 @@ impl<'a> Compiler<'a> {
                 program: name.into(),
                 name: name.into(),
                 args,
+                prefix: Vec::new(),
                 entered_before,
             });
         }
@@ -64,6 +67,7 @@ impl<'a> Compiler<'a> {
             program,
             name,
             args,
+            prefix: Vec::new(),
             entered_before,
         })
     }
@@ -74,6 +78,7 @@ impl<'a> Compiler<'a> {
             program,
             name,
             args,
+            prefix: Vec::new(),
             entered_before: String::new(),
         }
     }
@@ -89,6 +94,15 @@ impl<'a> Compiler<'a> {
         let mut command = self.helper(&self.program);
         os::set_first_argument(&mut command, &self.name);
         command
+    }
+
+    /// The compiler behind the prefix, if there is one. It goes by the name that the user would
+    /// give it, which another host may have in another folder.
+    pub fn prefixed_command(&self) -> Option<Command> {
+        let (program, words) = self.prefix.split_first()?;
+        let mut command = self.helper(program.as_ref());
+        command.args(words).arg(&self.name);
+        Some(command)
     }
 
     /// A program that works for the compiler, so that a launcher in it knows to stand aside.
@@ -114,8 +128,15 @@ impl<'a> Compiler<'a> {
         command
     }
 
-    /// Becomes the plain compiler. Returns only if that cannot be run.
+    /// Becomes the plain compiler, behind any prefix. Returns only if that cannot be run.
     pub fn take_over(&self) -> ExitCode {
+        if let Some(mut command) = self.prefixed_command() {
+            let error = os::exec(command.args(self.args));
+            os::complain(format_args!(
+                "cannot run {}, the `prefix_command`: {error}; compiling without it",
+                self.prefix[0]
+            ));
+        }
         let error = os::exec(self.command().args(self.args));
         os::complain(format_args!(
             "cannot run {}: {error}",

@@ -36,7 +36,7 @@ pub fn run(caller: &Caller, name: &OsStr, args: &[OsString]) -> ExitCode {
     let loaded = (!compiler::is_nested()).then(|| Settings::load_for(caller));
     let chosen = |key| loaded.as_ref()?.as_ref().ok()?.ccache.non_empty(key);
     let name = chosen("compiler").unwrap_or(name);
-    let Some(compiler) = Compiler::find(name, args, chosen("path")) else {
+    let Some(mut compiler) = Compiler::find(name, args, chosen("path")) else {
         os::complain(format_args!(
             "{}: no such compiler or command (see `{} --help`)",
             name.display(),
@@ -46,7 +46,10 @@ pub fn run(caller: &Caller, name: &OsStr, args: &[OsString]) -> ExitCode {
     };
     match loaded {
         None => compiler.take_over(),
-        Some(Ok(settings)) => run_cached(caller, &compiler, settings),
+        Some(Ok(settings)) => {
+            compiler.prefix.clone_from(&settings.prefix_command);
+            run_cached(caller, &compiler, settings)
+        }
         // As in ccache, where `CCACHE_DISABLE=0` could mean either thing.
         Some(Err(error @ Error::DeniedSwitch { .. })) => {
             os::complain(error);

@@ -43,11 +43,18 @@ pub fn follow_steps(
                 trials,
                 diversion,
                 side_outputs,
+                is_prefixed,
             } => {
                 let plan = preprocess.as_ref();
-                let Ok((status, compiled)) =
-                    compile::compile(compiler, call, plan, &trials, diversion, side_outputs)
-                else {
+                let Ok((status, compiled)) = compile::compile(
+                    compiler,
+                    call,
+                    plan,
+                    &trials,
+                    diversion,
+                    side_outputs,
+                    is_prefixed,
+                ) else {
                     return Some(Ending::LeftToCompiler);
                 };
                 ending = Some(Ending::Compiled(status));

@@ -50,6 +50,7 @@ pub enum Bypass {
     ExtraFile,
     ProgramDatabase,
     IncludeAlias,
+    EmptyOutput,
 }
 
 impl Bypass {

@@ -18,7 +18,7 @@ mod symbols;
 mod type_name;
 
 pub use chance::differ_by_chance;
-pub use compare::{Verdict, compare};
+pub use compare::{Verdict, compare, compare_without_debug_info};
 pub use emission::{Emission, emission};
 pub use error::Error;
 pub use lines::{FileMove, Line, Paths, move_lines};

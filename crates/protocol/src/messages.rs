@@ -50,6 +50,8 @@ pub enum Step {
         diversion: Option<Diversion>,
         /// Files that it may write besides the object and the depfile.
         side_outputs: Vec<BString>,
+        /// It goes through the `prefix_command`. The rest never does.
+        is_prefixed: bool,
     },
     /// Run these in place of the compiler, and send [`Report::Ran`].
     Run(Scripts),

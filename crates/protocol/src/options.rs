@@ -1,6 +1,8 @@
 use std::time::Duration;
 
+use blake3::Hash;
 use recut_settings::{MemoryLimit, Mode, Settings};
+use recut_store::codec;
 use serde::{Deserialize, Serialize};
 
 /// The caller's settings, which hold for its request.
@@ -24,6 +26,8 @@ pub struct Options {
     pub is_guest: bool,
     /// For what is written in the cache folder.
     pub umask: Option<u32>,
+    /// The digest of a `prefix_command` that compiles may go through.
+    pub prefix: Option<Hash>,
 }
 
 impl From<&Settings> for Options {
@@ -47,6 +51,8 @@ impl From<&Settings> for Options {
             is_guest,
             ..
         } = settings;
+        // What `verify` compares with has to be the plain compiler's.
+        let prefix = Some(&settings.prefix_command).filter(|words| !words.is_empty() && !verify);
         Self {
             mode,
             max_size,
@@ -65,6 +71,7 @@ impl From<&Settings> for Options {
             max_files,
             is_guest,
             umask: settings.ccache.umask(),
+            prefix: prefix.map(codec::digest),
         }
     }
 }

@@ -153,6 +153,8 @@ pub struct Settings {
     pub namespace: String,
     /// Absolute. Their contents are part of the key.
     pub extra_files: Vec<PathBuf>,
+    /// The words that go before a compile, such as `distcc`.
+    pub prefix_command: Vec<String>,
     pub ahead: Ahead,
     pub shown: Vec<Shown>,
     /// The TOML file that is read if it exists.
@@ -221,6 +223,7 @@ impl Settings {
             extra_files: sources.take("extra_files", "", |text| {
                 values::paths(text, home.as_deref())
             })?,
+            prefix_command: sources.take("prefix_command", "", values::words)?,
             ahead: Ahead::take(&mut sources)?,
             file: file.map(Into::into),
             shown: sources.finish()?,

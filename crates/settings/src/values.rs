@@ -136,6 +136,10 @@ pub(crate) fn text(text: &OsStr) -> Parsed<String> {
     text.to_str().map(str::to_owned).ok_or("text in UTF-8")
 }
 
+pub(crate) fn words(line: &OsStr) -> Parsed<Vec<String>> {
+    Ok(text(line)?.split_whitespace().map(Into::into).collect())
+}
+
 /// A size for people to read.
 pub fn format_size(bytes: u64) -> String {
     let units = ["KiB", "MiB", "GiB", "TiB"];

@@ -25,7 +25,7 @@ impl Request<'_> {
             self.because("its inputs are as they were at an earlier build");
             return Some(hit);
         }
-        let wanted = |entry: &Entry| entry.answers(mode, &subject.unit.presentation);
+        let wanted = |entry: &Entry| subject.unit.accepts(entry, mode);
         let (entry, inputs, vouch) = portable::find(
             subject.cache,
             view,

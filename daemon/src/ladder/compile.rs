@@ -4,13 +4,14 @@ use std::fs;
 use std::time::{Duration, Instant, SystemTime};
 
 use bstr::BString;
-use recut_cmdline::{Bypass, Call, PreprocessPlan, SearchPath};
+use recut_cmdline::{Bypass, Call, NOWHERE, PreprocessPlan, SearchPath};
 use recut_protocol::{
-    Compiled, Diversion, Ending, Outcome, Outputs, Preprocessed, Report, SideOutput, Step,
+    Compiled, Diversion, Ending, Outcome, Outputs, Preprocessed, Report, SideOutput, Stage, Step,
     TrialPlan,
 };
 use recut_settings::Mode;
 
+use super::prefix::Route;
 use super::{Halt, Request, out_of_turn};
 use crate::costs::Cost;
 use crate::direct::Made;
@@ -120,7 +121,15 @@ impl<'a> Request<'a> {
         trials: Vec<TrialPlan>,
     ) -> Result<Compiled, Halt> {
         let diversion = self.diversion()?;
-        let admission = self.admit()?;
+        let route = self.route();
+        self.is_prefixed = matches!(route, Route::Prefixed);
+        let admission = match &self.listing {
+            Some(listing) if self.is_prefixed => {
+                listing.flight.set_stage(Stage::Compiling);
+                None
+            }
+            _ => self.admit()?,
+        };
         self.send_counted(
             outcome,
             &Step::Compile {
@@ -128,6 +137,7 @@ impl<'a> Request<'a> {
                 trials,
                 diversion,
                 side_outputs: self.side_files.outputs.clone(),
+                is_prefixed: self.is_prefixed,
             },
         )?;
         let Report::Compiled(mut compiled) = self.link.receive()? else {
@@ -171,6 +181,9 @@ impl<'a> Request<'a> {
                 .map_or_else(|| self.daemon.costs.likely_peak(), |it| it.peak_memory)
         };
         if matches!(compiled.ending, Ending::Succeeded(_)) {
+            // What a client takes says nothing of a later compile here.
+            let floor = if self.is_prefixed { expected() } else { 0 };
+            let peak_memory = peak_memory.max(floor);
             self.record_cost(Cost { time, peak_memory });
         } else if peak_memory > expected() {
             // It may have been killed for its size, and then needs at least that much.
@@ -209,7 +222,11 @@ impl<'a> Request<'a> {
         ending: Ending,
         duration: Duration,
     ) -> Result<(), Halt> {
+        let has_object = self.call.invocation.output != NOWHERE;
         let stored = match ending {
+            Ending::Succeeded(outputs) if has_object && outputs.object.is_empty() => {
+                Err(Bypass::EmptyOutput)
+            }
             Ending::Succeeded(outputs) => printed.and_then(|printed| {
                 let view = self.daemon.view(&self.options);
                 let recorded = self.record(&view, subject, &printed, !outputs.stderr.is_empty())?;
@@ -282,6 +299,7 @@ impl<'a> Request<'a> {
             outputs: outputs.clone(),
             readings: lineage.readings,
             precompiled,
+            is_prefixed: self.is_prefixed,
         })
     }
 
@@ -327,7 +345,9 @@ impl<'a> Request<'a> {
             if mode == Mode::Exact && self.options.mode != Mode::Exact {
                 self.daemon.slices.prepare(subject, &text);
             }
-            if let Err(error) = subject.remember(&text, outputs, entry.result, is_portable) {
+            let prefix = subject.unit.prefix.filter(|_| self.is_prefixed);
+            if let Err(error) = subject.remember(&text, outputs, entry.result, is_portable, prefix)
+            {
                 tracing::warn!("cannot store a baseline: {error}");
             }
         }

@@ -4,6 +4,7 @@ mod checkouts;
 mod compile;
 mod nvcc;
 mod passes;
+mod prefix;
 mod prepared;
 mod record;
 mod slice;
@@ -84,6 +85,7 @@ pub fn climb(
         is_edited: false,
         obstacle: None,
         has_tried_includes: false,
+        is_prefixed: false,
     };
     let ended = match request.answer() {
         Ok(()) => Ok(()),
@@ -157,6 +159,8 @@ struct Request<'a> {
     /// Why prepared work did not help. It continues the decision's sentence.
     obstacle: Option<String>,
     has_tried_includes: bool,
+    /// What it has to store rests on a compile through the `prefix_command`.
+    is_prefixed: bool,
 }
 
 impl Request<'_> {
@@ -169,7 +173,7 @@ impl Request<'_> {
             _ => source.clone(),
         };
         let toolchain = self.toolchain(&view)?;
-        let unit = Unit::new(self.call, &toolchain);
+        let unit = Unit::new(self.call, &toolchain, self.options.prefix);
         (self.key, self.family) = (Some(unit.key), Some(toolchain.probe.family));
         self.side_files = SideFiles::of(self.call, &toolchain.probe)?;
         let has_no_object = self.call.invocation.output == NOWHERE;

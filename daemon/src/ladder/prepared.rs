@@ -70,6 +70,7 @@ impl Request<'_> {
             return;
         };
         let is_worthwhile = self.is_edited
+            && !self.is_prefixed
             && plain_time >= self.options.prepare_above
             && outputs.stdout.is_empty()
             && recorded.lineage.readings.is_empty()

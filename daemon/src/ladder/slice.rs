@@ -60,6 +60,8 @@ impl Request<'_> {
                 Some(compiled) => compiled,
                 None => {
                     self.because(candidate.summary);
+                    // The baseline or a proof may have come through it.
+                    self.is_prefixed = subject.unit.prefix.is_some();
                     let outputs = Outputs {
                         depfile,
                         ..candidate.outputs
@@ -142,9 +144,13 @@ impl Request<'_> {
         let compiled = self.compile(Outcome::Checking, None, plans.clone())?;
         evidence.learn_from_trials(&trials, &plans, &compiled.trials);
         evidence.learn_from_compile(&compiled.ending);
+        // Only one of the two may have been compiled from preprocessed text, with other columns.
+        let compare = match subject.unit.prefix {
+            Some(_) => recut_object::compare_without_debug_info,
+            None => recut_object::compare,
+        };
         if let Ending::Succeeded(outputs) = &compiled.ending
-            && let Verdict::Different(how) =
-                recut_object::compare(&outputs.object, &candidate.outputs.object)
+            && let Verdict::Different(how) = compare(&outputs.object, &candidate.outputs.object)
         {
             tracing::info!(source = %self.call.invocation.source, "unused code changed the object: {how}");
             evidence.refute();

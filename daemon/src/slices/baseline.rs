@@ -111,6 +111,11 @@ impl History {
             .filter(|history| !history.baselines.is_empty())
     }
 
+    pub fn followed_by(mut self, other: Self) -> Self {
+        self.baselines.extend(other.baselines);
+        self
+    }
+
     /// Those that differ from `files` in the fewest come first.
     pub fn by_closeness(&self, files: &[FileMark]) -> Vec<&Baseline> {
         let current: FxHashSet<_> = files.iter().collect();

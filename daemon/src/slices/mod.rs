@@ -17,6 +17,7 @@ use recut_cmdline::{Call, Family, Language, Portable, Probe};
 use recut_object::{FileMove, Paths};
 use recut_protocol::Outputs;
 use recut_slicer::{Change, Line, LineMap, Outline, Reuse, Slicer, layout_digest};
+use recut_store::codec;
 
 use crate::cache::Cache;
 use crate::direct::{self, Unit};
@@ -75,6 +76,11 @@ fn evicted() -> Change {
         .into()
 }
 
+/// Keeps what came through a `prefix_command` from the callers that have none, or another.
+fn behind(prefix: Option<Hash>, key: Hash) -> Hash {
+    prefix.map_or(key, |prefix| codec::digest(&(prefix, key)))
+}
+
 fn refusal<T>(why: impl ToString) -> Result<T, Change> {
     Err(why.to_string().into())
 }
@@ -93,9 +99,21 @@ impl Subject<'_> {
             .portable(&self.toolchain.portable_digest, self.probe())
     }
 
+    /// The keys of all baselines that serve this request in place of `key`.
+    fn variants(&self, key: Hash) -> impl Iterator<Item = Hash> + use<> {
+        let prefixed = self.unit.prefix.map(|prefix| behind(Some(prefix), key));
+        prefixed.into_iter().chain([key])
+    }
+
     pub fn history(&self) -> Option<History> {
-        History::load(self.cache, &self.key()).or_else(|| {
-            let mut history = History::load(self.cache, &self.portable()?.slice_key)?;
+        let load = |key| {
+            let histories = self
+                .variants(key)
+                .filter_map(|key| History::load(self.cache, &key));
+            histories.reduce(History::followed_by)
+        };
+        load(self.key()).or_else(|| {
+            let mut history = load(self.portable()?.slice_key)?;
             history.is_foreign = true;
             Some(history)
         })
@@ -108,6 +126,7 @@ impl Subject<'_> {
         outputs: &Outputs,
         result: Hash,
         is_portable: bool,
+        prefix: Option<Hash>,
     ) -> io::Result<()> {
         let setting = self.setting(text, outputs);
         let baseline = Baseline::pack(
@@ -118,18 +137,25 @@ impl Subject<'_> {
             setting,
         )?;
         if let Some(portable) = self.portable().filter(|_| is_portable) {
-            History::add(self.cache, &portable.slice_key, baseline.clone())?;
+            History::add(
+                self.cache,
+                &behind(prefix, portable.slice_key),
+                baseline.clone(),
+            )?;
         }
-        History::add(self.cache, &self.key(), baseline)
+        History::add(self.cache, &behind(prefix, self.key()), baseline)
     }
 
     /// No earlier object of the unit is reused again.
     pub fn forget(&self) {
+        let withdraw = |key| {
+            self.variants(key)
+                .try_for_each(|key| History::withdraw(self.cache, &key))
+        };
         let elsewhere = self.portable().map_or(Ok(()), |portable| {
-            History::withdraw(self.cache, &portable.slice_key)
-                .and(crate::portable::withdraw(self.cache, &portable))
+            withdraw(portable.slice_key).and(crate::portable::withdraw(self.cache, &portable))
         });
-        if let Err(error) = History::withdraw(self.cache, &self.key()).and(elsewhere) {
+        if let Err(error) = withdraw(self.key()).and(elsewhere) {
             tracing::error!("cannot withdraw a wrong baseline: {error}");
         }
     }
@@ -248,7 +274,10 @@ impl SliceRung {
 
         let evidence = evidence.insert(Evidence {
             proofs: &self.proofs,
-            flags: subject.call.flags_key(&subject.toolchain.digest),
+            flags: behind(
+                subject.unit.prefix,
+                subject.call.flags_key(&subject.toolchain.digest),
+            ),
             witnesses: comparison.witnesses,
             new_trial: None,
             old_trial: None,

@@ -133,7 +133,8 @@ fn what_is_unsupported_says_so_and_keeps_its_secrets() {
         "export CCACHE_REMOTE_STORAGE={secret} SCCACHE_REDIS={secret} CCACHE_DEBUG=1 \
          CCACHE_LOGFILE=log RECUT_AHEAD=1 RECUT_LOG=debug;"
     );
-    let compiles = format!("ccache prefix_command={secret} gcc -c unit.c; sccache gcc -c unit.c");
+    let compiles =
+        format!("ccache prefix_command_cpp={secret} gcc -c unit.c; sccache gcc -c unit.c");
     assert_eq!(shimmed.complaint(&format!("{variables} {compiles}"), 0), "");
     for (command, name) in [
         ("ccache -p", "remote_storage"),
@@ -141,7 +142,10 @@ fn what_is_unsupported_says_so_and_keeps_its_secrets() {
         ("recut config", "SCCACHE_REDIS"),
         ("sccache --start-server", "SCCACHE_REDIS"),
         ("sccache --stop-server", "SCCACHE_REDIS"),
-        ("ccache -o prefix_command=$SCCACHE_REDIS", "prefix_command"),
+        (
+            "ccache -o prefix_command_cpp=$SCCACHE_REDIS",
+            "prefix_command_cpp",
+        ),
         ("ccache -o sloppiness=time_macros", "sloppiness"),
     ] {
         let said = shimmed.sh(&format!("{variables} {command} 2>&1"));

@@ -98,6 +98,7 @@ pub fn counter_for(own: &str) -> &'static str {
         "input_changed" => "modified_input_file",
         "preprocessor_failed" => "preprocessor_error",
         "output_unreadable" => "compiler_produced_no_output",
+        "empty_output" => "compiler_produced_empty_output",
         "daemon_unavailable" | "store_failed" => "internal_error",
         "time_macro"
         | "assembler_include"

@@ -33,6 +33,14 @@ pub enum Verdict {
 }
 
 pub fn compare(plain: &[u8], candidate: &[u8]) -> Verdict {
+    verdict(plain, candidate, true)
+}
+
+pub fn compare_without_debug_info(plain: &[u8], candidate: &[u8]) -> Verdict {
+    verdict(plain, candidate, false)
+}
+
+fn verdict(plain: &[u8], candidate: &[u8], with_debug_info: bool) -> Verdict {
     if plain == candidate {
         return Verdict::Identical;
     }
@@ -40,7 +48,7 @@ pub fn compare(plain: &[u8], candidate: &[u8]) -> Verdict {
     if plain == candidate {
         return Verdict::Equivalent;
     }
-    match explain(&plain, &candidate) {
+    match explain(&plain, &candidate, with_debug_info) {
         Ok(()) => Verdict::Equivalent,
         Err(Difference(reason)) => Verdict::Different(reason),
     }
@@ -70,7 +78,7 @@ impl From<Error> for Difference {
     }
 }
 
-fn explain(plain: &[u8], candidate: &[u8]) -> Result<(), Difference> {
+fn explain(plain: &[u8], candidate: &[u8], with_debug_info: bool) -> Result<(), Difference> {
     let (plain, candidate) = (Elf::parse(plain)?, Elf::parse(candidate)?);
     let target = |elf: &Elf| (elf.machine(), elf.header.e_flags.get(object::LittleEndian));
     if target(&plain) != target(&candidate) {
@@ -78,7 +86,10 @@ fn explain(plain: &[u8], candidate: &[u8]) -> Result<(), Difference> {
     }
     let (plain, candidate) = (Graph::build(&plain)?, Graph::build(&candidate)?);
     let pairs = pairing::pair(&plain, &candidate)?;
-    debug::compare(&plain, &candidate, &pairs)
+    match with_debug_info {
+        true => debug::compare(&plain, &candidate, &pairs),
+        false => Ok(()),
+    }
 }
 
 /// Says which side has something that the other lacks.

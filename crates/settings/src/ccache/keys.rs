@@ -123,7 +123,7 @@ pub static KEYS: &[Key] = &[
     key("namespace", "NAMESPACE", Text, "", AnyTree, Honoured).meaning("namespace"),
     key("path", "PATH", Text, "", SafeTrees, Honoured),
     key("pch_external_checksum", "PCH_EXTSUM", Switch, "false", AnyTree, NotNeeded),
-    key("prefix_command", "PREFIX", Secret, "", SafeTrees, Unsupported),
+    key("prefix_command", "PREFIX", Text, "", SafeTrees, Honoured).meaning("prefix_command"),
     key("prefix_command_cpp", "PREFIX_CPP", Secret, "", SafeTrees, Unsupported),
     key("read_only", "READONLY", Switch, "false", AnyTree, Honoured).meaning("read_only"),
     key("read_only_direct", "READONLY_DIRECT", Switch, "false", AnyTree, Honoured).meaning("read_only"),
