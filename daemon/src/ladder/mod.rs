@@ -247,6 +247,10 @@ impl Request<'_> {
             flag => flag.as_ref().map(|flag| format!("with {flag}")),
         };
         if let Some(history) = slices_off.is_none().then(|| subject.history()).flatten() {
+            if self.is_saved_with_new_code(&view, &history) {
+                self.because("its source was edited");
+                return self.compile_and_store(&subject);
+            }
             return self.slice(&subject, &history);
         }
         let input_change = || Some(format!("{} changed", self.changed_files.first()?));

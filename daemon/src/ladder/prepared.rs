@@ -10,12 +10,12 @@ use recut_settings::Mode;
 use recut_splice::{Refusal, Source};
 
 use super::compile::Printed;
-use super::{Halt, Request};
+use super::{Caller, Halt, Request};
 use crate::files::{Input, Seen, View, join};
 use crate::inputs::{Entered, Recorded};
 use crate::link::Link;
 use crate::prepared::{Job, Parts, Ran, Runner, Spliced, Workshop, refuse};
-use crate::slices::Subject;
+use crate::slices::{History, Subject};
 
 const MOST_NAMED: usize = 3;
 
@@ -132,6 +132,18 @@ impl Request<'_> {
                 .unwrap_or_default();
             Source::new(&text).is_ok_and(|source| !proof.was_last_for(&source))
         })
+    }
+
+    /// The same for a job whose unit is not prepared: its user is about to build.
+    pub(super) fn is_saved_with_new_code(&self, view: &View, history: &History) -> bool {
+        let tokens = |text: &[u8]| Some(Source::new(text).ok()?.token_digest());
+        let differs = || {
+            let (input, text) = self.read_source(view).ok()?;
+            let is_only_change = self.changed_files == [input.path];
+            let old = is_only_change.then(|| history.last_source(&self.daemon.cache))??;
+            Some(tokens(&old)? != tokens(&text)?)
+        };
+        matches!(self.caller, Caller::Ahead(job) if job.is_edited) && differs() == Some(true)
     }
 
     /// Returns whether the request is answered.

@@ -127,6 +127,13 @@ impl History {
         all
     }
 
+    /// The unit's own source, as the newest baseline read it.
+    pub fn last_source(&self, cache: &Cache) -> Option<BString> {
+        let pack = source_packs(&self.baselines.first()?.files).next()?;
+        let mut files: Vec<BString> = cache.get(SOURCE_PACKS, &source_pack_key(pack))?;
+        files.pop()
+    }
+
     pub fn add(cache: &Cache, key: &Hash, baseline: Baseline) -> io::Result<()> {
         let mut history = Self::load(cache, key).unwrap_or_default();
         let all = &mut history.baselines;

@@ -2,7 +2,7 @@
 
 use recut_tests::process;
 
-use super::project::{Project, UNITS, value};
+use super::project::{Project, UNITS, assert_says, value};
 
 #[test]
 fn a_save_is_compiled_in_place_or_by_rename() {
@@ -12,6 +12,22 @@ fn a_save_is_compiled_in_place_or_by_rename() {
     project.expect_done_ahead(1);
     project.shell("echo '#define VALUE 2' >.value.h.swp; mv .value.h.swp value.h");
     project.expect_done_ahead(2);
+}
+
+#[test]
+fn new_code_is_compiled_without_waiting_for_the_slice_rung() {
+    let project = Project::built();
+    let save = |text| {
+        let before = project.log().len();
+        project.write("b.c", text);
+        project.expect_done_ahead(1);
+        (
+            project.ask(&["why", "b.c"]),
+            project.log().split_off(before),
+        )
+    };
+    assert_says(save("int b = 7;\n").0, "its source was edited");
+    assert_says(save("// A comment.\nint b = 7;\n").1, "Some(Slice)");
 }
 
 #[test]
