@@ -41,7 +41,7 @@ impl Invocation {
         let mut sources: Vec<BString> = files.iter().skip(1).cloned().collect();
         let (mut flags, mut outputs, mut escaped) = (Vec::new(), Vec::new(), Vec::new());
         for flag in all {
-            match (flag.role, &flag.name().get(1..).unwrap_or_default()[..]) {
+            match (flag.role, flag.name().get(1..).unwrap_or_default()) {
                 (Role::CompileOnly, _) => {}
                 (Role::Operand, _) => sources.push(flag.word),
                 (Role::Output, _) => outputs.push(flag),
