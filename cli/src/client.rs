@@ -42,7 +42,8 @@ impl<'a> Client<'a> {
     ) -> io::Result<(Self, T)> {
         let attempt = || {
             let mut client = Self::open(runtime, settings, if_absent)?;
-            client.send(&(request, Options::from(settings), &settings.ahead))?;
+            let options = Options::from(settings);
+            client.send(&(request, options, &settings.ahead, &settings.remotes))?;
             let first = client.receive()?;
             Ok((client, first))
         };

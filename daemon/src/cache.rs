@@ -91,6 +91,10 @@ impl Cache {
         codec::decode(&self.store.get(kind, key)?).ok()
     }
 
+    pub fn get_encoded(&self, kind: Kind, key: &Hash) -> Option<Vec<u8>> {
+        self.store.get(kind, key)
+    }
+
     pub fn put(&self, kind: Kind, key: &Hash, value: &impl Serialize) -> io::Result<()> {
         self.put_encoded(kind, key, &codec::encode(value))
     }
@@ -103,8 +107,17 @@ impl Cache {
     }
 
     fn put_encoded(&self, kind: Kind, key: &Hash, encoded: &[u8]) -> io::Result<()> {
+        self.write(|| self.store.put(kind, key, encoded))
+    }
+
+    /// Stores a file as it came from remote storage.
+    pub fn put_sealed(&self, kind: Kind, key: &Hash, file: &[u8]) -> io::Result<()> {
+        self.write(|| self.store.put_sealed(kind, key, file))
+    }
+
+    fn write(&self, put: impl FnOnce() -> io::Result<i64>) -> io::Result<()> {
         let began = Instant::now();
-        let grown = self.store.put(kind, key, encoded)?;
+        let grown = put()?;
         self.update_usage(|usage| {
             usage.write_time += began.elapsed();
             usage.files = usage.files.map(|files| files + 1);

@@ -8,6 +8,7 @@ use recut_store::Amount;
 
 use crate::daemon::Daemon;
 use crate::link::Link;
+use crate::remote::Retry;
 use crate::{os, server};
 
 pub fn answer(
@@ -16,11 +17,17 @@ pub fn answer(
     command: Command,
     options: &Options,
 ) -> io::Result<()> {
+    if let Command::Stats { .. } | Command::Inventory { .. } | Command::Stop = command {
+        // One of these is the last that a CI job does before its machine is gone.
+        (daemon.remotes).flush(Retry::Sparingly, || link.go_on_waiting())?;
+    }
     let answer = match command {
         Command::Stats { zero } => stats(daemon, zero),
+        Command::Counters => stats(daemon, false),
         Command::Inventory { count_files } => Answer::Inventory(Box::new(Inventory {
             stats: daemon.counters.read(false),
             details: daemon.counters.details(daemon.cache.take_write_time()),
+            remote: daemon.remotes.count(|counts| *counts),
             cache_size: daemon.cache.size(),
             files: if count_files {
                 daemon.cache.count_files()
@@ -41,6 +48,7 @@ pub fn answer(
             is_out_of_watches: daemon.watched_files.is_out_of_watches(),
             has_watcher: daemon.watched_files.has_watcher(),
             activity: daemon.ahead.describe(daemon),
+            remotes: daemon.remotes.describe(),
             pid: std::process::id(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             uptime: daemon.started.elapsed(),
@@ -68,11 +76,12 @@ pub fn answer(
         }
         Command::Wait => {
             daemon.watched_files.view();
-            let remarks = daemon.ahead.wait(daemon, |progress| {
+            let mut remarks = daemon.ahead.wait(daemon, |progress| {
                 link.send(&Answer::Progress(progress))?;
                 link.go_on_waiting()
             })?;
             daemon.prepared.wait(|| link.go_on_waiting())?;
+            remarks.extend((daemon.remotes).flush(Retry::Always, || link.go_on_waiting())?);
             daemon.cache.trim();
             Answer::Waited { remarks }
         }
@@ -112,6 +121,10 @@ fn stats(daemon: &Daemon, zero: bool) -> Answer {
     Answer::Stats {
         stats,
         savings,
+        remote: daemon.remotes.count(|counts| match zero {
+            true => std::mem::take(counts),
+            false => *counts,
+        }),
         cache_size: daemon.cache.size(),
     }
 }

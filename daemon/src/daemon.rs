@@ -16,6 +16,7 @@ use crate::files::{Files, View};
 use crate::index::Index;
 use crate::inputs::FactsCache;
 use crate::prepared::Prepared;
+use crate::remote::Remotes;
 use crate::slices::SliceRung;
 use crate::tally::Counters;
 use crate::toolchain::Toolchains;
@@ -36,6 +37,7 @@ pub struct Daemon {
     pub slices: SliceRung,
     pub prepared: Prepared,
     pub ahead: Ahead,
+    pub remotes: Remotes,
     pub traffic: Traffic,
     pub costs: Costs,
     pub decisions: Decisions,
@@ -66,6 +68,7 @@ impl Daemon {
             prepared: Prepared::new(cache_folder, runtime),
             decisions: Decisions::new(Arc::clone(&index)),
             ahead: Ahead::new(cache_folder, &watched_files),
+            remotes: Remotes::new(Arc::clone(&index)),
             traffic: Traffic::default(),
             costs: Costs::new(Arc::clone(&index)),
             watched_files,
@@ -108,7 +111,7 @@ impl Daemon {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.prepared.is_busy() || self.ahead.is_busy()
+        self.prepared.is_busy() || self.ahead.is_busy() || self.remotes.is_busy()
     }
 
     pub fn reason_to_exit(&self, idle: Duration) -> Option<&'static str> {

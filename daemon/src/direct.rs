@@ -19,6 +19,7 @@ use crate::files::{Input, View, Vouch};
 use crate::inputs::{Origin, Reading};
 use crate::manifest::{Entry, MANIFESTS, Manifest, audience};
 use crate::toolchain::Toolchain;
+pub use results::RESULT_FREIGHT;
 use results::{Core, Extra, StoredResult};
 
 const MOST_VOUCHED_UNITS: usize = 100_000;
@@ -186,8 +187,9 @@ impl DirectRung {
         unit: &Unit,
         entry: Entry,
         vouch: Vouch,
+        is_acceptable: impl Fn(&Outputs) -> bool,
     ) -> Option<Hit> {
-        let hit = load(cache, view, unit, &entry)?;
+        let hit = load(cache, view, unit, &entry).filter(|hit| is_acceptable(&hit.outputs))?;
         let vouch = vouch.into();
         self.remember(unit, Vouched { vouch, entry });
         Some(hit)

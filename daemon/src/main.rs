@@ -20,6 +20,7 @@ mod manifest;
 mod os;
 mod portable;
 mod prepared;
+mod remote;
 mod server;
 mod slices;
 mod tally;

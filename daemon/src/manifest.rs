@@ -12,7 +12,7 @@ pub const MANIFESTS: Kind = Kind {
     name: "manifests",
     version: 1,
 };
-const MOST_STATES: usize = 16;
+pub const MOST_STATES: usize = 16;
 
 /// A stored result, and the requests that it may answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

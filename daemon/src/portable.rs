@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::io;
 
+use blake3::Hash;
 use bstr::{BString, ByteSlice};
 use recut_cmdline::{Call, Portable, relative_path};
 use recut_ninja::normalise;
@@ -17,7 +18,7 @@ use crate::files::{Expectation, Input, View, Vouch, join};
 use crate::inputs::{self, Recorded};
 use crate::manifest::{Entry, Manifest};
 
-const PORTABLE_MANIFESTS: Kind = Kind {
+pub const PORTABLE_MANIFESTS: Kind = Kind {
     name: "portable-manifests",
     version: 1,
 };
@@ -69,7 +70,7 @@ fn is_mapped(portable: &Portable, path: &[u8]) -> bool {
         .any(|prefix| path.starts_with(prefix))
 }
 
-fn real_path(input: &Input) -> Option<&BString> {
+pub fn real_path(input: &Input) -> Option<&BString> {
     match &input.expected {
         Expectation::Absent => None,
         Expectation::Folder { real }
@@ -186,16 +187,37 @@ pub fn find(
     wanted: impl Fn(&Entry) -> bool,
 ) -> Option<(Entry, Vec<Input>, Vouch)> {
     let manifest: Manifest = cache.get(PORTABLE_MANIFESTS, &portable.unit_key)?;
+    let found = find_in(&manifest, view, Some(portable), folder, wanted)?;
+    cache.touch(PORTABLE_MANIFESTS, &portable.unit_key);
+    Some(found)
+}
+
+/// Without `portable`, the manifest is that of this very folder.
+pub fn find_in(
+    manifest: &Manifest,
+    view: &View,
+    portable: Option<&Portable>,
+    folder: &[u8],
+    wanted: impl Fn(&Entry) -> bool,
+) -> Option<(Entry, Vec<Input>, Vouch)> {
     let mut states = manifest.states.iter().filter(|state| wanted(&state.entry));
-    let found = states.find_map(|state| {
+    states.find_map(|state| {
         let general = || manifest.inputs_of(state);
         // Relative paths sort first, and are the likeliest to differ.
         let is_there = general().all(|input| view.finds(&resolved(input, folder)));
-        (is_there && is_self_contained(portable, general(), folder)).then_some(())?;
+        let is_usable = || portable.is_none_or(|it| is_self_contained(it, general(), folder));
+        (is_there && is_usable()).then_some(())?;
         let inputs = in_folder(general(), folder);
         let vouch = view.vouch_for(&inputs).ok()?;
         Some((state.entry, inputs, vouch))
-    })?;
-    cache.touch(PORTABLE_MANIFESTS, &portable.unit_key);
-    Some(found)
+    })
+}
+
+/// A guess at the result that a request in `folder` would find, by the files that were read.
+pub fn likeliest(manifest: &Manifest, view: &View, folder: &[u8]) -> Option<Hash> {
+    let likeliest = manifest.states.iter().find(|state| {
+        let mut read = manifest.inputs_of(state).filter(|input| input.is_read());
+        read.all(|input| view.finds(&resolved(input, folder)))
+    });
+    Some(likeliest?.entry.result)
 }

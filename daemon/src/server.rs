@@ -150,7 +150,7 @@ impl Server {
     }
 
     fn serve(&self, link: &Link) -> io::Result<()> {
-        let (request, options, wishes) = link.receive::<(Request, Options, _)>()?;
+        let (request, options, wishes, remotes) = link.receive::<(Request, Options, _, _)>()?;
         let mut is_first = false;
         let daemon = *self.daemon.get_or_init(|| {
             is_first = true;
@@ -174,6 +174,7 @@ impl Server {
         // First, so that a daemon which a build has started sets no job going.
         let is_build = matches!(request, Request::Compile { .. });
         let _presence = is_build.then(|| daemon.traffic.builds.enter(link.peer));
+        let remotes = daemon.remotes.hear(daemon, &request, remotes);
         let files = &daemon.watched_files;
         let is_learned = is_followed && daemon.ahead.hear(&request, wishes, options, files);
         match request {
@@ -184,6 +185,7 @@ impl Server {
                 let caller = Caller::Build {
                     is_learned,
                     may_be_stored,
+                    remotes: &remotes,
                 };
                 ladder::climb(daemon, link, &call, options, caller).map(drop)
             }

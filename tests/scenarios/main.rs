@@ -15,6 +15,7 @@ mod hangs;
 mod launcher;
 mod outputs;
 mod project;
+mod remote;
 mod signals;
 mod slices;
 mod terminal;

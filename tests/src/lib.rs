@@ -6,6 +6,7 @@ mod daemon;
 mod namespace;
 pub mod process;
 mod sandbox;
+pub mod servers;
 mod stats;
 mod toolchain;
 mod tree;

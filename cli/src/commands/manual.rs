@@ -50,6 +50,10 @@ const SETTINGS: &[(&str, &str)] = &[
         "If false, leave the call out of the statistics. Default: true.",
     ),
     (
+        "remote_storage",
+        "Servers or shared folders to ask after the local cache, and to upload to: URLs with the schemes file, http, https, redis or s3, each with attributes such as |read-only. Default: none.",
+    ),
+    (
         "base_dir",
         "Absolute folders, separated by colons. Paths under them are made relative, so that checkouts share results.",
     ),

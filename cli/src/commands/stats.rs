@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use recut_cmdline::Bypass;
-use recut_protocol::{Answer, Command, Savings, Stats};
+use recut_protocol::{Answer, Command, RemoteCounts, Savings, Stats};
 use recut_settings::{Settings, format_size};
 use serde_json::Value;
 
@@ -14,6 +14,7 @@ use super::wording;
 pub struct Counters {
     pub stats: Stats,
     pub savings: Savings,
+    pub remote: RemoteCounts,
     pub cache_size: u64,
 }
 
@@ -23,10 +24,12 @@ impl Counters {
             Answer::Stats {
                 stats,
                 savings,
+                remote,
                 cache_size,
             } => Ok(Self {
                 stats,
                 savings,
+                remote,
                 cache_size,
             }),
             _ => Err(out_of_turn()),
@@ -68,6 +71,7 @@ pub fn fullness(size: u64, settings: &Settings) -> String {
 
 fn object(counters: &Counters, settings: &Settings) -> anyhow::Result<Value> {
     let mut json = serde_json::to_value(&counters.stats)?;
+    json["remote"] = serde_json::to_value(counters.remote)?;
     json["cache_size"] = counters.cache_size.into();
     json["max_size"] = settings.max_size.into();
     for (key, _, saved) in counters.savings_by_rung() {
@@ -95,6 +99,14 @@ fn table(counters: &Counters, settings: &Settings, out: &mut Output) {
         );
     }
     row("ahead of the build", &stats.ahead);
+    let remote = counters.remote;
+    if remote != RemoteCounts::default() || !settings.remotes.list.is_empty() {
+        row("hits from remote storage", &remote.hits);
+        row("  misses", &remote.misses);
+        row("  uploads", &remote.writes);
+        row("  errors", &(remote.read_errors + remote.write_errors));
+        row("  timeouts", &remote.timeouts);
+    }
     if stats.verify_mismatches > 0 {
         row("VERIFY MISMATCHES", &stats.verify_mismatches);
     }

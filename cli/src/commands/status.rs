@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::process::ExitCode;
 use std::time::UNIX_EPOCH;
 
-use recut_protocol::{Activity, Answer, Command, Pull, Status, TreeStatus};
+use recut_protocol::{Activity, Answer, Command, Pull, RemoteStatus, Status, TreeStatus};
 use serde_json::{Value, json};
 
 use super::daemon::{Daemon, out_of_turn};
@@ -72,6 +72,9 @@ fn running(daemon: &Daemon, status: &Status, out: &mut Output) {
     row(out, "socket", runtime.socket().display());
     row(out, "log", runtime.log().display());
     row(out, "watching", watching);
+    for remote in &status.remotes {
+        remote_rows(remote, out);
+    }
 
     let activity = &status.activity;
     let state = wording::ahead(activity);
@@ -90,6 +93,25 @@ fn running(daemon: &Daemon, status: &Status, out: &mut Output) {
     }
     for tree in &activity.trees {
         tree_rows(tree, out);
+    }
+}
+
+fn remote_rows(remote: &RemoteStatus, out: &mut Output) {
+    let access = match remote.is_read_only {
+        true => "read-only".to_owned(),
+        false => format!("uploads left: {}", remote.uploads),
+    };
+    row(out, "remote", format!("{} ({access})", remote.url));
+    if let Some((why, pause)) = &remote.set_aside {
+        let pause = pause.as_secs();
+        row(
+            out,
+            "",
+            format!("set aside because {why}; next try in {pause} s"),
+        );
+    }
+    if let Some(why) = &remote.refusal {
+        row(out, "", format!("the last upload failed because {why}"));
     }
 }
 
@@ -141,7 +163,19 @@ fn object(daemon: &Daemon, status: Option<&Status>) -> Value {
             "left": activity.progress.left,
             "seconds_left": activity.progress.time_left.as_secs_f64(),
         },
+        "remotes": status.iter().flat_map(|it| &it.remotes).map(remote_object).collect::<Value>(),
         "trees": activity.trees.iter().map(tree_object).collect::<Value>(),
+    })
+}
+
+fn remote_object(remote: &RemoteStatus) -> Value {
+    json!({
+        "url": remote.url,
+        "read_only": remote.is_read_only,
+        "set_aside": remote.set_aside.as_ref().map(|it| &it.0),
+        "retry_in_seconds": remote.set_aside.as_ref().map(|it| it.1.as_secs_f64()),
+        "uploads_left": remote.uploads,
+        "upload_error": remote.refusal,
     })
 }
 

@@ -7,13 +7,15 @@ use bstr::BString;
 use recut_cmdline::Environment;
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, Decision, Progress, Savings, Span, Stats, os};
+use crate::{Activity, Decision, Progress, RemoteCounts, RemoteStatus, Savings, Span, Stats, os};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     Stats {
         zero: bool,
     },
+    /// As `Stats`, for one who only looks on: it waits for no upload.
+    Counters,
     /// What ccache and sccache show. Counting files takes a look at each.
     Inventory {
         count_files: bool,
@@ -55,6 +57,7 @@ pub enum Answer {
     Stats {
         stats: Stats,
         savings: Savings,
+        remote: RemoteCounts,
         cache_size: u64,
     },
     Inventory(Box<Inventory>),
@@ -98,12 +101,14 @@ pub struct Status {
     pub has_watcher: bool,
     pub index: Option<BString>,
     pub activity: Activity,
+    pub remotes: Vec<RemoteStatus>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Inventory {
     pub stats: Stats,
     pub details: Details,
+    pub remote: RemoteCounts,
     pub cache_size: u64,
     /// Zero unless they were counted.
     pub files: usize,

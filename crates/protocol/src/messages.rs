@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Command, Ran, Scripts};
 
-/// The first message on a connection is a `(Request, Options, recut_settings::Ahead)`.
+/// The first message on a connection is a `(Request, Options, Ahead, Remotes)`, the last two
+/// from `recut_settings`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     Compile {

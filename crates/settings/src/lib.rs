@@ -7,6 +7,7 @@ mod ahead;
 mod caller;
 pub mod ccache;
 mod os;
+mod remote;
 pub mod sccache;
 mod sources;
 mod text_file;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use ahead::{Ahead, Switch};
 pub use caller::{Caller, Face, Support};
+pub use remote::{Remote, Remotes, Service};
 pub use sources::Origin;
 use sources::Sources;
 use text_file::TextFile;
@@ -84,6 +86,13 @@ pub enum Error {
         assignment: String,
         opposite: String,
     },
+    #[error("invalid setting `remote_storage` (from {origin}): {problem}")]
+    BadRemote { origin: Origin, problem: String },
+    #[error(
+        "`remote_storage` has not been written, as it is invalid or holds credentials; \
+         give those in the environment"
+    )]
+    Credentials,
     #[error("expected KEY=VALUE")]
     NoAssignment,
     #[error("unknown setting `{0}`")]
@@ -155,6 +164,7 @@ pub struct Settings {
     pub extra_files: Vec<PathBuf>,
     /// The words that go before a compile, such as `distcc`.
     pub prefix_command: Vec<String>,
+    pub remotes: Remotes,
     pub ahead: Ahead,
     pub shown: Vec<Shown>,
     /// The TOML file that is read if it exists.
@@ -224,6 +234,7 @@ impl Settings {
                 values::paths(text, home.as_deref())
             })?,
             prefix_command: sources.take("prefix_command", "", values::words)?,
+            remotes: sources.take_remotes(&mut remarks)?,
             ahead: Ahead::take(&mut sources)?,
             file: file.map(Into::into),
             shown: sources.finish()?,
@@ -253,11 +264,14 @@ fn store(caller: &Caller, key: &str, value: &OsStr) -> Result<(), Error> {
     trial.set("HOME", caller.home().unwrap_or("/".into()));
     trial.set(&sources::own_variable(key), value);
     let tried = Settings::load_with(&trial, None).map_err(|mut error| {
-        if let Error::BadValue { origin, .. } = &mut error {
+        if let Error::BadValue { origin, .. } | Error::BadRemote { origin, .. } = &mut error {
             *origin = Origin::CommandLine;
         }
         error
     })?;
+    if key == remote::KEY && remote::Parsed::new(value).has_credentials_in(value) {
+        return Err(Error::Credentials);
+    }
     let shown = tried.shown.into_iter().find(|shown| shown.key == key);
     // An empty value has become the default.
     let text = shown

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use crate::Support::{self, Honoured, NotNeeded, Unsupported};
+use crate::remote::from_sccache;
 use crate::sources::{Borrowed, OWN_SUBFOLDER};
 use crate::text_file::TextFile;
 use crate::toml_file::{self, Item, Lines, Value};
@@ -72,20 +73,28 @@ pub static SETTINGS: &[Setting] = &[
     other("SCCACHE_LOG", Unsupported),
     other("SCCACHE_LOG_MILLIS", Unsupported),
     other("SCCACHE_STARTUP_NOTIFY", Unsupported),
-    other("SCCACHE_BUCKET", Unsupported),
-    other("SCCACHE_ENDPOINT", Unsupported),
-    other("SCCACHE_REGION", Unsupported),
-    other("SCCACHE_S3_*", Unsupported),
-    other("SCCACHE_AZURE_*", Unsupported),
+    other("SCCACHE_GCS_CREDENTIALS_URL", Unsupported),
+    other("SCCACHE_GCS_OAUTH_URL", Unsupported),
+    other("SCCACHE_BUCKET", Honoured),
+    other("SCCACHE_ENDPOINT", Honoured),
+    other("SCCACHE_REGION", Honoured),
+    other("SCCACHE_S3_*", Honoured),
+    other("SCCACHE_REDIS*", Honoured),
+    other("SCCACHE_WEBDAV_*", Honoured),
+    other("SCCACHE_GCS_*", Honoured),
+    other("SCCACHE_AZURE_*", Honoured),
+    other("SCCACHE_MULTILEVEL_*", Honoured),
+    other("cache.s3.*", Honoured),
+    other("cache.redis.*", Honoured),
+    other("cache.webdav.*", Honoured),
+    other("cache.gcs.*", Honoured),
+    other("cache.azure.*", Honoured),
+    other("cache.multilevel.*", Honoured),
     other("SCCACHE_COS_*", Unsupported),
     other("SCCACHE_DIST_*", Unsupported),
-    other("SCCACHE_GCS_*", Unsupported),
     other("SCCACHE_GHA_*", Unsupported),
     other("SCCACHE_MEMCACHED*", Unsupported),
-    other("SCCACHE_MULTILEVEL_*", Unsupported),
     other("SCCACHE_OSS_*", Unsupported),
-    other("SCCACHE_REDIS*", Unsupported),
-    other("SCCACHE_WEBDAV_*", Unsupported),
     other("cache.*", Unsupported),
     other("dist.*", Unsupported),
 ];
@@ -117,7 +126,7 @@ pub(crate) fn load(caller: &Caller, remarks: &mut Vec<String>) -> Result<Vec<Bor
         let items = toml_file::parse(&TextFile::read(&path)?, Lines::Secret)?;
         flatten("", items, &mut given);
     }
-    let mut borrowed = Vec::new();
+    let mut borrowed = Vec::from_iter(from_sccache::translate(&given));
     for (name, value, origin) in given {
         let Some(setting) = Setting::named(&name) else {
             if matches!(origin, Origin::File(..)) {

@@ -4,9 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::remote::{self, HIDDEN};
 use crate::text_file::TextFile;
 use crate::toml_file::{self, Item, Lines, Value};
-use crate::{Caller, Error, Shown, values};
+use crate::{Caller, Error, Remotes, Shown, values};
 
 /// What recut keeps to inside a folder of ccache or sccache.
 pub(crate) const OWN_SUBFOLDER: &str = "recut";
@@ -78,21 +79,7 @@ impl<'a> Sources<'a> {
         default: impl Into<OsString>,
         parse: impl Fn(&OsStr) -> Result<T, &'static str>,
     ) -> Result<T, Error> {
-        let name = own_variable(key);
-        let variable = self.non_empty(&name);
-        let item = self.take_item(key);
-        let borrowed = self.borrowed.iter().find(|borrowed| borrowed.key == key);
-        let borrowed = borrowed.filter(|it| it.origin == Origin::CommandLine || variable.is_none());
-        self.is_last_borrowed = borrowed.is_some();
-        let (text, origin) = match (borrowed, variable, item) {
-            (Some(borrowed), ..) => (borrowed.text.clone(), borrowed.origin.clone()),
-            (_, Some(text), _) => (text, Origin::Variable(name)),
-            (.., Some(item)) if key == "dir" && !matches!(item.value, Value::Text(_)) => {
-                return Err(bad_item(key, item, "a path in quotes"));
-            }
-            (.., Some(item)) => (item.value.spell().into(), item.origin),
-            (.., None) => (default.into(), Origin::Default),
-        };
+        let (text, origin) = self.find(key, default.into())?;
         let parsed = parse(&text).map_err(|expected| Error::bad(key, &text, &origin, expected))?;
         self.shown.push(Shown {
             key: key.to_owned(),
@@ -100,6 +87,48 @@ impl<'a> Sources<'a> {
             origin,
         });
         Ok(parsed)
+    }
+
+    /// An entry of ccache or sccache that recut cannot use is a remark, and is left out.
+    pub fn take_remotes(&mut self, remarks: &mut Vec<String>) -> Result<Remotes, Error> {
+        let (text, origin) = self.find(remote::KEY, OsString::new())?;
+        let parsed = remote::Parsed::new(&text);
+        for problem in &parsed.problems {
+            let (origin, problem) = (origin.clone(), problem.clone());
+            let error = Error::BadRemote { origin, problem };
+            match self.is_last_borrowed {
+                true => remarks.push(error.to_string()),
+                false => return Err(error),
+            }
+        }
+        self.shown.push(Shown {
+            key: remote::KEY.to_owned(),
+            value: parsed.shown(),
+            origin,
+        });
+        Ok(parsed.for_caller(self.caller))
+    }
+
+    fn find(&mut self, key: &'static str, default: OsString) -> Result<(OsString, Origin), Error> {
+        let name = own_variable(key);
+        let variable = self.non_empty(&name);
+        let item = self.take_item(key);
+        let borrowed = self.borrowed.iter().find(|borrowed| borrowed.key == key);
+        let borrowed = borrowed.filter(|it| it.origin == Origin::CommandLine || variable.is_none());
+        self.is_last_borrowed = borrowed.is_some();
+        Ok(match (borrowed, variable, item) {
+            (Some(borrowed), ..) => (borrowed.text.clone(), borrowed.origin.clone()),
+            (_, Some(text), _) => (text, Origin::Variable(name)),
+            (.., Some(item)) if key == "dir" && !matches!(item.value, Value::Text(_)) => {
+                return Err(bad_item(key, item, "a path in quotes"));
+            }
+            (.., Some(item)) if key == remote::KEY && !matches!(item.value, Value::Text(_)) => {
+                let expected = "one text in quotes, with spaces between URLs";
+                return Err(Error::bad(key, HIDDEN.as_ref(), &item.origin, expected));
+            }
+            (.., Some(item)) => (item.value.spell().into(), item.origin),
+            (.., None) => (default, Origin::Default),
+        })
     }
 
     /// A table of the file from folders to commands. No variable stands for it.
@@ -157,7 +186,7 @@ impl<'a> Sources<'a> {
                 key, value, origin, ..
             }) => Err(Error::UnknownKey {
                 key,
-                value: value.spell(),
+                value: remote::unless_secret(&value.spell()).to_owned(),
                 origin,
             }),
             None => Ok(self.shown),

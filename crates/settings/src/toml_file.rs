@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use toml::de::{DeTable, DeValue};
 
+use crate::remote::unless_secret;
 use crate::text_file::TextFile;
 use crate::{Error, Origin};
 
@@ -43,7 +44,9 @@ pub(crate) fn parse(file: &TextFile, lines: Lines) -> Result<Vec<Item>, Error> {
     let table = DeTable::parse(text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
         let problem = match text.lines().nth(file.line_at(at) - 1) {
-            Some(line) if lines == Lines::Public => format!("{}: {line}", error.message()),
+            Some(line) if lines == Lines::Public => {
+                format!("{}: {}", error.message(), unless_secret(line))
+            }
             _ => error.message().to_owned(),
         };
         file.error_at(at, &problem)

@@ -21,7 +21,7 @@ use crate::codec::LARGEST_VALUE;
 
 const MAGIC: &[u8; 4] = b"RCUT";
 const CHECKED_FROM: usize = 36;
-const BODY_FROM: usize = 47;
+pub(crate) const BODY_FROM: usize = 47;
 const PLAIN: u8 = 0;
 const ZSTD: u8 = 1;
 /// A file this small fills one disk block either way.
@@ -30,8 +30,12 @@ const SMALLEST_COMPRESSED: usize = 4096 - BODY_FROM;
 const FAST_LEVEL: i32 = -1;
 
 pub(crate) fn seal(kind: Kind, key: &Hash, value: &[u8]) -> Vec<u8> {
+    seal_at(FAST_LEVEL, kind, key, value)
+}
+
+pub(crate) fn seal_at(level: i32, kind: Kind, key: &Hash, value: &[u8]) -> Vec<u8> {
     let compressed = (value.len() > SMALLEST_COMPRESSED)
-        .then(|| zstd::bulk::compress(value, FAST_LEVEL).ok())
+        .then(|| zstd::bulk::compress(value, level).ok())
         .flatten()
         .filter(|compressed| compressed.len() < value.len() - value.len() / 8);
     let body = compressed.as_deref().unwrap_or(value);

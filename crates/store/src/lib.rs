@@ -7,6 +7,7 @@ pub mod codec;
 mod envelope;
 mod eviction;
 mod os;
+pub mod transfer;
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
@@ -53,13 +54,17 @@ impl Store {
         if value.len() > codec::LARGEST_VALUE {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let file = envelope::seal(kind, key, value);
+        self.put_sealed(kind, key, &envelope::seal(kind, key, value))
+    }
+
+    /// The same for a file from [`transfer`].
+    pub fn put_sealed(&self, kind: Kind, key: &Hash, file: &[u8]) -> io::Result<i64> {
         let path = self.path(kind, key);
         let unique = RandomState::new().hash_one(std::process::id());
         let temporary = path.with_extension(format!("{unique:x}.{TEMPORARY_SUFFIX}"));
         let replaced = fs::metadata(&path).map_or(0, |old| old.len());
         let published =
-            write_with_folders(&temporary, &file).and_then(|()| fs::rename(&temporary, &path));
+            write_with_folders(&temporary, file).and_then(|()| fs::rename(&temporary, &path));
         if published.is_err() {
             let _ = fs::remove_file(&temporary);
         }

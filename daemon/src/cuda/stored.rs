@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::os;
+use crate::remote::{Chain, Freight, Upload};
 
 /// By the digest of the tools, the command and the contents of its inputs.
 const STEPS: Kind = Kind {
@@ -25,7 +26,18 @@ const DEVICE_CODE: Kind = Kind {
     name: "device-code",
     version: 1,
 };
+static STEP_FREIGHT: Freight = freight(&[STEPS]);
+static DEVICE_FREIGHT: Freight = freight(&[DEVICE_CODE]);
 const LOWERED_TEXT: &str = "--gen_device_file_name";
+
+/// Their keys come from their inputs, and say nothing of their bytes.
+const fn freight(kinds: &'static [Kind]) -> Freight {
+    Freight {
+        kinds,
+        limit: 256 << 20,
+        is_genuine: |_, _| true,
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 struct StoredStep {
@@ -40,6 +52,8 @@ struct StoredStep {
 
 pub struct StoredSteps<'a> {
     pub cache: &'a Cache,
+    pub remotes: Chain,
+    pub trusts_remotes: bool,
     pub options: Options,
     pub tools: Hash,
     pub presentation: Hash,
@@ -84,7 +98,7 @@ impl StoredSteps<'_> {
 
     /// Writes the step's outputs. Also returns the mode that they satisfy.
     pub fn restore(&self, step: &Step, key: &Hash) -> Option<(ScriptResult, Mode)> {
-        let stored: StoredStep = self.get(STEPS, key)?;
+        let stored: StoredStep = self.get(&STEP_FREIGHT, key)?;
         let is_fitting = stored.mode.satisfies(self.options.mode)
             && stored
                 .presentation
@@ -121,13 +135,13 @@ impl StoredSteps<'_> {
                 presentation: (!result.is_silent()).then_some(self.presentation),
                 mode,
             };
-            self.put(STEPS, key, &stored);
+            self.put(&STEP_FREIGHT, key, &stored, mode);
         }
     }
 
     /// Whether this command has run before, on a text that could be sliced.
     pub fn has_device_code(&self, step: &Step) -> bool {
-        !self.options.recache && self.cache.touch(DEVICE_CODE, &self.command_key(step))
+        self.has(&DEVICE_FREIGHT, &self.command_key(step))
     }
 
     /// After at least the front end has run. Also returns the preprocessed text.
@@ -144,7 +158,7 @@ impl StoredSteps<'_> {
     /// Completes a run of the front end with stored PTX.
     pub fn restore_device_code(&self, step: &Step) -> Option<()> {
         let (key, text) = self.slice_key(step)?;
-        let ptx: BString = self.get(DEVICE_CODE, &key)?;
+        let ptx: BString = self.get(&DEVICE_FREIGHT, &key)?;
         is_independent_of_lines(&text, &ptx).then_some(())?;
         fs::write(os::path(step.value("-o")?), ptx).ok()
     }
@@ -154,8 +168,8 @@ impl StoredSteps<'_> {
         let ptx = BString::from(read(step.value("-o")?)?);
         let (key, text) = self.slice_key(step)?;
         is_independent_of_lines(&text, &ptx).then_some(())?;
-        self.put(DEVICE_CODE, &self.command_key(step), &());
-        is_replaceable.then(|| self.put(DEVICE_CODE, &key, &ptx))
+        self.put(&DEVICE_FREIGHT, &self.command_key(step), &(), Mode::Exact);
+        is_replaceable.then(|| self.put(&DEVICE_FREIGHT, &key, &ptx, Mode::Exact))
     }
 
     /// Nothing that went into a wrong result is used again.
@@ -165,16 +179,29 @@ impl StoredSteps<'_> {
         }
     }
 
-    fn get<T: serde::de::DeserializeOwned>(&self, kind: Kind, key: &Hash) -> Option<T> {
-        let value = (!self.options.recache).then(|| self.cache.get(kind, key))??;
-        self.cache.touch(kind, key);
+    /// Whether it is in the local cache, if need be by fetching it.
+    fn has(&self, freight: &Freight, key: &Hash) -> bool {
+        !self.options.recache
+            && (self.cache.touch(freight.kinds[0], key)
+                || self.trusts_remotes && self.remotes.fetch(freight, key))
+    }
+
+    fn get<T: serde::de::DeserializeOwned>(&self, freight: &Freight, key: &Hash) -> Option<T> {
+        let kind = freight.kinds[0];
+        let value = self
+            .has(freight, key)
+            .then(|| self.cache.get(kind, key))??;
         self.used.borrow_mut().push((kind, *key));
         Some(value)
     }
 
-    fn put(&self, kind: Kind, key: &Hash, value: &impl Serialize) {
+    fn put(&self, freight: &'static Freight, key: &Hash, value: &impl Serialize, mode: Mode) {
+        let kind = freight.kinds[0];
         if !self.options.read_only && self.cache.put(kind, key, value).is_ok() {
             self.used.borrow_mut().push((kind, *key));
+            if mode == Mode::Exact {
+                self.remotes.upload(|| Upload::Step(freight, *key));
+            }
         }
     }
 }

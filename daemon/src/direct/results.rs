@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::inputs::{Origin, Reading};
+use crate::remote::Freight;
 
 const RESULTS: Kind = Kind {
     name: "results",
@@ -18,6 +19,11 @@ const RESULTS: Kind = Kind {
 const BUNDLES: Kind = Kind {
     name: "bundles",
     version: 1,
+};
+pub static RESULT_FREIGHT: Freight = Freight {
+    kinds: &[RESULTS, BUNDLES],
+    limit: 512 << 20,
+    is_genuine: |key, value| blake3::hash(value) == *key,
 };
 
 #[derive(Serialize, Deserialize)]

@@ -25,6 +25,12 @@ impl Request<'_> {
             self.because("its inputs are as they were at an earlier build");
             return Some(hit);
         }
+        self.other_checkouts_hit(view, subject)
+            .or_else(|| self.remote_hit(view, subject))
+    }
+
+    fn other_checkouts_hit(&mut self, view: &View, subject: &Subject) -> Option<Hit> {
+        let (direct, mode) = (&self.daemon.direct, self.options.mode);
         let wanted = |entry: &Entry| subject.unit.accepts(entry, mode);
         let (entry, inputs, vouch) = portable::find(
             subject.cache,
@@ -33,7 +39,7 @@ impl Request<'_> {
             &self.call.folder,
             wanted,
         )?;
-        let hit = direct.adopt(subject.cache, view, subject.unit, entry, vouch)?;
+        let hit = direct.adopt(subject.cache, view, subject.unit, entry, vouch, |_| true)?;
         if !self.options.read_only {
             let _ = crate::direct::add_state(subject.cache, subject.unit, &inputs, entry);
         }

@@ -332,11 +332,8 @@ impl<'a> Request<'a> {
             Bypass::StoreFailed
         })?;
         self.is_stored.set(true);
-        if !is_all_text {
-            return Ok(());
-        }
-        let is_portable = self.offer(subject, portable_inputs, outputs, entry);
-        if subject.toolchain.probe.slice_traits.off.is_none() {
+        let is_portable = is_all_text && self.offer(subject, portable_inputs, outputs, entry);
+        if is_all_text && subject.toolchain.probe.slice_traits.off.is_none() {
             let text = Text {
                 preprocessed: &slices::redact(&printed.text),
                 diagnostics: &printed.run.diagnostics,
@@ -350,6 +347,9 @@ impl<'a> Request<'a> {
             {
                 tracing::warn!("cannot store a baseline: {error}");
             }
+        }
+        if mode == Mode::Exact && !self.is_prefixed {
+            self.upload(subject, entry, is_portable);
         }
         Ok(())
     }

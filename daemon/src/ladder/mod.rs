@@ -7,6 +7,7 @@ mod passes;
 mod prefix;
 mod prepared;
 mod record;
+mod remote;
 mod slice;
 
 use std::cell::Cell;
@@ -28,6 +29,7 @@ use crate::direct::{self, Unit};
 use crate::files::{Expectation, Input, Seen, View, join};
 use crate::inputs::Origin;
 use crate::link::Link;
+use crate::remote::Chain;
 use crate::slices::Subject;
 use crate::tally::Tally;
 use crate::toolchain::Toolchain;
@@ -40,6 +42,7 @@ pub enum Caller<'a> {
         /// The command is kept for work ahead.
         is_learned: bool,
         may_be_stored: bool,
+        remotes: &'a Chain,
     },
     /// Nothing is delivered, and the request does not count.
     Ahead(&'a Job),
@@ -67,6 +70,10 @@ pub fn climb(
             Caller::Build { .. } => daemon.counters.tally_for(call, options),
             Caller::Ahead(_) => Tally::default(),
         },
+        remote: remote::Dealings::with(match caller {
+            Caller::Build { remotes, .. } => remotes.clone(),
+            Caller::Ahead(_) => daemon.remotes.of_folder(&call.folder),
+        }),
         cost: daemon
             .costs
             .of(&call.folder, &invocation.source, &invocation.output),
@@ -133,6 +140,7 @@ struct Request<'a> {
     options: Options,
     caller: Caller<'a>,
     tally: Tally<'a>,
+    remote: remote::Dealings,
     /// That of the unit's last plain compile.
     cost: Option<Cost>,
     /// These three are known with the toolchain.
@@ -246,7 +254,11 @@ impl Request<'_> {
             _ if self.options.mode == Mode::Exact => Some("in exact mode".to_owned()),
             flag => flag.as_ref().map(|flag| format!("with {flag}")),
         };
-        if let Some(history) = slices_off.is_none().then(|| subject.history()).flatten() {
+        if let Some(history) = slices_off
+            .is_none()
+            .then(|| self.history(&subject))
+            .flatten()
+        {
             if self.is_saved_with_new_code(&view, &history) {
                 self.because("its source was edited");
                 return self.compile_and_store(&subject);
@@ -417,6 +429,7 @@ impl Request<'_> {
         );
         tracing::error!("{warning}");
         withdraw();
+        self.key.inspect(|key| self.daemon.remotes.distrust(key));
         self.daemon
             .counters
             .update(|stats| stats.verify_mismatches += 1);

@@ -84,6 +84,8 @@ impl Request<'_> {
     pub(super) fn compile_in_steps(&mut self, subject: &Subject, nvcc: &Nvcc) -> Result<(), Halt> {
         let plan = self.plan_steps()?;
         let stored = StoredSteps {
+            remotes: self.remote.chain.clone(),
+            trusts_remotes: self.daemon.remotes.trusts(&subject.unit.key),
             cache: subject.cache,
             options: self.options,
             tools: nvcc.tools,

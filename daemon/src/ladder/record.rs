@@ -13,6 +13,7 @@ const MOST_CHANGED_FILES: usize = 32;
 
 impl Request<'_> {
     pub(super) fn record_decision(&mut self) {
+        self.count_remote_use();
         let outcome = self.tally.outcome();
         self.decision.checking = outcome == Some(Outcome::Checking);
         self.decision.precompiled = outcome == Some(Outcome::Precompiled);
@@ -37,6 +38,7 @@ impl Request<'_> {
             Caller::Build {
                 is_learned,
                 may_be_stored,
+                ..
             } => self.record_for_build(is_learned, may_be_stored),
             Caller::Ahead(job) => self.record_for_job(job),
         }

@@ -52,7 +52,7 @@ impl Request<'_> {
             diagnostics: &printed.run.diagnostics,
             sources: CurrentSources::new(&view, &recorded.entered),
         };
-        let judgement = daemon.slices.judge(subject, history, &text);
+        let judgement = self.judge(subject, history, &text, recorded.portable_inputs.is_some());
         self.decision.preprocessed_bytes = printed.text.len();
         self.decision.slicer_time = judgement.slicer_time;
         let compiled = match (judgement.verdict, &judgement.evidence) {

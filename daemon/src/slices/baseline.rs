@@ -9,13 +9,14 @@ use blake3::Hash;
 use bstr::BString;
 use memchr::memmem;
 use recut_slicer::Sources;
-use recut_store::Kind;
+use recut_store::{Kind, codec};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::files::View;
 use crate::inputs::Entered;
+use crate::remote::Freight;
 
 const BASELINES: Kind = Kind {
     name: "baselines",
@@ -29,7 +30,25 @@ const SOURCE_PACKS: Kind = Kind {
     name: "source-packs",
     version: 1,
 };
+static TEXT_FREIGHT: Freight = Freight {
+    kinds: &[TEXT_PACKS],
+    limit: LARGEST_SHARED_PACK,
+    is_genuine: |key, value| {
+        codec::decode(value).is_ok_and(|it: BString| blake3::hash(&it) == *key)
+    },
+};
+static SOURCE_FREIGHT: Freight = Freight {
+    kinds: &[SOURCE_PACKS],
+    limit: LARGEST_SHARED_PACK,
+    is_genuine: |key, value| {
+        let digests = |files: Vec<BString>| files.into_iter().map(|it| short(&blake3::hash(&it)));
+        codec::decode(value).is_ok_and(|files| key_of_digests(digests(files)) == *key)
+    },
+};
 
+const LARGEST_SHARED_PACK: usize = 16 << 20;
+/// The slicer takes no more.
+const LONGEST_TEXT: usize = 1 << 30;
 /// Enough to go back and forth between a few branches or sets of options.
 const MOST_BASELINES: usize = 4;
 const SMALLEST_TEXT_PACK: usize = 32 << 10;
@@ -69,12 +88,11 @@ fn source_packs(files: &[FileMark]) -> impl Iterator<Item = &[FileMark]> {
 }
 
 fn source_pack_key(pack: &[FileMark]) -> Hash {
-    blake3::hash(
-        pack.iter()
-            .map(|mark| mark.contents)
-            .collect::<Vec<_>>()
-            .as_flattened(),
-    )
+    key_of_digests(pack.iter().map(|mark| mark.contents))
+}
+
+fn key_of_digests(digests: impl Iterator<Item = [u8; 16]>) -> Hash {
+    blake3::hash(digests.collect::<Vec<_>>().as_flattened())
 }
 
 /// What must be equal for the stored diagnostics to be the compiler's.
@@ -118,12 +136,8 @@ impl History {
 
     /// Those that differ from `files` in the fewest come first.
     pub fn by_closeness(&self, files: &[FileMark]) -> Vec<&Baseline> {
-        let current: FxHashSet<_> = files.iter().collect();
         let mut all: Vec<_> = self.baselines.iter().collect();
-        all.sort_by_cached_key(|baseline| {
-            let shared = baseline.files.iter().filter(|mark| current.contains(mark));
-            (baseline.files.len() + files.len()).saturating_sub(2 * shared.count())
-        });
+        all.sort_by_cached_key(|baseline| baseline.distance(files));
         all
     }
 
@@ -134,13 +148,34 @@ impl History {
         files.pop()
     }
 
+    /// The closest to `files`, if `known` has neither that one nor a closer one.
+    pub fn rival_to(&self, known: &Self, files: &[FileMark]) -> Option<&Baseline> {
+        let rival = *self.by_closeness(files).first()?;
+        let is_beaten_by = |other: &Baseline| {
+            other.has_same_text(rival) || other.distance(files) < rival.distance(files)
+        };
+        (!known.baselines.iter().any(is_beaten_by)).then_some(rival)
+    }
+
+    pub fn into_baseline_of(self, result: &Hash) -> Option<Baseline> {
+        self.baselines.into_iter().find(|it| it.result == *result)
+    }
+
+    pub fn is_within(&self, most_files: usize) -> bool {
+        let is_small = |it: &Baseline| it.files.len().max(it.text.len()) <= most_files;
+        self.baselines.len() <= MOST_BASELINES && self.baselines.iter().all(is_small)
+    }
+
+    pub fn with(mut self, baseline: Baseline) -> Self {
+        self.baselines.retain(|old| !old.has_same_text(&baseline));
+        self.baselines.insert(0, baseline);
+        self.baselines.truncate(MOST_BASELINES);
+        self
+    }
+
     pub fn add(cache: &Cache, key: &Hash, baseline: Baseline) -> io::Result<()> {
-        let mut history = Self::load(cache, key).unwrap_or_default();
-        let all = &mut history.baselines;
-        all.retain(|old| old.text != baseline.text || old.files != baseline.files);
-        all.insert(0, baseline);
-        all.truncate(MOST_BASELINES);
-        cache.put(BASELINES, key, &history)
+        let history = Self::load(cache, key).unwrap_or_default();
+        cache.put(BASELINES, key, &history.with(baseline))
     }
 
     pub fn withdraw(cache: &Cache, key: &Hash) -> io::Result<()> {
@@ -187,13 +222,31 @@ impl Baseline {
         })
     }
 
+    fn distance(&self, files: &[FileMark]) -> usize {
+        let current: FxHashSet<_> = files.iter().collect();
+        let shared = self.files.iter().filter(|mark| current.contains(mark));
+        (self.files.len() + files.len()).saturating_sub(2 * shared.count())
+    }
+
+    fn has_same_text(&self, other: &Self) -> bool {
+        self.text == other.text && self.files == other.files
+    }
+
+    pub fn packs(&self) -> Vec<(&'static Freight, Hash)> {
+        let text = self.text.iter().map(|&key| (&TEXT_FREIGHT, key));
+        let sources = source_packs(&self.files).map(|it| (&SOURCE_FREIGHT, source_pack_key(it)));
+        text.chain(sources).collect()
+    }
+
     /// `None` if a pack has been evicted.
     pub fn text(&self, cache: &Cache) -> Option<Vec<u8>> {
-        let packs: Option<Vec<BString>> = self
-            .text
-            .iter()
-            .map(|key| cache.get(TEXT_PACKS, key))
-            .collect();
+        let mut length = 0;
+        let pack = |key| {
+            let pack: BString = cache.get(TEXT_PACKS, key)?;
+            length += pack.len();
+            (length <= LONGEST_TEXT).then_some(pack)
+        };
+        let packs: Option<Vec<_>> = self.text.iter().map(pack).collect();
         Some(bstr::concat(packs?))
     }
 

@@ -24,8 +24,8 @@ use crate::direct::{self, Unit};
 use crate::index::Index;
 use crate::inputs::Entered;
 use crate::toolchain::Toolchain;
-use baseline::{Baseline, Setting};
-pub use baseline::{CurrentSources, History};
+use baseline::Setting;
+pub use baseline::{Baseline, CurrentSources, History};
 pub use evidence::{Evidence, Need, plan as plan_trial};
 use proofs::Proofs;
 pub use redact::command_line_macros as redact;
@@ -90,7 +90,7 @@ impl Subject<'_> {
         &self.toolchain.probe
     }
 
-    fn key(&self) -> Hash {
+    pub fn key(&self) -> Hash {
         self.call.slice_key(&self.toolchain.digest)
     }
 
@@ -128,14 +128,7 @@ impl Subject<'_> {
         is_portable: bool,
         prefix: Option<Hash>,
     ) -> io::Result<()> {
-        let setting = self.setting(text, outputs);
-        let baseline = Baseline::pack(
-            self.cache,
-            &text.sources,
-            text.preprocessed,
-            result,
-            setting,
-        )?;
+        let baseline = self.pack(text, outputs, result)?;
         if let Some(portable) = self.portable().filter(|_| is_portable) {
             History::add(
                 self.cache,
@@ -144,6 +137,11 @@ impl Subject<'_> {
             )?;
         }
         History::add(self.cache, &behind(prefix, self.key()), baseline)
+    }
+
+    pub fn pack(&self, text: &Text, outputs: &Outputs, result: Hash) -> io::Result<Baseline> {
+        let (sources, setting) = (&text.sources, self.setting(text, outputs));
+        Baseline::pack(self.cache, sources, text.preprocessed, result, setting)
     }
 
     /// No earlier object of the unit is reused again.

@@ -128,22 +128,22 @@ fn a_source_tree_may_not_name_commands_unless_it_is_trusted() {
 #[test]
 fn what_is_unsupported_says_so_and_keeps_its_secrets() {
     let shimmed = Shimmed::new();
-    let secret = "redis://user:hunter2@cache.invalid";
+    let secret = "tcp://user:hunter2@cache.invalid";
     let variables = format!(
-        "export CCACHE_REMOTE_STORAGE={secret} SCCACHE_REDIS={secret} CCACHE_DEBUG=1 \
+        "export CCACHE_RESHARE=1 SCCACHE_MEMCACHED={secret} CCACHE_DEBUG=1 \
          CCACHE_LOGFILE=log RECUT_AHEAD=1 RECUT_LOG=debug;"
     );
     let compiles =
         format!("ccache prefix_command_cpp={secret} gcc -c unit.c; sccache gcc -c unit.c");
     assert_eq!(shimmed.complaint(&format!("{variables} {compiles}"), 0), "");
     for (command, name) in [
-        ("ccache -p", "remote_storage"),
-        ("ccache -s", "remote_storage"),
-        ("recut config", "SCCACHE_REDIS"),
-        ("sccache --start-server", "SCCACHE_REDIS"),
-        ("sccache --stop-server", "SCCACHE_REDIS"),
+        ("ccache -p", "reshare"),
+        ("ccache -s", "reshare"),
+        ("recut config", "SCCACHE_MEMCACHED"),
+        ("sccache --start-server", "SCCACHE_MEMCACHED"),
+        ("sccache --stop-server", "SCCACHE_MEMCACHED"),
         (
-            "ccache -o prefix_command_cpp=$SCCACHE_REDIS",
+            "ccache -o prefix_command_cpp=$SCCACHE_MEMCACHED",
             "prefix_command_cpp",
         ),
         ("ccache -o sloppiness=time_macros", "sloppiness"),

@@ -29,7 +29,7 @@ pub fn check(daemon: &Daemon, status: Option<&Status>, findings: &mut Findings) 
     file_systems::check_cache(existing, findings);
     if let Some(status) = status {
         check_index(daemon, status, findings);
-        let answer = daemon.ask_if_running(Command::Stats { zero: false });
+        let answer = daemon.ask_if_running(Command::Counters);
         if let Ok(Some(Ok(counters))) = answer.map(|it| it.map(Counters::from_answer)) {
             check_failures(daemon, &counters.stats, findings);
         }

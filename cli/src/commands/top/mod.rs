@@ -110,7 +110,7 @@ fn poll(daemon: Daemon) -> Receiver<View> {
 
 fn read(daemon: &Daemon) -> anyhow::Result<Option<Reading>> {
     let activity = daemon.ask_if_running(Command::Activity)?;
-    let counters = daemon.ask_if_running(Command::Stats { zero: false })?;
+    let counters = daemon.ask_if_running(Command::Counters)?;
     match activity.zip(counters.map(Counters::from_answer).transpose()?) {
         Some((Answer::Activity(activity), counters)) => Ok(Some(Reading {
             activity,

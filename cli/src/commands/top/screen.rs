@@ -331,6 +331,7 @@ mod tests {
             ..Activity::default()
         };
         let counters = Counters {
+            remote: Default::default(),
             stats: Default::default(),
             savings: Default::default(),
             cache_size: 0,

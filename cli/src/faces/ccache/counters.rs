@@ -65,18 +65,6 @@ pub const ERRORS: [(&str, &str); 8] = [
     ("missing_cache_file", "Missing cache file"),
 ];
 
-/// Scripts expect these, and recut has nothing to count in them.
-const ALWAYS_ZERO: [&str; 8] = [
-    "cleanups_performed",
-    "remote_storage_error",
-    "remote_storage_hit",
-    "remote_storage_miss",
-    "remote_storage_read_hit",
-    "remote_storage_read_miss",
-    "remote_storage_timeout",
-    "remote_storage_write",
-];
-
 /// ccache's counter for a rung, or for a reason to bypass.
 pub fn counter_for(own: &str) -> &'static str {
     match own {
@@ -122,7 +110,12 @@ impl Counters {
     }
 
     pub fn of_cache(inventory: &Inventory, settings: &Settings) -> Self {
-        let Inventory { stats, details, .. } = inventory;
+        let Inventory {
+            stats,
+            details,
+            remote,
+            ..
+        } = inventory;
         let mut counters = Self::of_calls();
         // With its direct mode off, ccache has only one kind of hit.
         let renamed = details.direct_all_the_same.min(stats.direct);
@@ -142,7 +135,7 @@ impl Counters {
         let (hits, misses) = (counters.hits(), counters.get(MISS));
         let lookups = stats.slice + renamed + stats.spliced + stats.compiled;
         let writes = (misses + counters.get("recache")).saturating_sub(details.read_only);
-        counters.0.extend(ALWAYS_ZERO.map(|name| (name, 0)));
+        let (hits, local_misses) = (hits.saturating_sub(remote.hits), misses + remote.hits);
         counters.0.extend([
             (
                 "direct_cache_miss",
@@ -150,10 +143,22 @@ impl Counters {
             ),
             ("preprocessed_cache_miss", misses),
             ("local_storage_hit", hits),
-            ("local_storage_miss", misses),
+            ("local_storage_miss", local_misses),
             ("local_storage_read_hit", hits),
-            ("local_storage_read_miss", misses),
+            ("local_storage_read_miss", local_misses),
             ("local_storage_write", writes),
+            ("remote_storage_hit", remote.hits),
+            ("remote_storage_miss", remote.misses),
+            ("remote_storage_read_hit", remote.reads),
+            ("remote_storage_read_miss", remote.read_misses),
+            ("remote_storage_write", remote.writes),
+            (
+                "remote_storage_error",
+                remote.read_errors + remote.write_errors,
+            ),
+            ("remote_storage_timeout", remote.timeouts),
+            // Scripts expect it, and recut has nothing to count there.
+            ("cleanups_performed", 0),
             ("cache_size_kibibyte", inventory.cache_size.div_ceil(1024)),
             ("max_cache_size_kibibyte", settings.max_size / 1024),
             ("files_in_cache", inventory.files as u64),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use recut_protocol::Inventory;
+use recut_protocol::{Inventory, RemoteCounts};
 use recut_settings::Settings;
 
 use super::config::{is_binary, size};
@@ -101,6 +101,22 @@ impl Table {
         }
     }
 
+    fn remote(&mut self, remote: &RemoteCounts, verbosity: usize) {
+        self.text("Remote storage", "");
+        self.share("  Hits", remote.hits, remote.hits + remote.misses);
+        self.share("  Misses", remote.misses, remote.hits + remote.misses);
+        if verbosity > 0 {
+            self.count("  Reads", remote.reads + remote.read_misses);
+            self.count("  Writes", remote.writes);
+        }
+        let errors = remote.read_errors + remote.write_errors;
+        for (label, count) in [("  Errors", errors), ("  Timeouts", remote.timeouts)] {
+            if verbosity > 1 || count > 0 {
+                self.count(label, count);
+            }
+        }
+    }
+
     fn fullness(&mut self, bytes: u64, settings: &Settings) {
         let (unit, divisor) = match is_binary(settings) {
             true => ("GiB", f64::from(1 << 30)),
@@ -140,12 +156,19 @@ pub fn of_cache(inventory: &Inventory, settings: &Settings, verbosity: usize, ou
         table.share("  Files", inventory.files as u64, settings.max_files as u64);
     }
     if verbosity > 0 || hits + misses > 0 {
-        table.share("  Hits", hits, hits + misses);
-        table.share("  Misses", misses, hits + misses);
+        table.share("  Hits", counters.get("local_storage_hit"), hits + misses);
+        table.share(
+            "  Misses",
+            counters.get("local_storage_miss"),
+            hits + misses,
+        );
     }
     if verbosity > 0 {
         table.count("  Reads", hits + misses);
         table.count("  Writes", counters.get("local_storage_write"));
+    }
+    if verbosity > 1 || inventory.remote != RemoteCounts::default() {
+        table.remote(&inventory.remote, verbosity);
     }
     table.print(out);
 }

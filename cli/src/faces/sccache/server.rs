@@ -13,7 +13,7 @@ use recut_settings::Caller;
 use crate::os;
 
 const PATHS: [&str; 3] = ["SCCACHE_DIR", "SCCACHE_CONF", "SCCACHE_ERROR_LOG"];
-/// Nothing about remote storage belongs here: it may hold credentials.
+/// Remote storage may hold credentials, so the daemon keeps that in its memory.
 const OTHERS: [&str; 5] = [
     "SCCACHE_CACHE_SIZE",
     "SCCACHE_IDLE_TIMEOUT",

@@ -103,7 +103,14 @@ fn add(counts: &mut Counts, name: &str, count: u64) {
 }
 
 impl Stats {
-    fn new(Inventory { stats, details, .. }: &Inventory) -> Self {
+    fn new(
+        Inventory {
+            stats,
+            details,
+            remote,
+            ..
+        }: &Inventory,
+    ) -> Self {
         let refined = |is_recache: bool| {
             let compiled = details.refinements.iter().filter(|it| it.0.0 == "compiled");
             let chosen = compiled.filter(|it| (it.0.1 == "recache") == is_recache);
@@ -124,7 +131,9 @@ impl Stats {
             cache_hits: Split::new(hits, details, |score| score.hits),
             cache_misses: Split::new(misses, details, |score| score.misses),
             forced_recaches,
-            cache_write_errors,
+            cache_timeouts: remote.timeouts,
+            cache_read_errors: remote.read_errors,
+            cache_write_errors: cache_write_errors + remote.write_errors,
             cache_writes: misses.saturating_sub(details.read_only),
             cache_write_duration: details.write_time,
             cache_read_hit_duration: details.hit_time,
@@ -204,10 +213,15 @@ impl Rows {
 
 impl Report {
     pub fn new(inventory: &Inventory, settings: &Settings) -> Self {
+        let local = format!("Local disk: {:?}", settings.named_dir());
         let base_dirs = settings.base_dirs.iter();
         Self {
             stats: Stats::new(inventory),
-            cache_location: format!("Local disk: {:?}", settings.named_dir()),
+            cache_location: settings
+                .remotes
+                .list
+                .iter()
+                .fold(local, |all, remote| format!("{all}, then {}", remote.url())),
             cache_size: inventory.cache_size,
             max_cache_size: Some(settings.max_size).filter(|&limit| limit > 0),
             use_preprocessor_cache_mode: settings.direct,

@@ -22,6 +22,8 @@ pub(super) enum Form {
     Octal,
     AbsolutePaths,
     Text,
+    /// May hold credentials, and is shown only under its native key.
+    Remotes,
     /// May hold credentials, so only its presence is kept.
     Secret,
 }
@@ -129,7 +131,7 @@ pub static KEYS: &[Key] = &[
     key("read_only_direct", "READONLY_DIRECT", Switch, "false", AnyTree, Honoured).meaning("read_only"),
     key("recache", "RECACHE", Switch, "false", AnyTree, Honoured).meaning("recache"),
     key("remote_only", "REMOTE_ONLY", Switch, "false", AnyTree, Unsupported),
-    key("remote_storage", "REMOTE_STORAGE", Secret, "", SafeTrees, Unsupported),
+    key("remote_storage", "REMOTE_STORAGE", Remotes, "", SafeTrees, Honoured).meaning("remote_storage"),
     key("reshare", "RESHARE", Switch, "false", AnyTree, Unsupported),
     key("response_file_format", "RESPONSE_FILE_FORMAT", Text, "auto", AnyTree, NotNeeded),
     key("safe_dirs", "SAFE_DIRS", Text, "", NoTree, Honoured),

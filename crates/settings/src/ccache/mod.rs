@@ -12,14 +12,13 @@ use std::path::{Path, PathBuf};
 use keys::Form;
 pub use keys::{KEYS, Key};
 
+use crate::remote::{self, HIDDEN};
 use crate::sources::{Borrowed, OWN_SUBFOLDER};
 use crate::text_file::TextFile;
 use crate::{Caller, Error, Face, Origin, Support, values};
 
 const FILE_NAME: &str = "ccache.conf";
 const SYSTEM_FILE: &str = "/etc/ccache.conf";
-/// Stands for a value that may hold credentials.
-const HIDDEN: &str = "(hidden)";
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -277,11 +276,15 @@ impl Key {
                 Form::AbsolutePaths => {
                     values::absolute_paths(&value, caller.home().as_deref())?;
                 }
-                Form::Text | Form::Secret => {}
+                Form::Text | Form::Remotes | Form::Secret => {}
             }
             Ok(value)
         };
-        checked().map_err(|expected| Error::bad(self.name, text, origin, expected))
+        let shown = match self.form {
+            Form::Remotes => HIDDEN.as_ref(),
+            _ => text,
+        };
+        checked().map_err(|expected| Error::bad(self.name, shown, origin, expected))
     }
 
     /// Whether this value asks for something that recut does not do.
@@ -358,12 +361,17 @@ pub fn store(caller: &Caller, assignment: &OsStr) -> Result<Option<String>, Erro
         }
         return Ok(remark);
     }
+    if key.form == Form::Remotes && remote::Parsed::new(&value).has_credentials_in(text) {
+        return Err(Error::Credentials);
+    }
     if text
         .as_encoded_bytes()
         .iter()
         .any(|it| b"\r\n".contains(it))
     {
-        return Err(Error::bad(key.name, text, &origin, "one line"));
+        let shown = text.to_string_lossy();
+        let shown = remote::unless_secret(&shown);
+        return Err(Error::bad(key.name, shown.as_ref(), &origin, "one line"));
     }
     // No other setting is read, so that a wrong one can be put right.
     let mut given = Config::default();

@@ -1,0 +1,35 @@
+//! What the daemon says about remote storage. None of it holds a credential.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The index stores this layout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RemoteCounts {
+    /// Direct and slice hits that came from a remote.
+    pub hits: u64,
+    /// Compiles of callers that have one.
+    pub misses: u64,
+    /// Entries, of which a hit takes several.
+    pub reads: u64,
+    pub read_misses: u64,
+    /// Also entries that were damaged.
+    pub read_errors: u64,
+    pub timeouts: u64,
+    /// Results.
+    pub writes: u64,
+    pub write_errors: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RemoteStatus {
+    pub url: String,
+    pub is_read_only: bool,
+    /// Why, to follow "because", and how long it is until the next try.
+    pub set_aside: Option<(String, Duration)>,
+    /// Yet to be made.
+    pub uploads: usize,
+    /// Why the last upload failed, to follow "because".
+    pub refusal: Option<String>,
+}

@@ -1,0 +1,250 @@
+//! Reading and writing one piece, wherever its name puts it.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use blake3::Hash;
+use futures::TryStreamExt;
+use opendal::{Buffer, ErrorKind, Operator, services};
+use recut_settings::{Remote, Service};
+use tokio::sync::OnceCell;
+use tokio::task::spawn_blocking;
+
+use crate::engine::Pulse;
+use crate::pieces::LARGEST_STORED;
+use crate::{Failure, clouds, web};
+
+/// Keeps recut apart from ccache and sccache, and from its own other formats.
+const NAMESPACE: &str = "recut-v1";
+const MOST_REDIS_CONNECTIONS: usize = 64;
+
+pub(crate) struct Backend {
+    shards: Vec<Shard>,
+    pulse: Pulse,
+}
+
+struct Shard {
+    name: String,
+    weight: f64,
+    setting: Remote,
+    operator: OnceCell<Operator>,
+}
+
+impl Backend {
+    pub fn new(setting: &Remote, pulse: Pulse) -> Self {
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum algorithms, but builds quickly"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        // Fails only if it has been done before.
+        let _ = provider.install_default();
+        let shard = |(name, weight, setting)| Shard {
+            name,
+            weight,
+            setting,
+            operator: OnceCell::new(),
+        };
+        let shards = setting.shards().into_iter().map(shard).collect();
+        Self { shards, pulse }
+    }
+
+    /// By weighted rendezvous hashing, so that a new shard takes names only for itself.
+    fn shard_of(&self, name: &Hash) -> &Shard {
+        let score = |shard: &Shard| {
+            let draw = blake3::keyed_hash(name.as_bytes(), shard.name.as_bytes());
+            let draw = u32::from_le_bytes(std::array::from_fn(|at| draw.as_bytes()[at]));
+            shard.weight / -((f64::from(draw) + 0.5) / 2_f64.powi(32)).ln()
+        };
+        let best = (self.shards.iter()).max_by(|one, other| score(one).total_cmp(&score(other)));
+        best.expect("every setting has a shard")
+    }
+
+    pub async fn read(&self, name: &Hash) -> Result<Option<Vec<u8>>, Failure> {
+        let shard = self.shard_of(name);
+        let read = twice(|| shard.read(name, &self.pulse)).await;
+        read.inspect(|_| self.pulse.beat())
+    }
+
+    pub async fn write(&self, name: &Hash, piece: Vec<u8>) -> Result<(), Failure> {
+        let (shard, piece) = (self.shard_of(name), Buffer::from(piece));
+        let written = twice(|| shard.write(name, piece.clone(), &self.pulse));
+        written.await.inspect(|()| self.pulse.beat())
+    }
+
+    /// Asks every shard for something that is not there.
+    pub async fn ping(self: Arc<Self>) -> Result<(), Failure> {
+        let name = blake3::hash(b"ping");
+        for shard in &self.shards {
+            match shard.read(&name, &self.pulse).await {
+                Ok(_) | Err(Failure::Damaged) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The server may have closed a connection that was kept open.
+async fn twice<T, F: Future<Output = Result<T, Failure>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T, Failure> {
+    match attempt().await {
+        Err(Failure::Unreachable(_) | Failure::Other) => attempt().await,
+        result => result,
+    }
+}
+
+impl Shard {
+    async fn operator(&self, pulse: &Pulse) -> Result<&Operator, Failure> {
+        let build = || {
+            let (setting, pulse) = (self.setting.clone(), pulse.clone());
+            // It looks at folders and reads certificates.
+            let built = spawn_blocking(move || operator(&setting, pulse));
+            async { built.await.unwrap_or(Err(Failure::Other)) }
+        };
+        self.operator.get_or_try_init(build).await
+    }
+
+    fn path_of(&self, name: &Hash) -> String {
+        let hex = name.to_hex();
+        let path = match self.setting.value("layout") {
+            Some("flat") => format!("{NAMESPACE}-{hex}"),
+            Some("bazel") => format!(
+                "ac/{}",
+                blake3::hash(format!("{NAMESPACE}{hex}").as_bytes())
+            ),
+            _ => format!("{NAMESPACE}/{}/{}", &hex[..2], &hex[2..]),
+        };
+        match self.setting.value("prefix").map(|it| it.trim_matches('/')) {
+            Some("") | None => path,
+            Some(prefix) => format!("{prefix}/{path}"),
+        }
+    }
+
+    fn file_at(&self, path: &str) -> Option<PathBuf> {
+        (self.setting.service == Service::Folder).then(|| Path::new(&self.setting.path).join(path))
+    }
+
+    async fn read(&self, name: &Hash, pulse: &Pulse) -> Result<Option<Vec<u8>>, Failure> {
+        let (operator, path) = (self.operator(pulse).await?, self.path_of(name));
+        if let Some(file) = self.file_at(&path) {
+            let is_touched = self.setting.is_on("update-mtime");
+            let inspected = spawn_blocking(move || inspect(&file, is_touched)).await;
+            inspected.unwrap_or(Err(Failure::Other))?;
+        }
+        let read = async {
+            let mut stream = operator.reader(&path).await?.into_stream(..).await?;
+            let mut piece = Vec::new();
+            while let Some(buffer) = stream.try_next().await? {
+                if piece.len() + buffer.len() > LARGEST_STORED {
+                    return Err(Failure::Damaged.wrapped());
+                }
+                buffer.for_each(|bytes| piece.extend_from_slice(&bytes));
+            }
+            Ok(piece)
+        };
+        match read.await {
+            Ok(piece) => Ok(Some(piece)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn write(&self, name: &Hash, piece: Buffer, pulse: &Pulse) -> Result<(), Failure> {
+        let (operator, path) = (self.operator(pulse).await?, self.path_of(name));
+        let mut written = operator.write(&path, piece.clone()).await;
+        // Plain HTTP caches know no folders, and WebDAV servers insist on them.
+        if written.is_err()
+            && self.setting.service == Service::Http
+            && let Some(end) = path.rfind('/')
+        {
+            let _ = operator.create_dir(&path[..=end]).await;
+            written = operator.write(&path, piece).await;
+        }
+        written?;
+        let umask = self.setting.value("umask");
+        let umask = umask.and_then(|mask| u32::from_str_radix(mask, 8).ok());
+        if let Some((umask, file)) = umask.zip(self.file_at(&path)) {
+            let root = PathBuf::from(&self.setting.path);
+            let _ = spawn_blocking(move || apply_umask(&root, &file, umask)).await;
+        }
+        Ok(())
+    }
+}
+
+/// Opening a FIFO would never end, and a link may lead to one.
+fn inspect(file: &Path, is_touched: bool) -> Result<(), Failure> {
+    match fs::symlink_metadata(file) {
+        Ok(found) if !found.is_file() => return Err(Failure::Damaged),
+        Ok(_) if is_touched => drop(File::open(file).map(|it| it.set_modified(SystemTime::now()))),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn scratch_in(root: &Path) -> PathBuf {
+    root.join(format!("{NAMESPACE}.tmp"))
+}
+
+/// What belongs to another user stays as it is.
+fn apply_umask(root: &Path, file: &Path, umask: u32) {
+    let scratch = scratch_in(root);
+    let made = file.ancestors().take_while(|path| *path != root);
+    for path in made.chain([scratch.as_path()]) {
+        let mode = match fs::symlink_metadata(path) {
+            Ok(found) if found.is_dir() => 0o777 & !umask | found.permissions().mode() & 0o7000,
+            Ok(found) if found.is_file() => 0o666 & !umask,
+            _ => continue,
+        };
+        let _ = fs::set_permissions(path, Permissions::from_mode(mode));
+    }
+}
+
+fn operator(setting: &Remote, pulse: Pulse) -> Result<Operator, Failure> {
+    let operator = match setting.service {
+        Service::Folder => return folder(setting),
+        Service::Redis => return redis(setting),
+        Service::Http => web::operator(setting)?,
+        Service::S3 => clouds::s3(setting)?,
+        Service::Gcs => clouds::gcs(setting)?,
+        Service::Azure => clouds::azure(setting)?,
+    };
+    let transport = web::transport(setting, pulse)?;
+    let context = operator.context().with_http_transport(transport);
+    Ok(operator.with_context(context))
+}
+
+fn folder(setting: &Remote) -> Result<Operator, Failure> {
+    let (root, mut builder) = (Path::new(&setting.path), services::Fs::default());
+    if setting.is_read_only() && !root.is_dir() {
+        // OpenDAL would make it.
+        return Err(Failure::Unreachable(std::io::ErrorKind::NotFound));
+    }
+    if !setting.is_read_only() {
+        builder = builder.atomic_write_dir(&scratch_in(root).to_string_lossy());
+    }
+    Ok(Operator::new(builder.root(&setting.path))?)
+}
+
+fn redis(setting: &Remote) -> Result<Operator, Failure> {
+    let text = |name| setting.value(name).unwrap_or_default();
+    let endpoint = match setting.scheme.as_str() {
+        "redis+unix" => format!("unix://localhost{}", setting.path),
+        _ => setting.url(),
+    };
+    let mut builder = services::Redis::default()
+        .endpoint(&endpoint)
+        .cluster_endpoints(text("cluster"))
+        .username(text("user"))
+        .password(text("password"))
+        .db(text("db").parse().unwrap_or(0))
+        .connection_pool_max_size(MOST_REDIS_CONNECTIONS);
+    if let Ok(seconds @ 1..) = text("ttl").parse() {
+        builder = builder.default_ttl(Duration::from_secs(seconds));
+    }
+    Ok(Operator::new(builder)?)
+}

@@ -1,0 +1,253 @@
+//! Remote storage: which servers a request has, and what the daemon knows of each.
+//!
+//! Settings hold credentials, so they stay in memory. All that is read from a server is checked
+//! before anything in the local cache leads to it.
+
+mod batches;
+mod prefetch;
+mod records;
+mod storage;
+mod uploads;
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
+
+use blake3::Hash;
+use bstr::BString;
+use parking_lot::Mutex;
+use recut_protocol::{Command, RemoteCounts, RemoteStatus, Request};
+use rustc_hash::FxHashMap;
+
+use crate::daemon::Daemon;
+use crate::index::{Index, Keyspace};
+pub use records::UnitRecord;
+pub use storage::{Freight, Remote};
+pub use uploads::{UnitUpload, Upload};
+
+const COUNTS: Keyspace = Keyspace {
+    name: "remote-counts",
+    version: 1,
+};
+/// Units for which a stored result has failed verification. A server would offer it again.
+const DISTRUSTED: Keyspace = Keyspace {
+    name: "distrusted",
+    version: 1,
+};
+/// Each change of credentials makes another.
+const MOST_REMOTES: usize = 16;
+const MOST_FOLDERS: usize = 10_000;
+/// A script may ask for statistics several times in a row, and is to lose one timeout for all.
+const RECENT_FAILURE: Duration = Duration::from_secs(5);
+
+/// A request's remotes, in the order in which they are asked.
+#[derive(Clone, Default)]
+pub struct Chain {
+    remotes: Vec<Arc<Remote>>,
+    is_read_only: bool,
+}
+
+impl Chain {
+    /// Those that are not set aside.
+    pub fn available(&self) -> impl Iterator<Item = &Arc<Remote>> {
+        self.remotes.iter().filter(|it| !it.server.is_set_aside())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.remotes.is_empty()
+    }
+
+    /// Returns whether the file is now in the local cache.
+    pub fn fetch(&self, freight: &Freight, key: &Hash) -> bool {
+        self.available().any(|it| it.fetch(freight, key).is_some())
+    }
+
+    /// Never waits.
+    pub fn upload(&self, upload: impl Fn() -> Upload) {
+        let is_writable = |it: &&Arc<Remote>| !self.is_read_only && !it.setting.is_read_only();
+        for remote in self.remotes.iter().filter(is_writable) {
+            match upload() {
+                Upload::Step(..) if !remote.setting.has_slices() => {}
+                upload => remote.enqueue(upload),
+            }
+        }
+    }
+}
+
+/// What a flush does about a server that is set aside.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Retry {
+    Always,
+    /// Only for the sake of uploads, and unless it has just failed.
+    Sparingly,
+}
+
+pub struct Remotes {
+    state: Mutex<State>,
+    counts: Mutex<RemoteCounts>,
+    index: Arc<Index>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The one that was used last comes last.
+    known: Vec<Arc<Remote>>,
+    /// Given to `sccache --start-server`.
+    standing: Chain,
+    /// Of the last build in each working folder.
+    by_folder: FxHashMap<BString, Chain>,
+    /// Of the last caller that had any. It is never written to.
+    latest: Chain,
+}
+
+impl State {
+    fn remote(&mut self, daemon: &'static Daemon, setting: recut_settings::Remote) -> Arc<Remote> {
+        let remote = match self.known.iter().position(|it| it.setting == setting) {
+            Some(at) => self.known.remove(at),
+            None => Arc::new(Remote::new(daemon, setting)),
+        };
+        if self.known.len() >= MOST_REMOTES {
+            let oldest = self.known.remove(0);
+            oldest.drop_uploads();
+            let is_other = |it: &Arc<Remote>| !Arc::ptr_eq(it, &oldest);
+            (self.by_folder.values_mut()).for_each(|chain| chain.remotes.retain(is_other));
+        }
+        self.known.push(Arc::clone(&remote));
+        remote
+    }
+}
+
+impl Remotes {
+    pub fn new(index: Arc<Index>) -> Self {
+        Self {
+            state: Mutex::default(),
+            counts: Mutex::new(index.get(COUNTS, b"").unwrap_or_default()),
+            index,
+        }
+    }
+
+    /// Takes note of a caller's settings. Connects to nothing.
+    pub fn hear(
+        &self,
+        daemon: &'static Daemon,
+        request: &Request,
+        settings: recut_settings::Remotes,
+    ) -> Chain {
+        let mut state = self.state.lock();
+        let remotes = settings.list.into_iter().map(|it| state.remote(daemon, it));
+        let mut chain = Chain {
+            remotes: remotes.collect(),
+            is_read_only: false,
+        };
+        if settings.is_sccache && matches!(request, Request::Command(Command::Start)) {
+            state.standing = chain.clone();
+        } else if settings.is_sccache && chain.is_empty() {
+            chain = state.standing.clone();
+        }
+        if request.brings_settings() && !chain.is_empty() {
+            state.latest.remotes = chain.remotes.clone();
+        }
+        if let Request::Compile { call, .. } = request {
+            if state.by_folder.len() >= MOST_FOLDERS {
+                state.by_folder.clear();
+            }
+            state.by_folder.insert(call.folder.clone(), chain.clone());
+        }
+        chain
+    }
+
+    /// For work ahead. One project's code must not reach another's server, so nothing is uploaded
+    /// from a folder until a build has run there.
+    pub fn of_folder(&self, folder: &BString) -> Chain {
+        let state = self.state.lock();
+        let guess = || Chain {
+            is_read_only: true,
+            ..state.latest.clone()
+        };
+        state.by_folder.get(folder).cloned().unwrap_or_else(guess)
+    }
+
+    fn all(&self) -> Vec<Arc<Remote>> {
+        self.state.lock().known.clone()
+    }
+
+    /// Returns when all that can be uploaded has been, with remarks on the rest.
+    pub fn flush(
+        &self,
+        retry: Retry,
+        mut go_on: impl FnMut() -> io::Result<()>,
+    ) -> io::Result<Vec<String>> {
+        let remotes = self.all();
+        let is_retried = |remote: &&Arc<Remote>| {
+            remote.server.absence().is_some_and(|absence| {
+                retry == Retry::Always
+                    || remote.uploads_left() > 0 && absence.since.elapsed() > RECENT_FAILURE
+            })
+        };
+        let retried: Vec<_> = remotes.iter().filter(is_retried).collect();
+        in_parallel(&retried, MOST_REMOTES, |it| it.server.retry_now());
+        let mut remarks = Vec::new();
+        for remote in remotes {
+            remote.flush_uploads(&mut go_on)?;
+            if retry == Retry::Always {
+                remote.finish_prefetching(&mut go_on)?;
+            }
+            let RemoteStatus { url, uploads, .. } = remote.status();
+            let absence = remote.server.absence().filter(|_| uploads > 0);
+            remarks.extend(absence.map(|absence| {
+                let why = absence.failure;
+                format!("Uploads are left ({uploads}): {url} is set aside because {why}")
+            }));
+        }
+        Ok(remarks)
+    }
+
+    pub fn is_busy(&self) -> bool {
+        let is_busy = |it: &Arc<Remote>| it.uploads_left() > 0 && it.server.absence().is_none();
+        self.all().iter().any(is_busy)
+    }
+
+    pub fn describe(&self) -> Vec<RemoteStatus> {
+        self.all().iter().map(|remote| remote.status()).collect()
+    }
+
+    pub fn count<T>(&self, change: impl FnOnce(&mut RemoteCounts) -> T) -> T {
+        let mut counts = self.counts.lock();
+        let returned = change(&mut counts);
+        self.index.put(COUNTS, b"", &*counts);
+        returned
+    }
+
+    pub fn distrust(&self, unit: &Hash) {
+        self.index.put(DISTRUSTED, unit.as_bytes(), &true);
+    }
+
+    pub fn trusts(&self, unit: &Hash) -> bool {
+        self.index.get(DISTRUSTED, unit.as_bytes()) != Some(true)
+    }
+}
+
+/// For work that mostly waits. The results are in the order of the items.
+pub fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    width: usize,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    let (queue, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
+    let next = || queue.lock().next();
+    let worker = || {
+        while let Some((at, item)) = next() {
+            let result = work(item);
+            done.lock().push((at, result));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..width.min(items.len()) {
+            let _ = thread::Builder::new().spawn_scoped(scope, worker);
+        }
+        worker();
+    });
+    let mut done = done.into_inner();
+    done.sort_by_key(|it| it.0);
+    done.into_iter().map(|it| it.1).collect()
+}

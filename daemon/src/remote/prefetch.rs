@@ -1,0 +1,179 @@
+//! After a hit, fetching what the build will ask for next.
+//!
+//! This decides nothing. A request checks a prefetched record as it would any other.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use blake3::Hash;
+use bstr::BString;
+use parking_lot::Mutex;
+use recut_cmdline::relative_path;
+use recut_ninja::normalise;
+use recut_protocol::Options;
+use recut_remote::{Failure, Purpose};
+use rustc_hash::FxHashMap;
+
+use super::batches::{Batch, Member};
+use super::storage::Record;
+use super::{Remote, UnitRecord, in_parallel};
+use crate::direct::RESULT_FREIGHT;
+use crate::files::{View, join};
+use crate::portable;
+
+const WIDTH: usize = 32;
+const MOST_AT_ONCE: usize = 4;
+/// After this, a step is worth taking again.
+const MEMORY: Duration = Duration::from_secs(60);
+const MOST_STEPS: usize = 10_000;
+const MOST_KEPT_BYTES: usize = 64 << 20;
+const NAP: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    /// A hit has led to this batch.
+    Batch(Hash),
+    /// This unit's record has been asked for.
+    Unit(Hash),
+}
+
+#[derive(Default)]
+pub struct Prefetched {
+    taken: Mutex<FxHashMap<Step, Instant>>,
+    /// In their envelopes, and with their total length.
+    records: Mutex<(FxHashMap<Hash, Vec<u8>>, usize)>,
+    running: Arc<()>,
+}
+
+impl Prefetched {
+    /// Returns whether it is still to be taken.
+    fn take_step(&self, step: Step) -> bool {
+        let mut taken = self.taken.lock();
+        if taken.len() >= MOST_STEPS {
+            taken.clear();
+        }
+        let is_new = taken.get(&step).is_none_or(|it| it.elapsed() > MEMORY);
+        is_new.then(|| taken.insert(step, Instant::now())).is_some()
+    }
+
+    fn keep(&self, key: Hash, file: Vec<u8>) {
+        let (records, bytes) = &mut *self.records.lock();
+        if *bytes > MOST_KEPT_BYTES {
+            (*records, *bytes) = Default::default();
+        }
+        *bytes += file.len();
+        records.insert(key, file);
+    }
+
+    fn running(&self) -> usize {
+        Arc::strong_count(&self.running) - 1
+    }
+}
+
+impl Remote {
+    /// Waits for a record that is on its way.
+    pub(super) fn take_prefetched(&self, key: &Hash) -> Option<UnitRecord> {
+        let _claim = self.claim(key);
+        self.prefetched.take_step(Step::Unit(*key));
+        let file = {
+            let (records, bytes) = &mut *self.prefetched.records.lock();
+            records.remove(key).inspect(|file| *bytes -= file.len())?
+        };
+        self.open_record(key, &file)
+    }
+
+    /// For a request in `folder` that has found its inputs in the record under `key`.
+    pub fn prefetch_around(
+        self: &Arc<Self>,
+        key: Hash,
+        batch: Hash,
+        folder: &BString,
+        options: Options,
+    ) {
+        let prefetched = &self.prefetched;
+        if prefetched.running() >= MOST_AT_ONCE || !prefetched.take_step(Step::Batch(batch)) {
+            return;
+        }
+        let (remote, running) = (Arc::clone(self), Arc::clone(&prefetched.running));
+        let folder = folder.clone();
+        let _ = thread::Builder::new().spawn(move || {
+            remote.prefetch(&key, &batch, &folder, &options);
+            remote.daemon.cache.trim();
+            drop(running);
+        });
+    }
+
+    /// Takes in the next batch too, so as to stay ahead of the build.
+    fn prefetch(&self, key: &Hash, batch: &Hash, folder: &[u8], options: &Options) -> Option<()> {
+        let read = |key| self.record::<Batch>(key, Purpose::Guess).ok()?;
+        let Batch { mut members, next } = read(batch)?;
+        let own = members.iter().position(|it| it.key == *key).unwrap_or(0);
+        members.rotate_left(own);
+        // The folders of this build lie to each other as the uploader's did.
+        let theirs = &members.first()?.folder;
+        let locate =
+            |member: &Member| normalise(&join(folder, &relative_path(theirs, &member.folder)));
+        let view = self.daemon.view(options);
+        self.prefetch_all(&members, &view, locate);
+        self.prefetch_all(&read(next.as_ref()?)?.members, &view, locate);
+        Some(())
+    }
+
+    /// Narrows with each slow or failed fetch, to leave a thin line free for what is needed now.
+    fn prefetch_all(
+        &self,
+        members: &[Member],
+        view: &View,
+        locate: impl Fn(&Member) -> BString + Sync,
+    ) {
+        let (queue, workers) = (Mutex::new(members.iter()), AtomicUsize::new(WIDTH));
+        let next = || queue.lock().next();
+        in_parallel(&[(); WIDTH], WIDTH.min(members.len()), |()| {
+            while let Some(member) = next() {
+                let began = Instant::now();
+                let fetched = self.prefetch_unit(&member.key, view, &locate(member));
+                let is_slow = began.elapsed() > self.setting.timeout() / 2;
+                let leave = |left| (left > 1).then(|| left - 1);
+                if (is_slow || fetched.is_err())
+                    && workers.fetch_update(SeqCst, SeqCst, leave).is_ok()
+                {
+                    return;
+                }
+            }
+        });
+    }
+
+    fn prefetch_unit(&self, key: &Hash, view: &View, folder: &[u8]) -> Result<(), Failure> {
+        let claim = self.claim(key);
+        if !self.prefetched.take_step(Step::Unit(*key)) {
+            return Ok(());
+        }
+        let Some(file) = self.read_record(UnitRecord::KIND, key, Purpose::Guess)? else {
+            return Ok(());
+        };
+        let Some(record) = self.open_record::<UnitRecord>(key, &file) else {
+            return Ok(());
+        };
+        self.prefetched.keep(*key, file);
+        drop(claim);
+        match portable::likeliest(&record.manifest, view, folder) {
+            Some(result) => self
+                .fetch_for(&RESULT_FREIGHT, &result, Purpose::Guess)
+                .map(drop),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn finish_prefetching(
+        &self,
+        mut go_on: impl FnMut() -> io::Result<()>,
+    ) -> io::Result<()> {
+        while self.prefetched.running() > 0 {
+            go_on()?;
+            thread::sleep(NAP);
+        }
+        Ok(())
+    }
+}

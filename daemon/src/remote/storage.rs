@@ -1,0 +1,231 @@
+//! One remote: typed values in the store's envelopes, and files on their way to the local cache.
+
+use std::time::{Duration, Instant};
+
+use blake3::Hash;
+use parking_lot::{Condvar, Mutex};
+use recut_protocol::RemoteStatus;
+use recut_remote::{Failure, Purpose, Server};
+use recut_store::{Kind, codec, transfer};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::prefetch::Prefetched;
+use super::uploads::Uploads;
+use crate::daemon::Daemon;
+
+/// For manifests, baselines and batches.
+const LARGEST_RECORD: usize = 32 << 20;
+/// After this, the server may have evicted a file.
+const PRESENCE_LASTS: Duration = Duration::from_secs(3600);
+const MOST_PRESENT: usize = 200_000;
+
+/// A family of files that are the same on a server as in the local cache.
+pub struct Freight {
+    /// A file is of one of these. Its name on a server comes from the first.
+    pub kinds: &'static [Kind],
+    /// In bytes, compressed or not.
+    pub limit: usize,
+    /// Whether an encoded value belongs under a key. Local files may lead to that key too.
+    pub is_genuine: fn(&Hash, &[u8]) -> bool,
+}
+
+pub struct Remote {
+    pub setting: recut_settings::Remote,
+    pub(super) server: Server,
+    pub(super) daemon: &'static Daemon,
+    pub(super) prefetched: Prefetched,
+    pub(super) uploads: Uploads,
+    /// Files that the server was seen to have.
+    present: Mutex<FxHashMap<Hash, Instant>>,
+    claimed: Mutex<FxHashSet<Hash>>,
+    released: Condvar,
+}
+
+/// While this lives, nobody else asks for its key.
+pub(super) struct Claim<'a>(&'a Remote, Hash);
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.claimed.lock().remove(&self.1);
+        self.0.released.notify_all();
+    }
+}
+
+fn name(kind: Kind, key: &Hash) -> Hash {
+    codec::digest(&(kind.name, kind.version, key))
+}
+
+impl Remote {
+    pub(super) fn new(daemon: &'static Daemon, setting: recut_settings::Remote) -> Self {
+        Self {
+            server: Server::new(&setting),
+            setting,
+            daemon,
+            prefetched: Prefetched::default(),
+            uploads: Uploads::default(),
+            present: Mutex::default(),
+            claimed: Mutex::default(),
+            released: Condvar::new(),
+        }
+    }
+
+    /// The wait is bounded, as every read is.
+    pub(super) fn claim(&self, key: &Hash) -> Claim<'_> {
+        let mut claimed = self.claimed.lock();
+        self.released
+            .wait_while(&mut claimed, |it| !it.insert(*key));
+        Claim(self, *key)
+    }
+
+    pub(super) fn note_failure(&self, failure: &Failure) {
+        if *failure != Failure::SetAside {
+            tracing::warn!(
+                "a read from {} failed because {failure}",
+                self.setting.url()
+            );
+            self.daemon
+                .remotes
+                .count(|counts| match failure.is_timeout() {
+                    true => counts.timeouts += 1,
+                    false => counts.read_errors += 1,
+                });
+        }
+    }
+
+    fn read(
+        &self,
+        name: &Hash,
+        limit: usize,
+        purpose: Purpose,
+    ) -> Result<Option<Vec<u8>>, Failure> {
+        let read = self.server.get(name, limit, purpose);
+        let file = read.inspect_err(|failure| self.note_failure(failure))?;
+        self.daemon.remotes.count(|counts| match file {
+            Some(_) => counts.reads += 1,
+            None => counts.read_misses += 1,
+        });
+        Ok(file)
+    }
+
+    /// Still in its envelope.
+    pub(super) fn read_record(
+        &self,
+        kind: Kind,
+        key: &Hash,
+        purpose: Purpose,
+    ) -> Result<Option<Vec<u8>>, Failure> {
+        self.read(&name(kind, key), LARGEST_RECORD, purpose)
+    }
+
+    pub(super) fn open_record<T: Record>(&self, key: &Hash, file: &[u8]) -> Option<T> {
+        let value = transfer::open(T::KIND, key, file, LARGEST_RECORD);
+        let record = value.and_then(|value| codec::decode(&value).ok());
+        let record = record.filter(T::is_sound);
+        if record.is_none() {
+            self.note_failure(&Failure::Damaged);
+        }
+        record
+    }
+
+    /// A damaged record counts as none, and so is replaced by the next upload.
+    pub(super) fn record<T: Record>(
+        &self,
+        key: &Hash,
+        purpose: Purpose,
+    ) -> Result<Option<T>, Failure> {
+        match self.read_record(T::KIND, key, purpose) {
+            Err(Failure::Damaged) => Ok(None),
+            read => Ok(read?.and_then(|file| self.open_record(key, &file))),
+        }
+    }
+
+    pub(super) fn write_record<T: Record>(&self, key: &Hash, record: &T) -> Result<(), Failure> {
+        self.write(T::KIND, T::KIND, key, &codec::encode(record))
+    }
+
+    fn write(&self, named: Kind, kind: Kind, key: &Hash, value: &[u8]) -> Result<(), Failure> {
+        let file = transfer::seal(kind, key, value);
+        self.server.put(&name(named, key), &file)
+    }
+
+    /// Puts a file in the local cache. Returns its length, or zero if it was there.
+    pub fn fetch(&self, freight: &Freight, key: &Hash) -> Option<usize> {
+        self.fetch_for(freight, key, Purpose::Needed).ok()?
+    }
+
+    pub(super) fn fetch_for(
+        &self,
+        freight: &Freight,
+        key: &Hash,
+        purpose: Purpose,
+    ) -> Result<Option<usize>, Failure> {
+        let (cache, _claim) = (&self.daemon.cache, self.claim(key));
+        if freight.kinds.iter().any(|&kind| cache.touch(kind, key)) {
+            return Ok(Some(0));
+        }
+        self.present.lock().remove(key);
+        let Some(file) = self.read(&name(freight.kinds[0], key), freight.limit, purpose)? else {
+            return Ok(None);
+        };
+        let opened = freight.kinds.iter().find_map(|&kind| {
+            let value = transfer::open(kind, key, &file, freight.limit)?;
+            (freight.is_genuine)(key, &value).then_some((kind, value.len()))
+        });
+        let Some((kind, length)) = opened else {
+            self.note_failure(&Failure::Damaged);
+            return Ok(None);
+        };
+        self.note_present(key);
+        Ok(cache.put_sealed(kind, key, &file).ok().map(|()| length))
+    }
+
+    /// Uploads a local file. Returns whether there is one that the server may be given.
+    pub(super) fn send(&self, freight: &Freight, key: &Hash) -> Result<bool, Failure> {
+        let found = |&kind: &Kind| Some((kind, self.daemon.cache.get_encoded(kind, key)?));
+        let found = freight.kinds.iter().find_map(found);
+        let Some((kind, value)) = found.filter(|it| it.1.len() <= freight.limit) else {
+            return Ok(false);
+        };
+        self.write(freight.kinds[0], kind, key, &value)?;
+        self.note_present(key);
+        Ok(true)
+    }
+
+    pub(super) fn is_present(&self, key: &Hash) -> bool {
+        let seen = self.present.lock().get(key).copied();
+        seen.is_some_and(|seen| seen.elapsed() < PRESENCE_LASTS)
+    }
+
+    fn note_present(&self, key: &Hash) {
+        let mut present = self.present.lock();
+        if present.len() >= MOST_PRESENT {
+            present.clear();
+        }
+        present.insert(*key, Instant::now());
+    }
+
+    pub(super) fn status(&self) -> RemoteStatus {
+        let absence = self.server.absence();
+        RemoteStatus {
+            url: self.setting.url(),
+            is_read_only: self.setting.is_read_only(),
+            set_aside: absence.map(|it| {
+                let pause = it.retry.saturating_duration_since(Instant::now());
+                (it.failure.to_string(), pause)
+            }),
+            uploads: self.uploads_left(),
+            refusal: self.last_refusal().map(|it| it.to_string()),
+        }
+    }
+}
+
+/// A value that exists only on servers, where it is read, changed and written back. Two writers may
+/// race. The loser's part costs someone a compile.
+pub(super) trait Record: Serialize + DeserializeOwned {
+    const KIND: Kind;
+
+    /// Whether using it takes bounded work, and cannot go out of bounds.
+    fn is_sound(&self) -> bool;
+}
