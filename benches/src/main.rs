@@ -8,6 +8,7 @@ mod operator;
 mod outline;
 mod peers;
 mod process;
+mod remote;
 mod replay;
 mod splice;
 mod timings;
@@ -38,6 +39,7 @@ struct Arguments {
 enum Benchmark {
     Peers(peers::Options),
     Ahead(ahead::Options),
+    Remote(remote::Options),
     Operator(operator::Options),
     Edit(edit::Options),
     Splice(splice::Options),
@@ -63,6 +65,7 @@ fn run(
     match benchmark.unwrap_or_else(|| Benchmark::Peers(peers::Options::default())) {
         Benchmark::Peers(options) => peers::run(&options, &programs)?,
         Benchmark::Ahead(options) => ahead::run(&options, &programs)?,
+        Benchmark::Remote(options) => remote::run(&options, &programs)?,
         Benchmark::Operator(options) => operator::run(&options, &programs)?,
         Benchmark::Edit(options) => edit::run(&options, &programs)?,
         Benchmark::Splice(options) => splice::run(&options, &programs)?,

@@ -63,7 +63,12 @@ impl Programs {
     }
 
     pub fn sccache(&self) -> Result<Sccache> {
-        Sccache::start(peer("sccache", self.sccache.as_deref())?)
+        self.sccache_with(&[])
+    }
+
+    /// Its server reads `variables` when it starts.
+    pub fn sccache_with(&self, variables: &[(&str, &str)]) -> Result<Sccache> {
+        Sccache::start(peer("sccache", self.sccache.as_deref())?, variables)
     }
 }
 

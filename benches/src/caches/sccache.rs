@@ -14,13 +14,14 @@ pub struct Sccache {
 }
 
 impl Sccache {
-    pub fn start(program: PathBuf) -> Result<Self> {
+    pub fn start(program: PathBuf, variables: &[(&str, &str)]) -> Result<Self> {
         let sccache = Self {
             program,
             home: files::scratch()?,
         };
         files::write(&sccache.home.path().join("config"), "")?;
-        process::run(sccache.command().arg("--start-server"))?;
+        let mut start = sccache.command();
+        process::run(start.arg("--start-server").envs(variables.iter().copied()))?;
         Ok(sccache)
     }
 }
