@@ -12,7 +12,7 @@ constexpr double precise = 0.1000000000000001;
 constexpr float zero = 0.0f;
 constexpr float missing = __builtin_nanf("1");
 constexpr float tiny = 1e-45f;
-constexpr char text[] = "a\0b";
+__device__ constexpr char text[] = "a\0b";
 #define BEFORE_KERNEL
 #define BEFORE_HELPER
 #define BEFORE_FIELD

@@ -2,6 +2,7 @@
 //! for byte, and the host code equivalent.
 
 use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use recut_tests::{Rung, Sandbox, Tolerance, process, tool};
@@ -231,8 +232,9 @@ fn clang_reads_the_source_once_for_each_device() {
 #[test]
 #[ignore = "takes minutes"]
 fn no_edit_of_device_code_goes_unseen() {
-    let source = include_str!("features.cu");
+    let (source, edits) = include_str!("features.cu").split_once("\n\n//> ").unwrap();
     let sandbox = project();
+    let mut failed = Vec::new();
     for flags in ["-dc", "-c"] {
         let line = nvcc(&format!(
             "-std=c++20 -arch=sm_90 --extended-lambda -w {flags}"
@@ -242,15 +244,19 @@ fn no_edit_of_device_code_goes_unseen() {
         assert!(sandbox.path("unit.o").exists());
         sandbox.write("unit.cu", source.replace("return 7;", "return 8;"));
         assert_eq!(compile(&sandbox, &line), (Rung::Compiled, 1));
-        for edit in source.lines().filter_map(|line| line.strip_prefix("//> ")) {
+        for edit in edits.trim_end().split("\n//> ") {
             let (old, new) = edit.split_once(" => ").unwrap();
-            assert_eq!(source.matches(old).count(), 2, "{edit}");
+            assert_eq!(source.matches(old).count(), 1, "{edit}");
             sandbox.write(
                 "unit.cu",
                 source.replacen(old, &new.replace("\\n", "\n"), 1),
             );
-            eprintln!("{edit}: {:?}", compile(&sandbox, &line));
-            assert!(sandbox.path("unit.o").exists(), "{edit}");
+            let outcome = catch_unwind(AssertUnwindSafe(|| compile(&sandbox, &line))).ok();
+            eprintln!("{edit}: {outcome:?}");
+            if outcome.is_none() || !sandbox.path("unit.o").exists() {
+                failed.push((flags, edit));
+            }
         }
     }
+    assert_eq!(failed, []);
 }
