@@ -1,5 +1,6 @@
 mod ahead;
 mod caches;
+mod cuda;
 mod edit;
 mod files;
 mod markdown;
@@ -40,6 +41,7 @@ enum Benchmark {
     Peers(peers::Options),
     Ahead(ahead::Options),
     Remote(remote::Options),
+    Cuda(cuda::Options),
     Operator(operator::Options),
     Edit(edit::Options),
     Splice(splice::Options),
@@ -66,6 +68,7 @@ fn run(
         Benchmark::Peers(options) => peers::run(&options, &programs)?,
         Benchmark::Ahead(options) => ahead::run(&options, &programs)?,
         Benchmark::Remote(options) => remote::run(&options, &programs)?,
+        Benchmark::Cuda(options) => cuda::run(&options, &programs)?,
         Benchmark::Operator(options) => operator::run(&options, &programs)?,
         Benchmark::Edit(options) => edit::run(&options, &programs)?,
         Benchmark::Splice(options) => splice::run(&options, &programs)?,

@@ -59,7 +59,7 @@ impl Programs {
     }
 
     pub fn ccache(&self) -> Result<Ccache> {
-        Ccache::new(peer("ccache", self.ccache.as_deref())?)
+        Ccache::new(installed("ccache", self.ccache.as_deref())?)
     }
 
     pub fn sccache(&self) -> Result<Sccache> {
@@ -68,11 +68,11 @@ impl Programs {
 
     /// Its server reads `variables` when it starts.
     pub fn sccache_with(&self, variables: &[(&str, &str)]) -> Result<Sccache> {
-        Sccache::start(peer("sccache", self.sccache.as_deref())?, variables)
+        Sccache::start(installed("sccache", self.sccache.as_deref())?, variables)
     }
 }
 
-fn peer(name: &str, chosen: Option<&Path>) -> Result<PathBuf> {
+pub fn installed(name: &str, chosen: Option<&Path>) -> Result<PathBuf> {
     let program = match chosen {
         Some(program) => program.to_owned(),
         None => user_cache()?.join(format!("recut-dev/{name}/bin/{name}")),
