@@ -41,6 +41,13 @@ pub fn of_pragma(text: &[u8]) -> Reach {
     }
 }
 
+pub fn is_wide_integer(word: &[u8]) -> bool {
+    matches!(
+        word,
+        b"__int128" | b"__int128__" | b"__int128_t" | b"__uint128_t"
+    )
+}
+
 /// `code` is preprocessed text without directives.
 pub fn of_code(code: &[u8]) -> Reach {
     let (mut reach, mut at) = (Reach::Nothing, 0);
@@ -54,6 +61,10 @@ pub fn of_code(code: &[u8]) -> Reach {
             }
             b"[" if rest().starts_with(b"[") => Some(rest()),
             b"__declspec" | b"_Pragma" | b"__pragma" => return Reach::Anything,
+            word if is_wide_integer(word) => {
+                reach = reach.max(Reach::File);
+                None
+            }
             _ => None,
         };
         if let Some(list) = list {
@@ -106,7 +117,13 @@ fn of_attribute(attribute: &[u8]) -> Reach {
     let name = name.trim_with(|it| it == '_' || it.is_ascii_whitespace());
     let is_shown = name == LAUNCH_BOUNDS.0.as_bytes()
         && items(arguments).is_some_and(|all| all.len() <= LAUNCH_BOUNDS.1);
-    if name.is_empty() || is_shown || HARMLESS_ATTRIBUTES.iter().any(|it| it.as_bytes() == name) {
+    if name == b"mode" && arguments.contains_str("TI") {
+        // Another way to name a 128-bit integer.
+        Reach::Anything
+    } else if name.is_empty()
+        || is_shown
+        || HARMLESS_ATTRIBUTES.iter().any(|it| it.as_bytes() == name)
+    {
         Reach::Nothing
     } else if words(arguments).next().is_none() {
         Reach::File
@@ -135,6 +152,7 @@ mod tests {
             ("__attribute__((global,\n maxnreg(32)))", Reach::File),
             ("if (a) [ [likely]] b();", Reach::File),
             ("__attribute__((maxnreg(N))) [[likely]]", Reach::Anything),
+            ("__attribute__((__mode__(__TI__)))", Reach::Anything),
             ("__attribute__((global", Reach::Anything),
         ] {
             assert_eq!(of_code(code.as_bytes()), reach, "{code}");

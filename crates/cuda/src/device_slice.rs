@@ -8,12 +8,16 @@ use std::collections::BTreeMap;
 
 use blake3::{Hash, Hasher};
 use bstr::ByteSlice;
+use recut_slicer::scan::words;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::attributes::{self, Reach};
 
 /// The front end numbers these by their line in the whole text.
 const LOCAL_VARIABLE: &str = "__cuda_local_var_";
+
+/// The lowered text spells every NaN so, whatever its sign and payload.
+const ANY_NAN: &str = "__builtin_nan";
 
 type Place<'a> = (&'a [u8], u32);
 
@@ -39,6 +43,9 @@ fn add(hasher: &mut Hasher, text: &[u8]) {
 /// Equal for texts that give the same PTX under the same flags, if that
 /// [`is_independent_of_lines`]. `None` where that cannot be told.
 pub fn device_slice(preprocessed: &[u8], lowered: &[u8]) -> Option<Hash> {
+    if lowered.contains_str(ANY_NAN) || names_wide_integer(preprocessed) {
+        return None;
+    }
     let lines: Vec<_> = placed_lines(preprocessed).collect();
     let mut files = BTreeMap::<&[u8], Vec<u8>>::new();
     let mut positions = FxHashMap::<Place, Vec<usize>>::default();
@@ -83,6 +90,21 @@ pub fn device_slice(preprocessed: &[u8], lowered: &[u8]) -> Option<Hash> {
         }
     }
     Some(hasher.finalize())
+}
+
+/// Whether code outside the system's headers names a 128-bit integer, which the lowered text calls
+/// `long long`.
+fn names_wide_integer(preprocessed: &[u8]) -> bool {
+    let mut is_system = false;
+    preprocessed.lines().any(|line| {
+        if let Some((_, flags)) = line
+            .strip_prefix(b"# ")
+            .and_then(|it| it.rsplit_once_str("\""))
+        {
+            is_system = flags.contains(&b'3');
+        }
+        !is_system && line.contains_str("int128") && words(line).any(attributes::is_wide_integer)
+    })
 }
 
 /// Only a line right after a marker is from there.
@@ -163,5 +185,16 @@ mod tests {
         assert_ne!(limited("32").unwrap(), limited("64").unwrap());
         assert_eq!(limited("N"), None);
         assert_eq!(slice("#pragma nv_abi\n", "", ""), None);
+    }
+
+    #[test]
+    fn values_and_types_that_it_blurs_allow_no_slice() {
+        assert_eq!(device_slice(b"", b"p[0] = __builtin_nanf(\"\");\n"), None);
+        assert_eq!(slice("using A = __uint128_t;\n", "", ""), None);
+        let in_system_header = |alias| slice("", "", &format!("# 1 \"s.h\" 1 3\nusing {alias};"));
+        assert_ne!(
+            in_system_header("A = __int128").unwrap(),
+            in_system_header("A = long long").unwrap()
+        );
     }
 }

@@ -10,7 +10,7 @@ constexpr int alignment = 16;
 constexpr float ratio = 0.1f;
 constexpr double precise = 0.1000000000000001;
 constexpr float zero = 0.0f;
-constexpr float missing = __builtin_nanf("1");
+constexpr float missing = __builtin_inff();
 constexpr float tiny = 1e-45f;
 __device__ constexpr char text[] = "a\0b";
 #define BEFORE_KERNEL
@@ -22,6 +22,8 @@ using Pointer = int *;
 using Shaky = int;
 using Passed = const int &;
 using Number = long;
+using Big = long long;
+enum Product : Big {};
 enum class Kind : int { one, two = 5 };
 struct Base { __device__ virtual int get() { return 1; } };
 struct Derived : Base { __device__ int get() override { return 2; } };
@@ -60,7 +62,7 @@ kernel(Pointer in, Pointer out, Shaky *flag, Wide *wide, Tight *tight, float *re
     Pair local;
     wide[0] = wide[1];
     real[0] = ratio + local.first; real[1] = zero; real[2] = missing; real[3] = tiny;
-    *exact = precise;
+    *exact = precise + Product(n) * Product(n) / 7;
     out[0] = base->get() + factor<int> + table[n] + counter + tight->i + shared[0] + text[n] + (&pair)[n].bits;
     assert(n != 3);
 }
@@ -81,9 +83,12 @@ int launch(int *p) {
 //> ratio = 0.1f => ratio = 0.10000001f
 //> 0.1000000000000001 => 0.10000000000000012
 //> zero = 0.0f => zero = -0.0f
-//> nanf("1") => nanf("2")
-//> __builtin_nanf => __builtin_nansf
-//> __builtin_nanf( => -__builtin_nanf(
+//> __builtin_inff() => -__builtin_inff()
+//> __builtin_inff() => __builtin_nanf("1")
+//> __builtin_inff() => __builtin_nanf("2")
+//> __builtin_inff() => -__builtin_nanf("2")
+//> Big = long long => Big = __int128
+//> Big = long long => Big __attribute__((mode(TI))) = long long
 //> 1e-45f => 3e-45f
 //> a\0b => a\0c
 //> define BEFORE_KERNEL => define BEFORE_KERNEL __cluster_dims__(2, 1, 1)
