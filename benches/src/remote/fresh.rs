@@ -85,6 +85,7 @@ impl<'a> Race<'a> {
                 "-Dgtest_build_tests=ON",
                 "-Dgmock_build_tests=ON",
             ])
+            .arg("-Dgtest_build_samples=ON")
             .args(["-DCMAKE_CXX_COMPILER=g++", "-DCMAKE_CXX_FLAGS=-O0"])
             .arg(format!(
                 "-DCMAKE_CXX_COMPILER_LAUNCHER={}",
@@ -126,7 +127,8 @@ impl<'a> Race<'a> {
                     "{name} had {hits} hits for {units} units; to fill again, remove {}",
                     self.digests_file(name).display()
                 );
-                let compiled = files::read_text(&self.digests_file(name))?;
+                // One list for all: without debug info, no object names its folder.
+                let compiled = files::read_text(&self.digests_file("ccache"))?;
                 ensure!(
                     compiled.lines().eq(&objects),
                     "{name} delivered a wrong object"
