@@ -1,4 +1,4 @@
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -37,18 +37,59 @@ fn get(server: &Server, limit: usize) -> Result<Option<Vec<u8>>, Failure> {
     server.get(&blake3::hash(b"name"), limit, Purpose::Needed)
 }
 
-/// A web server that gives every request the same answer.
-fn answering(timeout: &str, answer: fn(&mut TcpStream) -> std::io::Result<()>) -> Server {
+/// A web server that answers each request by its method and path, and then hangs up.
+fn serving(
+    timeout: &str,
+    mut answer: impl FnMut(&str, &str, &mut TcpStream) -> io::Result<()> + Send + 'static,
+) -> Server {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            lines.take_while(|line| !line.is_empty()).for_each(drop);
-            let _ = answer(&mut stream);
+            let mut reader = BufReader::new(&stream);
+            let lines = reader.by_ref().lines().map_while(Result::ok);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let mut lengths = head
+                .iter()
+                .filter_map(|it| it.strip_prefix("content-length: "));
+            let length = lengths.next().map_or(0, |it| it.parse().unwrap());
+            reader.read_exact(&mut vec![0; length]).unwrap();
+            let request: Vec<_> = head[0].split(' ').collect();
+            let _ = answer(request[0], request[1], &mut stream);
         }
     });
     server(&format!("{url}|data-timeout={timeout}"))
+}
+
+fn answering(timeout: &str, answer: fn(&mut TcpStream) -> io::Result<()>) -> Server {
+    serving(timeout, move |_, _, stream| answer(stream))
+}
+
+#[test]
+fn folders_are_made_where_webdav_wants_them() {
+    const FOLDER: &str = "<multistatus xmlns='DAV:'><response><href>/</href><propstat><prop>\
+        <getlastmodified>Thu, 01 Jan 2026 00:00:00 GMT</getlastmodified>\
+        <resourcetype><collection/></resourcetype></prop><status>HTTP/1.1 200 OK</status>\
+        </propstat></response></multistatus>";
+    let mut made = vec!["/".to_owned()];
+    let server = serving("1m", move |method, path, stream| {
+        let exists = |path: &str| made.iter().any(|it| it == path);
+        let parent = &path[..=path.trim_end_matches('/').rfind('/').unwrap_or(0)];
+        let (status, body) = match method {
+            "PROPFIND" if exists(path) => (207, FOLDER),
+            "PROPFIND" => (404, ""),
+            _ if !exists(parent) => (409, ""),
+            _ => (201, ""),
+        };
+        made.extend((status == 201).then(|| path.to_owned()));
+        write!(
+            stream,
+            "HTTP/1.1 {status} -\r\nconnection: close\r\n\r\n{body}"
+        )
+    });
+    for name in [b"one", b"two"] {
+        assert_eq!(server.put(&blake3::hash(name), b"value"), Ok(()));
+    }
 }
 
 #[test]
@@ -105,7 +146,7 @@ fn shards_share_the_names_by_weight() {
 
 #[test]
 fn an_endless_answer_is_cut_short() {
-    fn flood(stream: &mut TcpStream, status: &str) -> std::io::Result<()> {
+    fn flood(stream: &mut TcpStream, status: &str) -> io::Result<()> {
         write!(stream, "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n")?;
         loop {
             stream.write_all(&[0; 1 << 16])?;
