@@ -1,8 +1,9 @@
 //! The one encoding of stored values and messages.
 
-use std::io;
+use std::io::{self, Read, Write};
 
 use bincode::config::{self, Config};
+use bincode::error::{DecodeError, EncodeError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -15,29 +16,52 @@ fn limited<const LIMIT: usize>() -> impl Config {
 }
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    encode_after(Vec::new(), value)
-}
-
-/// Appends the encoding of `value` to `bytes`.
-pub fn encode_after(mut bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
-    bincode::serde::encode_into_std_write(value, &mut bytes, config::standard())
-        .expect("plain data can always be encoded into memory");
+    let mut bytes = Vec::new();
+    encode_into(&mut bytes, value).expect("plain data can always be encoded into memory");
     bytes
 }
 
+/// Returns the length of the encoding.
+pub fn encode_into(mut stream: impl Write, value: &impl Serialize) -> io::Result<usize> {
+    let encoded = bincode::serde::encode_into_std_write(value, &mut stream, config::standard());
+    encoded.map_err(|error| match error {
+        EncodeError::Io { inner, .. } => inner,
+        other => io::Error::new(io::ErrorKind::InvalidData, other),
+    })
+}
+
+/// The limit counts decoded sizes, and a one-byte number may decode to eight.
+fn is_small(length: usize) -> bool {
+    length <= SMALL_VALUE / 16
+}
+
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
-    // The limit counts decoded sizes, and a one-byte number may decode to eight.
-    let decoded = if bytes.len() <= SMALL_VALUE / 16 {
-        bincode::serde::decode_from_slice(bytes, limited::<SMALL_VALUE>())
-    } else {
-        bincode::serde::decode_from_slice(bytes, limited::<LARGEST_VALUE>())
+    let decoded = match is_small(bytes.len()) {
+        true => bincode::serde::decode_from_slice(bytes, limited::<SMALL_VALUE>()),
+        false => bincode::serde::decode_from_slice(bytes, limited::<LARGEST_VALUE>()),
     };
+    whole(decoded.map(|(value, used)| (value, bytes.len() - used)))
+}
+
+/// Reads a value whose encoding has this length.
+pub fn decode_from<T: DeserializeOwned>(stream: impl Read, length: usize) -> io::Result<T> {
+    let mut stream = stream.take(length as u64);
+    let decoded = match is_small(length) {
+        true => bincode::serde::decode_from_std_read(&mut stream, limited::<SMALL_VALUE>()),
+        false => bincode::serde::decode_from_std_read(&mut stream, limited::<LARGEST_VALUE>()),
+    };
+    whole(decoded.map(|value| (value, stream.limit() as usize)))
+}
+
+/// From a value and the number of bytes left after it.
+fn whole<T>(decoded: Result<(T, usize), DecodeError>) -> io::Result<T> {
     match decoded {
-        Ok((value, used)) if used == bytes.len() => Ok(value),
+        Ok((value, 0)) => Ok(value),
         Ok(_) => Err(io::Error::new(
             io::ErrorKind::InvalidData,
             "bytes left after the value",
         )),
+        Err(DecodeError::Io { inner, .. }) => Err(inner),
         Err(error) => Err(io::Error::new(io::ErrorKind::InvalidData, error)),
     }
 }
