@@ -19,8 +19,8 @@ use crate::files::{Input, View, Vouch};
 use crate::inputs::{Origin, Reading};
 use crate::manifest::{Entry, MANIFESTS, Manifest, audience};
 use crate::toolchain::Toolchain;
-pub use results::RESULT_FREIGHT;
-use results::{Core, Extra, StoredResult};
+use results::{Core, Extra};
+pub use results::{RESULT_FREIGHT, StoredResult};
 
 const MOST_VOUCHED_UNITS: usize = 100_000;
 
@@ -186,10 +186,10 @@ impl DirectRung {
         view: &View,
         unit: &Unit,
         entry: Entry,
+        stored: StoredResult,
         vouch: Vouch,
-        is_acceptable: impl Fn(&Outputs) -> bool,
     ) -> Option<Hit> {
-        let hit = load(cache, view, unit, &entry).filter(|hit| is_acceptable(&hit.outputs))?;
+        let hit = hit_from(cache, view, unit, &entry, stored)?;
         let vouch = vouch.into();
         self.remember(unit, Vouched { vouch, entry });
         Some(hit)
@@ -268,8 +268,23 @@ pub fn load_without_depfile(cache: &Cache, result: &Hash) -> Option<Outputs> {
 }
 
 fn load(cache: &Cache, view: &View, unit: &Unit, entry: &Entry) -> Option<Hit> {
-    let &Entry { result, mode, .. } = entry;
-    let StoredResult { core, extras } = StoredResult::get(cache, &result)?;
+    hit_from(
+        cache,
+        view,
+        unit,
+        entry,
+        StoredResult::get(cache, &entry.result)?,
+    )
+}
+
+fn hit_from(
+    cache: &Cache,
+    view: &View,
+    unit: &Unit,
+    entry: &Entry,
+    stored: StoredResult,
+) -> Option<Hit> {
+    let (&Entry { result, mode, .. }, StoredResult { core, extras }) = (entry, stored);
     let depfile = match core.depfile {
         Some(depfile) => Some(unit.depfile_text(depfile)?),
         None => None,

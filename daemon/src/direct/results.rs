@@ -5,12 +5,12 @@ use std::io;
 use blake3::Hash;
 use bstr::BString;
 use recut_cmdline::depfile::Depfile;
-use recut_store::Kind;
+use recut_store::{Kind, codec};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::inputs::{Origin, Reading};
-use crate::remote::Freight;
+use crate::remote::{Fetched, Freight};
 
 const RESULTS: Kind = Kind {
     name: "results",
@@ -58,12 +58,31 @@ pub enum Extra {
 
 impl StoredResult {
     pub fn get(cache: &Cache, key: &Hash) -> Option<Self> {
-        let plain = |core| Self {
-            core,
-            extras: Vec::new(),
-        };
-        let found = cache.get(RESULTS, key).map(plain);
+        let found = cache.get(RESULTS, key).map(Self::plain);
         found.or_else(|| cache.get(BUNDLES, key))
+    }
+
+    pub fn after(fetched: Fetched, cache: &Cache, key: &Hash) -> Option<Self> {
+        match fetched {
+            Fetched::Before => Self::get(cache, key),
+            Fetched::Now(kind, value) if kind.name == RESULTS.name => {
+                codec::decode(&value).ok().map(Self::plain)
+            }
+            Fetched::Now(_, value) => codec::decode(&value).ok(),
+        }
+    }
+
+    fn plain(core: Core) -> Self {
+        let extras = Vec::new();
+        Self { core, extras }
+    }
+
+    /// Each with whether it is written, and not removed.
+    pub fn side_files(&self) -> impl Iterator<Item = (&BString, bool)> {
+        self.extras.iter().filter_map(|extra| match extra {
+            Extra::File { path, contents } => Some((path, contents.is_some())),
+            Extra::Reads(_) | Extra::Makes { .. } => None,
+        })
     }
 
     /// Returns its key.

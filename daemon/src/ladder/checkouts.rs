@@ -5,7 +5,7 @@ use recut_protocol::Outputs;
 use recut_settings::Mode;
 
 use super::Request;
-use crate::direct::Hit;
+use crate::direct::{Hit, StoredResult};
 use crate::files::{Input, View};
 use crate::manifest::Entry;
 use crate::portable;
@@ -39,7 +39,8 @@ impl Request<'_> {
             &self.call.folder,
             wanted,
         )?;
-        let hit = direct.adopt(subject.cache, view, subject.unit, entry, vouch, |_| true)?;
+        let stored = StoredResult::get(subject.cache, &entry.result)?;
+        let hit = direct.adopt(subject.cache, view, subject.unit, entry, stored, vouch)?;
         if !self.options.read_only {
             let _ = crate::direct::add_state(subject.cache, subject.unit, &inputs, entry);
         }

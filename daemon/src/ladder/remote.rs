@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use blake3::Hash;
-use recut_protocol::{Outcome, Outputs, SideOutput};
+use recut_protocol::{Outcome, Outputs};
 
 use super::{Caller, Request};
-use crate::direct::{self, Hit, RESULT_FREIGHT};
+use crate::direct::{self, Hit, RESULT_FREIGHT, StoredResult};
 use crate::files::{Input, View};
 use crate::manifest::{Entry, MANIFESTS};
 use crate::portable::{self, PORTABLE_MANIFESTS};
@@ -56,12 +56,12 @@ impl<'a> Request<'a> {
             // Or else no edit would ever get past it.
             inputs.iter().find(|input| self.is_source(input))?;
             remote.prefetch_around(*key, record.batch, folder, self.options);
-            remote.fetch(&RESULT_FREIGHT, &entry.result)?;
+            let fetched = remote.fetch(&RESULT_FREIGHT, &entry.result)?;
             self.link.keep_alive();
-            let is_confined =
-                |outputs: &Outputs| outputs.others.iter().all(|it| self.may_write(it));
+            let stored = StoredResult::after(fetched, subject.cache, &entry.result);
+            let stored = stored.filter(|it| self.is_confined(it))?;
             let direct = &self.daemon.direct;
-            let hit = direct.adopt(subject.cache, view, unit, entry, vouch, is_confined)?;
+            let hit = direct.adopt(subject.cache, view, unit, entry, stored, vouch)?;
             if !self.options.read_only {
                 let _ = direct::add_state(subject.cache, unit, &inputs, entry);
             }
@@ -81,9 +81,11 @@ impl<'a> Request<'a> {
     }
 
     /// A stored result names its side files itself, and a server's could name any.
-    fn may_write(&self, file: &SideOutput) -> bool {
-        self.side_files.outputs.contains(&file.path)
-            || file.contents.is_none() && self.side_files.removed.as_ref() == Some(&file.path)
+    fn is_confined(&self, stored: &StoredResult) -> bool {
+        stored.side_files().all(|(path, is_written)| {
+            self.side_files.outputs.contains(path)
+                || !is_written && self.side_files.removed.as_ref() == Some(path)
+        })
     }
 
     /// The local baselines. There may be none, if a remote has some.

@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 use crate::daemon::Daemon;
 use crate::index::{Index, Keyspace};
 pub use records::UnitRecord;
-pub use storage::{Freight, Remote};
+pub use storage::{Fetched, Freight, Remote};
 pub use uploads::{UnitUpload, Upload};
 
 const COUNTS: Keyspace = Keyspace {

@@ -28,7 +28,9 @@ const MOST_AT_ONCE: usize = 4;
 /// After this, a step is worth taking again.
 const MEMORY: Duration = Duration::from_secs(60);
 const MOST_STEPS: usize = 10_000;
-const MOST_KEPT_BYTES: usize = 64 << 20;
+const MOST_KEPT_BYTES: usize = 96 << 20;
+/// A result stays packed in memory for so long: its request unpacks it anyway, and can check it.
+const HOLDING_TIME: Duration = Duration::from_secs(10);
 const NAP: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -42,8 +44,10 @@ enum Step {
 #[derive(Default)]
 pub struct Prefetched {
     taken: Mutex<FxHashMap<Step, Instant>>,
-    /// In their envelopes, and with their total length.
-    records: Mutex<(FxHashMap<Hash, Vec<u8>>, usize)>,
+    /// Records and results, unchecked and in their envelopes, with their total length.
+    kept: Mutex<(FxHashMap<Hash, Vec<u8>>, usize)>,
+    /// Which of those are results.
+    results: Mutex<Vec<Hash>>,
     running: Arc<()>,
 }
 
@@ -59,12 +63,22 @@ impl Prefetched {
     }
 
     fn keep(&self, key: Hash, file: Vec<u8>) {
-        let (records, bytes) = &mut *self.records.lock();
+        let (files, bytes) = &mut *self.kept.lock();
         if *bytes > MOST_KEPT_BYTES {
-            (*records, *bytes) = Default::default();
+            (*files, *bytes) = Default::default();
         }
         *bytes += file.len();
-        records.insert(key, file);
+        *bytes -= files.insert(key, file).map_or(0, |old| old.len());
+    }
+
+    /// Leaves half of the room to records.
+    fn has_room_for(&self, result: &[u8]) -> bool {
+        self.kept.lock().1 + result.len() <= MOST_KEPT_BYTES / 2
+    }
+
+    pub(super) fn take(&self, key: &Hash) -> Option<Vec<u8>> {
+        let (files, bytes) = &mut *self.kept.lock();
+        files.remove(key).inspect(|file| *bytes -= file.len())
     }
 
     fn running(&self) -> usize {
@@ -77,11 +91,7 @@ impl Remote {
     pub(super) fn take_prefetched(&self, key: &Hash) -> Option<UnitRecord> {
         let _claim = self.claim(key);
         self.prefetched.take_step(Step::Unit(*key));
-        let file = {
-            let (records, bytes) = &mut *self.prefetched.records.lock();
-            records.remove(key).inspect(|file| *bytes -= file.len())?
-        };
-        self.open_record(key, &file)
+        self.open_record(key, &self.prefetched.take(key)?)
     }
 
     /// For a request in `folder` that has found its inputs in the record under `key`.
@@ -100,8 +110,9 @@ impl Remote {
         let folder = folder.clone();
         let _ = thread::Builder::new().spawn(move || {
             remote.prefetch(&key, &batch, &folder, &options);
-            remote.daemon.cache.trim();
             drop(running);
+            thread::sleep(HOLDING_TIME);
+            remote.store_prefetched();
         });
     }
 
@@ -159,11 +170,37 @@ impl Remote {
         self.prefetched.keep(*key, file);
         drop(claim);
         match portable::likeliest(&record.manifest, view, folder) {
-            Some(result) => self
-                .fetch_for(&RESULT_FREIGHT, &result, Purpose::Guess)
-                .map(drop),
+            Some(result) => self.prefetch_result(&result),
             None => Ok(()),
         }
+    }
+
+    fn prefetch_result(&self, key: &Hash) -> Result<(), Failure> {
+        let _claim = self.claim(key);
+        if self.is_local(&RESULT_FREIGHT, key) {
+            return Ok(());
+        }
+        match self.read_file(&RESULT_FREIGHT, key, Purpose::Guess)? {
+            Some(file) if self.prefetched.has_room_for(&file) => {
+                self.prefetched.keep(*key, file);
+                self.prefetched.results.lock().push(*key);
+            }
+            Some(file) => drop(self.admit(&RESULT_FREIGHT, key, &file)),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Moves the results that no request has taken to the local cache.
+    fn store_prefetched(&self) {
+        let keys = std::mem::take(&mut *self.prefetched.results.lock());
+        for key in keys {
+            let _claim = self.claim(&key);
+            if let Some(file) = self.prefetched.take(&key) {
+                self.admit(&RESULT_FREIGHT, &key, &file);
+            }
+        }
+        self.daemon.cache.trim();
     }
 
     pub(super) fn finish_prefetching(
@@ -174,6 +211,7 @@ impl Remote {
             go_on()?;
             thread::sleep(NAP);
         }
+        self.store_prefetched();
         Ok(())
     }
 }

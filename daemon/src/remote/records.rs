@@ -10,7 +10,7 @@ use recut_store::Kind;
 use serde::{Deserialize, Serialize};
 
 use super::storage::Record;
-use super::{Freight, Remote, in_parallel};
+use super::{Fetched, Freight, Remote, in_parallel};
 use crate::direct::RESULT_FREIGHT;
 use crate::manifest::{MOST_STATES, Manifest};
 use crate::slices::{Baseline, History};
@@ -94,10 +94,12 @@ impl Remote {
         let bytes = AtomicUsize::new(0);
         let fetch = |(freight, key): &(&Freight, Hash)| {
             if bytes.load(Relaxed) < LARGEST_BASELINE {
-                bytes.fetch_add(
-                    self.fetch(freight, key).unwrap_or(LARGEST_BASELINE),
-                    Relaxed,
-                );
+                let length = match self.fetch(freight, key) {
+                    Some(Fetched::Before) => 0,
+                    Some(Fetched::Now(_, value)) => value.len(),
+                    None => LARGEST_BASELINE,
+                };
+                bytes.fetch_add(length, Relaxed);
             }
         };
         in_parallel(&files, PACKS_AT_ONCE, fetch);

@@ -31,6 +31,13 @@ pub struct Freight {
     pub is_genuine: fn(&Hash, &[u8]) -> bool,
 }
 
+/// When a file came into the local cache.
+pub enum Fetched {
+    Before,
+    /// With its encoded value, which need not be unpacked again.
+    Now(Kind, Vec<u8>),
+}
+
 pub struct Remote {
     pub setting: recut_settings::Remote,
     pub(super) server: Server,
@@ -150,35 +157,44 @@ impl Remote {
         self.server.put(&name(named, key), &file)
     }
 
-    /// Puts a file in the local cache. Returns its length, or zero if it was there.
-    pub fn fetch(&self, freight: &Freight, key: &Hash) -> Option<usize> {
-        self.fetch_for(freight, key, Purpose::Needed).ok()?
+    /// Puts a file in the local cache, unless it is there.
+    pub fn fetch(&self, freight: &Freight, key: &Hash) -> Option<Fetched> {
+        let _claim = self.claim(key);
+        if self.is_local(freight, key) {
+            return Some(Fetched::Before);
+        }
+        let read = || self.read_file(freight, key, Purpose::Needed).ok()?;
+        self.admit(freight, key, &self.prefetched.take(key).or_else(read)?)
     }
 
-    pub(super) fn fetch_for(
+    pub(super) fn is_local(&self, freight: &Freight, key: &Hash) -> bool {
+        let mut kinds = freight.kinds.iter();
+        kinds.any(|&kind| self.daemon.cache.touch(kind, key))
+    }
+
+    pub(super) fn read_file(
         &self,
         freight: &Freight,
         key: &Hash,
         purpose: Purpose,
-    ) -> Result<Option<usize>, Failure> {
-        let (cache, _claim) = (&self.daemon.cache, self.claim(key));
-        if freight.kinds.iter().any(|&kind| cache.touch(kind, key)) {
-            return Ok(Some(0));
-        }
+    ) -> Result<Option<Vec<u8>>, Failure> {
         self.present.lock().remove(key);
-        let Some(file) = self.read(&name(freight.kinds[0], key), freight.limit, purpose)? else {
-            return Ok(None);
-        };
+        self.read(&name(freight.kinds[0], key), freight.limit, purpose)
+    }
+
+    /// The one way from a server into the local cache.
+    pub(super) fn admit(&self, freight: &Freight, key: &Hash, file: &[u8]) -> Option<Fetched> {
         let opened = freight.kinds.iter().find_map(|&kind| {
-            let value = transfer::open(kind, key, &file, freight.limit)?;
-            (freight.is_genuine)(key, &value).then_some((kind, value.len()))
+            let value = transfer::open(kind, key, file, freight.limit)?;
+            (freight.is_genuine)(key, &value).then_some((kind, value))
         });
-        let Some((kind, length)) = opened else {
+        let Some((kind, value)) = opened else {
             self.note_failure(&Failure::Damaged);
-            return Ok(None);
+            return None;
         };
         self.note_present(key);
-        Ok(cache.put_sealed(kind, key, &file).ok().map(|()| length))
+        let _ = self.daemon.cache.put_sealed(kind, key, file);
+        Some(Fetched::Now(kind, value))
     }
 
     /// Uploads a local file. Returns whether there is one that the server may be given.
