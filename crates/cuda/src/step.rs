@@ -137,6 +137,12 @@ impl Step {
         })
     }
 
+    /// Whether its output names sources by their paths from the working folder.
+    pub fn records_folder(&self) -> bool {
+        let asks_for_lines = |word: &BString| word == "-g" || word.ends_with(b"line-info");
+        self.tool == Tool::Device && self.words.iter().any(asks_for_lines)
+    }
+
     /// The word after `flag`.
     pub fn value(&self, flag: &str) -> Option<&BString> {
         let at = self.words.iter().position(|word| word == flag)?;

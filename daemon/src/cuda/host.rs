@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use bstr::{BString, ByteSlice};
-use recut_cmdline::{Bypass, Call, Environment, Invocation};
+use recut_cmdline::{Bypass, Call, Environment, Invocation, Role};
 use recut_cuda::{Plan, Step, Tool, shell_line};
 use recut_protocol::Script;
 
@@ -30,6 +30,13 @@ pub fn host_call(
         }
     };
     let typed_args: Vec<_> = more.iter().chain(args).map(compiling).collect();
+    let invocation = Invocation::parse(&typed_args)?;
+    // Asked for through `-Xcompiler`, these would follow the temporary files or be lost on a hit.
+    if invocation.depfile.is_some() {
+        return Err(Bypass::UnsupportedDepfile);
+    } else if invocation.values(Role::NamedOutput).next().is_some() {
+        return Err(Bypass::SideOutput);
+    }
     let folders: Vec<&[u8]> = match name.contains(&b'/') {
         true => vec![b""],
         false => environment.folders("PATH").collect(),
@@ -41,7 +48,7 @@ pub fn host_call(
     Ok(Call {
         program: candidates.find(is_program).ok_or(Bypass::UnknownCompiler)?,
         program_name: name.clone(),
-        invocation: Invocation::parse(&typed_args)?,
+        invocation,
         typed_args,
         environment,
         ..call.clone()

@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 use std::fs;
+use std::time::SystemTime;
 
 use blake3::Hash;
-use bstr::BString;
+use bstr::{BString, ByteSlice};
+use recut_cmdline::Call;
 use recut_cuda::{Step, Tool, device_slice, is_independent_of_lines};
 use recut_protocol::{Options, ScriptResult};
 use recut_settings::Mode;
@@ -12,6 +14,7 @@ use recut_store::{Kind, codec};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
+use crate::files::join;
 use crate::os;
 use crate::remote::{Chain, Freight, Upload};
 
@@ -52,6 +55,7 @@ struct StoredStep {
 
 pub struct StoredSteps<'a> {
     pub cache: &'a Cache,
+    pub call: &'a Call,
     pub remotes: Chain,
     pub trusts_remotes: bool,
     pub options: Options,
@@ -80,16 +84,34 @@ impl StoredSteps<'_> {
             .iter()
             .map(|word| step.generalise(word))
             .collect();
-        codec::digest(&(self.tools, step.tool as u8, words))
+        let folders =
+            (step.records_folder()).then_some([&self.call.folder, &self.call.logical_folder]);
+        codec::digest(&(self.tools, step.tool as u8, words, folders))
+    }
+
+    /// `ptxas` puts the size and mtime of each file that its input names into the line table.
+    fn stamps_of_sources(&self, ptx: &[u8]) -> Option<Vec<Option<(u64, SystemTime)>>> {
+        let stamp = |line: &[u8]| {
+            let name = line.split_once_str("\"")?.1.rsplit_once_str("\"")?.0;
+            (!name.contains(&b'\\')).then_some(())?;
+            let found = fs::metadata(os::path(&join(&self.call.folder, name))).ok();
+            Some(found.and_then(|it| Some((it.len(), it.modified().ok()?))))
+        };
+        let names_file = |line: &&[u8]| line.trim_ascii_start().starts_with(b".file");
+        ptx.lines().filter(names_file).map(stamp).collect()
     }
 
     /// `None` for a step that is always run.
     pub fn key(&self, step: &Step) -> Option<Hash> {
         matches!(step.tool, Tool::Splitter | Tool::Device | Tool::Assembler).then_some(())?;
-        let digests = step
-            .inputs
-            .iter()
-            .map(|path| Some(blake3::hash(&read(path)?)));
+        let digests = step.inputs.iter().map(|path| {
+            let text = read(path)?;
+            let stamps = match step.tool {
+                Tool::Assembler => self.stamps_of_sources(&text)?,
+                _ => Vec::new(),
+            };
+            Some((blake3::hash(&text), stamps))
+        });
         Some(codec::digest(&(
             self.command_key(step),
             digests.collect::<Option<Vec<_>>>()?,

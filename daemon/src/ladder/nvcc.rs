@@ -87,6 +87,7 @@ impl Request<'_> {
             remotes: self.remote.chain.clone(),
             trusts_remotes: self.daemon.remotes.trusts(&subject.unit.key),
             cache: subject.cache,
+            call: self.call,
             options: self.options,
             tools: nvcc.tools,
             presentation: subject.unit.presentation,

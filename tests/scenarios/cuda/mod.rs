@@ -133,6 +133,28 @@ fn host_code_that_launches_another_kernel_changes_the_device_code() {
 }
 
 #[test]
+fn line_info_has_this_folder_and_the_size_of_this_source() {
+    let mut sandbox = project();
+    sandbox.shell("mkdir one two");
+    let nvcc = tool("nvcc").display().to_string();
+    let line = format!("{nvcc} -arch=sm_80 -lineinfo -I../include -c ../unit.cu");
+    for folder in ["one", "two"] {
+        sandbox.enter(folder);
+        assert_eq!(compile(&sandbox, &line).0, Rung::Compiled);
+    }
+    sandbox.shell("echo '// The PTX stays.' >>../unit.cu");
+    assert_eq!(compile(&sandbox, &line).0, Rung::Compiled);
+}
+
+#[test]
+fn a_depfile_of_the_host_compiler_is_left_to_nvcc() {
+    let sandbox = project();
+    let line = nvcc("-arch=sm_80 -Xcompiler -MMD -c");
+    process::succeed(sandbox.recut().args(line.split(' ')));
+    sandbox.shell("grep '^unit.o:' unit.d");
+}
+
+#[test]
 fn warnings_and_errors_are_nvccs() {
     let sandbox = project();
     let line = nvcc("-arch=sm_70 -Xcompiler=-Wall -c");
