@@ -2,6 +2,8 @@
 //!
 //! They only lead to a result. A checkout that finds one copies the state into its own manifest.
 
+mod compressed;
+
 use std::borrow::Cow;
 use std::io;
 
@@ -14,7 +16,7 @@ use recut_store::Kind;
 use rustc_hash::FxHashSet;
 
 use crate::cache::Cache;
-use crate::files::{Expectation, Input, View, Vouch, join};
+use crate::files::{Expectation, Input, Seen, View, Vouch, join};
 use crate::inputs::{self, Recorded};
 use crate::manifest::{Entry, Manifest};
 
@@ -41,7 +43,13 @@ pub fn unmarked(path: &[u8]) -> &[u8] {
 }
 
 /// Makes the inputs of a [`marked`] call those of `call`, and adds their portable form.
-pub fn unmark(recorded: &mut Recorded, call: &Call, portable: Option<&Portable>, text: &[u8]) {
+pub fn unmark(
+    recorded: &mut Recorded,
+    view: &View,
+    call: &Call,
+    portable: Option<&Portable>,
+    text: &[u8],
+) {
     let to_portable = |input: &Input| {
         let Some(path) = input.path.strip_prefix(MARK) else {
             return input.clone();
@@ -54,12 +62,15 @@ pub fn unmark(recorded: &mut Recorded, call: &Call, portable: Option<&Portable>,
     };
     let general: Vec<_> = recorded.inputs.iter().map(to_portable).collect();
     recorded.inputs = in_folder(&general, &call.folder);
-    let names_mapped_file = |portable: &Portable| {
-        let is_mapped = |name: &BString| !name.ends_with(b"//") && is_mapped(portable, name);
-        !portable.mapped.is_empty() && inputs::named_files(text).iter().any(is_mapped)
+    // No input shows a name that only `#line` gives, and another checkout's map may apply to it.
+    let may_map_line_name = |portable: &Portable| {
+        let is_absolute = |name: &BString| {
+            name.starts_with(b"/") && !name.ends_with(b"//") && *name != call.invocation.source
+        };
+        !portable.mapped.is_empty() && inputs::unentered_files(text).iter().any(is_absolute)
     };
     recorded.portable_inputs = portable
-        .filter(|it| is_self_contained(it, &general, &call.folder) && !names_mapped_file(it))
+        .filter(|it| is_self_contained(it, view, &general, &call.folder) && !may_map_line_name(it))
         .map(|_| general);
 }
 
@@ -121,6 +132,7 @@ fn in_folder<'a>(general: impl IntoIterator<Item = &'a Input>, folder: &[u8]) ->
 /// Whether nothing about these inputs depends on where `folder` is.
 fn is_self_contained<'a>(
     portable: &Portable,
+    view: &View,
     general: impl IntoIterator<Item = &'a Input>,
     folder: &[u8],
 ) -> bool {
@@ -129,13 +141,27 @@ fn is_self_contained<'a>(
         .partition(|it| relative_name(it).is_some());
     // Compilers notice when two names are one file, as they would not be elsewhere.
     let outside: FxHashSet<_> = absolute.iter().filter_map(|it| real_path(it)).collect();
-    let is_settled = |input: &&Input| {
-        let spelled_length = relative_name(input).map_or(0, <[u8]>::len);
-        real_path(&resolved(input, folder)).is_none_or(|real| {
-            !(outside.contains(real) || portable.may_respell_headers && real.len() < spelled_length)
-        })
+    let local: Vec<_> = relative.iter().map(|it| resolved(it, folder)).collect();
+    let has_shorter_name = |(general, local): (&&Input, &Cow<Input>)| {
+        let spelled_length = relative_name(general).map_or(0, <[u8]>::len);
+        real_path(local).is_some_and(|real| real.len() < spelled_length)
     };
-    relative.iter().all(is_settled)
+    // What lies beside such a file is a system header too.
+    let may_have_pragma = |input: &Cow<Input>| match view.look(&input.path).seen {
+        Seen::File(file) => view
+            .read(&file)
+            .is_none_or(|text| text.contains_str("system_header")),
+        _ => true,
+    };
+    let may_be_respelled = portable.respells_system_headers
+        && relative.iter().zip(&local).any(has_shorter_name)
+        && (portable.has_relative_system_folder
+            || local.iter().filter(|it| it.is_read()).any(may_have_pragma));
+    !may_be_respelled
+        && !local
+            .iter()
+            .filter_map(|it| real_path(it))
+            .any(|real| outside.contains(real))
         && !absolute
             .iter()
             .any(|it| it.is_read() && is_mapped(portable, &it.path))
@@ -155,7 +181,9 @@ pub fn are_anonymous(outputs: &Outputs, call: &Call, portable: &Portable) -> boo
         text.contains_str(&call.folder)
             || call.logical_folder != call.folder && text.contains_str(&call.logical_folder)
     };
-    outputs.others.is_empty() && !texts.any(names_folder)
+    outputs.others.is_empty()
+        && !texts.any(names_folder)
+        && !object.is_some_and(|object| compressed::may_hold(object, names_folder))
 }
 
 pub fn publish(
@@ -205,7 +233,7 @@ pub fn find_in(
         let general = || manifest.inputs_of(state);
         // Relative paths sort first, and are the likeliest to differ.
         let is_there = general().all(|input| view.finds(&resolved(input, folder)));
-        let is_usable = || portable.is_none_or(|it| is_self_contained(it, general(), folder));
+        let is_usable = || portable.is_none_or(|it| is_self_contained(it, view, general(), folder));
         (is_there && is_usable()).then_some(())?;
         let inputs = in_folder(general(), folder);
         let vouch = view.vouch_for(&inputs).ok()?;

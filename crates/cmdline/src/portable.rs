@@ -26,8 +26,10 @@ pub struct Portable {
     pub mapped: Vec<BString>,
     /// The user accepts another checkout's folder in debug info.
     pub tolerates_folder: bool,
-    /// GCC spells a system header by its real path if that is shorter.
-    pub may_respell_headers: bool,
+    /// It spells a system header by its real path if that is shorter, as GCC does.
+    pub respells_system_headers: bool,
+    /// Flags or variables name a system folder by a relative path.
+    pub has_relative_system_folder: bool,
 }
 
 /// The `OLD=NEW` of a prefix map, which the assembler takes in a word of its own.
@@ -74,19 +76,26 @@ impl Call {
         {
             return None;
         }
-        let (mut mapped, mut hides_folder) = (Vec::new(), false);
+        let (mut mapped, mut hides_folder) = (Vec::<BString>::new(), false);
+        let mut replacements = Vec::new();
         for flag in flags() {
             let Some(map) = prefix_map(&flag.word, b"") else {
                 continue;
             };
             // The families split at different `=`, and an empty prefix is that of relative paths too.
-            let [old @ [_, ..], _] = map.split_str("=").collect::<Vec<_>>()[..] else {
+            let [old @ [_, ..], new] = map.split_str("=").collect::<Vec<_>>()[..] else {
                 return None;
             };
+            replacements.extend((new != old).then_some(new));
             if self.logical_folder.starts_with(old) {
                 mapped.push(old.into());
                 hides_folder |= listed(&["-fdebug-*", "-ffile-*"], &flag.word);
             }
+        }
+        // The assembler maps the compiler's names again.
+        let is_mapped = |new: &&[u8]| mapped.iter().any(|old| new.starts_with(old));
+        if replacements.iter().any(is_mapped) {
+            return None;
         }
         let is_assembler_debug = |flag: &Flag| {
             flag.role == Role::NoSlices && listed(&["-Wa,*", "-Xassembler"], &flag.word)
@@ -110,10 +119,10 @@ impl Call {
             flag.word = without_folder(&flag.word, b"", &self.logical_folder);
         }
         let is_relative_system_folder = |flag: &Flag| {
-            listed(&["-is*", "-id*", "-iw*", "--sysroot*"], &flag.word)
+            listed(&["-is*", "-id*", "-ip*", "-iw*", "--sysroot*"], &flag.word)
                 && !flag.value().starts_with(b"/")
         };
-        let has_system_folder = flags().any(is_relative_system_folder)
+        let has_relative_system_folder = flags().any(is_relative_system_folder)
             || self
                 .environment
                 .include_folders()
@@ -123,7 +132,8 @@ impl Call {
             slice_key: general.slice_key(toolchain),
             mapped,
             tolerates_folder: records_folder,
-            may_respell_headers: probe.family == Family::Gcc && has_system_folder,
+            respells_system_headers: probe.family == Family::Gcc,
+            has_relative_system_folder,
         })
     }
 }

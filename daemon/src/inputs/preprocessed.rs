@@ -62,8 +62,12 @@ pub fn marked_files(text: &[u8]) -> MarkedFiles {
     files
 }
 
-pub fn named_files(text: &[u8]) -> Vec<BString> {
-    marked_files(text).named
+/// The source, and the files that only `#line` names.
+pub fn unentered_files(text: &[u8]) -> Vec<BString> {
+    let MarkedFiles { entered, mut named } = marked_files(text);
+    let entered: FxHashSet<_> = entered.into_iter().collect();
+    named.retain(|name| !entered.contains(name));
+    named
 }
 
 /// The text after each `#define `.

@@ -275,6 +275,7 @@ impl<'a> Request<'a> {
         let mut recorded = inputs::record(view, &self.daemon.facts, &run)?;
         portable::unmark(
             &mut recorded,
+            view,
             self.call,
             subject.portable().as_ref(),
             &printed.text,
