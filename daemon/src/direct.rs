@@ -9,7 +9,7 @@ use blake3::Hash;
 use bstr::BString;
 use parking_lot::Mutex;
 use recut_cmdline::depfile::{Depfile, Target};
-use recut_cmdline::{Call, Family};
+use recut_cmdline::{Call, Family, Language};
 use recut_protocol::{Outputs, SideOutput};
 use recut_settings::Mode;
 use rustc_hash::FxHashMap;
@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use crate::cache::Cache;
 use crate::files::{Input, View, Vouch};
 use crate::inputs::{Origin, Reading};
-use crate::manifest::{Entry, MANIFESTS, Manifest, audience};
+use crate::manifest::{Entry, MANIFESTS, Manifest, audience, audience_on};
 use crate::toolchain::Toolchain;
 use results::{Core, Extra};
 pub use results::{RESULT_FREIGHT, StoredResult};
@@ -32,17 +32,27 @@ pub struct Unit {
     pub prefix: Option<Hash>,
     family: Family,
     depfile_targets: Vec<Target>,
+    /// `None` if the compiler's may be another.
+    pub day: Option<String>,
+    /// A listing whose name is not in the key. Results hold it under an empty one.
+    listing: Option<BString>,
 }
 
 impl Unit {
     pub fn new(call: &Call, toolchain: &Toolchain, prefix: Option<Hash>) -> Self {
         let probe = &toolchain.probe;
+        // A wrapper may choose another zone, and a preloaded library another clock.
+        let shares_clock = !toolchain.is_volatile
+            && call.environment.get("LD_PRELOAD").is_none()
+            && probe.language != Language::Cuda;
         Self {
             key: call.unit_key(&toolchain.digest, probe),
             presentation: call.presentation_key(probe),
             prefix,
             family: probe.family,
             depfile_targets: call.invocation.depfile_targets(probe.family),
+            day: shares_clock.then(|| call.day.clone()),
+            listing: call.movable_listing(probe).map(Into::into),
         }
     }
 
@@ -51,7 +61,12 @@ impl Unit {
             let audiences = [None, Some(self.presentation)].map(|shown| audience(shown, prefix));
             audiences.contains(&entry.presentation)
         };
-        entry.mode.satisfies(mode) && (is_for(None) || is_for(self.prefix))
+        let is_for_day = |day: &String| {
+            let audiences = [None, Some(self.presentation)].map(|shown| audience_on(day, shown));
+            audiences.contains(&entry.presentation)
+        };
+        entry.mode.satisfies(mode)
+            && (is_for(None) || is_for(self.prefix) || self.day.as_ref().is_some_and(is_for_day))
     }
 
     pub fn wrap_depfile(&self, text: BString) -> Depfile {
@@ -81,6 +96,8 @@ pub struct Made {
     pub precompiled: Option<(Hash, Origin)>,
     /// It rests on a compile through the unit's prefix.
     pub is_prefixed: bool,
+    /// The only day on which it holds.
+    pub day: Option<String>,
 }
 
 impl From<Outputs> for Made {
@@ -90,6 +107,7 @@ impl From<Outputs> for Made {
             readings: Vec::new(),
             precompiled: None,
             is_prefixed: false,
+            day: None,
         }
     }
 }
@@ -155,7 +173,12 @@ impl DirectRung {
             stdout,
             stderr,
         };
-        let file = |SideOutput { path, contents }| Extra::File { path, contents };
+        let file = |SideOutput { mut path, contents }| {
+            if unit.listing.as_ref() == Some(&path) {
+                path.clear();
+            }
+            Extra::File { path, contents }
+        };
         let mut extras: Vec<_> = others.into_iter().map(file).collect();
         extras.extend(made.readings.into_iter().map(Extra::Reads));
         if let Some((digest, origin)) = made.precompiled {
@@ -166,7 +189,10 @@ impl DirectRung {
         let entry = Entry {
             result,
             mode,
-            presentation: audience(presentation, unit.prefix.filter(|_| made.is_prefixed)),
+            presentation: match &made.day {
+                Some(day) => audience_on(day, presentation),
+                None => audience(presentation, unit.prefix.filter(|_| made.is_prefixed)),
+            },
         };
         add_state(cache, unit, inputs, entry)?;
         self.remember(
@@ -292,6 +318,10 @@ fn hit_from(
     let (mut others, mut made) = (Vec::new(), None);
     for extra in extras {
         match extra {
+            Extra::File { path, contents } if path.is_empty() => {
+                let path = unit.listing.clone()?;
+                others.push(SideOutput { path, contents });
+            }
             Extra::File { path, contents } => others.push(SideOutput { path, contents }),
             Extra::Reads(reading) if reading.holds(cache, view) => {}
             Extra::Makes { digest, origin } if origin.has_same_mtimes() => {

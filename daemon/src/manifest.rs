@@ -32,6 +32,11 @@ pub fn audience(presentation: Option<Hash>, prefix: Option<Hash>) -> Option<Hash
     }
 }
 
+/// The audience of a result that expands `__DATE__`. None such comes through a prefix.
+pub fn audience_on(day: &str, presentation: Option<Hash>) -> Option<Hash> {
+    Some(codec::digest(&("day", day, presentation)))
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Manifest {
     /// Shared by the states, which mostly agree.

@@ -13,6 +13,7 @@ mod gate;
 mod googletest;
 mod hangs;
 mod launcher;
+mod midnight;
 mod outputs;
 mod project;
 mod remote;

@@ -1,5 +1,6 @@
 //! Describing the user's command for the daemon.
 
+use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
 use bstr::BString;
@@ -41,7 +42,15 @@ pub fn describe(compiler: &Compiler, settings: Option<&Settings>) -> Result<Call
         logical_folder: os::bytes(logical_folder.as_deref().unwrap_or(folder.as_os_str())).into(),
         folder: os::bytes(&folder).into(),
         terminal: os::terminal(),
+        day: day(),
     })
+}
+
+/// The local date, and the day in UTC for a compiler whose C library does not find the zone.
+pub fn day() -> String {
+    const SECONDS_IN_DAY: u64 = 24 * 60 * 60;
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    format!("{} {}", os::local_time(now, c"%F%z"), now / SECONDS_IN_DAY)
 }
 
 pub fn may_hold_secret(call: &Call) -> bool {

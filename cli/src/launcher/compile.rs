@@ -93,6 +93,7 @@ pub fn compile(
             started,
             duration,
             peak_memory: os::peak_memory_of_children(),
+            is_same_day: call::day() == call.day,
             ending,
             preprocessed,
             trials,

@@ -1,12 +1,15 @@
 //! The digests that say when two calls are the same.
 
+use std::borrow::Cow;
+
 use blake3::{Hash, Hasher};
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use crate::environment::Effect;
-use crate::invocation::extension;
-use crate::{Environment, Flag, Invocation, Probe, Role};
+use crate::invocation::{extension, file_name};
+use crate::side_files::unname_listing;
+use crate::{Environment, Family, Flag, Invocation, Probe, Role};
 
 /// The terminal on standard error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +35,8 @@ pub struct Call {
     /// The working folder as compilers write it into debug info: `PWD`, if that is true.
     pub logical_folder: BString,
     pub terminal: Option<Terminal>,
+    /// Equal for calls in which `__DATE__` is the same.
+    pub day: String,
 }
 
 impl Call {
@@ -111,6 +116,35 @@ impl Call {
     /// Equal for calls that give the same object from the same input files, whatever they name
     /// their outputs unless that shows.
     pub fn unit_key(&self, toolchain: &Hash, probe: &Probe) -> Hash {
+        let mut call = Cow::Borrowed(self);
+        // Clang may warn that it is unused.
+        let ignores_c = probe.family == Family::Gcc && !probe.is_configured();
+        if ignores_c && self.invocation.has("-fsyntax-only") {
+            call.to_mut().invocation.flags.retain(|it| it.word != "-c");
+        }
+        let mut listings = &probe.listings[..];
+        if self.movable_listing(probe).is_some() {
+            let flags = &mut call.to_mut().invocation.flags;
+            flags
+                .iter_mut()
+                .for_each(|it| unname_listing(it, &listings[0]));
+            listings = &[];
+        }
+        call.literal_unit_key(toolchain, probe, listings)
+    }
+
+    /// The file of a listing, if nothing else depends on its name.
+    pub fn movable_listing<'a>(&self, probe: &'a Probe) -> Option<&'a [u8]> {
+        let option = probe.listings.first().filter(|_| probe.has_lone_listing)?;
+        let (_, path) = option.split_once_str("=")?;
+        let invocation = &self.invocation;
+        let depfile = invocation.depfile.iter().map(|it| &it.path);
+        let mut others = depfile.chain([&invocation.source, &invocation.output]);
+        let may_clash = others.any(|other| file_name(other) == file_name(path));
+        (!may_clash && !self.names_output(probe)).then_some(path)
+    }
+
+    fn literal_unit_key(&self, toolchain: &Hash, probe: &Probe, listings: &[BString]) -> Hash {
         let invocation = &self.invocation;
         let flags = invocation
             .flags
@@ -133,6 +167,9 @@ impl Call {
                     .filter(|_| records_command)
                     .chain(self.names_output(probe).then_some(&invocation.output)),
             );
+        if !listings.is_empty() {
+            key.list(listings);
+        }
         // CodeView holds the backend's command, with the flags for colour and the depfile.
         if probe.backend_flags.iter().any(|it| it.word == "-gcodeview") {
             key.list([self.presentation_key(probe).as_bytes()]);
@@ -209,6 +246,7 @@ pub(crate) mod tests {
             folder: "/src".into(),
             logical_folder: "/src".into(),
             terminal: None,
+            day: String::new(),
         }
     }
 

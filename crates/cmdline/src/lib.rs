@@ -35,7 +35,7 @@ pub use invocation::{DepfileRequest, Invocation, Language, NOWHERE};
 pub use keys::{Call, Terminal};
 pub use msvc::POSIX_QUOTING;
 pub use portable::Portable;
-pub use preprocess::{PreprocessPlan, SearchPath, TIME_MARKER};
+pub use preprocess::{DATE_MARKER, PreprocessPlan, SearchPath, TIME_MARKER};
 pub use probe::{Family, Probe};
 pub use response::{expand_response_files, render_response_file};
 pub use side_files::{Precompiled, SideFiles};

@@ -8,6 +8,8 @@ use crate::{Call, Family, Flag, Invocation, POSIX_QUOTING, Probe, Role};
 
 /// What the time macros expand to in that run, so that a real use can be told from a mention.
 pub const TIME_MARKER: &str = "recut:time-macro:5c1f";
+/// The same for `__DATE__`, which stays the same long enough to be an input.
+pub const DATE_MARKER: &str = "recut:date-macro:5c1f";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PreprocessPlan {
@@ -101,7 +103,10 @@ impl PreprocessPlan {
             .into_iter()
             .take(if self.date_is_fixed { 1 } else { names.len() })
             .filter(move |name| !set_by_user(name))
-            .map(|name| format!("-D{name}=\"{TIME_MARKER}\"").into())
+            .map(|name| match name {
+                "__DATE__" => format!("-D{name}=\"{DATE_MARKER}\"").into(),
+                _ => format!("-D{name}=\"{TIME_MARKER}\"").into(),
+            })
     }
 }
 

@@ -44,6 +44,8 @@ pub struct Probe {
     pub(crate) side_extensions: Vec<&'static str>,
     /// The assembler's options that ask for one.
     pub(crate) listings: Vec<BString>,
+    /// There is one, which no other output mentions. The digests leave out its file's name.
+    pub(crate) has_lone_listing: bool,
     pub(crate) colour_flags: Vec<BString>,
     notes: Vec<BString>,
 }
@@ -126,7 +128,17 @@ impl Probe {
         if names_output && !side_files::follow_object(&all_flags, &stem) {
             return Err(Bypass::SideOutput);
         }
-        let without_stem = |word: &BString| match names_output {
+        // LTO keeps the assembler's options in the object.
+        let is_lto = backend_flags.iter().any(|it| it.word.starts_with(b"-flto"));
+        let is_value = |pair: &[BString]| {
+            listed(&["--defsym", "-I", "--debug-prefix-map"], &pair[0])
+                && listings.contains(&pair[1])
+        };
+        let has_lone_listing = listings.len() == 1
+            && !is_lto
+            && !commands.iter().flat_map(|it| it.windows(2)).any(is_value);
+        let without_names = |word: &BString| match names_output {
+            false if has_lone_listing && *word == listings[0] => side_files::unnamed(word).to_vec(),
             true => word.replace(&stem, ""),
             false => word.to_vec(),
         };
@@ -146,7 +158,7 @@ impl Probe {
             let general = flags
                 .iter()
                 .filter(|flag| !is_particular(flag, call, &outputs));
-            let words: Vec<_> = general.flat_map(Flag::words).map(without_stem).collect();
+            let words: Vec<_> = general.flat_map(Flag::words).map(without_names).collect();
             digest.list([&command[0]]).list(&words);
             portable_digest
                 .list([&command[0]])
@@ -164,6 +176,7 @@ impl Probe {
             programs: commands.iter().map(|command| command[0].clone()).collect(),
             slice_traits,
             listings,
+            has_lone_listing,
             // Clang names a CUDA unit by a hash of its arguments.
             records_command: with(Role::RecordsCommand).next().is_some()
                 || language == Language::Cuda,

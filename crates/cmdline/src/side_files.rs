@@ -69,6 +69,8 @@ pub struct SideFiles {
     pub is_incomparable: bool,
     /// The assembler prints a listing, which quotes sources and names a temporary file.
     pub has_listing: bool,
+    /// If the assembler cannot write this file, it only warns.
+    pub listing: Option<BString>,
 }
 
 impl SideFiles {
@@ -131,7 +133,9 @@ impl SideFiles {
             .listings
             .iter()
             .filter_map(|it| it.split_once_str("="));
-        self.outputs.extend(named.map(|(_, path)| path.into()));
+        let paths: Vec<BString> = named.map(|(_, path)| path.into()).collect();
+        self.listing = paths.last().cloned();
+        self.outputs.extend(paths);
         Ok(())
     }
 
@@ -213,6 +217,24 @@ pub(crate) fn is_listing(option: &[u8]) -> bool {
     let name = option.split_str("=").next().unwrap_or_default();
     let parts = name.strip_prefix(b"-a");
     parts.is_some_and(|parts| parts.iter().all(|part| b"cdhlmns".contains(part)))
+}
+
+/// An option that asks for a listing, up to the name of its file.
+pub(crate) fn unnamed(listing: &[u8]) -> &[u8] {
+    listing
+        .find_byte(b'=')
+        .map_or(listing, |at| &listing[..=at])
+}
+
+/// Takes the file's name out of a driver's flag that passes `listing` on.
+pub(crate) fn unname_listing(flag: &mut Flag, listing: &[u8]) {
+    if flag.word.starts_with(b"-Wa,") {
+        let options = flag.word.split_str(",");
+        let options = options.map(|it| if it == listing { unnamed(it) } else { it });
+        flag.word = bstr::join(",", options).into();
+    } else if flag.word == "-Xassembler" && flag.value() == listing {
+        flag.next_word = Some(unnamed(listing).into());
+    }
 }
 
 /// Whether the object's name says where the counts of a profile are.

@@ -108,6 +108,8 @@ pub struct Tried {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Compiled {
+    /// No midnight has passed since the call was described.
+    pub is_same_day: bool,
     /// As in [`Preprocessed`].
     pub started: SystemTime,
     pub duration: Duration,

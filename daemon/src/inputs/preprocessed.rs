@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 use memchr::memmem;
-use recut_cmdline::{Bypass, Family, Language, Probe, TIME_MARKER};
+use recut_cmdline::{Bypass, DATE_MARKER, Family, Language, Probe, TIME_MARKER};
 use rustc_hash::FxHashSet;
 
 use super::directives::{is_word_byte, split_word};
@@ -82,11 +82,22 @@ fn lines_starting_with<'a>(text: &'a [u8], start: &'static str) -> impl Iterator
 
 /// Fails if the files that the preprocessor read are not all that a compile of `text` depends on.
 pub fn check_text(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
+    match expands_date(text) {
+        true => Err(Bypass::TimeMacro),
+        false => check_apart_from_date(text, probe),
+    }
+}
+
+pub fn expands_date(text: &[u8]) -> bool {
+    outside_definitions(text, DATE_MARKER).next().is_some()
+}
+
+pub fn check_apart_from_date(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
     check_self_contained(text, probe.language)?;
     check_same_as_compiled(text, probe)
 }
 
-/// Fails if the result depends on the clock, or on files that only the assembler reads.
+/// Fails if the result depends on the time of day, or on files that only the assembler reads.
 pub fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypass> {
     // A pragma's operands may be expanded only when it is obeyed.
     let prints_time = lines_starting_with(text, "\n#pragma ").any(|line| {

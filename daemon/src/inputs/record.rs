@@ -36,6 +36,8 @@ pub struct Run<'a> {
     pub started: SystemTime,
     /// Diagnostics quote files that only `#line` names, which makes those inputs too.
     pub has_diagnostics: bool,
+    /// The result can be kept to the day on which it was made.
+    pub may_expand_date: bool,
 }
 
 /// A file that the preprocessor read. [`View::read`] gives its bytes.
@@ -63,6 +65,8 @@ pub struct Recorded {
     /// As another checkout would have them, if any could.
     pub portable_inputs: Option<Vec<Input>>,
     pub lineage: Lineage,
+    /// `__DATE__` was expanded, so the day is an input too.
+    pub is_dated: bool,
 }
 
 impl Recorded {
@@ -100,6 +104,12 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         }
     }
     let lineage = recorder.record_lineage(&entered)?;
+    let is_dated = preprocessed::expands_date(run.text);
+    // A precompiled file would carry the date to other days.
+    let is_all_text = lineage.origin.is_none() && lineage.readings.is_empty();
+    if is_dated && !(run.may_expand_date && is_all_text) {
+        return Err(Bypass::TimeMacro);
+    }
     let (inputs, vouch) = recorder.confirm()?;
     Ok(Recorded {
         entered,
@@ -107,6 +117,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         vouch,
         portable_inputs: None,
         lineage,
+        is_dated,
     })
 }
 
@@ -186,7 +197,7 @@ impl<'a> Recorder<'a> {
             // A wrapper's flag has taken the line markers away, or overruled `-E`.
             return Err(Bypass::PreprocessorFailed);
         }
-        preprocessed::check_text(run.text, &run.toolchain.probe)?;
+        preprocessed::check_apart_from_date(run.text, &run.toolchain.probe)?;
         let marked = preprocessed::marked_files(run.text);
         let names = std::iter::once(&run.call.invocation.source).chain(&marked.entered);
         let entered = names

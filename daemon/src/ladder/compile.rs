@@ -149,6 +149,7 @@ impl<'a> Request<'a> {
             let contents = None;
             outputs.others.push(SideOutput { path, contents });
         }
+        self.has_compiled_on_its_day = compiled.is_same_day && !self.is_prefixed;
         self.note_cost(&compiled);
         drop(admission);
         Ok(*compiled)
@@ -271,6 +272,7 @@ impl<'a> Request<'a> {
             search_path: &printed.run.search_path,
             started: printed.run.started,
             has_diagnostics,
+            may_expand_date: self.has_compiled_on_its_day && subject.unit.day.is_some(),
         };
         let mut recorded = inputs::record(view, &self.daemon.facts, &run)?;
         portable::unmark(
@@ -283,7 +285,11 @@ impl<'a> Request<'a> {
         Ok(recorded)
     }
 
-    fn made(&self, outputs: &Outputs, lineage: Lineage) -> Result<Made, Bypass> {
+    fn made(&self, outputs: &Outputs, lineage: Lineage, is_dated: bool) -> Result<Made, Bypass> {
+        let is_written = |path: &BString| outputs.others.iter().any(|other| other.path == *path);
+        if !self.side_files.listing.iter().all(is_written) {
+            return Err(Bypass::OutputUnreadable);
+        }
         let digest = || {
             let (_, path) = self.side_files.makes.as_ref()?;
             let bytes = match outputs.others.iter().find(|other| other.path == *path) {
@@ -301,6 +307,7 @@ impl<'a> Request<'a> {
             readings: lineage.readings,
             precompiled,
             is_prefixed: self.is_prefixed,
+            day: is_dated.then(|| self.call.day.clone()),
         })
     }
 
@@ -323,9 +330,10 @@ impl<'a> Request<'a> {
             vouch,
             portable_inputs,
             lineage,
+            is_dated,
         } = recorded;
         let is_all_text = lineage.readings.is_empty();
-        let made = self.made(outputs, lineage)?;
+        let made = self.made(outputs, lineage, is_dated)?;
         let direct = &self.daemon.direct;
         let stored = direct.store(subject.cache, subject.unit, &inputs, vouch, made, mode);
         let entry = stored.map_err(|error| {
@@ -333,6 +341,10 @@ impl<'a> Request<'a> {
             Bypass::StoreFailed
         })?;
         self.is_stored.set(true);
+        if is_dated {
+            // Its text hides the date, so it is no baseline. Tomorrow it is of no use to anyone.
+            return Ok(());
+        }
         let is_portable = is_all_text && self.offer(subject, portable_inputs, outputs, entry);
         if is_all_text && subject.toolchain.probe.slice_traits.off.is_none() {
             let text = Text {

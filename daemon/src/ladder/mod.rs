@@ -93,6 +93,7 @@ pub fn climb(
         obstacle: None,
         has_tried_includes: false,
         is_prefixed: false,
+        has_compiled_on_its_day: false,
     };
     let ended = match request.answer() {
         Ok(()) => Ok(()),
@@ -169,6 +170,8 @@ struct Request<'a> {
     has_tried_includes: bool,
     /// What it has to store rests on a compile through the `prefix_command`.
     is_prefixed: bool,
+    /// The user's command has run on this host, and ended before midnight.
+    has_compiled_on_its_day: bool,
 }
 
 impl Request<'_> {

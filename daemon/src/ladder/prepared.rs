@@ -71,6 +71,7 @@ impl Request<'_> {
         };
         let is_worthwhile = self.is_edited
             && !self.is_prefixed
+            && !recorded.is_dated
             && plain_time >= self.options.prepare_above
             && outputs.stdout.is_empty()
             && recorded.lineage.readings.is_empty()

@@ -29,6 +29,10 @@ impl Request<'_> {
                 self.because("it now has a precompiled header");
                 return self.compile_and_store(subject);
             }
+            Err(Bypass::TimeMacro) => {
+                self.because("it expands a macro of the date or time");
+                return self.compile_and_store(subject);
+            }
             Err(reason) => {
                 self.because("it could not be preprocessed");
                 let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;

@@ -29,6 +29,8 @@ pub struct Toolchain {
     /// For nvcc, that of its host compiler.
     pub probe: Probe,
     pub nvcc: Option<Nvcc>,
+    /// It depends on more than recut follows, as behind a wrapper.
+    pub is_volatile: bool,
     inputs: Vec<Input>,
     vouch: Vouch,
     /// Folders whose listings the driver reads.
@@ -86,13 +88,14 @@ impl Toolchains {
             listings: survey.listings,
             probe,
             nvcc: None,
+            is_volatile: survey.is_volatile,
         };
-        Ok(self.keep(call, toolchain, survey.is_volatile))
+        Ok(self.keep(call, toolchain))
     }
 
-    fn keep(&self, call: &Call, toolchain: Toolchain, is_volatile: bool) -> Arc<Toolchain> {
+    fn keep(&self, call: &Call, toolchain: Toolchain) -> Arc<Toolchain> {
         let toolchain = Arc::new(toolchain);
-        if !is_volatile {
+        if !toolchain.is_volatile {
             let mut known = self.known.lock();
             if known.len() >= MOST_TOOLCHAINS {
                 known.clear();

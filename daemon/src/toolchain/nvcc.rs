@@ -82,6 +82,7 @@ impl Toolchains {
             digest,
             portable_digest,
             probe,
+            is_volatile,
             vouch: view.vouch_for(&inputs).or(Err(Bypass::InputChanged))?,
             inputs,
             listings: host.listings.clone(),
@@ -90,6 +91,6 @@ impl Toolchains {
                 host,
             }),
         };
-        Ok(self.keep(call, toolchain, is_volatile))
+        Ok(self.keep(call, toolchain))
     }
 }
