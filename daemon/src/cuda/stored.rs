@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs;
-use std::time::SystemTime;
+use std::time::{Duration, UNIX_EPOCH};
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
@@ -90,12 +90,15 @@ impl StoredSteps<'_> {
     }
 
     /// `ptxas` puts the size and mtime of each file that its input names into the line table.
-    fn stamps_of_sources(&self, ptx: &[u8]) -> Option<Vec<Option<(u64, SystemTime)>>> {
+    fn stamps_of_sources(&self, ptx: &[u8]) -> Option<Vec<Option<(u64, Duration)>>> {
         let stamp = |line: &[u8]| {
             let name = line.split_once_str("\"")?.1.rsplit_once_str("\"")?.0;
             (!name.contains(&b'\\')).then_some(())?;
-            let found = fs::metadata(os::path(&join(&self.call.folder, name))).ok();
-            Some(found.and_then(|it| Some((it.len(), it.modified().ok()?))))
+            let Ok(found) = fs::metadata(os::path(&join(&self.call.folder, name))) else {
+                return Some(None);
+            };
+            let mtime = found.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+            Some(Some((found.len(), mtime)))
         };
         let names_file = |line: &&[u8]| line.trim_ascii_start().starts_with(b".file");
         ptx.lines().filter(names_file).map(stamp).collect()
