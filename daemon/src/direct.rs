@@ -3,7 +3,7 @@
 mod results;
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use blake3::Hash;
 use bstr::BString;
@@ -32,8 +32,10 @@ pub struct Unit {
     pub prefix: Option<Hash>,
     family: Family,
     depfile_targets: Vec<Target>,
-    /// `None` if the compiler's may be another.
-    pub day: Option<String>,
+    /// The compiler sees the launcher's date.
+    pub shares_clock: bool,
+    /// Otherwise this is empty until it has been asked.
+    pub day: OnceLock<String>,
     /// A listing whose name is not in the key. Results hold it under an empty one.
     listing: Option<BString>,
 }
@@ -51,7 +53,11 @@ impl Unit {
             prefix,
             family: probe.family,
             depfile_targets: call.invocation.depfile_targets(probe.family),
-            day: shares_clock.then(|| call.day.clone()),
+            shares_clock,
+            day: match shares_clock {
+                true => call.day.clone().into(),
+                false => OnceLock::new(),
+            },
             listing: call.movable_listing(probe).map(Into::into),
         }
     }
@@ -66,7 +72,7 @@ impl Unit {
             audiences.contains(&entry.presentation)
         };
         entry.mode.satisfies(mode)
-            && (is_for(None) || is_for(self.prefix) || self.day.as_ref().is_some_and(is_for_day))
+            && (is_for(None) || is_for(self.prefix) || self.day.get().is_some_and(is_for_day))
     }
 
     pub fn wrap_depfile(&self, text: BString) -> Depfile {
@@ -264,6 +270,13 @@ pub fn add_state(cache: &Cache, unit: &Unit, inputs: &[Input], entry: Entry) -> 
     // Two writers may race here. The loser's state costs one more compile some day.
     let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
     cache.put(MANIFESTS, &unit.key, &manifest.with_state(inputs, entry))
+}
+
+/// Whether a result for the present inputs is kept for other callers, such as those of one day.
+pub fn has_other_audience(cache: &Cache, view: &View, unit: &Unit) -> bool {
+    let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
+    let is_for_others = |entry: &Entry| !unit.accepts(entry, entry.mode);
+    manifest.current(view, is_for_others).next().is_some()
 }
 
 /// The inputs of the unit's last stored result.

@@ -10,6 +10,6 @@ mod record;
 
 pub use facts::FactsCache;
 pub use precompiled::{Lineage, Origin, Reading};
-pub use preprocessed::{check_text, unentered_files};
+pub use preprocessed::{check_text, expands_date, unentered_files};
 pub use prescan::prescan;
 pub use record::{Entered, Recorded, Run, record};

@@ -5,7 +5,7 @@ use recut_protocol::Outputs;
 use recut_settings::Mode;
 
 use super::Request;
-use crate::direct::{Hit, StoredResult};
+use crate::direct::{Hit, StoredResult, has_other_audience};
 use crate::files::{Input, View};
 use crate::manifest::Entry;
 use crate::portable;
@@ -21,7 +21,15 @@ impl Request<'_> {
         if self.options.recache || !self.options.direct && has_slices {
             return None;
         }
-        if let Some(hit) = direct.look_up(subject.cache, view, subject.unit, mode) {
+        let (cache, unit) = (subject.cache, subject.unit);
+        let look_up = || direct.look_up(cache, view, unit, mode);
+        let hit = look_up().or_else(|| {
+            let may_be_dated = !unit.shares_clock && has_other_audience(cache, view, unit);
+            let clock = may_be_dated.then(|| self.ask_clock(subject))??;
+            unit.day.set(clock.day).ok()?;
+            look_up()
+        });
+        if let Some(hit) = hit {
             self.because("its inputs are as they were at an earlier build");
             return Some(hit);
         }

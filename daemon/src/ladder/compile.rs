@@ -149,7 +149,7 @@ impl<'a> Request<'a> {
             let contents = None;
             outputs.others.push(SideOutput { path, contents });
         }
-        self.has_compiled_on_its_day = compiled.is_same_day && !self.is_prefixed;
+        self.has_same_day = compiled.is_same_day;
         self.note_cost(&compiled);
         drop(admission);
         Ok(*compiled)
@@ -229,6 +229,7 @@ impl<'a> Request<'a> {
                 Err(Bypass::EmptyOutput)
             }
             Ending::Succeeded(outputs) => printed.and_then(|printed| {
+                self.day = self.day_of_compile(subject, &printed.text);
                 let view = self.daemon.view(&self.options);
                 let recorded = self.record(&view, subject, &printed, !outputs.stderr.is_empty())?;
                 self.prepare(&view, subject, &printed, &recorded, &outputs, duration);
@@ -272,7 +273,7 @@ impl<'a> Request<'a> {
             search_path: &printed.run.search_path,
             started: printed.run.started,
             has_diagnostics,
-            may_expand_date: self.has_compiled_on_its_day && subject.unit.day.is_some(),
+            may_expand_date: self.day.is_some(),
         };
         let mut recorded = inputs::record(view, &self.daemon.facts, &run)?;
         portable::unmark(
@@ -285,7 +286,7 @@ impl<'a> Request<'a> {
         Ok(recorded)
     }
 
-    fn made(&self, outputs: &Outputs, lineage: Lineage, is_dated: bool) -> Result<Made, Bypass> {
+    fn made(&self, outputs: &Outputs, lineage: Lineage) -> Result<Made, Bypass> {
         let is_written = |path: &BString| outputs.others.iter().any(|other| other.path == *path);
         if !self.side_files.listing.iter().all(is_written) {
             return Err(Bypass::OutputUnreadable);
@@ -307,7 +308,7 @@ impl<'a> Request<'a> {
             readings: lineage.readings,
             precompiled,
             is_prefixed: self.is_prefixed,
-            day: is_dated.then(|| self.call.day.clone()),
+            day: self.day.clone(),
         })
     }
 
@@ -333,7 +334,7 @@ impl<'a> Request<'a> {
             is_dated,
         } = recorded;
         let is_all_text = lineage.readings.is_empty();
-        let made = self.made(outputs, lineage, is_dated)?;
+        let made = self.made(outputs, lineage)?;
         let direct = &self.daemon.direct;
         let stored = direct.store(subject.cache, subject.unit, &inputs, vouch, made, mode);
         let entry = stored.map_err(|error| {

@@ -2,6 +2,7 @@
 
 mod checkouts;
 mod compile;
+mod day;
 mod nvcc;
 mod passes;
 mod prefix;
@@ -93,7 +94,8 @@ pub fn climb(
         obstacle: None,
         has_tried_includes: false,
         is_prefixed: false,
-        has_compiled_on_its_day: false,
+        has_same_day: false,
+        day: None,
     };
     let ended = match request.answer() {
         Ok(()) => Ok(()),
@@ -170,8 +172,10 @@ struct Request<'a> {
     has_tried_includes: bool,
     /// What it has to store rests on a compile through the `prefix_command`.
     is_prefixed: bool,
-    /// The user's command has run on this host, and ended before midnight.
-    has_compiled_on_its_day: bool,
+    /// The user's command has ended before the launcher's midnight.
+    has_same_day: bool,
+    /// That of its compile, if that expanded `__DATE__`.
+    day: Option<String>,
 }
 
 impl Request<'_> {

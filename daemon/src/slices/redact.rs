@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 use memchr::memmem;
+use recut_cmdline::{DATE_MARKER, TIME_MARKER};
 
 /// Replaces the body of each command-line macro by its digest and the macros that it names. That
 /// is all that the slicer needs of it.
@@ -37,7 +38,9 @@ pub fn command_line_macros(text: &[u8]) -> Cow<'_, [u8]> {
 }
 
 fn stand_in(body: &[u8], text: &[u8]) -> Vec<u8> {
-    let mut stand_in = format!("0x{}", &blake3::hash(body).to_hex()[..32]).into_bytes();
+    // Older baselines have one marker for all three macros. No baseline expands any of them.
+    let hashed = body.replace(DATE_MARKER, TIME_MARKER);
+    let mut stand_in = format!("0x{}", &blake3::hash(&hashed).to_hex()[..32]).into_bytes();
     let is_macro = |word: &&[u8]| {
         let definition = [b"\n#define ", *word].concat();
         let ends_name = |at: usize| matches!(text.get(at + definition.len()), Some(b' ' | b'('));
