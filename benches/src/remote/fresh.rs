@@ -72,10 +72,12 @@ impl<'a> Race<'a> {
     }
 
     fn fill(&self, name: &str) -> Result<()> {
-        let (cache, folder) = (
+        let (mut cache, folder) = (
             self.fresh(name, &self.server.address())?,
             self.build_folder(name),
         );
+        let mode = self.options.fill_mode.clone();
+        cache.variables.push(("RECUT_MODE", mode));
         files::make_empty(&folder)?;
         let mut cmake = Command::new("cmake");
         cmake

@@ -32,6 +32,10 @@ pub struct Options {
     #[arg(long, value_name = "DIR", default_value = "/usr/src/googletest")]
     googletest: PathBuf,
 
+    /// The mode in which recut fills the server. Its slice hits are not uploaded.
+    #[arg(long, default_value = "code", value_parser = ["code", "exact"])]
+    fill_mode: String,
+
     /// Keep the filled server here, so that the next run need not fill it
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
