@@ -37,12 +37,13 @@ pub fn run(programs: &Programs, targets: &mut Targets) -> Result<()> {
     ] {
         let mut server = Server::start(product);
         let url = server.url();
+        // For comparison, and to have entries to damage.
+        let healthy = format!("{:+.2} s", project.build(&url)? - alone);
         let mut lost = || {
             let lost = project.build(&url)? - alone;
             worst = worst.max(lost);
             anyhow::Ok(format!("{lost:+.2} s"))
         };
-        let healthy = lost()?;
         server.damage(0);
         let damaged = lost()?;
         server.answer_with_errors(true);
