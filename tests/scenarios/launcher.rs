@@ -69,16 +69,19 @@ fn names_and_arguments_need_not_be_utf8() {
 fn a_device_as_output_stays_a_device() {
     let mut sandbox = project::new();
     // A mount point cannot be replaced, whatever goes wrong here.
-    sandbox.isolate("mount --bind /dev/null /dev/null");
-    project::warm(&sandbox);
+    sandbox.isolate("mount --bind /dev/null /dev/null; mount --bind /dev/zero /dev/zero");
     for toolchain in TOOLCHAINS {
-        for outputs in [
-            ["-o", "/dev/null", "-MF", "unit.d"],
-            ["-o", "unit.o", "-MF", "/dev/null"],
-        ] {
-            let call = [&[toolchain.cc, "-MD", "-c", "unit.c"], &outputs[..]].concat();
-            assert_eq!(sandbox.compile(&call), Rung::Bypassed);
-        }
+        let compile = |object, depfile| {
+            let outputs = ["-o", object, "-MF", depfile];
+            sandbox.compile(&[[toolchain.cc, "-MD", "-c", "unit.c"], outputs].concat())
+        };
+        assert_eq!(compile("unit.o", "unit.d"), Rung::Compiled);
+        assert_eq!(compile("/dev/null", "unit.d"), Rung::Direct);
+        assert_eq!(compile("unit.o", "/dev/zero"), Rung::Bypassed);
+        assert_eq!(compile("/dev/zero", "unit.d"), Rung::Bypassed);
+        // This asks for no depfile, so it is another command for the same text.
+        assert_eq!(compile("unit.o", "/dev/null"), Rung::Slice);
+        assert_eq!(compile("unit.o", "/dev/null"), Rung::Direct);
     }
 }
 
