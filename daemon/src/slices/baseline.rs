@@ -91,6 +91,15 @@ fn source_pack_key(pack: &[FileMark]) -> Hash {
     key_of_digests(pack.iter().map(|mark| mark.contents))
 }
 
+/// In how many files a baseline differs from `files`.
+fn distance_from(files: &[FileMark]) -> impl Fn(&Baseline) -> usize {
+    let current: FxHashSet<_> = files.iter().collect();
+    move |baseline| {
+        let shared = baseline.files.iter().filter(|mark| current.contains(mark));
+        (baseline.files.len() + files.len()).saturating_sub(2 * shared.count())
+    }
+}
+
 fn key_of_digests(digests: impl Iterator<Item = [u8; 16]>) -> Hash {
     blake3::hash(digests.collect::<Vec<_>>().as_flattened())
 }
@@ -137,7 +146,8 @@ impl History {
     /// Those that differ from `files` in the fewest come first.
     pub fn by_closeness(&self, files: &[FileMark]) -> Vec<&Baseline> {
         let mut all: Vec<_> = self.baselines.iter().collect();
-        all.sort_by_cached_key(|baseline| baseline.distance(files));
+        let distance = distance_from(files);
+        all.sort_by_cached_key(|baseline| distance(baseline));
         all
     }
 
@@ -150,10 +160,10 @@ impl History {
 
     /// The closest to `files`, if `known` has neither that one nor a closer one.
     pub fn rival_to(&self, known: &Self, files: &[FileMark]) -> Option<&Baseline> {
-        let rival = *self.by_closeness(files).first()?;
-        let is_beaten_by = |other: &Baseline| {
-            other.has_same_text(rival) || other.distance(files) < rival.distance(files)
-        };
+        let distance = distance_from(files);
+        let all = self.baselines.iter().map(|it| (it, distance(it)));
+        let (rival, least) = all.min_by_key(|it| it.1)?;
+        let is_beaten_by = |other: &Baseline| other.has_same_text(rival) || distance(other) < least;
         (!known.baselines.iter().any(is_beaten_by)).then_some(rival)
     }
 
@@ -220,12 +230,6 @@ impl Baseline {
             files: now.marks.clone(),
             text: packed,
         })
-    }
-
-    fn distance(&self, files: &[FileMark]) -> usize {
-        let current: FxHashSet<_> = files.iter().collect();
-        let shared = self.files.iter().filter(|mark| current.contains(mark));
-        (self.files.len() + files.len()).saturating_sub(2 * shared.count())
     }
 
     fn has_same_text(&self, other: &Self) -> bool {
