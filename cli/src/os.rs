@@ -284,6 +284,10 @@ impl SignalTrap {
         Some(CAUGHT.swap(0, SeqCst)).filter(|&signal| signal != 0)
     }
 
+    pub fn has_caught(&self) -> bool {
+        CAUGHT.load(SeqCst) != 0
+    }
+
     /// Has `signal` take effect when the trap is dropped.
     pub fn put_back(&self, signal: Signal) {
         CAUGHT.store(signal, SeqCst);

@@ -104,7 +104,7 @@ fn table(counters: &Counters, settings: &Settings, out: &mut Output) {
         row("hits from remote storage", &remote.hits);
         row("  misses", &remote.misses);
         row("  uploads", &remote.writes);
-        row("  errors", &(remote.read_errors + remote.write_errors));
+        row("  errors", &remote.errors());
         row("  timeouts", &remote.timeouts);
     }
     if stats.verify_mismatches > 0 {

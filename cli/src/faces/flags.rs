@@ -5,8 +5,9 @@ use std::ffi::{OsStr, OsString};
 use anyhow::bail;
 use clap::builder::OsStringValueParser;
 use clap::{Arg, ArgAction};
-use recut_settings::Support;
+use recut_settings::{Face, Support};
 
+use super::OWN_VERSION;
 use crate::os;
 
 pub struct Flag {
@@ -71,8 +72,12 @@ pub fn has(table: &[Flag], word: &OsStr) -> bool {
     })
 }
 
-pub fn parser(name: &'static str, table: &[Flag]) -> clap::Command {
+/// `compiling` is the usage of a call that names a compiler.
+pub fn parser(face: Face, release: &str, compiling: &str, table: &[Flag]) -> clap::Command {
+    let name = face.name();
     clap::Command::new(name)
+        .about(format!("recut {OWN_VERSION}, with the flags of {release}"))
+        .override_usage(format!("{name} OPTIONS...\n       {name} {compiling}"))
         .no_binary_name(true)
         .disable_help_flag(true)
         .infer_long_args(true)

@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 use clap::ValueHint;
 use recut_settings::Face;
 
+use super::search_path;
 use crate::commands::output::Output;
 use crate::os;
 
@@ -68,11 +69,6 @@ pub fn make(arguments: &Arguments, out: &mut Output) -> anyhow::Result<()> {
         ));
     }
     Ok(())
-}
-
-fn search_path() -> impl Iterator<Item = PathBuf> {
-    let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    folders.into_iter()
 }
 
 fn compilers(asked: Option<&[OsString]>) -> Vec<&OsStr> {

@@ -108,14 +108,9 @@ impl<'a> Compiler<'a> {
     /// A program that works for the compiler, so that a launcher in it knows to stand aside.
     pub fn helper(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
-        self.mark_as_entered(&mut command);
-        command
-    }
-
-    /// Has any launcher that the command leads to run its compiler plainly.
-    pub fn mark_as_entered(&self, command: &mut Command) {
         let entered = format!("{} {}", self.entered_before, token(&self.program));
         command.env(ENTERED_VARIABLE, entered);
+        command
     }
 
     /// The compiler, for a run of recut's own whose messages can be parsed.

@@ -37,12 +37,7 @@ pub fn run(compiler: &Compiler, call: &Call, batch: &Scripts) -> Ran {
         let Some(status) = child.finish_or_die(&trap, &mut captures, None) else {
             break;
         };
-        if trap
-            .take()
-            .inspect(|&signal| trap.put_back(signal))
-            .is_some()
-            || status.code().is_none()
-        {
+        if trap.has_caught() || status.code().is_none() {
             break;
         }
         let [stdout, stderr] = captures.map(|capture| capture.bytes);

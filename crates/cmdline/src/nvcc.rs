@@ -4,6 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::Bypass::{self, *};
 use crate::Role::{self, *};
+use crate::invocation::file_name;
 use crate::response::split_quoted;
 use crate::tables::listed;
 use crate::{Call, Environment, Flag, Invocation};
@@ -134,7 +135,7 @@ fn classify(args: &[BString]) -> Result<Vec<Flag>, Bypass> {
 }
 
 pub(crate) fn is_nvcc(program: &[u8]) -> bool {
-    program.rsplit_str("/").next() == Some(b"nvcc")
+    file_name(program) == b"nvcc"
 }
 
 /// Puts the contents of each options file in its place. Only plain quoting is understood.

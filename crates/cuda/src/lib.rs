@@ -8,5 +8,5 @@ mod plan;
 mod step;
 
 pub use device_slice::{device_slice, is_independent_of_lines};
-pub use plan::Plan;
+pub use plan::{Plan, TEMPORARY};
 pub use step::{Step, Tool, shell_line};

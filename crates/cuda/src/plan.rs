@@ -5,7 +5,8 @@ use bstr::{BString, ByteSlice};
 use crate::step::{Step, Tool, shell_line};
 
 const LABEL: &[u8] = b"#$ ";
-const TEMPORARY: &str = "tmpxft_";
+/// The names of nvcc's temporary files start with this.
+pub const TEMPORARY: &str = "tmpxft_";
 /// nvcc puts its process id here. The same length keeps the object's layout.
 const FIXED_STEM: &str = "tmpxft_00000000_00000000";
 const DEPENDENCIES: &[u8] = b"-- Filter Dependencies -- > ";

@@ -33,6 +33,13 @@ pub enum Tool {
     Host,
 }
 
+impl Tool {
+    /// Whether its results are stored. The others are always run.
+    pub fn is_cached(self) -> bool {
+        matches!(self, Self::Splitter | Self::Device | Self::Assembler)
+    }
+}
+
 pub struct Step {
     pub tool: Tool,
     /// For `sh -c`, as nvcc runs it.
@@ -108,8 +115,7 @@ impl Step {
                 || NAMING_FLAGS.iter().any(|it| pair[0] == *it)
                 || !may_name_file(&pair[1])
         };
-        let is_cached = matches!(tool, Tool::Splitter | Tool::Device | Tool::Assembler);
-        if is_cached && !words.windows(2).all(is_known) {
+        if tool.is_cached() && !words.windows(2).all(is_known) {
             return None;
         }
 

@@ -22,6 +22,12 @@ pub struct RemoteCounts {
     pub write_errors: u64,
 }
 
+impl RemoteCounts {
+    pub fn errors(&self) -> u64 {
+        self.read_errors + self.write_errors
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RemoteStatus {
     pub url: String,

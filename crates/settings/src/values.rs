@@ -136,6 +136,12 @@ pub(crate) fn text(text: &OsStr) -> Parsed<String> {
     text.to_str().map(str::to_owned).ok_or("text in UTF-8")
 }
 
+pub(crate) fn umask(text: &str) -> Parsed<u32> {
+    let mask = u32::from_str_radix(text, 8).ok();
+    mask.filter(|&mask| mask <= 0o777)
+        .ok_or("an octal number such as 002")
+}
+
 pub(crate) fn words(line: &OsStr) -> Parsed<Vec<String>> {
     Ok(text(line)?.split_whitespace().map(Into::into).collect())
 }

@@ -5,7 +5,7 @@ use std::fs;
 
 use bstr::{BString, ByteSlice};
 use recut_cmdline::{Bypass, Call, Environment, Invocation, Role};
-use recut_cuda::{Plan, Step, Tool, shell_line};
+use recut_cuda::{Plan, Step, TEMPORARY, Tool, shell_line};
 use recut_protocol::Script;
 
 use crate::files::{Seen, View, join};
@@ -89,7 +89,7 @@ pub fn included_by_stub(plan: &Plan) -> Vec<BString> {
                 [b'"', name @ .., b'"'] | [b'<', name @ .., b'>'] => Some(BString::from(name)),
                 _ => None,
             });
-        names.extend(named.filter(|name| !name.contains_str("tmpxft_")));
+        names.extend(named.filter(|name| !name.contains_str(TEMPORARY)));
     }
     names
         .into_iter()

@@ -106,7 +106,7 @@ impl StoredSteps<'_> {
 
     /// `None` for a step that is always run.
     pub fn key(&self, step: &Step) -> Option<Hash> {
-        matches!(step.tool, Tool::Splitter | Tool::Device | Tool::Assembler).then_some(())?;
+        step.tool.is_cached().then_some(())?;
         let digests = step.inputs.iter().map(|path| {
             let text = read(path)?;
             let stamps = match step.tool {

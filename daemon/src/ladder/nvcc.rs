@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use bstr::{BString, ByteSlice};
 use recut_cmdline::{Bypass, Call, PROBE_HIDDEN_VARIABLES, PreprocessPlan, SearchPath};
-use recut_cuda::{Plan, Step, shell_line};
+use recut_cuda::{Plan, Step, TEMPORARY, shell_line};
 use recut_protocol::{Outcome, Outputs, Preprocessed, Script, ScriptResult, Scripts};
 use recut_settings::Mode;
 
@@ -285,7 +285,7 @@ impl Request<'_> {
 }
 
 fn without_generated_files(text: &[u8]) -> Vec<u8> {
-    let is_generated = |line: &&[u8]| line.starts_with(b"# ") && line.contains_str("tmpxft_");
+    let is_generated = |line: &&[u8]| line.starts_with(b"# ") && line.contains_str(TEMPORARY);
     bstr::concat(
         text.lines_with_terminator()
             .filter(|line| !is_generated(line)),

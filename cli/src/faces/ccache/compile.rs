@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use bstr::ByteSlice;
 use recut_cmdline::{Bypass, Call};
@@ -41,9 +41,9 @@ fn output_of(command: &[u8], compiler: &Compiler) -> Option<Vec<u8>> {
         b"%compiler%" => compiler.program.as_path(),
         word => os::path(word),
     });
-    let mut command = Command::new(words.next()?);
     // It may come by way of a link to recut, which is not to run the check again.
-    compiler.mark_as_entered(command.args(words).stdin(Stdio::null()));
+    let mut command = compiler.helper(words.next()?);
+    command.args(words).stdin(Stdio::null());
     let output = command.output().ok().filter(|it| it.status.success())?;
     Some([output.stdout, output.stderr].concat())
 }

@@ -152,10 +152,7 @@ impl Counters {
             ("remote_storage_read_hit", remote.reads),
             ("remote_storage_read_miss", remote.read_misses),
             ("remote_storage_write", remote.writes),
-            (
-                "remote_storage_error",
-                remote.read_errors + remote.write_errors,
-            ),
+            ("remote_storage_error", remote.errors()),
             ("remote_storage_timeout", remote.timeouts),
             // Scripts expect it, and recut has nothing to count there.
             ("cleanups_performed", 0),

@@ -66,14 +66,8 @@ pub const FLAGS: &[Flag] = &[
 ];
 
 fn parser(face: Face) -> clap::Command {
-    let name = face.name();
-    flags::parser(name, FLAGS)
-        .about(format!(
-            "recut {OWN_VERSION}, with the flags of ccache {VERSION}"
-        ))
-        .override_usage(format!(
-            "{name} OPTIONS...\n       {name} [KEY=VALUE]... COMPILER [ARGS]..."
-        ))
+    let release = format!("ccache {VERSION}");
+    flags::parser(face, &release, "[KEY=VALUE]... COMPILER [ARGS]...", FLAGS)
 }
 
 /// What the flags that qualify the others have said.

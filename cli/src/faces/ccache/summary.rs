@@ -109,7 +109,7 @@ impl Table {
             self.count("  Reads", remote.reads + remote.read_misses);
             self.count("  Writes", remote.writes);
         }
-        let errors = remote.read_errors + remote.write_errors;
+        let errors = remote.errors();
         for (label, count) in [("  Errors", errors), ("  Timeouts", remote.timeouts)] {
             if verbosity > 1 || count > 0 {
                 self.count(label, count);

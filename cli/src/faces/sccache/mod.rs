@@ -37,14 +37,8 @@ pub const FLAGS: &[Flag] = &[
 ];
 
 fn parser(face: Face) -> clap::Command {
-    let name = face.name();
-    flags::parser(name, FLAGS)
-        .about(format!(
-            "recut {OWN_VERSION}, with the flags of sccache {VERSION}"
-        ))
-        .override_usage(format!(
-            "{name} OPTIONS...\n       {name} COMPILER [ARGS]..."
-        ))
+    let release = format!("sccache {VERSION}");
+    flags::parser(face, &release, "COMPILER [ARGS]...", FLAGS)
 }
 
 pub fn obey(face: Face, words: &[OsString], out: &mut Output) -> anyhow::Result<()> {

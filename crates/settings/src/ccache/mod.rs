@@ -318,9 +318,7 @@ pub fn size(text: &OsStr) -> Result<u64, &'static str> {
 }
 
 fn octal(text: &OsStr) -> Result<u32, &'static str> {
-    let mask = u32::from_str_radix(text.to_string_lossy().trim(), 8).ok();
-    mask.filter(|&mask| mask <= 0o777)
-        .ok_or("an octal number such as 002")
+    values::umask(text.to_string_lossy().trim())
 }
 
 /// Whether an argument before the compiler is a `KEY=VALUE`, and not a path with `=` in it.

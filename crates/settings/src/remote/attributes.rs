@@ -84,10 +84,7 @@ impl Attribute {
             Switch => return Ok(values::switch(value.as_ref())?.to_string()),
             Text | Secret => return Ok(value),
             Number => (value.parse::<u32>().is_ok(), "a whole number"),
-            Octal => (
-                u32::from_str_radix(&value, 8).is_ok_and(|mask| mask <= 0o777),
-                "an octal number such as 002",
-            ),
+            Octal => return values::umask(&value).map(|_| value),
             Timeout => (
                 timeout(&value).is_some(),
                 "milliseconds, or a time such as 5s, up to an hour",
