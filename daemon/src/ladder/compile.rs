@@ -1,55 +1,18 @@
-//! The last rung: running the compiler, and storing what it made.
+//! The last rung: running the compiler, and noting what it cost.
 
-use std::fs;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Instant;
 
-use bstr::BString;
-use recut_cmdline::{Bypass, Call, NOWHERE, PreprocessPlan, SearchPath};
+use recut_cmdline::{Bypass, PreprocessPlan};
 use recut_protocol::{
-    Compiled, Diversion, Ending, Outcome, Outputs, Preprocessed, Report, SideOutput, Stage, Step,
-    TrialPlan,
+    Compiled, Diversion, Ending, Outcome, Report, SideOutput, Stage, Step, TrialPlan,
 };
-use recut_settings::Mode;
 
 use super::prefix::Route;
+use super::preprocess::Printed;
 use super::{Halt, Request, out_of_turn};
 use crate::costs::Cost;
-use crate::direct::Made;
-use crate::files::View;
-use crate::inputs::{self, Lineage, Recorded};
-use crate::slices::{self, CurrentSources, Subject, Text};
-use crate::toolchain::Toolchain;
+use crate::slices::Subject;
 use crate::traffic::{Admission, Room};
-use crate::{os, portable};
-
-/// A successful preprocessor run, with its text.
-pub struct Printed {
-    pub run: Preprocessed,
-    pub text: Vec<u8>,
-}
-
-impl Printed {
-    /// For a compile that has no preprocessor.
-    fn nothing(started: SystemTime) -> Self {
-        let run = Preprocessed {
-            started,
-            search_path: SearchPath::default(),
-            diagnostics: BString::default(),
-        };
-        let text = Vec::new();
-        Self { run, text }
-    }
-
-    pub fn read(plan: &PreprocessPlan, run: Option<Preprocessed>) -> Result<Self, Bypass> {
-        let read = |run| {
-            Some(Self {
-                run,
-                text: fs::read(os::path(&plan.output)).ok()?,
-            })
-        };
-        run.and_then(read).ok_or(Bypass::PreprocessorFailed)
-    }
-}
 
 impl<'a> Request<'a> {
     pub(super) fn compile_and_store(&mut self, subject: &Subject) -> Result<(), Halt> {
@@ -68,50 +31,6 @@ impl<'a> Request<'a> {
         let compiled = self.compile(Outcome::Compiled, Some(plan.clone()), Vec::new())?;
         let printed = Printed::read(&plan, compiled.preprocessed);
         self.store_and_finish(subject, printed, compiled.ending, compiled.duration)
-    }
-
-    pub(super) fn preprocess_plan(&mut self, subject: &Subject) -> Result<PreprocessPlan, Bypass> {
-        Ok(PreprocessPlan::new(
-            self.call,
-            &subject.toolchain.probe,
-            self.scratch_file("unit.i")?,
-        ))
-    }
-
-    /// For a run that has to stand in for the compile's depfile too.
-    pub(super) fn plan_with_depfile(
-        &mut self,
-        subject: &Subject,
-    ) -> Result<PreprocessPlan, Bypass> {
-        let mut plan = self.preprocess_plan(subject)?;
-        if self.call.invocation.depfile.is_some() {
-            plan.depfile = Some(self.scratch_file("unit.d")?);
-        }
-        Ok(plan)
-    }
-
-    pub(super) fn read_with_depfile(
-        &self,
-        view: &View,
-        subject: &Subject,
-        plan: &PreprocessPlan,
-        run: Option<Preprocessed>,
-    ) -> Result<(Printed, Recorded, Option<BString>), Bypass> {
-        let printed = Printed::read(plan, run)?;
-        let recorded = self.record(view, subject, &printed, false)?;
-        if !recorded.lineage.readings.is_empty() {
-            // The compile would not read this text.
-            return Err(Bypass::PrecompiledHeader);
-        }
-        let depfile = plan
-            .depfile
-            .as_ref()
-            .map(|path| fs::read(os::path(path)).map(Into::into));
-        Ok((
-            printed,
-            recorded,
-            depfile.transpose().or(Err(Bypass::PreprocessorFailed))?,
-        ))
     }
 
     pub(super) fn compile(
@@ -214,157 +133,5 @@ impl<'a> Request<'a> {
             object,
             depfile: invocation.depfile.is_some().then_some(depfile),
         }))
-    }
-
-    pub(super) fn store_and_finish(
-        &mut self,
-        subject: &Subject,
-        printed: Result<Printed, Bypass>,
-        ending: Ending,
-        duration: Duration,
-    ) -> Result<(), Halt> {
-        let has_object = self.call.invocation.output != NOWHERE;
-        let stored = match ending {
-            Ending::Succeeded(outputs) if has_object && outputs.object.is_empty() => {
-                Err(Bypass::EmptyOutput)
-            }
-            Ending::Succeeded(outputs) => printed.and_then(|printed| {
-                self.day = self.day_of_compile(subject, &printed.text);
-                let view = self.daemon.view(&self.options);
-                let recorded = self.record(&view, subject, &printed, !outputs.stderr.is_empty())?;
-                self.prepare(&view, subject, &printed, &recorded, &outputs, duration);
-                self.store(&view, subject, &printed, recorded, &outputs, Mode::Exact)
-            }),
-            Ending::Failed | Ending::Disturbed => Ok(()),
-            Ending::OutputUnreadable => Err(Bypass::OutputUnreadable),
-        };
-        stored.unwrap_or_else(|reason| self.count_bypass(reason));
-        self.finish()
-    }
-
-    /// The inputs of the run, if they have not changed since it started.
-    pub(super) fn record(
-        &self,
-        view: &View,
-        subject: &Subject,
-        printed: &Printed,
-        has_diagnostics: bool,
-    ) -> Result<Recorded, Bypass> {
-        let run_by = (self.call, &**subject.toolchain);
-        self.record_call(view, subject, run_by, printed, has_diagnostics)
-    }
-
-    /// The same for a run that another compiler made on the request's behalf.
-    pub(super) fn record_call(
-        &self,
-        view: &View,
-        subject: &Subject,
-        (call, toolchain): (&Call, &Toolchain),
-        printed: &Printed,
-        has_diagnostics: bool,
-    ) -> Result<Recorded, Bypass> {
-        let run = inputs::Run {
-            call: &portable::marked(call),
-            toolchain,
-            side_files: &self.side_files,
-            cache: subject.cache,
-            unit: subject.unit.key,
-            text: &printed.text,
-            search_path: &printed.run.search_path,
-            started: printed.run.started,
-            has_diagnostics,
-            may_expand_date: self.day.is_some(),
-        };
-        let mut recorded = inputs::record(view, &self.daemon.facts, &run)?;
-        portable::unmark(
-            &mut recorded,
-            view,
-            self.call,
-            subject.portable().as_ref(),
-            &printed.text,
-        );
-        Ok(recorded)
-    }
-
-    fn made(&self, outputs: &Outputs, lineage: Lineage) -> Result<Made, Bypass> {
-        let is_written = |path: &BString| outputs.others.iter().any(|other| other.path == *path);
-        if !self.side_files.listing.iter().all(is_written) {
-            return Err(Bypass::OutputUnreadable);
-        }
-        let digest = || {
-            let (_, path) = self.side_files.makes.as_ref()?;
-            let bytes = match outputs.others.iter().find(|other| other.path == *path) {
-                Some(other) => other.contents.as_ref(),
-                None => (*path == self.call.invocation.output).then_some(&outputs.object),
-            };
-            Some(blake3::hash(bytes?))
-        };
-        let precompiled = match lineage.origin {
-            Some(origin) => Some((digest().ok_or(Bypass::OutputUnreadable)?, origin)),
-            None => None,
-        };
-        Ok(Made {
-            outputs: outputs.clone(),
-            readings: lineage.readings,
-            precompiled,
-            is_prefixed: self.is_prefixed,
-            day: self.day.clone(),
-        })
-    }
-
-    /// Stores for both rungs.
-    pub(super) fn store(
-        &self,
-        view: &View,
-        subject: &Subject,
-        printed: &Printed,
-        recorded: Recorded,
-        outputs: &Outputs,
-        mode: Mode,
-    ) -> Result<(), Bypass> {
-        if self.options.read_only {
-            return Ok(());
-        }
-        let Recorded {
-            entered,
-            inputs,
-            vouch,
-            portable_inputs,
-            lineage,
-            is_dated,
-        } = recorded;
-        let is_all_text = lineage.readings.is_empty();
-        let made = self.made(outputs, lineage)?;
-        let direct = &self.daemon.direct;
-        let stored = direct.store(subject.cache, subject.unit, &inputs, vouch, made, mode);
-        let entry = stored.map_err(|error| {
-            tracing::warn!("cannot store a result: {error}");
-            Bypass::StoreFailed
-        })?;
-        self.is_stored.set(true);
-        if is_dated {
-            // Its text hides the date, so it is no baseline. Tomorrow it is of no use to anyone.
-            return Ok(());
-        }
-        let is_portable = is_all_text && self.offer(subject, portable_inputs, outputs, entry);
-        if is_all_text && subject.toolchain.probe.slice_traits.off.is_none() {
-            let text = Text {
-                preprocessed: &slices::redact(&printed.text),
-                diagnostics: &printed.run.diagnostics,
-                sources: CurrentSources::new(view, &entered),
-            };
-            if mode == Mode::Exact && self.options.mode != Mode::Exact {
-                self.daemon.slices.prepare(subject, &text);
-            }
-            let prefix = subject.unit.prefix.filter(|_| self.is_prefixed);
-            if let Err(error) = subject.remember(&text, outputs, entry.result, is_portable, prefix)
-            {
-                tracing::warn!("cannot store a baseline: {error}");
-            }
-        }
-        if mode == Mode::Exact && !self.is_prefixed {
-            self.upload(subject, entry, is_portable);
-        }
-        Ok(())
     }
 }

@@ -11,7 +11,7 @@ use recut_cuda::{Plan, Step, TEMPORARY, shell_line};
 use recut_protocol::{Outcome, Outputs, Preprocessed, Script, ScriptResult, Scripts};
 use recut_settings::Mode;
 
-use super::compile::Printed;
+use super::preprocess::Printed;
 use super::{Halt, Request};
 use crate::costs::Cost;
 use crate::cuda::{self, Pipeline, StoredSteps, Tally};

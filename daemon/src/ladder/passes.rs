@@ -4,7 +4,7 @@ use recut_cmdline::Bypass;
 use recut_protocol::{Ending, Outcome};
 use recut_settings::Mode;
 
-use super::compile::Printed;
+use super::preprocess::Printed;
 use super::{Halt, Request};
 use crate::slices::Subject;
 

@@ -9,7 +9,7 @@ use recut_protocol::{Outcome, Outputs, Preprocessed, TrialPlan, TrialResult};
 use recut_settings::Mode;
 use recut_splice::{Refusal, Source};
 
-use super::compile::Printed;
+use super::preprocess::Printed;
 use super::{Caller, Halt, Request};
 use crate::files::{Input, Seen, View, join};
 use crate::inputs::{Entered, Recorded};

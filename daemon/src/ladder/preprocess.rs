@@ -1,0 +1,89 @@
+//! Planning a run of the preprocessor, and reading what it printed.
+
+use std::fs;
+use std::time::SystemTime;
+
+use bstr::BString;
+use recut_cmdline::{Bypass, PreprocessPlan, SearchPath};
+use recut_protocol::Preprocessed;
+
+use super::Request;
+use crate::files::View;
+use crate::inputs::Recorded;
+use crate::os;
+use crate::slices::Subject;
+
+/// A successful preprocessor run, with its text.
+pub struct Printed {
+    pub run: Preprocessed,
+    pub text: Vec<u8>,
+}
+
+impl Printed {
+    /// For a compile that has no preprocessor.
+    pub fn nothing(started: SystemTime) -> Self {
+        let run = Preprocessed {
+            started,
+            search_path: SearchPath::default(),
+            diagnostics: BString::default(),
+        };
+        let text = Vec::new();
+        Self { run, text }
+    }
+
+    pub fn read(plan: &PreprocessPlan, run: Option<Preprocessed>) -> Result<Self, Bypass> {
+        let read = |run| {
+            Some(Self {
+                run,
+                text: fs::read(os::path(&plan.output)).ok()?,
+            })
+        };
+        run.and_then(read).ok_or(Bypass::PreprocessorFailed)
+    }
+}
+
+impl Request<'_> {
+    pub(super) fn preprocess_plan(&mut self, subject: &Subject) -> Result<PreprocessPlan, Bypass> {
+        Ok(PreprocessPlan::new(
+            self.call,
+            &subject.toolchain.probe,
+            self.scratch_file("unit.i")?,
+        ))
+    }
+
+    /// For a run that has to stand in for the compile's depfile too.
+    pub(super) fn plan_with_depfile(
+        &mut self,
+        subject: &Subject,
+    ) -> Result<PreprocessPlan, Bypass> {
+        let mut plan = self.preprocess_plan(subject)?;
+        if self.call.invocation.depfile.is_some() {
+            plan.depfile = Some(self.scratch_file("unit.d")?);
+        }
+        Ok(plan)
+    }
+
+    pub(super) fn read_with_depfile(
+        &self,
+        view: &View,
+        subject: &Subject,
+        plan: &PreprocessPlan,
+        run: Option<Preprocessed>,
+    ) -> Result<(Printed, Recorded, Option<BString>), Bypass> {
+        let printed = Printed::read(plan, run)?;
+        let recorded = self.record(view, subject, &printed, false)?;
+        if !recorded.lineage.readings.is_empty() {
+            // The compile would not read this text.
+            return Err(Bypass::PrecompiledHeader);
+        }
+        let depfile = plan
+            .depfile
+            .as_ref()
+            .map(|path| fs::read(os::path(path)).map(Into::into));
+        Ok((
+            printed,
+            recorded,
+            depfile.transpose().or(Err(Bypass::PreprocessorFailed))?,
+        ))
+    }
+}
