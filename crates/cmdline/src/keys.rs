@@ -7,8 +7,8 @@ use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use crate::environment::Effect;
-use crate::invocation::{extension, file_name};
-use crate::side_files::unname_listing;
+use crate::listing::unname_listing;
+use crate::path::{extension, file_name};
 use crate::{Environment, Family, Flag, Invocation, Probe, Role};
 
 /// The terminal on standard error.

@@ -1,4 +1,4 @@
-//! What GCC and Clang command lines mean.
+//! What GCC, Clang, clang-cl and nvcc command lines mean.
 //!
 //! Everything here is a pure function of its arguments: this crate opens no file, starts no
 //! process and reads no environment. Arguments and paths are bytes, not text.
@@ -6,14 +6,21 @@
 mod base_dir;
 mod bypass;
 mod clang_cuda;
+mod commands;
 pub mod depfile;
+mod depfile_request;
 mod dialect;
 mod environment;
 mod flag;
+mod forwarded;
+mod gnu;
 mod invocation;
 mod keys;
+mod language;
+mod listing;
 mod msvc;
 mod nvcc;
+mod path;
 mod portable;
 mod preprocess;
 mod probe;
@@ -26,13 +33,15 @@ mod tables;
 
 pub use base_dir::relative_path;
 pub use bypass::Bypass;
+pub use depfile_request::DepfileRequest;
 pub use dialect::expand_files;
 pub use environment::{
     BASE_DIRS, EXTRA_FILES, Environment, HASH_DIR_OFF, NAMESPACE, PROBE_HIDDEN_VARIABLES,
 };
 pub use flag::{Flag, Role};
-pub use invocation::{DepfileRequest, Invocation, Language, NOWHERE};
+pub use invocation::{Invocation, NOWHERE};
 pub use keys::{Call, Terminal};
+pub use language::Language;
 pub use msvc::POSIX_QUOTING;
 pub use portable::Portable;
 pub use preprocess::{DATE_MARKER, PreprocessPlan, SearchPath, TIME_MARKER};

@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::Bypass::{self, *};
 use crate::Role::{self, *};
-use crate::invocation::file_name;
+use crate::path::file_name;
 use crate::response::split_quoted;
 use crate::tables::listed;
 use crate::{Call, Environment, Flag, Invocation};

@@ -5,20 +5,29 @@ use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use crate::flag::{classify, may_name_file};
-use crate::invocation::with_extension;
 use crate::keys::KeyWriter;
+use crate::path::with_extension;
 use crate::portable::without_folder_in;
 use crate::response::split_quoted;
-use crate::tables::{CLANG_BACKEND, GCC_BACKEND, listed};
+use crate::tables::{CLANG_BACKEND, GCC_BACKEND, Table, listed};
 use crate::{
     Bypass, Call, Flag, Invocation, Language, NOWHERE, Precompiled, Role, SliceTraits, clang_cuda,
-    side_files,
+    listing, side_files,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Family {
     Gcc,
     Clang,
+}
+
+impl Family {
+    fn backend_tables(self) -> &'static [Table] {
+        match self {
+            Self::Gcc => GCC_BACKEND,
+            Self::Clang => CLANG_BACKEND,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -59,40 +68,17 @@ impl Probe {
             .iter()
             .find_map(|line| version(line))
             .ok_or(Bypass::UnknownCompiler)?;
-        let mut commands: Vec<Vec<BString>> = commands
-            .into_iter()
-            .filter(|line| line.trim_ascii() != b"(in-process)" && !line.trim_ascii().is_empty())
-            .map(|line| split_quoted(line).ok_or(Bypass::UnknownCompiler))
-            .collect::<Result<_, _>>()?;
-        // For the assembler it takes no value, and the tables would give it the next word.
-        for word in commands.iter_mut().flatten().filter(|word| **word == "-L") {
-            *word = "--keep-locals".into();
-        }
+        let mut commands = split_commands(commands)?;
         let architectures = clang_cuda::take_architectures(call, &mut commands)?;
         let (backend, later) = commands.split_first().ok_or(Bypass::UnknownCompiler)?;
-        let tables = match family {
-            Family::Gcc => GCC_BACKEND,
-            Family::Clang => CLANG_BACKEND,
-        };
+        let tables = family.backend_tables();
         let backend_flags = classify(&backend[1..], tables);
         let invocation = &call.invocation;
         let verbatim = invocation.verbatim_language();
         audit_backend(&backend_flags, invocation, later.is_empty())?;
         let assembles_only = verbatim == Some(Language::Assembly);
-        let mut listings = Vec::new();
-        for command in if assembles_only { &commands } else { later } {
-            if command.get(1).is_some_and(|word| word == "-cc1") {
-                audit_backend(&classify(&command[1..], tables), invocation, false)?;
-                continue;
-            }
-            for word in command {
-                if family == Family::Gcc && side_files::is_listing(word) {
-                    listings.push(word.clone());
-                } else if listed(&["-a*", "--MD*", "@*"], word) {
-                    return Err(Bypass::SideOutput);
-                }
-            }
-        }
+        let later = if assembles_only { &commands } else { later };
+        let listings = audit_later_commands(later, family, invocation)?;
         let language = match verbatim {
             // A wrapper's `-x` would have it preprocessed after all.
             Some(said) if language(family, &backend[0], &backend_flags).is_err() => said,
@@ -138,32 +124,13 @@ impl Probe {
             && !is_lto
             && !commands.iter().flat_map(|it| it.windows(2)).any(is_value);
         let without_names = |word: &BString| match names_output {
-            false if has_lone_listing && *word == listings[0] => side_files::unnamed(word).to_vec(),
+            false if has_lone_listing && *word == listings[0] => listing::unnamed(word).to_vec(),
             true => word.replace(&stem, ""),
             false => word.to_vec(),
         };
 
-        let mut digest = KeyWriter::new("probe output");
-        digest.list([version_line]);
-        let mut portable_digest = digest.clone();
-        let mut outputs = Vec::new();
-        for command in &commands {
-            let flags = classify(&command[1..], tables);
-            outputs.extend(
-                flags
-                    .iter()
-                    .filter(|flag| flag.name() == b"-o")
-                    .map(|flag| flag.value().to_vec()),
-            );
-            let general = flags
-                .iter()
-                .filter(|flag| !is_particular(flag, call, &outputs));
-            let words: Vec<_> = general.flat_map(Flag::words).map(without_names).collect();
-            digest.list([&command[0]]).list(&words);
-            portable_digest
-                .list([&command[0]])
-                .list(without_folder_in(&words, &call.logical_folder));
-        }
+        let [digest, portable_digest] =
+            digests(call, family, version_line, &commands, without_names);
         let with = |role| backend_flags.iter().filter(move |flag| flag.role == role);
         let mut slice_traits = SliceTraits::of(invocation, &backend_flags, family, language);
         slice_traits.off = slice_traits.off.or(listings.first().cloned());
@@ -171,8 +138,8 @@ impl Probe {
             family,
             major_version,
             language,
-            digest: digest.finish(),
-            portable_digest: portable_digest.finish(),
+            digest,
+            portable_digest,
             programs: commands.iter().map(|command| command[0].clone()).collect(),
             slice_traits,
             listings,
@@ -237,6 +204,75 @@ fn version(line: &[u8]) -> Option<(Family, u32, &[u8])> {
     };
     let major = rest.split(|byte| !byte.is_ascii_digit()).next()?;
     Some((family, major.to_str().ok()?.parse().ok()?, line))
+}
+
+fn split_commands(lines: Vec<&[u8]>) -> Result<Vec<Vec<BString>>, Bypass> {
+    let mut commands: Vec<Vec<BString>> = lines
+        .into_iter()
+        .filter(|line| line.trim_ascii() != b"(in-process)" && !line.trim_ascii().is_empty())
+        .map(|line| split_quoted(line).ok_or(Bypass::UnknownCompiler))
+        .collect::<Result<_, _>>()?;
+    // For the assembler it takes no value, and the tables would give it the next word.
+    for word in commands.iter_mut().flatten().filter(|word| **word == "-L") {
+        *word = "--keep-locals".into();
+    }
+    Ok(commands)
+}
+
+/// The plain and the portable digest of what the driver would run.
+fn digests(
+    call: &Call,
+    family: Family,
+    version_line: &[u8],
+    commands: &[Vec<BString>],
+    without_names: impl Fn(&BString) -> Vec<u8>,
+) -> [Hash; 2] {
+    let mut digest = KeyWriter::new("probe output");
+    digest.list([version_line]);
+    let mut portable_digest = digest.clone();
+    let mut outputs = Vec::new();
+    for command in commands {
+        let flags = classify(&command[1..], family.backend_tables());
+        outputs.extend(
+            flags
+                .iter()
+                .filter(|flag| flag.name() == b"-o")
+                .map(|flag| flag.value().to_vec()),
+        );
+        let general = flags
+            .iter()
+            .filter(|flag| !is_particular(flag, call, &outputs));
+        let words: Vec<_> = general.flat_map(Flag::words).map(&without_names).collect();
+        digest.list([&command[0]]).list(&words);
+        portable_digest
+            .list([&command[0]])
+            .list(without_folder_in(&words, &call.logical_folder));
+    }
+    [digest.finish(), portable_digest.finish()]
+}
+
+/// Judges what runs after the compiler proper. Returns the options that ask for a listing.
+fn audit_later_commands(
+    commands: &[Vec<BString>],
+    family: Family,
+    invocation: &Invocation,
+) -> Result<Vec<BString>, Bypass> {
+    let mut listings = Vec::new();
+    for command in commands {
+        if command.get(1).is_some_and(|word| word == "-cc1") {
+            let flags = classify(&command[1..], family.backend_tables());
+            audit_backend(&flags, invocation, false)?;
+            continue;
+        }
+        for word in command {
+            if family == Family::Gcc && listing::is_listing(word) {
+                listings.push(word.clone());
+            } else if listed(&["-a*", "--MD*", "@*"], word) {
+                return Err(Bypass::SideOutput);
+            }
+        }
+    }
+    Ok(listings)
 }
 
 /// Refuses what would have been refused had it not been hidden in a wrapper or a specs file.

@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 
-use crate::invocation::{extension, file_name, with_extension};
+use crate::path::{extension, file_name, with_extension};
 use crate::tables::listed;
 use crate::{Bypass, Call, Family, Flag, Invocation, Language, Probe, Role};
 
@@ -210,31 +210,6 @@ pub(crate) fn extensions(flags: &[Flag]) -> Vec<&'static str> {
         .filter(is_written)
         .map(|it| it.0)
         .collect()
-}
-
-/// Whether an option of GNU as asks for a listing. With `g`, that would hold the time.
-pub(crate) fn is_listing(option: &[u8]) -> bool {
-    let name = option.split_str("=").next().unwrap_or_default();
-    let parts = name.strip_prefix(b"-a");
-    parts.is_some_and(|parts| parts.iter().all(|part| b"cdhlmns".contains(part)))
-}
-
-/// An option that asks for a listing, up to the name of its file.
-pub(crate) fn unnamed(listing: &[u8]) -> &[u8] {
-    listing
-        .find_byte(b'=')
-        .map_or(listing, |at| &listing[..=at])
-}
-
-/// Takes the file's name out of a driver's flag that passes `listing` on.
-pub(crate) fn unname_listing(flag: &mut Flag, listing: &[u8]) {
-    if flag.word.starts_with(b"-Wa,") {
-        let options = flag.word.split_str(",");
-        let options = options.map(|it| if it == listing { unnamed(it) } else { it });
-        flag.word = bstr::join(",", options).into();
-    } else if flag.word == "-Xassembler" && flag.value() == listing {
-        flag.next_word = Some(unnamed(listing).into());
-    }
 }
 
 /// Whether the object's name says where the counts of a profile are.

@@ -6,15 +6,16 @@
 mod ahead;
 mod caller;
 pub mod ccache;
+mod error;
 mod os;
 mod remote;
 pub mod sccache;
+mod set_config;
 mod sources;
 mod text_file;
 mod toml_file;
 mod values;
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,10 +23,11 @@ use serde::{Deserialize, Serialize};
 
 pub use ahead::{Ahead, Switch};
 pub use caller::{Caller, Face, Support};
+pub use error::Error;
 pub use remote::{Remote, Remotes, Service};
+pub use set_config::set_config;
 pub use sources::Origin;
 use sources::Sources;
-use text_file::TextFile;
 pub use values::{duration as parse_duration, format_size};
 
 pub const DEFAULT_MAX_SIZE: u64 = 20 << 30;
@@ -53,63 +55,6 @@ pub enum MemoryLimit {
     Available,
     /// That, and no more than this many bytes.
     AtMost(u64),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("invalid value \"{value}\" for setting `{key}` (from {origin}): expected {expected}")]
-    BadValue {
-        key: &'static str,
-        value: String,
-        origin: Origin,
-        expected: &'static str,
-    },
-    #[error("unknown setting `{key}` with value {value} (from {origin})")]
-    UnknownKey {
-        key: String,
-        value: String,
-        origin: Origin,
-    },
-    #[error("cannot read settings from {}: {problem}", path.display())]
-    BadFile { path: PathBuf, problem: String },
-    #[error("no cache folder: set RECUT_DIR, XDG_CACHE_HOME or HOME")]
-    NoCacheFolder,
-    #[error("no settings file: set XDG_CONFIG_HOME or HOME")]
-    NoSettingsFile,
-    #[error("cannot write {}: {problem}", path.display())]
-    Unwritable {
-        path: PathBuf,
-        problem: std::io::Error,
-    },
-    #[error("invalid {assignment}: a switch of ccache is on when set; use {opposite}=1 instead")]
-    DeniedSwitch {
-        assignment: String,
-        opposite: String,
-    },
-    #[error("invalid setting `remote_storage` (from {origin}): {problem}")]
-    BadRemote { origin: Origin, problem: String },
-    #[error(
-        "`remote_storage` has not been written, as it is invalid or holds credentials; \
-         give those in the environment"
-    )]
-    Credentials,
-    #[error("expected KEY=VALUE")]
-    NoAssignment,
-    #[error("unknown setting `{0}`")]
-    NoSuchSetting(String),
-    #[error("`{0}` is a setting only under the name ccache (see `recut shims`)")]
-    CcacheOnly(&'static str),
-}
-
-impl Error {
-    fn bad(key: &'static str, value: &OsStr, origin: &Origin, expected: &'static str) -> Self {
-        Self::BadValue {
-            key,
-            value: value.to_string_lossy().into_owned(),
-            origin: origin.clone(),
-            expected,
-        }
-    }
 }
 
 fn unsupported(name: &str, origin: &Origin) -> String {
@@ -256,29 +201,6 @@ impl Settings {
 
 fn own_file(caller: &Caller) -> Option<PathBuf> {
     caller.settings_file("RECUT_CONFIG", "recut/config.toml")
-}
-
-/// Sets one of recut's own keys in its TOML file.
-fn store(caller: &Caller, key: &str, value: &OsStr) -> Result<(), Error> {
-    let mut trial = Caller::new(Face::Recut, Vec::new());
-    trial.set("HOME", caller.home().unwrap_or("/".into()));
-    trial.set(&sources::own_variable(key), value);
-    let tried = Settings::load_with(&trial, None).map_err(|mut error| {
-        if let Error::BadValue { origin, .. } | Error::BadRemote { origin, .. } = &mut error {
-            *origin = Origin::CommandLine;
-        }
-        error
-    })?;
-    if key == remote::KEY && remote::Parsed::new(value).has_credentials_in(value) {
-        return Err(Error::Credentials);
-    }
-    let shown = tried.shown.into_iter().find(|shown| shown.key == key);
-    // An empty value has become the default.
-    let text = shown
-        .ok_or_else(|| Error::NoSuchSetting(key.to_owned()))?
-        .value;
-    let path = own_file(caller).ok_or(Error::NoSettingsFile)?;
-    TextFile::rewrite(&path, |file| toml_file::with_value(file, key, &text))
 }
 
 #[cfg(test)]

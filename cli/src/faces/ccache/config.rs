@@ -87,7 +87,7 @@ pub fn set(caller: &Caller, assignment: &OsStr) -> anyhow::Result<()> {
         .into_iter()
         .flatten()
         .for_each(recut_protocol::os::set_umask);
-    ccache::store(caller, assignment)?
+    recut_settings::set_config(caller, assignment)?
         .into_iter()
         .for_each(remark);
     Ok(())

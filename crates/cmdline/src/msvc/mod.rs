@@ -5,8 +5,10 @@ mod table;
 
 use bstr::{BString, ByteSlice};
 
+use crate::depfile_request::depfile_request;
 use crate::flag::{Match, classify, classify_by, look_up};
-use crate::invocation::{depfile_request, extension, file_name, settle_role, with_extension};
+use crate::forwarded::settle_role;
+use crate::path::{extension, file_name, with_extension};
 use crate::tables::{DRIVER, listed};
 use crate::{Bypass, Flag, Invocation, Language, Role};
 use table::{FROM_CLANG, MSVC};

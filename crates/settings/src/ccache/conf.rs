@@ -15,7 +15,7 @@ pub(super) struct Assignment {
     pub lines: Vec<Range<usize>>,
 }
 
-pub(super) fn split(text: &[u8]) -> Option<(String, &OsStr)> {
+pub(crate) fn split(text: &[u8]) -> Option<(String, &OsStr)> {
     let at = text.iter().position(|&byte| byte == b'=')?;
     let name = String::from_utf8_lossy(&text[..at]).trim().to_owned();
     Some((name, os::text(trim(&text[at + 1..]))))

@@ -3,19 +3,25 @@
 
 mod conf;
 mod keys;
+mod meaning;
+mod store;
 mod tree;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+pub(crate) use conf::split;
 use keys::Form;
 pub use keys::{KEYS, Key};
+use meaning::octal;
+pub use meaning::size;
+pub(crate) use store::store;
 
-use crate::remote::{self, HIDDEN};
-use crate::sources::{Borrowed, OWN_SUBFOLDER};
+use crate::remote::HIDDEN;
+use crate::sources::Borrowed;
 use crate::text_file::TextFile;
-use crate::{Caller, Error, Face, Origin, Support, values};
+use crate::{Caller, Error, Face, Origin, values};
 
 const FILE_NAME: &str = "ccache.conf";
 const SYSTEM_FILE: &str = "/etc/ccache.conf";
@@ -257,128 +263,13 @@ impl Config {
     }
 }
 
-impl Key {
-    fn check(&self, text: &OsStr, origin: &Origin, caller: &Caller) -> Result<OsString, Error> {
-        let checked = || {
-            if self.is_secret() && !text.is_empty() {
-                return Ok(HIDDEN.into());
-            }
-            if self.support != Support::Honoured && self.form == Form::Text {
-                return Ok(text.into());
-            }
-            let value = conf::expand(text, caller)?;
-            match self.form {
-                Form::Switch => return Ok(values::switch(&value)?.to_string().into()),
-                _ if value.is_empty() => {}
-                Form::Size => drop(size(&value)?),
-                Form::Count => drop(values::count(&value)?),
-                Form::Octal => drop(octal(&value)?),
-                Form::AbsolutePaths => {
-                    values::absolute_paths(&value, caller.home().as_deref())?;
-                }
-                Form::Text | Form::Remotes | Form::Secret => {}
-            }
-            Ok(value)
-        };
-        let shown = match self.form {
-            Form::Remotes => HIDDEN.as_ref(),
-            _ => text,
-        };
-        checked().map_err(|expected| Error::bad(self.name, shown, origin, expected))
-    }
-
-    /// Whether this value asks for something that recut does not do.
-    fn is_missed(&self, value: &OsStr) -> bool {
-        let is_syslog = self.name == "log_file" && value == "syslog";
-        is_syslog || self.support == Support::Unsupported && value != self.default
-    }
-
-    /// recut's key and text for a checked value, unless that leaves the matter open.
-    fn translate(&self, value: &OsStr) -> Option<(&'static str, OsString)> {
-        let text = match self.name {
-            "cache_dir" | "max_size" | "max_files" if value.is_empty() => return None,
-            "read_only_direct" if value == "false" => return None,
-            "cache_dir" => Path::new(value).join(OWN_SUBFOLDER).into(),
-            "max_size" => with_unit(value),
-            _ => value.into(),
-        };
-        Some((self.native?, text))
-    }
-}
-
-/// A size without a unit is in GiB.
-fn with_unit(size: &OsStr) -> OsString {
-    let size = size.to_string_lossy();
-    let is_bare = size.trim().ends_with(|last: char| !last.is_alphabetic());
-    format!("{}{}", size.trim(), if is_bare { "Gi" } else { "" }).into()
-}
-
-pub fn size(text: &OsStr) -> Result<u64, &'static str> {
-    values::size(&with_unit(text))
-}
-
-fn octal(text: &OsStr) -> Result<u32, &'static str> {
-    values::umask(text.to_string_lossy().trim())
-}
-
 /// Whether an argument before the compiler is a `KEY=VALUE`, and not a path with `=` in it.
 pub fn is_assignment(word: &OsStr) -> bool {
     let split = conf::split(word.as_encoded_bytes());
     split.is_some_and(|(name, _)| !name.contains('/') && !name.starts_with('-'))
 }
 
-fn split_assignment(assignment: &OsStr) -> Result<(&'static Key, &OsStr), Error> {
+pub(crate) fn split_assignment(assignment: &OsStr) -> Result<(&'static Key, &OsStr), Error> {
     let (name, value) = conf::split(assignment.as_encoded_bytes()).ok_or(Error::NoAssignment)?;
     Ok((Key::named(&name).ok_or(Error::NoSuchSetting(name))?, value))
-}
-
-/// Carries out `--set-config`: in `ccache.conf` under that name, and otherwise in recut's own
-/// file, which also takes recut's keys. Returns a remark if the setting will have no effect.
-pub fn store(caller: &Caller, assignment: &OsStr) -> Result<Option<String>, Error> {
-    let (key, text) = match (split_assignment(assignment), caller.face) {
-        (Err(Error::NoSuchSetting(name)), Face::Recut) => {
-            let text = conf::split(assignment.as_encoded_bytes()).map(|(_, text)| text);
-            return crate::store(caller, &name, text.unwrap_or_default()).map(|()| None);
-        }
-        (split, _) => split?,
-    };
-    let origin = Origin::CommandLine;
-    let value = key.check(text, &origin, caller)?;
-    let remark = (key.is_missed(&value)).then(|| crate::unsupported(key.name, &origin));
-    if key.is_secret() && remark.is_some() {
-        return Ok(remark.map(|remark| remark + "; it has not been written"));
-    }
-    if caller.face != Face::Ccache {
-        match (key.native, key.translate(&value)) {
-            (_, Some((native, text))) => crate::store(caller, native, &text)?,
-            (Some(native), None) if value.is_empty() => crate::store(caller, native, &value)?,
-            (None, _) if key.support == Support::Honoured => {
-                return Err(Error::CcacheOnly(key.name));
-            }
-            _ => {}
-        }
-        return Ok(remark);
-    }
-    if key.form == Form::Remotes && remote::Parsed::new(&value).has_credentials_in(text) {
-        return Err(Error::Credentials);
-    }
-    if text
-        .as_encoded_bytes()
-        .iter()
-        .any(|it| b"\r\n".contains(it))
-    {
-        let shown = text.to_string_lossy();
-        let shown = remote::unless_secret(&shown);
-        return Err(Error::bad(key.name, shown.as_ref(), &origin, "one line"));
-    }
-    // No other setting is read, so that a wrong one can be put right.
-    let mut given = Config::default();
-    if let Some(folder) = caller.variable("CCACHE_DIR") {
-        given.read_variable("CCACHE_DIR", folder, caller)?;
-    }
-    let path = Config::locate(caller, &given, &mut Vec::new())?.cache_file;
-    TextFile::rewrite(&path.ok_or(Error::NoSettingsFile)?, |file| {
-        Ok(conf::with_value(file, key, text))
-    })?;
-    Ok(remark)
 }

@@ -6,7 +6,8 @@ use bstr::{BString, ByteSlice};
 use recut_cmdline::{Bypass, Role};
 use rustc_hash::FxHashMap;
 
-use super::{Entered, Manner, Recorder};
+use super::Entered;
+use super::recorder::{Manner, Recorder};
 use crate::files::{join, parent};
 use crate::inputs::preprocessed::{Marker, unescape};
 

@@ -1,0 +1,61 @@
+//! The commands that recut derives from a call: to probe, to try a text, and to compile elsewhere.
+
+use bstr::BString;
+
+use crate::{Family, Flag, Invocation, Language, POSIX_QUOTING, Probe};
+
+impl Invocation {
+    /// Arguments that make this call's outputs under other names.
+    pub fn diverted_args(&self, family: Family, object: &[u8], depfile: &[u8]) -> Vec<BString> {
+        let mut args: Vec<BString> = self.flags.iter().flat_map(Flag::words).cloned().collect();
+        args.extend(self.depfile_args(family, depfile));
+        self.compile_args(args, object)
+    }
+
+    /// Arguments that compile the preprocessed `source` as this call would compile its own.
+    pub fn trial_args(&self, probe: &Probe, source: &[u8], object: &[u8]) -> Vec<BString> {
+        let language = match probe.language {
+            Language::Cxx => "c++-cpp-output",
+            _ => "cpp-output",
+        };
+        let mut args: Vec<BString> = self
+            .compiler_flags()
+            .flat_map(Flag::words)
+            .cloned()
+            .collect();
+        if probe.family == Family::Clang {
+            args.push("-Qunused-arguments".into());
+        }
+        args.extend(["-g0", "-Wno-error", "-x", language, "-c"].map(Into::into));
+        args.extend([source.into(), "-o".into(), object.into()]);
+        args
+    }
+
+    /// The flags that many units have in common, about which the driver is asked.
+    pub(crate) fn probed_flags(&self) -> impl Iterator<Item = &Flag> {
+        let is_probed =
+            |flag: &&Flag| !flag.role.is_preprocessor_only() && !flag.role.is_unprobed();
+        self.flags.iter().filter(is_probed)
+    }
+
+    /// Arguments that make the driver print what it would run, and run nothing.
+    pub fn probe_args(&self, output: &[u8]) -> Vec<BString> {
+        let mut args: Vec<BString> = self.probed_flags().flat_map(Flag::words).cloned().collect();
+        args.push("-###".into());
+        self.compile_args(args, output)
+    }
+
+    /// `flags`, followed by the words that compile the source to `object`.
+    fn compile_args(&self, mut flags: Vec<BString>, object: &[u8]) -> Vec<BString> {
+        let source = self.source.clone();
+        if self.is_msvc_style {
+            flags.insert(0, POSIX_QUOTING.into());
+            let object = [b"/Fo", object].concat().into();
+            flags.extend(["/c".into(), object, "--".into(), source]);
+        } else {
+            flags.extend((!self.stops_before_object()).then(|| "-c".into()));
+            flags.extend([source, "-o".into(), object.into()]);
+        }
+        flags
+    }
+}
