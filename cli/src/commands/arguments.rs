@@ -40,7 +40,7 @@ const FIRST_STEPS: &str = "\
 The daemon starts on first use. Settings come from RECUT_<KEY> variables, then from a TOML file;
 `recut config` lists them. The flags and variables of ccache and sccache work too.";
 
-/// A build cache for C and C++ that recompiles only what uses a change.
+/// A build cache for C, C++ and CUDA that recompiles only what uses a change.
 #[derive(Parser)]
 #[command(
     name = "recut",

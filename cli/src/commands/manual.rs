@@ -7,7 +7,7 @@ use clap_mangen::roff::{Inline, Roff, bold, italic, line_break, roman};
 use super::arguments::{Arguments, EXAMPLES};
 
 const DESCRIPTION: [&str; 3] = [
-    "Put recut in front of GCC or Clang. It compares what each file uses, down to single member \
+    "Put recut in front of GCC, Clang or nvcc. It compares what each file uses, down to single member \
      functions, and reuses the objects of files that use nothing that changed. The exit status, \
      messages and depfile are always the plain compiler's.",
     "A daemon, recutd, starts on first use and has to be in the same folder as recut. It learns \
@@ -104,34 +104,12 @@ const SETTINGS: &[(&str, &str)] = &[
         "What the compiles that run at one time may take together: a size, off, or auto (the default) for what the machine and the control group have left.",
     ),
     (
-        "base_dir",
-        "Folders, separated by colons, under which paths are made relative to the working folder, so that checkouts share results. Default: none.",
-    ),
-    (
-        "hash_dir",
-        "Whether the working folder is part of the key where debug info records it. Default: true.",
-    ),
-    (
-        "read_only",
-        "Use stored results, and store none. Default: false.",
-    ),
-    ("recache", "Store results, and use none. Default: false."),
-    ("direct", "If false, skip the direct rung. Default: true."),
-    (
-        "namespace",
-        "Text that becomes part of every key. Default: none.",
-    ),
-    (
-        "extra_files",
-        "Files, separated by colons, whose contents become part of every key. Default: none.",
-    ),
-    (
         "ahead",
         "Compile ahead of the build: true, false, or auto (the default), which is on except in CI, on a host with a batch scheduler and on battery.",
     ),
     (
         "ahead_jobs",
-        "The most compiles that run ahead at one time. Default: 0, which leaves it to the daemon.",
+        "The most compiles that run ahead at one time. Default: 0, which is half of the processors.",
     ),
     (
         "ahead_memory",

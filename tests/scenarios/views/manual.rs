@@ -31,11 +31,13 @@ fn man_shows_every_command_and_setting_without_a_warning() {
     for name in names {
         assert_mentions(&page, &[&format!("   recut {name}")]);
     }
+    let (_, settings) = page.split_once("\nSETTINGS\n").unwrap();
     let config = sandbox.ask(&["config"]);
     let keys = config.lines().filter_map(|line| line.split_once(" = "));
     for (key, _) in keys {
-        let defines = |line: &str| line.split_whitespace().next() == Some(key);
-        assert!(page.lines().any(defines), "no setting `{key}` in:\n{page}");
+        let defines = |line: &&str| line.split_whitespace().next() == Some(key);
+        let entries = settings.lines().filter(defines).count();
+        assert_eq!(entries, 1, "entries for `{key}` in:\n{page}");
     }
 }
 
