@@ -4,8 +4,8 @@ mod fixture;
 mod player;
 mod variant;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, thread};
 
 use libtest_mimic::{Arguments, Trial};
 use recut_tests::TOOLCHAINS;
@@ -20,7 +20,11 @@ fn main() {
         .flat_map(|group| entries(group))
         .flat_map(|path| trials(&root, &path))
         .collect();
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    let mut arguments = Arguments::from_args();
+    // A test also waits: for the disk, for a tick of the clock, for its daemon to start and stop.
+    let processors = thread::available_parallelism().map_or(1, usize::from);
+    arguments.test_threads.get_or_insert(processors + 2);
+    libtest_mimic::run(&arguments, trials).exit();
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
