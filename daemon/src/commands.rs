@@ -65,15 +65,7 @@ pub fn answer(
                 Err(error) => Answer::Failed(format!("{error:#}")),
             }
         }
-        Command::Unwatch { path } => {
-            Answer::Said(vec![match daemon.ahead.unwatch(daemon, &path) {
-                (0, 0) => format!("Nothing in {path} was being watched."),
-                (databases, units) => {
-                    let (units, databases) = (count(units, "unit"), count(databases, "database"));
-                    format!("Forgot {units} and {databases} in {path}.")
-                }
-            }])
-        }
+        Command::Unwatch { path } => Answer::Said(vec![daemon.ahead.unwatch(daemon, &path)]),
         Command::Wait => {
             daemon.watched_files.view();
             let mut remarks = daemon.ahead.wait(daemon, |progress| {
@@ -127,8 +119,4 @@ fn stats(daemon: &Daemon, zero: bool) -> Answer {
         }),
         cache_size: daemon.cache.size(),
     }
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -32,44 +32,26 @@ pub struct Options {
 
 impl From<&Settings> for Options {
     fn from(settings: &Settings) -> Self {
-        let &Settings {
-            mode,
-            max_size,
-            verify,
-            idle_timeout,
-            watch,
-            prepare,
-            prepare_above,
-            prepare_size,
-            memory_limit,
-            hash_dir,
-            read_only,
-            recache,
-            direct,
-            stats,
-            max_files,
-            is_guest,
-            ..
-        } = settings;
         // What `verify` compares with has to be the plain compiler's.
-        let prefix = Some(&settings.prefix_command).filter(|words| !words.is_empty() && !verify);
+        let prefix =
+            Some(&settings.prefix_command).filter(|words| !words.is_empty() && !settings.verify);
         Self {
-            mode,
-            max_size,
-            verify,
-            idle_timeout,
-            watch,
-            prepare,
-            prepare_above,
-            prepare_size,
-            memory_limit,
-            hash_dir,
-            read_only,
-            recache,
-            direct,
-            stats,
-            max_files,
-            is_guest,
+            mode: settings.mode,
+            max_size: settings.max_size,
+            verify: settings.verify,
+            idle_timeout: settings.idle_timeout,
+            watch: settings.watch,
+            prepare: settings.prepare,
+            prepare_above: settings.prepare_above,
+            prepare_size: settings.prepare_size,
+            memory_limit: settings.memory_limit,
+            hash_dir: settings.hash_dir,
+            read_only: settings.read_only,
+            recache: settings.recache,
+            direct: settings.direct,
+            stats: settings.stats,
+            max_files: settings.max_files,
+            is_guest: settings.is_guest,
             umask: settings.ccache.umask(),
             prefix: prefix.map(codec::digest),
         }

@@ -1,14 +1,13 @@
 //! A `compile_commands.json` that the user has named.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
-use std::{env, fs};
 
-use anyhow::{Context, ensure};
 use blake3::Hash;
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use parking_lot::Mutex;
 use recut_cmdline::Invocation;
 use recut_settings::Mode;
@@ -16,14 +15,13 @@ use recut_store::Kind;
 use serde::{Deserialize, Serialize};
 
 use super::approval::Approval;
+use super::entries::{Entry, parse};
 use super::recipe::Recipe;
 use super::records::Record;
 use super::units::{Known, State, Unit, Units};
-use crate::files::{View, Vouch, join};
-use crate::os;
+use crate::files::{View, Vouch};
 
 pub const FILE_NAME: &str = "compile_commands.json";
-const LAUNCHERS: [&str; 3] = ["recut", "ccache", "sccache"];
 const NEW_COMPILER: &str = "use a compiler that it did not name when `recut watch` was run";
 
 /// The user's request.
@@ -50,13 +48,6 @@ pub struct Database {
     pub units: usize,
     /// What was wrong at the last reading.
     pub remarks: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Entry {
-    directory: PathBuf,
-    command: Option<String>,
-    arguments: Option<Vec<String>>,
 }
 
 /// The databases of a folder, or else of the folders up to two levels below it.
@@ -90,8 +81,8 @@ impl Database {
 
     /// Accepts the compilers that the file names now.
     pub fn trust(&mut self) -> anyhow::Result<()> {
-        for entry in self.entries()? {
-            if let Ok((recipe, invocation)) = self.interpret(&entry)
+        for entry in self.named.entries()? {
+            if let Ok((recipe, invocation)) = self.named.interpret(&entry)
                 && self.approval(&recipe, &invocation).is_none()
             {
                 let approval = Approval::of(&recipe.program, &invocation);
@@ -107,7 +98,7 @@ impl Database {
             return;
         }
         self.vouch = Some(view.follow([self.named.path.as_slice()]));
-        let entries = match self.entries() {
+        let entries = match self.named.entries() {
             Ok(entries) => entries,
             Err(error) => return self.remarks = vec![format!("{error:#}")],
         };
@@ -138,9 +129,9 @@ impl Database {
     }
 
     /// A build's own call says more than the file does, and stands for as long as they agree.
-    /// Returns the unit's id, or fails as [`Self::interpret`] does.
+    /// Returns the unit's id, or fails as [`Named::interpret`] does.
     fn adopt(&self, entry: &Entry, units: &Mutex<Units>) -> Result<Hash, String> {
-        let (mut recipe, invocation) = self.interpret(entry)?;
+        let (mut recipe, invocation) = self.named.interpret(entry)?;
         let approval = self.approval(&recipe, &invocation).ok_or(NEW_COMPILER)?;
         let (id, database) = (recipe.id(), Some(self.named.path.clone()));
         let copy = |unit: &Unit| (unit.known.clone(), unit.may_be_stored);
@@ -171,94 +162,4 @@ impl Database {
         units.set_state(&id, State::Stale);
         Ok(id)
     }
-
-    fn entries(&self) -> anyhow::Result<Vec<Entry>> {
-        let path = os::path(&self.named.path);
-        let read = || {
-            ensure!(fs::metadata(path)?.is_file(), "it is not a regular file");
-            let text = fs::read(path)?;
-            // serde's own message would quote a value, which may hold a secret.
-            serde_json::from_slice(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text)).map_err(
-                |error| {
-                    let what = match error.is_data() {
-                        true => "it is not a list of commands with a `directory` each",
-                        false => "it is not valid JSON",
-                    };
-                    anyhow::anyhow!("{what} (line {}, column {})", error.line(), error.column())
-                },
-            )
-        };
-        read().with_context(|| format!("cannot read {}", path.display()))
-    }
-
-    /// Fails with the end of a sentence about such commands.
-    fn interpret(&self, entry: &Entry) -> Result<(Recipe, Invocation), String> {
-        let home = os::path(crate::files::parent(&self.named.path));
-        let logical_folder = home.join(&entry.directory);
-        let folder = fs::canonicalize(&logical_folder).or(Err("name a folder that is missing"))?;
-        let words = entry.arguments.clone();
-        let words = words.or_else(|| shlex::split(entry.command.as_ref()?));
-        let is_launcher = |word: &String| LAUNCHERS.iter().any(|it| Path::new(word).ends_with(it));
-        let mut words = words
-            .unwrap_or_default()
-            .into_iter()
-            .skip_while(is_launcher);
-        let name = words.next().ok_or("are empty or badly quoted")?;
-        let program = self.find_program(&name, &folder);
-        let mut recipe = Recipe {
-            program: program.ok_or("name a compiler that is missing")?,
-            program_name: name.into(),
-            args: words.map(Into::into).collect(),
-            variables: self.named.variables.clone(),
-            folder: os::bytes(&folder).into(),
-            logical_folder: recut_ninja::normalise(os::bytes(&logical_folder)),
-            columns: [None; 2],
-            source: BString::default(),
-            output: BString::default(),
-            mode: self.named.mode,
-            prepare: self.named.prepare,
-        };
-        let invocation = parse(&recipe)?;
-        (recipe.source, recipe.output) = (invocation.source.clone(), invocation.output.clone());
-        // CMake leaves out of the file the depfile flags with which it runs the compiler.
-        if invocation.depfile.is_none() && invocation.output.contains_str("CMakeFiles/") {
-            let depfile = [&recipe.output, &b".d"[..]].concat().into();
-            let flags = [
-                "-MD".into(),
-                "-MT".into(),
-                recipe.output.clone(),
-                "-MF".into(),
-                depfile,
-            ];
-            recipe.args.extend(flags);
-        }
-        Ok((recipe, invocation))
-    }
-
-    fn find_program(&self, name: &str, folder: &Path) -> Option<BString> {
-        let search_path = self.named.variables.iter().find(|(name, _)| name == "PATH");
-        let folders: Vec<_> = match search_path {
-            _ if name.contains('/') => vec![PathBuf::new()],
-            Some((_, list)) => env::split_paths(os::path(list)).collect(),
-            None => vec!["/bin".into(), "/usr/bin".into()],
-        };
-        // A link that stands for a compiler would only call the daemon again.
-        let is_compiler = |path: &PathBuf| {
-            let real = fs::canonicalize(path).unwrap_or_default();
-            real.is_file() && !LAUNCHERS.iter().any(|launcher| real.ends_with(launcher))
-        };
-        let mut candidates = folders.iter().map(|it| folder.join(it).join(name));
-        candidates.find(is_compiler).map(|it| os::bytes(&it).into())
-    }
-}
-
-fn parse(recipe: &Recipe) -> Result<Invocation, String> {
-    let read = |name: &[u8]| {
-        let path = join(&recipe.folder, name);
-        os::path(&path)
-            .is_file()
-            .then(|| fs::read(os::path(&path)).ok())?
-    };
-    Invocation::read(&recipe.program, &recipe.args, &read)
-        .map_err(|reason| format!("cannot be cached (`{}`)", reason.name()))
 }

@@ -6,6 +6,7 @@
 mod approval;
 mod database;
 mod dispatch;
+mod entries;
 mod generated;
 mod generator;
 mod git;
@@ -192,8 +193,8 @@ impl Ahead {
         Ok(said)
     }
 
-    /// Returns how many databases and units were forgotten.
-    pub fn unwatch(&self, daemon: &Daemon, path: &[u8]) -> (usize, usize) {
+    /// Returns a line for the user.
+    pub fn unwatch(&self, daemon: &Daemon, path: &BString) -> String {
         let mut schedule = self.schedule.lock();
         schedule.load(daemon);
         schedule.unwatch(daemon, path)

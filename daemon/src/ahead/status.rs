@@ -91,6 +91,21 @@ impl Schedule {
                 tree
             })
             .collect();
+        self.add_databases(&mut trees);
+        Activity {
+            paused: self.paused.filter(|_| off.is_none()).map(str::to_owned),
+            off,
+            trees,
+            progress,
+            running: daemon.traffic.running(),
+            recent: daemon.traffic.recent(),
+            reserved_memory: daemon.traffic.reserved_memory(),
+            available_memory: os::available_memory(std::process::id()),
+        }
+    }
+
+    /// A database none of whose units is known stands for a tree of its own.
+    fn add_databases(&self, trees: &mut Vec<TreeStatus>) {
         for database in &self.databases {
             let path = &database.named.path;
             let at = trees.iter().position(|tree| tree.databases.contains(path));
@@ -103,16 +118,6 @@ impl Schedule {
                 trees.len() - 1
             });
             trees[at].remarks.extend_from_slice(&database.remarks);
-        }
-        Activity {
-            paused: self.paused.filter(|_| off.is_none()).map(str::to_owned),
-            off,
-            trees,
-            progress,
-            running: daemon.traffic.running(),
-            recent: daemon.traffic.recent(),
-            reserved_memory: daemon.traffic.reserved_memory(),
-            available_memory: os::available_memory(std::process::id()),
         }
     }
 

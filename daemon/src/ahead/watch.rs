@@ -18,8 +18,8 @@ fn is_under(path: &[u8], folder: &[u8]) -> bool {
     os::path(&recut_ninja::normalise(path)).starts_with(os::path(folder))
 }
 
-fn counted(units: usize) -> String {
-    format!("{units} unit{}", if units == 1 { "" } else { "s" })
+fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn concerns(known: &Known, folder: &[u8]) -> bool {
@@ -52,7 +52,7 @@ impl Schedule {
             said.push(format!(
                 "Following {}, with {}.",
                 named.path,
-                counted(database.units)
+                counted(database.units, "unit")
             ));
             said.extend(database.remarks.iter().map(|remark| format!("{remark}.")));
             if !ahead.records.put(&blake3::hash(&named.path), named) {
@@ -78,14 +78,14 @@ impl Schedule {
             );
             said.push(format!(
                 "Watching {} in {path}, known from earlier builds.",
-                counted(learned)
+                counted(learned, "unit")
             ));
         }
         Ok(said)
     }
 
-    /// Returns how many databases and units were forgotten.
-    pub fn unwatch(&mut self, daemon: &Daemon, path: &[u8]) -> (usize, usize) {
+    /// Returns a line for the user.
+    pub fn unwatch(&mut self, daemon: &Daemon, path: &BString) -> String {
         let ahead = &daemon.ahead;
         let mut units = ahead.units.lock();
         let concerned = units.all.values().filter(|it| concerns(&it.known, path));
@@ -124,6 +124,10 @@ impl Schedule {
             }
             is_kept
         });
-        (databases, forgotten)
+        if (databases, forgotten) == (0, 0) {
+            return format!("Nothing in {path} was being watched.");
+        }
+        let (units, databases) = (counted(forgotten, "unit"), counted(databases, "database"));
+        format!("Forgot {units} and {databases} in {path}.")
     }
 }

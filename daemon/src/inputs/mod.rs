@@ -1,5 +1,6 @@
 //! Finding every path on which a compile depends, whether it was there or not.
 
+mod assembly;
 mod directives;
 mod facts;
 mod has_include;

@@ -5,7 +5,7 @@ use memchr::memmem;
 use recut_cmdline::{Bypass, DATE_MARKER, Family, Language, Probe, TIME_MARKER};
 use rustc_hash::FxHashSet;
 
-use super::directives::{is_word_byte, split_word};
+use super::assembly::{asm_reads_file, reads_file};
 
 /// The files in line markers, each once, as the compiler spelled them.
 #[derive(Debug, Default)]
@@ -158,73 +158,6 @@ fn outside_definitions<'a>(text: &'a [u8], needle: &'a str) -> impl Iterator<Ite
         let line_start = text[..at].rfind_byte(b'\n').map_or(0, |end| end + 1);
         !text[line_start..].starts_with(b"#define ")
     })
-}
-
-pub fn reads_file(assembly: &[u8]) -> bool {
-    assembly.find_iter(".").any(|dot| {
-        let directive = split_word(&assembly[dot + 1..]).0;
-        directive.eq_ignore_ascii_case(b"incbin") || directive.eq_ignore_ascii_case(b"include")
-    })
-}
-
-/// Whether the "asm" at `at` starts a statement whose text may read a file.
-fn asm_reads_file(text: &[u8], at: usize) -> bool {
-    let start = at
-        - text[..at]
-            .iter()
-            .rev()
-            .take_while(|&&byte| is_word_byte(byte))
-            .count();
-    let (keyword, mut rest) = split_word(&text[start..]);
-    if !matches!(keyword, b"asm" | b"__asm" | b"__asm__") {
-        return false;
-    }
-    // Qualifiers.
-    while let (word, after) = split_word(skip_space(rest))
-        && !word.is_empty()
-    {
-        rest = after;
-    }
-    let Some(mut rest) = skip_space(rest).strip_prefix(b"(") else {
-        return false;
-    };
-    if skip_space(rest).starts_with(b"(") {
-        // The text is a constant expression.
-        return true;
-    }
-    let mut template = Vec::new();
-    while let Some((piece, after)) = string_literal(skip_space(rest)) {
-        template.extend_from_slice(&piece);
-        rest = after;
-    }
-    reads_file(&template)
-}
-
-/// Skips white space and the lines that the preprocessor adds.
-fn skip_space(mut text: &[u8]) -> &[u8] {
-    loop {
-        text = text.trim_ascii_start();
-        match text.strip_prefix(b"#") {
-            Some(line) => text = &line[line.find_byte(b'\n').unwrap_or(line.len())..],
-            None => return text,
-        }
-    }
-}
-
-/// The value of the literal at the start of `text`, and what follows it.
-fn string_literal(text: &[u8]) -> Option<(BString, &[u8])> {
-    let (prefix, rest) = split_word(text);
-    let rest = rest.strip_prefix(b"\"")?;
-    if prefix.ends_with(b"R") {
-        let (delimiter, rest) = rest.split_once_str("(")?;
-        let (value, after) = rest.split_once_str(&[b")", delimiter, b"\""].concat())?;
-        return Some((value.into(), after));
-    }
-    let mut end = 0;
-    while *rest.get(end)? != b'"' {
-        end += if rest[end] == b'\\' { 2 } else { 1 };
-    }
-    Some((unescape(&rest[..end]), &rest[end + 1..]))
 }
 
 pub fn unescape(mut text: &[u8]) -> BString {

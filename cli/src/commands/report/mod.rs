@@ -3,6 +3,7 @@
 mod costs;
 mod links;
 mod page;
+mod tables;
 mod timeline;
 
 use std::fs;
@@ -13,8 +14,15 @@ use recut_protocol::{Answer, Command, Decision, Span};
 
 use super::daemon::{Daemon, out_of_turn};
 use super::output::Output;
+use super::rung::Rung;
 
 type Request = (Decision, Span);
+
+fn rung((decision, span): &Request) -> Rung {
+    span.ahead
+        .as_ref()
+        .map_or(Rung::of(decision), |_| Rung::Ahead)
+}
 
 pub fn write(daemon: &Daemon, file: &Path, out: &mut Output) -> anyhow::Result<()> {
     let Answer::Build(build) = daemon.ask(Command::Build)? else {

@@ -1,27 +1,20 @@
 //! The values that `templates/report.html` shows. The template escapes markup, and [`printable`] the rest.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
 use askama::Template;
-use recut_settings::format_size;
 
-use super::Request;
-use super::costs::{self, Cost, Ranking};
 use super::links::Link;
+use super::tables::{self, Table, time_if_any};
 use super::timeline::{Step, Timeline};
+use super::{Request, rung};
 use crate::commands::os::local_time;
 use crate::commands::output::printable;
 use crate::commands::rung::Rung;
-use crate::commands::why;
 use crate::commands::wording::{count, time};
 use crate::os;
-
-/// The rows of a table that show at first, and the most that it holds.
-const FIRST_ROWS: usize = 10;
-const MOST_ROWS: usize = 200;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -41,36 +34,6 @@ struct RungTotal {
     steps: usize,
     time: Duration,
     saved: Duration,
-}
-
-struct Table {
-    title: &'static str,
-    /// Shown in place of a table without rows.
-    if_empty: &'static str,
-    subject: &'static str,
-    figures: &'static [&'static str],
-    rows: Vec<Row>,
-}
-
-struct Row {
-    name: String,
-    remark: String,
-    /// The style class of its bar.
-    kind: &'static str,
-    time: Duration,
-    figures: Vec<String>,
-}
-
-impl Table {
-    /// The rows that show at first, and those that are folded away.
-    fn parts(&self) -> (&[Row], &[Row]) {
-        let kept = &self.rows[..self.rows.len().min(MOST_ROWS)];
-        kept.split_at(kept.len().min(FIRST_ROWS))
-    }
-
-    fn percent_of_longest(&self, row: &Row) -> f64 {
-        100.0 * row.time.as_secs_f64() / self.rows[0].time.as_secs_f64().max(1e-6)
-    }
 }
 
 pub fn render(build: &[Request], links: Option<Vec<Link>>) -> askama::Result<String> {
@@ -98,27 +61,6 @@ pub fn render(build: &[Request], links: Option<Vec<Link>>) -> askama::Result<Str
             "spent linking",
         ));
     }
-    let (declarations, others) = costs::by_cause(build);
-    let cause = |text: &[u8]| printable(bstr::BStr::new(text));
-    let tables = vec![
-        cost_table(
-            "Costliest headers",
-            "Header",
-            "No changed header is on record.",
-            costs::by_header(build),
-            &name,
-        ),
-        cost_table(
-            "Costliest declarations",
-            "Change",
-            "No compile was traced to a declaration.",
-            declarations,
-            &cause,
-        ),
-        slowest_units(build, &name),
-        link_table(links.as_deref()),
-        cost_table("Other causes of compiles", "Cause", "None.", others, &cause),
-    ];
     let began = build.iter().map(|(_, span)| span.began).min();
     let page = Page {
         folder: printable(root.display()),
@@ -126,15 +68,9 @@ pub fn render(build: &[Request], links: Option<Vec<Link>>) -> askama::Result<Str
         figures,
         rungs,
         timeline,
-        tables,
+        tables: tables::all(build, links.as_deref(), &name),
     };
     page.render()
-}
-
-fn rung((decision, span): &Request) -> Rung {
-    span.ahead
-        .as_ref()
-        .map_or(Rung::of(decision), |_| Rung::Ahead)
 }
 
 /// The deepest folder that holds every source and working folder.
@@ -200,92 +136,6 @@ fn rung_totals(build: &[Request], links: &[Link]) -> Vec<RungTotal> {
     totals.into_values().chain(linking).collect()
 }
 
-fn time_if_any(duration: Duration) -> String {
-    match duration.as_millis() {
-        0 => "–".to_owned(),
-        _ => time(duration),
-    }
-}
-
-fn cost_table(
-    title: &'static str,
-    subject: &'static str,
-    if_empty: &'static str,
-    ranking: Ranking,
-    name: &dyn Fn(&[u8]) -> String,
-) -> Table {
-    let row = |(key, cost): (bstr::BString, Cost)| Row {
-        name: name(&key),
-        remark: match cost.reused {
-            0 => String::new(),
-            reused => format!("{} compared and reused", count(reused, "unit")),
-        },
-        kind: "cost",
-        time: cost.time,
-        figures: vec![time_if_any(cost.ahead), cost.compiled.to_string()],
-    };
-    Table {
-        title,
-        if_empty,
-        subject,
-        figures: &["Done ahead", "Units compiled"],
-        rows: ranking.into_iter().map(row).collect(),
-    }
-}
-
-fn slowest_units(build: &[Request], name: &dyn Fn(&[u8]) -> String) -> Table {
-    let row = |request @ (decision, span): &Request| Row {
-        name: name(&decision.source),
-        remark: printable(match &span.ahead {
-            Some(work) => format!("{} ahead because {}", work.rung, why::reason(work)),
-            None => format!("{} because {}", rung(request).name(), why::reason(decision)),
-        }),
-        kind: rung(request).name(),
-        time: decision.duration,
-        figures: vec![
-            time_if_any(span.ahead.as_ref().map_or(Duration::ZERO, |it| it.duration)),
-            time_if_any(span.waited),
-            match span.peak_memory {
-                0 => "–".to_owned(),
-                bytes => format_size(bytes),
-            },
-        ],
-    };
-    Table {
-        title: "Slowest units",
-        if_empty: "None.",
-        subject: "Source",
-        figures: &["Done ahead", "Waiting", "Peak memory"],
-        rows: slowest_first(build.iter().map(row)),
-    }
-}
-
-fn link_table(links: Option<&[Link]>) -> Table {
-    let row = |link: &Link| Row {
-        name: printable(&link.output),
-        remark: String::new(),
-        kind: "link",
-        time: link.duration,
-        figures: Vec::new(),
-    };
-    Table {
-        title: "Linking",
-        if_empty: match links {
-            Some(_) => "Ninja's log has no link step for this build.",
-            None => "Link times come from Ninja's log, and none knows this build.",
-        },
-        subject: "Output",
-        figures: &[],
-        rows: slowest_first(links.into_iter().flatten().map(row)),
-    }
-}
-
-fn slowest_first(rows: impl Iterator<Item = Row>) -> Vec<Row> {
-    let mut rows: Vec<_> = rows.collect();
-    rows.sort_by_key(|row| Reverse(row.time));
-    rows
-}
-
 #[cfg(test)]
 mod tests {
     use super::super::request;
@@ -296,7 +146,7 @@ mod tests {
         let unit = |at: u64| request(&format!("unit{at}"), at / 64 * 900, 100 + at * 7 % 800);
         let page = render(&(0..10_000).map(unit).collect::<Vec<_>>(), None).unwrap();
         assert_eq!(page.matches("<rect").count(), 10_000);
-        assert!(page.matches("<tr").count() < 2 * MOST_ROWS);
+        assert!(page.matches("<tr").count() < 2 * tables::MOST_ROWS);
         assert!(page.contains("at most 64 at a time") && page.len() < 2 << 20);
     }
 }

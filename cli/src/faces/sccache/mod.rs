@@ -2,6 +2,7 @@
 
 pub mod server;
 mod stats;
+mod text;
 
 use std::ffi::OsString;
 

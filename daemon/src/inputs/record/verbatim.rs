@@ -5,7 +5,7 @@ use recut_cmdline::{Bypass, Language};
 
 use super::{Entered, Recorder};
 use crate::inputs::directives::{directives, normalize};
-use crate::inputs::preprocessed;
+use crate::inputs::{assembly, preprocessed};
 
 impl Recorder<'_> {
     /// Returns the source, and its text.
@@ -15,7 +15,7 @@ impl Recorder<'_> {
         // The checks look for what follows a line break.
         let text = [b"\n", &text[..]].concat();
         match self.run.toolchain.probe.language {
-            Language::Assembly if preprocessed::reads_file(&text) => Err(Bypass::AssemblerInclude),
+            Language::Assembly if assembly::reads_file(&text) => Err(Bypass::AssemblerInclude),
             Language::Assembly => Ok(()),
             language => check_preprocessed(&text, language),
         }?;
