@@ -1,5 +1,6 @@
 mod ahead;
 mod caches;
+mod chart;
 mod cuda;
 mod edit;
 mod files;
@@ -47,6 +48,7 @@ enum Benchmark {
     Splice(splice::Options),
     Replay(replay::Options),
     Mutate(mutate::Options),
+    Chart(chart::Options),
     #[command(hide = true)]
     Record(replay::recorder::Options),
 }
@@ -74,6 +76,7 @@ fn run(
         Benchmark::Splice(options) => splice::run(&options, &programs)?,
         Benchmark::Replay(options) => replay::run(&options, &programs)?,
         Benchmark::Mutate(options) => mutate::run(&options, &programs)?,
+        Benchmark::Chart(options) => chart::run(&options)?,
         Benchmark::Record(options) => return replay::recorder::run(&options),
     }
     Ok(ExitCode::SUCCESS)

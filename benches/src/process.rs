@@ -1,12 +1,13 @@
 //! Running programs, and what they cost.
 
-use std::fs;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::process::{Command, Output};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-
-use crate::files;
+use procfs::process::Process;
 
 /// Runs to the end, whatever the exit status.
 pub fn capture(command: &mut Command) -> Result<Output> {
@@ -51,17 +52,9 @@ pub fn children_cpu() -> f64 {
 
 /// CPU seconds of a running process and of the children that it has waited for.
 pub fn cpu_of(pid: u64) -> Result<f64> {
-    const FIELDS_FROM_NAME_TO_UTIME: usize = 11;
-    let stat = files::read_text(format!("/proc/{pid}/stat").as_ref())?;
-    let (_, fields) = stat.rsplit_once(')').context("unexpected /proc format")?;
-    let ticks: f64 = fields
-        .split_whitespace()
-        .skip(FIELDS_FROM_NAME_TO_UTIME)
-        .take(4)
-        .map(str::parse::<f64>)
-        .sum::<Result<_, _>>()?;
-    // SAFETY: `sysconf` has no preconditions.
-    Ok(ticks / unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as f64)
+    let stat = Process::new(pid as _)?.stat()?;
+    let ticks = stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64;
+    Ok(ticks as f64 / procfs::ticks_per_second() as f64)
 }
 
 /// CPU seconds of a running process alone, to the nanosecond.
@@ -80,23 +73,47 @@ pub fn precise_cpu_of(pid: u64) -> Result<f64> {
 
 /// Those of all its threads.
 pub fn children_of(pid: u64) -> Vec<u64> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter();
-    let list = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("children"));
-    let lists: String = threads.flatten().flatten().flat_map(list).collect();
-    lists.split_whitespace().flat_map(str::parse).collect()
+    let threads = Process::new(pid as _).and_then(|process| process.tasks());
+    let lists = threads
+        .into_iter()
+        .flatten()
+        .flatten()
+        .flat_map(|it| it.children());
+    lists.flatten().map(Into::into).collect()
 }
 
 /// Empty once it has ended.
 pub fn arguments_of(pid: u64) -> Vec<String> {
-    let line = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    line.split_terminator('\0').map(Into::into).collect()
+    let arguments = Process::new(pid as _).and_then(|process| process.cmdline());
+    arguments.unwrap_or_default()
 }
 
 pub fn peak_resident_bytes(pid: u64) -> Result<u64> {
-    let status = files::read_text(format!("/proc/{pid}/status").as_ref())?;
-    let kibibytes = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next())
-        .context("unexpected /proc format")?;
-    Ok(kibibytes.parse::<u64>()? * 1024)
+    let kibibytes = Process::new(pid as _)?.status()?.vmhwm;
+    Ok(kibibytes.with_context(|| format!("process {pid} has ended"))? * 1024)
+}
+
+/// The process that listens on a socket.
+pub fn listener_of(socket: &Path) -> Result<u64> {
+    let stream = UnixStream::connect(socket)?;
+    let mut length = size_of::<libc::ucred>() as libc::socklen_t;
+    // SAFETY: `ucred` is plain data, and `getsockopt` is told its size.
+    let (status, peer) = unsafe {
+        let mut peer: libc::ucred = std::mem::zeroed();
+        let (level, option) = (libc::SOL_SOCKET, libc::SO_PEERCRED);
+        let status = libc::getsockopt(
+            stream.as_raw_fd(),
+            level,
+            option,
+            (&raw mut peer).cast(),
+            &mut length,
+        );
+        (status, peer)
+    };
+    ensure!(
+        status == 0,
+        "cannot tell who listens on {}",
+        socket.display()
+    );
+    Ok(peer.pid as u64)
 }

@@ -28,6 +28,10 @@ impl Timings {
     }
 }
 
+pub fn median(values: Vec<f64>) -> f64 {
+    Timings::new("", values).median()
+}
+
 /// Ratios are to the first row.
 pub fn table(timings: &[Timings]) -> Table {
     let relative = format!("Time relative to {}", timings[0].label);
@@ -56,13 +60,12 @@ pub fn table(timings: &[Timings]) -> Table {
 
 #[cfg(test)]
 mod tests {
-    use super::Timings;
+    use super::median;
 
     #[test]
     fn median_of_one_odd_and_even_counts() {
-        let median = |seconds: &[f64]| Timings::new("", seconds.to_vec()).median();
-        assert_eq!(median(&[4.0]), 4.0);
-        assert_eq!(median(&[9.0, 1.0, 2.0]), 2.0);
-        assert_eq!(median(&[9.0, 1.0, 2.0, 4.0]), 3.0);
+        assert_eq!(median(vec![4.0]), 4.0);
+        assert_eq!(median(vec![9.0, 1.0, 2.0]), 2.0);
+        assert_eq!(median(vec![9.0, 1.0, 2.0, 4.0]), 3.0);
     }
 }

@@ -7,6 +7,7 @@ mod clusters;
 mod commands;
 mod cuda;
 mod daemon;
+mod docs;
 mod editing;
 mod faces;
 mod gate;

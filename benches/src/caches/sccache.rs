@@ -24,6 +24,11 @@ impl Sccache {
         process::run(start.arg("--start-server").envs(variables.iter().copied()))?;
         Ok(sccache)
     }
+
+    /// The server runs the compilers, so this includes them.
+    pub fn server_cpu(&self) -> Result<f64> {
+        process::cpu_of(process::listener_of(&self.home.path().join("socket"))?)
+    }
 }
 
 impl Cache for Sccache {

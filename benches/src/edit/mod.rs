@@ -11,6 +11,7 @@ use recut_object::Verdict;
 
 use crate::caches::{Cache, Programs, Recut};
 use crate::markdown::{Table, Targets, duration, ratio};
+use crate::timings::median;
 use crate::toolchain::Toolchain;
 use crate::{files, process};
 
@@ -133,11 +134,6 @@ pub fn run(options: &Options, programs: &Programs) -> Result<()> {
     }
     println!("## One function edited\n\n{table}\n{targets}");
     Ok(())
-}
-
-fn median(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
 }
 
 impl<'a> Session<'a> {

@@ -16,7 +16,7 @@ use archive::Archive;
 use history::{History, Selection};
 use pass::{Pass, Recipe};
 
-/// Build each commit of a git history plain, under ccache and under recut
+/// Build each commit of a git history plain, and under ccache, sccache and recut
 ///
 /// The commands run through `sh` at the top of a private clone. In them, {launcher} (or
 /// $BENCH_LAUNCHER) is the program to put before the compiler. The build must be incremental:
@@ -30,10 +30,14 @@ pub struct Options {
     recipe: Recipe,
 
     /// The passes to make
-    #[arg(long, value_delimiter = ',', default_value = "plain,ccache,recut")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "plain,ccache,sccache,recut"
+    )]
     tools: Vec<Tool>,
 
-    /// Save the plain and ccache passes here, and use any that are here already
+    /// Save all passes but recut's here, and use any that are here already
     #[arg(long, value_name = "DIR")]
     reference: Option<PathBuf>,
 
@@ -58,6 +62,7 @@ pub struct Options {
 enum Tool {
     Plain,
     Ccache,
+    Sccache,
     Recut,
 }
 
@@ -66,6 +71,7 @@ impl Display for Tool {
         out.write_str(match self {
             Self::Plain => "plain",
             Self::Ccache => "ccache",
+            Self::Sccache => "sccache",
             Self::Recut => "recut",
         })
     }
@@ -75,7 +81,7 @@ pub fn run(options: &Options, programs: &Programs) -> Result<()> {
     let history = History::select(&options.selection)?;
     let archive = Archive::open(options.reference.as_deref(), &history, &options.recipe)?;
     let mut passes = Vec::new();
-    for tool in [Tool::Plain, Tool::Ccache, Tool::Recut] {
+    for tool in [Tool::Plain, Tool::Ccache, Tool::Sccache, Tool::Recut] {
         let asked_for = options.tools.contains(&tool);
         match archive.load(tool)? {
             Some(saved) if !(asked_for && options.refresh) => passes.push((tool, saved)),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::archive::Archive;
 use super::history::{self, History};
 use super::{Tool, recorder};
-use crate::caches::{Cache, Ccache, Decision, Programs, Recut, Stats};
+use crate::caches::{Cache, Ccache, Decision, Programs, Recut, Sccache, Stats};
 use crate::{markdown, process};
 
 #[derive(clap::Args, Serialize)]
@@ -37,7 +37,7 @@ pub struct Pass {
 pub struct Build {
     pub commit: String,
     pub wall: f64,
-    /// Includes recut's daemon.
+    /// Includes recut's daemon or sccache's server.
     pub cpu: f64,
     pub answers: Stats,
     pub compiles: Vec<Compile>,
@@ -65,6 +65,7 @@ impl Pass {
         let subject = match tool {
             Tool::Plain => Subject::Plain,
             Tool::Ccache => Subject::Ccache(programs.ccache()?),
+            Tool::Sccache => Subject::Sccache(programs.sccache()?),
             Tool::Recut => Subject::Recut(programs.recut()?),
         };
         let launcher = subject.cache().map(Cache::launcher);
@@ -130,6 +131,7 @@ impl Build {
 enum Subject {
     Plain,
     Ccache(Ccache),
+    Sccache(Sccache),
     Recut(Recut),
 }
 
@@ -138,24 +140,25 @@ impl Subject {
         match self {
             Self::Plain => None,
             Self::Ccache(ccache) => Some(ccache),
+            Self::Sccache(sccache) => Some(sccache),
             Self::Recut(recut) => Some(recut),
         }
     }
 
     fn answers(&self) -> Result<Stats> {
         match self {
-            Self::Plain => Ok(Stats::default()),
-            Self::Ccache(ccache) => Ok(Stats {
-                direct: ccache.hits()?,
+            Self::Recut(recut) => recut.stats(),
+            _ => Ok(Stats {
+                direct: self.cache().map_or(Ok(0), Cache::hits)?,
                 ..Stats::default()
             }),
-            Self::Recut(recut) => recut.stats(),
         }
     }
 
     fn daemon_cpu(&self) -> Result<f64> {
         match self {
             Self::Recut(recut) => recut.daemon_cpu(),
+            Self::Sccache(sccache) => sccache.server_cpu(),
             _ => Ok(0.0),
         }
     }

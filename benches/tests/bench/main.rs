@@ -1,6 +1,7 @@
 //! recut-bench, run as a user runs it.
 
 mod ahead;
+mod chart;
 mod mutate;
 mod replay;
 mod splice;

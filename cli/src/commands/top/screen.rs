@@ -10,6 +10,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, LineGauge, Paragraph, Row, Table, Wrap};
 use recut_protocol::{Activity, Finished, Running, Stage, TreeStatus};
 use recut_settings::format_size;
+use unicode_truncate::UnicodeTruncateStr;
 
 use super::{Reading, View};
 use crate::commands::output::printable;
@@ -262,9 +263,8 @@ fn head(text: &str, width: u16) -> String {
     if fits(text, width) {
         return text.to_owned();
     }
-    let starts = text.char_indices().map(|(end, _)| &text[..end]);
-    let fitting = starts.take_while(|start| fits(start, width.saturating_sub(1)));
-    format!("{}…", fitting.last().unwrap_or_default())
+    let (start, _) = text.unicode_truncate(width.saturating_sub(1).into());
+    format!("{start}…")
 }
 
 /// The end of a path says more than its start.
@@ -272,11 +272,8 @@ fn tail(text: &str, width: u16) -> String {
     if fits(text, width) {
         return text.to_owned();
     }
-    let ends = text.char_indices().rev().map(|(start, _)| &text[start..]);
-    let longest = ends
-        .take_while(|end| fits(end, width.saturating_sub(1)))
-        .last();
-    format!("…{}", longest.unwrap_or_default())
+    let (end, _) = text.unicode_truncate_start(width.saturating_sub(1).into());
+    format!("…{end}")
 }
 
 #[cfg(test)]
