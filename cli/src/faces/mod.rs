@@ -90,9 +90,9 @@ fn is_launcher(word: &OsStr, face: Face) -> bool {
     match Face::named(file_name(word)) {
         None => false,
         Some(named) if named == face || named == Face::Recut => true,
-        Some(_) if os::bytes(word).contains(&b'/') => os::is_own_program(word.as_ref()),
+        Some(_) if os::names_folder(word) => os::is_own_program(word.as_ref()),
         Some(_) => search_path()
-            .map(|folder| folder.join(word))
+            .map(|folder| os::program_file(folder.join(word)))
             .find(|path| os::is_executable_file(path))
             .is_some_and(|path| os::is_own_program(&path)),
     }

@@ -34,7 +34,7 @@ impl<'a> Compiler<'a> {
         }
         let own = os::own_identity();
         let is_recut = |path: &Path| own.is_some() && os::identity(path) == own;
-        if os::bytes(name).contains(&b'/') && !is_recut(name.as_ref()) {
+        if os::names_folder(name) && !is_recut(name.as_ref()) {
             return Some(Self {
                 program: name.into(),
                 name: name.into(),
@@ -47,7 +47,7 @@ impl<'a> Compiler<'a> {
         let search_path = folders.map(OsString::from).or_else(|| env::var_os("PATH"));
         let search_path = search_path.unwrap_or_else(|| "/bin:/usr/bin".into());
         let candidates = env::split_paths(&search_path)
-            .map(|folder| Path::new(".").join(folder).join(base_name));
+            .map(|folder| os::program_file(Path::new(".").join(folder).join(base_name)));
         let is_entered = |path: &Path| {
             entered_before
                 .split_whitespace()

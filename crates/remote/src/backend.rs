@@ -1,7 +1,6 @@
 //! Reading and writing one piece, wherever its name puts it.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -15,7 +14,7 @@ use tokio::task::spawn_blocking;
 
 use crate::engine::Pulse;
 use crate::pieces::LARGEST_STORED;
-use crate::{Failure, clouds, web};
+use crate::{Failure, clouds, os, web};
 
 /// Keeps recut apart from ccache and sccache, and from its own other formats.
 const NAMESPACE: &str = "recut-v1";
@@ -195,12 +194,7 @@ fn apply_umask(root: &Path, file: &Path, umask: u32) {
     let scratch = scratch_in(root);
     let made = file.ancestors().take_while(|path| *path != root);
     for path in made.chain([scratch.as_path()]) {
-        let mode = match fs::symlink_metadata(path) {
-            Ok(found) if found.is_dir() => 0o777 & !umask | found.permissions().mode() & 0o7000,
-            Ok(found) if found.is_file() => 0o666 & !umask,
-            _ => continue,
-        };
-        let _ = fs::set_permissions(path, Permissions::from_mode(mode));
+        os::apply_umask(path, umask);
     }
 }
 

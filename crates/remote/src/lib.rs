@@ -8,6 +8,7 @@ mod clouds;
 mod engine;
 mod failure;
 mod health;
+mod os;
 mod pieces;
 mod web;
 

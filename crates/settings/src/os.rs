@@ -1,23 +1,54 @@
 //! The operating-system calls of this crate.
 
-use std::ffi::OsStr;
-use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+pub(crate) use system::*;
 
-pub(crate) fn text(bytes: &[u8]) -> &OsStr {
-    OsStr::from_bytes(bytes)
+#[cfg(unix)]
+mod system {
+    use std::ffi::OsStr;
+    use std::fs::Metadata;
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::fs::MetadataExt;
+
+    pub fn text(bytes: &[u8]) -> &OsStr {
+        OsStr::from_bytes(bytes)
+    }
+
+    pub fn is_own(file: &Metadata) -> bool {
+        // SAFETY: takes no arguments and cannot fail.
+        file.uid() == unsafe { libc::geteuid() }
+    }
+
+    pub fn is_world_writable(file: &Metadata) -> bool {
+        file.mode() & 0o002 != 0
+    }
+
+    pub fn device(file: &Metadata) -> u64 {
+        file.dev()
+    }
 }
 
-pub(crate) fn is_own(file: &Metadata) -> bool {
-    // SAFETY: takes no arguments and cannot fail.
-    file.uid() == unsafe { libc::geteuid() }
-}
+#[cfg(windows)]
+mod system {
+    use std::ffi::OsStr;
+    use std::fs::Metadata;
 
-pub(crate) fn is_world_writable(file: &Metadata) -> bool {
-    file.mode() & 0o002 != 0
-}
+    /// Bytes that are not Unicode give a text that no path or variable may hold.
+    pub fn text(bytes: &[u8]) -> &OsStr {
+        str::from_utf8(bytes).unwrap_or("\0").as_ref()
+    }
 
-pub(crate) fn device(file: &Metadata) -> u64 {
-    file.dev()
+    /// Metadata names no owner here, so no settings file of a source tree is trusted.
+    pub fn is_own(_file: &Metadata) -> bool {
+        false
+    }
+
+    /// Nor does it hold the access list.
+    pub fn is_world_writable(file: &Metadata) -> bool {
+        !file.permissions().readonly()
+    }
+
+    /// A path does not leave its drive on the way up.
+    pub fn device(_file: &Metadata) -> u64 {
+        0
+    }
 }

@@ -73,8 +73,7 @@ impl Store {
 
     /// Records a use, where the folder allows it. Returns whether the file exists.
     pub fn touch(&self, kind: Kind, key: &Hash) -> bool {
-        let file = fs::File::open(self.path(kind, key));
-        file.inspect(os::touch).is_ok()
+        os::touch(&self.path(kind, key))
     }
 
     pub fn remove(&self, kind: Kind, key: &Hash) {

@@ -6,6 +6,7 @@ mod cache;
 mod file_systems;
 mod findings;
 mod installation;
+#[cfg(target_os = "linux")]
 mod watches;
 
 use std::fs;
@@ -32,6 +33,7 @@ pub fn examine(folder: &Path, out: &mut Output) -> anyhow::Result<ExitCode> {
     if let Some(daemon) = &daemon {
         cache::check(daemon, status.as_ref(), findings);
     }
+    #[cfg(target_os = "linux")]
     watches::check(status.as_ref(), findings);
     file_systems::check_trees(&real, status.as_ref(), findings);
     build_folders::check(&real, findings);

@@ -1,4 +1,4 @@
-//! The operating-system calls that the launcher and the daemon share.
+//! What Linux and macOS have in common.
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, Permissions};
@@ -9,14 +9,12 @@ use std::path::Path;
 use std::time::Duration;
 use std::{io, mem, ptr};
 
+use super::{bytes, kernel};
+
 pub use std::os::unix::net::{UnixListener as Listener, UnixStream as Stream};
 
 pub fn path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
-}
-
-pub fn bytes(text: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
-    text.as_ref().as_bytes()
 }
 
 pub fn user_id() -> u32 {
@@ -26,7 +24,7 @@ pub fn user_id() -> u32 {
 
 pub fn set_umask(mask: u32) {
     // SAFETY: takes no pointers and cannot fail.
-    unsafe { libc::umask(mask) };
+    unsafe { libc::umask(mask as libc::mode_t) };
 }
 
 pub fn is_deleted(file: &File) -> bool {
@@ -76,14 +74,7 @@ pub fn connect(socket: &Path, patience: Duration) -> io::Result<Stream> {
     for (slot, &byte) in address.sun_path.iter_mut().zip(bytes(socket)) {
         *slot = byte as _;
     }
-    // SAFETY: the descriptor is new, so the stream is its only owner.
-    let stream = unsafe {
-        Stream::from_raw_fd(check(libc::socket(
-            libc::AF_UNIX,
-            libc::SOCK_STREAM | libc::SOCK_CLOEXEC,
-            0,
-        ))?)
-    };
+    let stream = Stream::from(kernel::new_socket()?);
     stream.set_write_timeout(Some(patience))?;
     stream.set_read_timeout(Some(patience))?;
     // SAFETY: the address is as long as stated.
@@ -100,29 +91,34 @@ pub fn connect(socket: &Path, patience: Duration) -> io::Result<Stream> {
 
 /// The process id of the other end. Fails unless it belongs to this user.
 pub fn check_peer(stream: &Stream) -> io::Result<u32> {
-    let mut peer = libc::ucred {
-        pid: 0,
-        uid: 0,
-        gid: 0,
-    };
-    let mut length = size_of_val(&peer) as libc::socklen_t;
-    // SAFETY: `peer` is as long as `length` states.
-    check(unsafe {
-        libc::getsockopt(
-            stream.as_raw_fd(),
-            libc::SOL_SOCKET,
-            libc::SO_PEERCRED,
-            (&raw mut peer).cast(),
-            &mut length,
-        )
-    })?;
-    if peer.uid == user_id() {
-        Ok(peer.pid as u32)
-    } else {
-        Err(io::Error::new(
+    match kernel::peer(stream)? {
+        (user, pid) if user == user_id() => Ok(pid),
+        _ => Err(io::Error::new(
             io::ErrorKind::PermissionDenied,
             "the peer is another user",
-        ))
+        )),
+    }
+}
+
+/// `T` must be the option's own type.
+pub(super) unsafe fn socket_option<T>(
+    stream: &Stream,
+    level: libc::c_int,
+    name: libc::c_int,
+) -> io::Result<T> {
+    let mut length = size_of::<T>() as libc::socklen_t;
+    // SAFETY: all zeroes is valid for every option, and `value` is as long as `length` states.
+    unsafe {
+        let mut value: T = mem::zeroed();
+        let place = (&raw mut value).cast();
+        check(libc::getsockopt(
+            stream.as_raw_fd(),
+            level,
+            name,
+            place,
+            &mut length,
+        ))?;
+        Ok(value)
     }
 }
 
@@ -131,9 +127,7 @@ pub fn process_tree(top: u32) -> Vec<u32> {
     let mut tree = vec![top];
     let mut next = 0;
     while let Some(&pid) = tree.get(next) {
-        let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
-        let children = children.unwrap_or_default();
-        tree.extend(children.split_whitespace().flat_map(str::parse::<u32>));
+        tree.extend(kernel::children(pid));
         next += 1;
     }
     tree
@@ -141,7 +135,7 @@ pub fn process_tree(top: u32) -> Vec<u32> {
 
 /// A terminal that passes bytes through unchanged: the end to read and the end to write.
 pub fn pseudo_terminal(rows: u16, columns: u16) -> io::Result<(File, OwnedFd)> {
-    let size = libc::winsize {
+    let mut size = libc::winsize {
         ws_row: rows,
         ws_col: columns,
         ws_xpixel: 0,
@@ -154,8 +148,8 @@ pub fn pseudo_terminal(rows: u16, columns: u16) -> io::Result<(File, OwnedFd)> {
             &mut reader,
             &mut writer,
             ptr::null_mut(),
-            ptr::null(),
-            &size,
+            ptr::null_mut(),
+            &raw mut size,
         ))?;
         let ends = (File::from_raw_fd(reader), OwnedFd::from_raw_fd(writer));
         let mut modes: libc::termios = mem::zeroed();

@@ -1,0 +1,21 @@
+//! The operating-system calls that the launcher and the daemon share.
+
+#[cfg(unix)]
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod kernel;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+use std::ffi::OsStr;
+
+#[cfg(unix)]
+pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
+
+pub fn bytes(text: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
+    text.as_ref().as_encoded_bytes()
+}
