@@ -114,11 +114,11 @@ impl Daemon {
         self.prepared.is_busy() || self.ahead.is_busy() || self.remotes.is_busy()
     }
 
-    pub fn reason_to_exit(&self, idle: Duration) -> Option<&'static str> {
+    pub fn reason_to_exit(&self, idle: Duration, may_idle_out: bool) -> Option<&'static str> {
         let timeout = *self.idle_timeout.lock();
         if self.is_busy() {
             None
-        } else if !timeout.is_zero() && idle >= timeout {
+        } else if may_idle_out && !timeout.is_zero() && idle >= timeout {
             Some("idle")
         } else if idle < Duration::from_secs(60) {
             None

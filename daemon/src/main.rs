@@ -22,6 +22,7 @@ mod portable;
 mod prepared;
 mod remote;
 mod server;
+mod service;
 mod slices;
 mod tally;
 mod toolchain;
@@ -34,6 +35,8 @@ use anyhow::Context;
 use clap::Parser;
 use recut_protocol::RuntimeDir;
 
+use server::Life;
+
 /// The recut build cache daemon. `recut` starts it when it is needed.
 #[derive(Parser)]
 #[command(version)]
@@ -44,11 +47,15 @@ struct Arguments {
     /// Return once the socket is ready, leaving the daemon in the background
     #[arg(long)]
     detach: bool,
+    /// For a service manager: wait for a running daemon to exit, and never exit for being idle
+    #[arg(long, conflicts_with_all = ["detach", "dir"])]
+    service: bool,
 }
 
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
     os::shed_inheritance();
+    recut_settings::use_built_in_name_services();
     let cache_folder = match arguments.dir {
         Some(folder) => std::path::absolute(folder)?,
         None => recut_settings::Settings::load()?.dir,
@@ -56,6 +63,10 @@ fn main() -> anyhow::Result<()> {
     std::env::set_current_dir("/")?;
     let runtime = RuntimeDir::for_cache(&cache_folder).context("cannot make a runtime folder")?;
     log::start(runtime.log());
-    server::run(cache_folder, runtime, arguments.detach)
-        .inspect_err(|error| tracing::error!("{error:#}"))
+    let life = match arguments {
+        Arguments { service: true, .. } => Life::Service,
+        Arguments { detach: true, .. } => Life::Detached,
+        _ => Life::Foreground,
+    };
+    server::run(cache_folder, runtime, life).inspect_err(|error| tracing::error!("{error:#}"))
 }

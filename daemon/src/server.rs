@@ -17,23 +17,36 @@ use crate::daemon::Daemon;
 use crate::ladder::Caller;
 use crate::link::Link;
 use crate::os::{self, Stamp};
-use crate::{ahead, commands, ladder, prepared};
+use crate::{ahead, commands, ladder, prepared, service};
 
 const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(500);
 /// How long a daemon that is exiting may keep its successor waiting.
 const HANDOVER: Duration = Duration::from_secs(1);
 const MOST_CONNECTIONS: usize = 4096;
 
-pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, detach: bool) -> anyhow::Result<()> {
-    let Some(mut lock) = take_over(&runtime)? else {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Life {
+    Foreground,
+    Detached,
+    Service,
+}
+
+pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, life: Life) -> anyhow::Result<()> {
+    let lock = match life {
+        Life::Service => Some(service::wait_for_turn(&runtime)?),
+        _ => take_over(&runtime)?,
+    };
+    let Some(mut lock) = lock else {
         return Ok(());
     };
     let _ = fs::remove_file(runtime.socket());
     let _ = fs::remove_file(runtime.unresponsive_mark());
     let listener = Listener::bind(runtime.socket()).context("cannot listen")?;
     listener.set_nonblocking(true)?;
-    if detach {
-        os::detach()?;
+    match life {
+        Life::Foreground => {}
+        Life::Detached => os::detach()?,
+        Life::Service => service::call_first(),
     }
     // Only for messages, so a full disk need not stop the daemon.
     let _ = lock
@@ -44,6 +57,7 @@ pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, detach: bool) -> anyhow::
     let server = Arc::new(Server {
         cache_folder,
         runtime,
+        life,
         daemon: OnceLock::new(),
     });
     tokio::runtime::Builder::new_current_thread()
@@ -85,6 +99,7 @@ pub fn shut_down(runtime: &RuntimeDir, why: &str) -> ! {
 struct Server {
     cache_folder: PathBuf,
     runtime: RuntimeDir,
+    life: Life,
     /// Opened by a connection's thread, so that heartbeats cover a slow start.
     daemon: OnceLock<&'static Daemon>,
 }
@@ -133,7 +148,7 @@ impl Server {
 
     fn reason_to_exit(&self, idle: Duration) -> Option<&'static str> {
         match self.daemon.get() {
-            Some(daemon) => daemon.reason_to_exit(idle),
+            Some(daemon) => daemon.reason_to_exit(idle, self.life != Life::Service),
             None => (idle > Duration::from_secs(60)).then_some("never used"),
         }
     }

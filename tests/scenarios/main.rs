@@ -13,6 +13,7 @@ mod faces;
 mod gate;
 mod googletest;
 mod hangs;
+mod install;
 mod launcher;
 mod midnight;
 mod outputs;
