@@ -85,7 +85,10 @@ impl Caller {
 
     pub fn home(&self) -> Option<PathBuf> {
         let named = self.non_empty("HOME").map(PathBuf::from);
-        named.or_else(std::env::home_dir)
+        named.or_else(|| {
+            crate::use_built_in_name_services();
+            std::env::home_dir()
+        })
     }
 
     /// An XDG base folder.

@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use ahead::{Ahead, Switch};
 pub use caller::{Caller, Face, Support};
 pub use error::Error;
+pub use os::use_built_in_name_services;
 pub use remote::{Remote, Remotes, Service};
 pub use set_config::set_config;
 pub use sources::Origin;

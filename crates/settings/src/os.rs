@@ -2,6 +2,24 @@
 
 pub(crate) use system::*;
 
+/// Keeps look-ups of hosts and users to what a static program holds. For any other service in
+/// `nsswitch.conf`, glibc would load the host's module, which is built for another glibc.
+pub fn use_built_in_name_services() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+    {
+        use std::ffi::{c_char, c_int};
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+        }
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        // SAFETY: the strings end in a zero.
+        ONCE.call_once(|| unsafe {
+            __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr());
+            __nss_configure_lookup(c"passwd".as_ptr(), c"files".as_ptr());
+        });
+    }
+}
+
 #[cfg(unix)]
 mod system {
     use std::ffi::OsStr;
