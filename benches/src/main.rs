@@ -3,6 +3,7 @@ mod caches;
 mod chart;
 mod cuda;
 mod edit;
+mod faults;
 mod files;
 mod markdown;
 mod mutate;
@@ -49,6 +50,7 @@ enum Benchmark {
     Replay(replay::Options),
     Mutate(mutate::Options),
     Chart(chart::Options),
+    Faults(faults::Options),
     #[command(hide = true)]
     Record(replay::recorder::Options),
 }
@@ -77,6 +79,7 @@ fn run(
         Benchmark::Replay(options) => replay::run(&options, &programs)?,
         Benchmark::Mutate(options) => mutate::run(&options, &programs)?,
         Benchmark::Chart(options) => chart::run(&options)?,
+        Benchmark::Faults(options) => return faults::run(&options, &programs),
         Benchmark::Record(options) => return replay::recorder::run(&options),
     }
     Ok(ExitCode::SUCCESS)

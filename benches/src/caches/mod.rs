@@ -53,9 +53,13 @@ pub struct Programs {
 
 impl Programs {
     pub fn recut(&self) -> Result<Recut> {
+        Recut::new(self.recut_program()?)
+    }
+
+    pub fn recut_program(&self) -> Result<PathBuf> {
         let beside = || Ok(env::current_exe()?.with_file_name("recut"));
         let program = self.recut.clone().map_or_else(beside, anyhow::Ok)?;
-        Recut::new(existing(&program, "recut", "cargo build")?)
+        existing(&program, "recut", "cargo build")
     }
 
     pub fn ccache(&self) -> Result<Ccache> {

@@ -2,6 +2,7 @@
 
 mod ahead;
 mod chart;
+mod faults;
 mod mutate;
 mod replay;
 mod splice;
