@@ -16,6 +16,8 @@ use serde::de::DeserializeOwned;
 const PATIENCE: Duration = Duration::from_secs(2);
 /// For a daemon on which another launcher has already given up. Two heartbeats.
 const SHORT_PATIENCE: Duration = Duration::from_millis(200);
+/// A daemon that has been silent for this long is replaced.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const POLL_PERIOD: Duration = Duration::from_millis(2);
 /// All that the daemon inherits of the environment.
 const DAEMON_VARIABLES: [&str; 2] = ["LD_LIBRARY_PATH", "RECUT_LOG"];
@@ -57,8 +59,13 @@ impl<'a> Client<'a> {
     }
 
     fn open(runtime: &'a RuntimeDir, settings: &Settings, if_absent: IfAbsent) -> io::Result<Self> {
-        let is_suspect = runtime.unresponsive_mark().exists();
-        let patience = if is_suspect { SHORT_PATIENCE } else { PATIENCE };
+        let silence = silence(runtime);
+        let is_suspect = silence.is_some();
+        // It gets its full time again before it is replaced.
+        let patience = match silence {
+            Some(silence) if silence < LONGEST_SILENCE => SHORT_PATIENCE,
+            _ => PATIENCE,
+        };
         let connected = match connect(&runtime.socket(), patience) {
             Err(error) if is_absent(&error) && if_absent == IfAbsent::Start => {
                 start_daemon(runtime, &settings.dir, patience)
@@ -106,8 +113,32 @@ fn note_silence(runtime: &RuntimeDir, error: io::Error) -> io::Error {
     if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) {
         return error;
     }
-    let _ = File::create(runtime.unresponsive_mark());
+    if silence(runtime).is_some_and(|silence| silence > LONGEST_SILENCE + PATIENCE) {
+        disown_daemon(runtime);
+    } else {
+        let _ = File::create_new(runtime.unresponsive_mark());
+    }
     io::Error::new(ErrorKind::TimedOut, "the daemon does not answer")
+}
+
+/// The time since a launcher first gave up on the daemon, unless it has been heard from.
+fn silence(runtime: &RuntimeDir) -> Option<Duration> {
+    let marked = fs::metadata(runtime.unresponsive_mark()).and_then(|mark| mark.modified());
+    Some(marked.ok()?.elapsed().unwrap_or_default())
+}
+
+/// Makes way for another. If this one ever runs again, it exits for the loss of its socket.
+fn disown_daemon(runtime: &RuntimeDir) {
+    // Only one of several launchers removes the mark.
+    if fs::remove_file(runtime.unresponsive_mark()).is_ok() {
+        for path in [
+            runtime.start_lock(),
+            runtime.daemon_lock(),
+            runtime.socket(),
+        ] {
+            let _ = fs::remove_file(path);
+        }
+    }
 }
 
 /// Of many launchers that find no daemon, one starts it and the others wait for its socket.
@@ -116,9 +147,14 @@ fn start_daemon(
     cache_folder: &Path,
     patience: Duration,
 ) -> io::Result<Stream> {
-    let lock = File::create(runtime.start_lock())?;
-    let began = Instant::now();
+    let (began, mut nap) = (Instant::now(), POLL_PERIOD);
     loop {
+        // The starter may have been stopped. Daemons settle among themselves which one stays.
+        let lock = File::create(match began.elapsed() {
+            waited if waited < patience => runtime.start_lock(),
+            waited if waited < 2 * patience => runtime.start_lock().with_extension("deputy"),
+            _ => return Err(ErrorKind::TimedOut.into()),
+        })?;
         let is_starter = lock.try_lock().is_ok();
         match connect(&runtime.socket(), PATIENCE) {
             Err(error) if is_absent(&error) => {}
@@ -128,10 +164,9 @@ fn start_daemon(
             spawn_daemon(cache_folder)?;
             return connect(&runtime.socket(), PATIENCE);
         }
-        if began.elapsed() > patience {
-            return Err(ErrorKind::TimedOut.into());
-        }
-        sleep(POLL_PERIOD);
+        // Hundreds that polled at full speed would starve the daemon that they wait for.
+        sleep(nap);
+        nap = (nap * 3 / 2).min(SHORT_PATIENCE / 2);
     }
 }
 

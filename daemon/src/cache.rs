@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use crate::index::{Index, Keyspace};
 
-const USAGE: Keyspace = Keyspace {
+pub const USAGE: Keyspace = Keyspace {
     name: "usage",
     version: 1,
 };

@@ -55,7 +55,10 @@ pub fn answer(
             cache_size: daemon.cache.size(),
             units: daemon.direct.len(),
             watched_paths: daemon.watched_files.watches(),
-            index: daemon.index.folder().map(|folder| os::bytes(folder).into()),
+            index: daemon
+                .index
+                .folder()
+                .map(|folder| os::bytes(&folder).into()),
         })),
         Command::Activity => Answer::Activity(daemon.ahead.describe(daemon)),
         Command::Build => Answer::Build(daemon.decisions.timeline()),

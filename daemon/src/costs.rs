@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::files::join;
 use crate::index::{Index, Keyspace};
 
-const COSTS: Keyspace = Keyspace {
+pub const COSTS: Keyspace = Keyspace {
     name: "costs",
     version: 1,
 };

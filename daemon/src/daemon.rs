@@ -1,3 +1,4 @@
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -56,7 +57,7 @@ impl Daemon {
     pub fn open(cache_folder: &Path, runtime: &RuntimeDir) -> Self {
         let _ = fs::remove_dir_all(runtime.scratch());
         let index = Arc::new(Index::open(cache_folder, runtime.path()));
-        let watched_files = Files::watched(Arc::clone(&index), &runtime.path().join("marker"));
+        let watched_files = Files::watched(Arc::clone(&index), &new_marker_folder(runtime));
         Self {
             runtime: runtime.clone(),
             cache: Cache::open(cache_folder, Arc::clone(&index)),
@@ -128,4 +129,16 @@ impl Daemon {
             (!self.cache_folder.exists()).then_some("the cache folder is gone")
         }
     }
+}
+
+/// A predecessor may still be running. Its markers would end this daemon's waits for events early.
+fn new_marker_folder(runtime: &RuntimeDir) -> PathBuf {
+    const PREFIX: &str = "marker";
+    for entry in fs::read_dir(runtime.path()).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(PREFIX) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+    let unique = RandomState::new().hash_one(std::process::id());
+    runtime.path().join(format!("{PREFIX}-{unique:x}"))
 }

@@ -14,19 +14,19 @@ use serde::{Deserialize, Serialize};
 use crate::files::join;
 use crate::index::{Index, Keyspace};
 
-const LAST_DECISIONS: Keyspace = Keyspace {
+pub const LAST_DECISIONS: Keyspace = Keyspace {
     name: "decisions",
     version: 1,
 };
-const LAST_BUILD: Keyspace = Keyspace {
+pub const LAST_BUILD: Keyspace = Keyspace {
     name: "build",
     version: 1,
 };
-const SPANS: Keyspace = Keyspace {
+pub const SPANS: Keyspace = Keyspace {
     name: "spans",
     version: 1,
 };
-const COMMANDS: Keyspace = Keyspace {
+pub const COMMANDS: Keyspace = Keyspace {
     name: "commands",
     version: 1,
 };
@@ -48,7 +48,7 @@ struct Build {
 
 /// What made an output last time. The values of preprocessor flags may be secret, and are left out.
 #[derive(Serialize, Deserialize)]
-struct Command {
+pub struct Command {
     program: BString,
     flags: Vec<BString>,
     toolchain: Hash,

@@ -1,6 +1,6 @@
 //! The direct rung: results for inputs that are as they were at an earlier compile.
 
-mod results;
+pub mod results;
 
 use std::io;
 use std::sync::{Arc, OnceLock};

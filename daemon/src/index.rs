@@ -1,17 +1,26 @@
 //! What this daemon has learned, in RocksDB. Any of it may be lost at any time, so no operation
 //! fails: a read finds nothing, a write is dropped.
+//!
+//! RocksDB takes no more writes after some errors, and without its proofs there are few slice
+//! hits. So a database that has failed or been deleted is opened again.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use recut_protocol::os::user_id;
+use parking_lot::{Mutex, RwLock};
+use recut_protocol::os::{is_deleted, user_id};
 use recut_store::codec;
 use rocksdb::{BlockBasedOptions, DB, DBCompressionType, LogLevel, Options};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::os::FileSystem;
+
+/// How often a write looks whether the database has to be opened again.
+const CHECK_PERIOD: Duration = Duration::from_millis(500);
 
 /// A family of records. Raise the version whenever the layout or meaning of its values changes.
 #[derive(Clone, Copy)]
@@ -21,7 +30,7 @@ pub struct Keyspace {
 }
 
 impl Keyspace {
-    fn key(self, key: &[u8]) -> Vec<u8> {
+    pub fn key(self, key: &[u8]) -> Vec<u8> {
         [
             self.name.as_bytes(),
             b"\0",
@@ -33,48 +42,86 @@ impl Keyspace {
 }
 
 #[derive(Default)]
-pub struct Index(Option<Database>);
+pub struct Index {
+    /// Where it may lie, the best place first.
+    folders: Vec<PathBuf>,
+    database: RwLock<Option<Database>>,
+    last_check: Mutex<Option<Instant>>,
+    was_deleted: AtomicBool,
+}
 
 struct Database {
     rocks: DB,
     folder: PathBuf,
     lock: File,
+    has_failed: AtomicBool,
 }
 
 impl Index {
-    /// Opens the index in the cache folder or, if that is remote, read-only or in use by another
-    /// daemon, in `local_folder`.
+    /// Opens the index in the cache folder or, if that is remote, read-only, full or in use by
+    /// another daemon, in `local_folder`.
     pub fn open(cache_folder: &Path, local_folder: &Path) -> Self {
         let name = format!("index-v1/{}", user_id());
-        let opened = [cache_folder, local_folder].into_iter().find_map(|base| {
-            Database::open(&base.join(&name))
-                .inspect_err(|error| tracing::warn!("no index in {}: {error:#}", base.display()))
+        let index = Self {
+            folders: vec![cache_folder.join(&name), local_folder.join(&name)],
+            ..Self::default()
+        };
+        index.reopen();
+        index
+    }
+
+    fn reopen(&self) {
+        let mut database = self.database.write();
+        // Closed first, as it holds the lock.
+        *database = None;
+        *database = self.folders.iter().find_map(|folder| {
+            Database::open(folder)
+                .inspect_err(|error| tracing::warn!("no index in {}: {error:#}", folder.display()))
                 .ok()
         });
-        Self(opened)
     }
 
-    pub fn folder(&self) -> Option<&Path> {
-        self.0.as_ref().map(|database| database.folder.as_path())
+    fn reopen_if_lost(&self) {
+        let Some(mut last_check) = self.last_check.try_lock() else {
+            return;
+        };
+        if last_check.is_some_and(|last| last.elapsed() < CHECK_PERIOD) {
+            return;
+        }
+        // For `was_deleted`.
+        self.is_deleted();
+        let is_sound = |it: &Database| !it.has_failed.load(Relaxed) && !is_deleted(&it.lock);
+        if !self.database.read().as_ref().is_some_and(is_sound) {
+            self.reopen();
+        }
+        *last_check = Some(Instant::now());
     }
 
-    /// Whether its folder has been removed since it was opened.
+    pub fn folder(&self) -> Option<PathBuf> {
+        Some(self.database.read().as_ref()?.folder.clone())
+    }
+
+    /// Whether its folder has been removed at any time since it was first opened.
     pub fn is_deleted(&self) -> bool {
-        let database = self.0.as_ref();
-        database.is_some_and(|database| recut_protocol::os::is_deleted(&database.lock))
+        let database = self.database.read();
+        let is_gone = database.as_ref().is_some_and(|it| is_deleted(&it.lock));
+        self.was_deleted.fetch_or(is_gone, Relaxed) || is_gone
     }
 
     pub fn get<T: DeserializeOwned>(&self, keyspace: Keyspace, key: &[u8]) -> Option<T> {
-        let database = self.0.as_ref()?;
+        let database = self.database.read();
+        let database = database.as_ref()?;
         let found = database.rocks.get_pinned(keyspace.key(key));
-        codec::decode(&found.inspect_err(|error| database.note(error)).ok()??).ok()
+        let found = found.inspect_err(|error| database.note(error, !is_shortage(error)));
+        codec::decode(&found.ok()??).ok()
     }
 
     pub fn put(&self, keyspace: Keyspace, key: &[u8], value: &impl Serialize) {
-        if let Some(database) = &self.0
+        self.reopen_if_lost();
+        if let Some(database) = &*self.database.read()
             && let Err(error) = database.rocks.put(keyspace.key(key), codec::encode(value))
         {
-            database.note(&error);
+            database.note(&error, error.kind() == rocksdb::ErrorKind::Corruption);
         }
     }
 }
@@ -87,34 +134,48 @@ impl Database {
         let parent = folder.parent().context("no parent folder")?;
         fs::create_dir_all(parent)?;
         ensure!(FileSystem::at(parent).is_on_this_host(), "not a local disk");
-        // With this lock held, a failure to open means damage and not another daemon.
+        // With this lock held, a failure to open is not due to another daemon.
         let lock = File::create(folder.with_extension("lock"))?;
         lock.try_lock().context("in use")?;
-        let reopen = || {
-            ensure!(
-                !folder.join(Self::DAMAGE_MARK).exists(),
-                "found damaged in use"
-            );
-            Ok(DB::open(&options(), folder)?)
-        };
-        let rocks = reopen().or_else(|error| {
-            tracing::warn!("rebuilding the index: {error}");
+        let rebuild = |why: &str| {
+            tracing::warn!("rebuilding the index: {why}");
             fs::remove_dir_all(folder).or_else(|_| fs::remove_file(folder))?;
-            reopen()
-        })?;
+            anyhow::Ok(DB::open(&options(), folder)?)
+        };
+        let rocks = match folder.join(Self::DAMAGE_MARK).exists() {
+            true => rebuild("found damaged in use")?,
+            false => match DB::open(&options(), folder) {
+                Err(error) if !is_shortage(&error) => rebuild(error.as_ref())?,
+                opened => opened?,
+            },
+        };
         Ok(Self {
             rocks,
             folder: folder.into(),
             lock,
+            has_failed: AtomicBool::new(false),
         })
     }
 
-    fn note(&self, error: &rocksdb::Error) {
-        tracing::debug!("index: {error}");
-        if error.kind() == rocksdb::ErrorKind::Corruption {
+    fn note(&self, error: &rocksdb::Error, is_damage: bool) {
+        if !self.has_failed.swap(true, Relaxed) {
+            tracing::warn!("index: {error}");
+        }
+        if is_damage {
             let _ = File::create(self.folder.join(Self::DAMAGE_MARK));
         }
     }
+}
+
+/// Whether an error is the machine's and will pass. RocksDB gives its cause only as text.
+fn is_shortage(error: &rocksdb::Error) -> bool {
+    let causes = [
+        "No space left",
+        "quota exceeded",
+        "open files",
+        "No file descriptors",
+    ];
+    causes.iter().any(|cause| error.as_ref().contains(cause))
 }
 
 /// Small in memory and on disk: hot records are in the daemon's own tables.
@@ -166,13 +227,10 @@ mod tests {
     #[test]
     fn a_damaged_index_is_rebuilt_and_a_busy_one_is_left_alone() {
         let (cache, local) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let folder = Index::open(cache.path(), local.path())
-            .folder()
-            .unwrap()
-            .to_owned();
+        let folder = Index::open(cache.path(), local.path()).folder().unwrap();
         fs::write(folder.join("CURRENT"), "rubbish").unwrap();
         let first = Index::open(cache.path(), local.path());
-        assert_eq!(first.folder(), Some(folder.as_path()));
+        assert_eq!(first.folder(), Some(folder));
         let second = Index::open(cache.path(), local.path());
         assert!(second.folder().unwrap().starts_with(local.path()));
     }

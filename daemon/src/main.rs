@@ -24,6 +24,8 @@ mod remote;
 mod server;
 mod service;
 mod slices;
+#[cfg(test)]
+mod stored_formats;
 mod tally;
 mod toolchain;
 mod traffic;

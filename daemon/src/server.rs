@@ -23,6 +23,7 @@ const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(500);
 /// How long a daemon that is exiting may keep its successor waiting.
 const HANDOVER: Duration = Duration::from_secs(1);
 const MOST_CONNECTIONS: usize = 4096;
+const FEWEST_DESCRIPTORS: usize = 48;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Life {
@@ -39,6 +40,13 @@ pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, life: Life) -> anyhow::Re
     let Some(mut lock) = lock else {
         return Ok(());
     };
+    // A hard limit would last for life. The next launcher may have a higher one.
+    let spare = (0..FEWEST_DESCRIPTORS).map(|_| lock.try_clone());
+    drop(
+        spare
+            .collect::<io::Result<Vec<_>>>()
+            .context("too few descriptors: see `ulimit -Hn`")?,
+    );
     let _ = fs::remove_file(runtime.socket());
     let _ = fs::remove_file(runtime.unresponsive_mark());
     let listener = Listener::bind(runtime.socket()).context("cannot listen")?;

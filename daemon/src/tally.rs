@@ -10,17 +10,17 @@ use recut_protocol::{Details, Dialect, Options, Outcome, RuntimeDir, Savings, St
 
 use crate::index::{Index, Keyspace};
 
-const STATS: Keyspace = Keyspace {
+pub const STATS: Keyspace = Keyspace {
     name: "stats",
     version: 1,
 };
 
-const SAVINGS: Keyspace = Keyspace {
+pub const SAVINGS: Keyspace = Keyspace {
     name: "savings",
     version: 1,
 };
 
-const DETAILS: Keyspace = Keyspace {
+pub const DETAILS: Keyspace = Keyspace {
     name: "details",
     version: 2,
 };

@@ -1,10 +1,8 @@
 //! A compiler run of recut's own, which the user does not see.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Instant;
+use std::{fs, io};
 
 use bstr::BString;
 use recut_cmdline::{POSIX_QUOTING, render_response_file};
@@ -35,20 +33,21 @@ pub fn shortened(args: Vec<BString>, stem: &[u8]) -> io::Result<Vec<BString>> {
 /// Dropping it kills it.
 pub struct SideRun {
     child: Child,
-    /// A file, because nobody reads a pipe while the real compile runs.
-    stderr: PathBuf,
+    /// Not a file, in which a full disk would lose warnings without a sign. A run that fills the
+    /// pipe waits until it is finished.
+    stderr: Capture,
 }
 
 impl SideRun {
     /// Its temporary files have names that start with `stem`.
     pub fn start(compiler: &Compiler, args: Vec<BString>, stem: &[u8]) -> io::Result<Self> {
         let args = shortened(args, stem)?;
-        let stderr = os::path(&[stem, b".stderr"].concat()).to_owned();
+        let (reader, writer) = io::pipe()?;
         let mut command = compiler.quiet_command(&args);
-        command.stderr(File::create(&stderr)?);
+        command.stderr(writer);
         Ok(Self {
             child: Child::spawn(command)?,
-            stderr,
+            stderr: Capture::silent(os::pipe_file(reader)),
         })
     }
 
@@ -58,11 +57,9 @@ impl SideRun {
         trap: &SignalTrap,
         deadline: Option<Instant>,
     ) -> Option<(ExitStatus, Vec<u8>)> {
-        let status = self.child.finish_or_die(
-            trap,
-            &mut [Capture::closed(), Capture::closed()],
-            deadline,
-        )?;
-        Some((status, fs::read(self.stderr).ok()?))
+        let mut captures = [Capture::closed(), self.stderr];
+        let status = self.child.finish_or_die(trap, &mut captures, deadline)?;
+        let [_, stderr] = captures;
+        Some((status, stderr.bytes.into()))
     }
 }

@@ -4,7 +4,7 @@
 //! daemon's own, and what it stores is found or not like any other result.
 
 mod approval;
-mod database;
+pub mod database;
 mod dispatch;
 mod entries;
 mod generated;
@@ -13,12 +13,12 @@ mod git;
 mod job;
 mod learning;
 mod recipe;
-mod records;
+pub mod records;
 mod scan;
 mod schedule;
 mod status;
-mod tree;
-mod units;
+pub mod tree;
+pub mod units;
 mod watch;
 mod wishes;
 

@@ -31,7 +31,7 @@ pub enum Hold {
 
 /// The pull after which the generator last ran, or else the last before the tree was known.
 #[derive(Serialize, Deserialize)]
-struct Generated(Option<Pull>);
+pub struct Generated(Option<Pull>);
 
 impl Record for Generated {
     const KIND: Kind = Kind {

@@ -2,7 +2,7 @@
 
 mod host;
 mod pipeline;
-mod stored;
+pub mod stored;
 
 pub use host::{host_call, included_by_stub, quiet_script};
 pub use pipeline::{Pipeline, Tally};

@@ -19,13 +19,13 @@ use crate::os;
 use crate::remote::{Chain, Freight, Upload};
 
 /// By the digest of the tools, the command and the contents of its inputs.
-const STEPS: Kind = Kind {
+pub const STEPS: Kind = Kind {
     name: "cuda-steps",
     version: 1,
 };
 /// PTX, by the digest of the tools, the command and the device slice. An empty entry under the
 /// first two says that looking for one may pay.
-const DEVICE_CODE: Kind = Kind {
+pub const DEVICE_CODE: Kind = Kind {
     name: "device-code",
     version: 1,
 };
@@ -43,7 +43,7 @@ const fn freight(kinds: &'static [Kind]) -> Freight {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredStep {
+pub struct StoredStep {
     /// One for each output. `None` for those that nothing reads.
     files: Vec<Option<BString>>,
     stdout: BString,

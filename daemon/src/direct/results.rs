@@ -12,11 +12,11 @@ use crate::cache::Cache;
 use crate::inputs::{Origin, Reading};
 use crate::remote::{Fetched, Freight};
 
-const RESULTS: Kind = Kind {
+pub const RESULTS: Kind = Kind {
     name: "results",
     version: 1,
 };
-const BUNDLES: Kind = Kind {
+pub const BUNDLES: Kind = Kind {
     name: "bundles",
     version: 1,
 };

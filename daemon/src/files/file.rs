@@ -9,7 +9,7 @@ use crate::index::{Index, Keyspace};
 use crate::os::{self, Stamp};
 
 /// From a real path to its stamp and the digest of its contents.
-const DIGESTS: Keyspace = Keyspace {
+pub const DIGESTS: Keyspace = Keyspace {
     name: "digests",
     version: 1,
 };

@@ -1,7 +1,7 @@
 //! What is at a path, remembered for as long as events or `stat` show that it has not changed.
 
 mod changes;
-mod file;
+pub mod file;
 mod observe;
 mod tree;
 mod watcher;

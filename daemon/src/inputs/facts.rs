@@ -16,7 +16,7 @@ use super::has_include::is_builtin_test;
 use crate::files::{File, View};
 use crate::index::{Index, Keyspace};
 
-const FACTS: Keyspace = Keyspace {
+pub const FACTS: Keyspace = Keyspace {
     name: "facts",
     version: 1,
 };

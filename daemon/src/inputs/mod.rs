@@ -2,9 +2,9 @@
 
 mod assembly;
 mod directives;
-mod facts;
+pub mod facts;
 mod has_include;
-mod precompiled;
+pub mod precompiled;
 mod preprocessed;
 mod prescan;
 mod record;

@@ -17,7 +17,7 @@ use crate::cache::Cache;
 use crate::files::{Input, Seen, View};
 use crate::os;
 
-const ORIGINS: Kind = Kind {
+pub const ORIGINS: Kind = Kind {
     name: "origins",
     version: 1,
 };

@@ -108,11 +108,10 @@ impl Request<'_> {
     ) -> Result<Option<Compiled>, Halt> {
         let link = self.link;
         let (began, mut patience) = (Instant::now(), Patience::default());
-        let _claim = evidence.claim(|| {
+        let _claim = evidence.claim(link.peer, |holder| {
             link.keep_alive();
-            self.listing
-                .iter()
-                .for_each(|it| it.hurry_errands(&mut patience));
+            let listing = self.listing.as_ref();
+            listing.is_none_or(|it| it.bears_with(holder, &mut patience))
         });
         self.waited += began.elapsed();
         self.listing

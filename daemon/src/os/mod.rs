@@ -7,7 +7,7 @@ mod processes;
 
 use std::ffi::CString;
 use std::fs::{File, Metadata};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -162,6 +162,15 @@ pub fn open_without_blocking(path: &Path) -> io::Result<File> {
         .read(true)
         .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
         .open(path)
+}
+
+/// A file on no disk.
+pub fn memory_file() -> io::Result<File> {
+    // SAFETY: the name ends in a zero, and the descriptor is new.
+    unsafe {
+        let made = libc::syscall(libc::SYS_memfd_create, c"recut".as_ptr(), libc::MFD_CLOEXEC);
+        Ok(File::from_raw_fd(check(made as _)?))
+    }
 }
 
 pub struct MountTable(File);

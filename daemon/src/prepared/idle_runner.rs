@@ -1,6 +1,7 @@
 //! Runs a unit's compiler in the background, with the variables that its call was keyed by.
 
 use std::fs::{self, File};
+use std::io::{Read, Seek};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -25,7 +26,9 @@ pub struct IdleRunner<'a> {
 }
 
 impl IdleRunner<'_> {
-    fn start(&self, plan: &TrialPlan) -> io::Result<Child> {
+    /// Also returns its standard error, of which no full disk can lose a part.
+    fn start(&self, plan: &TrialPlan) -> io::Result<(Child, File)> {
+        let stderr = os::memory_file()?;
         let (call, program) = (self.call, os::path(&self.call.program));
         let is_probe = plan.args.iter().any(|arg| arg == "-###");
         let variables = call.environment.variables();
@@ -46,20 +49,20 @@ impl IdleRunner<'_> {
             .env(ENTERED_VARIABLE, format!("{device}:{inode}"))
             .stdin(Stdio::null())
             .stdout(Stdio::null())
-            .stderr(File::create(os::path(&stderr_path(plan)))?);
+            .stderr(stderr.try_clone()?);
         os::name_program(&mut command, &call.program_name);
         match self.queue.is_crowded() {
             true => os::run_apart(&mut command),
             false => os::run_idly(&mut command),
         }
-        command.spawn()
+        Ok((command.spawn()?, stderr))
     }
 
     /// While someone waits, a compiler that starves is raised, or else started again.
     fn finish(
         &self,
         plan: &TrialPlan,
-        child: &Child,
+        (child, stderr_file): &mut (Child, File),
         deadline: Instant,
         may_restart: bool,
     ) -> Option<Ran> {
@@ -87,12 +90,11 @@ impl IdleRunner<'_> {
         if is_restarted && !is_killed {
             // The driver's children may not have died yet, and must not write in the new files.
             let _ = fs::remove_file(os::path(&plan.object));
-            let _ = fs::remove_file(os::path(&stderr_path(plan)));
-            return self.finish(plan, &self.start(plan).ok()?, deadline, false);
+            return self.finish(plan, &mut self.start(plan).ok()?, deadline, false);
         }
-        let stderr = fs::read(os::path(&stderr_path(plan)))
-            .ok()
-            .filter(|_| !is_killed)?;
+        let mut stderr = Vec::new();
+        stderr_file.rewind().ok().filter(|()| !is_killed)?;
+        stderr_file.read_to_end(&mut stderr).ok()?;
         Some(Ran {
             succeeded,
             stderr: stderr.into(),
@@ -101,17 +103,13 @@ impl IdleRunner<'_> {
     }
 }
 
-fn stderr_path(plan: &TrialPlan) -> Vec<u8> {
-    [&plan.object, &b".stderr"[..]].concat()
-}
-
 impl Runner for IdleRunner<'_> {
     fn run(&self, plans: &[TrialPlan]) -> Vec<Option<Ran>> {
         let deadline = Instant::now() + LONGEST_RUN;
         let wanted = plans.iter().take_while(|_| !self.queue.is_cancelled());
         let children: Vec<_> = wanted.map(|plan| (plan, self.start(plan))).collect();
         let finish =
-            |(plan, child): (_, io::Result<Child>)| self.finish(plan, &child.ok()?, deadline, true);
+            |(plan, child): (_, io::Result<_>)| self.finish(plan, &mut child.ok()?, deadline, true);
         children.into_iter().map(finish).collect()
     }
 }

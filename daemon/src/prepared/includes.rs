@@ -111,17 +111,20 @@ impl Includes {
         {
             return refuse("its leading directives changed");
         }
-        if self
-            .stamps
-            .iter()
-            .any(|(path, stamp)| Stamp::at(os::path(path)) != Some(*stamp))
-        {
-            return refuse("the precompiled header is gone or damaged");
-        }
+        self.check_files()?;
         if workshop.stand_in.reads_copy() {
             self.headers.check_movable(source, self.count)?;
         }
         vouch(workshop, &self.inputs)
+    }
+
+    pub fn check_files(&self) -> Result<(), Refusal> {
+        let is_intact =
+            |(path, stamp): &(BString, Stamp)| Stamp::at(os::path(path)) == Some(*stamp);
+        match self.stamps.iter().all(is_intact) {
+            true => Ok(()),
+            false => refuse("the precompiled header is gone or damaged"),
+        }
     }
 }
 

@@ -188,6 +188,7 @@ impl<'a> Workshop<'a> {
         let args =
             |copy: &[u8], object: &[u8]| self.stand_in.compile_args(copy, &includes.header, object);
         let mut objects = self.make(texts, args)?;
+        includes.check_files()?;
         let own_paths = [&self.folder[..], &includes.header]
             .into_iter()
             .chain(self.stand_in.telltale());

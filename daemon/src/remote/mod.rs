@@ -25,12 +25,12 @@ pub use records::UnitRecord;
 pub use storage::{Fetched, Freight, Remote};
 pub use uploads::{UnitUpload, Upload};
 
-const COUNTS: Keyspace = Keyspace {
+pub const COUNTS: Keyspace = Keyspace {
     name: "remote-counts",
     version: 1,
 };
 /// Units for which a stored result has failed verification. A server would offer it again.
-const DISTRUSTED: Keyspace = Keyspace {
+pub const DISTRUSTED: Keyspace = Keyspace {
     name: "distrusted",
     version: 1,
 };

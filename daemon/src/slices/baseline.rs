@@ -18,15 +18,15 @@ use crate::files::View;
 use crate::inputs::Entered;
 use crate::remote::Freight;
 
-const BASELINES: Kind = Kind {
+pub const BASELINES: Kind = Kind {
     name: "baselines",
     version: 1,
 };
-const TEXT_PACKS: Kind = Kind {
+pub const TEXT_PACKS: Kind = Kind {
     name: "text-packs",
     version: 1,
 };
-const SOURCE_PACKS: Kind = Kind {
+pub const SOURCE_PACKS: Kind = Kind {
     name: "source-packs",
     version: 1,
 };

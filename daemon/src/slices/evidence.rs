@@ -61,13 +61,13 @@ impl<'a> Evidence<'a> {
             .map(|trial| self.about(Statement::Silent, trial))
     }
 
-    pub fn claim(&self, still_waiting: impl FnMut()) -> Claim<'a> {
+    pub fn claim(&self, launcher: u32, bears_with: impl FnMut(u32) -> bool) -> Claim<'a> {
         let all: Vec<_> = self
             .witnessed()
             .chain(self.valid())
             .chain(self.silent())
             .collect();
-        self.proofs.claim(&all, still_waiting)
+        self.proofs.claim(&all, launcher, bears_with)
     }
 
     pub fn need(&self) -> Need {

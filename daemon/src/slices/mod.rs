@@ -1,9 +1,9 @@
 //! The slice rung: an earlier object, for a text that differs only in what the unit does not use.
 
-mod baseline;
+pub mod baseline;
 mod diagnostics;
 mod evidence;
-mod proofs;
+pub mod proofs;
 mod redact;
 
 use std::io;

@@ -5,16 +5,16 @@ use std::time::{Duration, Instant};
 
 use blake3::Hash;
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use crate::index::{Index, Keyspace};
 
-const PROOFS: Keyspace = Keyspace {
+pub const PROOFS: Keyspace = Keyspace {
     name: "proofs",
     version: 1,
 };
 
-/// A launcher that is stopped keeps its claims, so nobody waits for one for longer than this.
+/// Nobody waits for another's claim for longer than this, however hard that one works.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const WAKE_PERIOD: Duration = Duration::from_millis(50);
 
@@ -47,7 +47,8 @@ impl Proposition {
 
 pub struct Proofs {
     index: Arc<Index>,
-    claimed: Mutex<FxHashSet<Proposition>>,
+    /// With the process id of the launcher that works on each.
+    claimed: Mutex<FxHashMap<Proposition, u32>>,
     released: Condvar,
 }
 
@@ -83,18 +84,27 @@ impl Proofs {
     }
 
     /// Waits until nobody else is working on any of `wanted`, and claims those still open. All
-    /// are claimed at once, so no two requests can wait for each other.
-    pub fn claim(&self, wanted: &[Proposition], mut still_waiting: impl FnMut()) -> Claim<'_> {
+    /// are claimed at once, so no two requests can wait for each other. `bears_with` says whether
+    /// another launcher is worth waiting for.
+    pub fn claim(
+        &self,
+        wanted: &[Proposition],
+        launcher: u32,
+        mut bears_with: impl FnMut(u32) -> bool,
+    ) -> Claim<'_> {
         let deadline = Instant::now() + LONGEST_WAIT;
         let mut claimed = self.claimed.lock();
-        while wanted.iter().any(|one| claimed.contains(one)) && Instant::now() < deadline {
+        while let Some(&holder) = wanted.iter().find_map(|one| claimed.get(one)) {
             self.released.wait_for(&mut claimed, WAKE_PERIOD);
-            MutexGuard::unlocked(&mut claimed, &mut still_waiting);
+            if Instant::now() > deadline
+                || !MutexGuard::unlocked(&mut claimed, || bears_with(holder))
+            {
+                break;
+            }
         }
-        let open = wanted
-            .iter()
-            .copied()
-            .filter(|&one| self.known(one).is_none() && claimed.insert(one));
+        let open = wanted.iter().copied().filter(|&one| {
+            self.known(one).is_none() && *claimed.entry(one).or_insert(launcher) == launcher
+        });
         Claim {
             proofs: self,
             propositions: open.collect(),

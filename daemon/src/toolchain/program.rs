@@ -145,7 +145,9 @@ fn libraries(loader: &[u8], program: &[u8], call: &Call) -> Option<Vec<BString>>
                 .map(|value| (name, os::path(value))),
         );
     }
-    let listing = command.stdin(Stdio::null()).output().ok()?.stdout;
+    let output = command.stdin(Stdio::null()).output().ok()?;
+    // One that was killed has not listed them all.
+    let listing = output.status.code().and(Some(output.stdout))?;
     let paths = listing.lines().filter_map(|line| {
         let (names, _) = line.trim_ascii().rsplit_once_str(" (0x")?;
         let path = names.split_once_str(" => ").map_or(names, |(_, path)| path);

@@ -112,7 +112,7 @@ fn fits(own: &Flight, need: u64, room: Room, running: &[Arc<Flight>]) -> bool {
     // stopped build would never give way, so what it holds is simply gone.
     let (mut load, mut resident) = (Load::default(), 0);
     for flight in running {
-        let usage = flight.recent_usage();
+        let (_, usage) = flight.recent_usage();
         if !usage.is_stopped {
             load.add(flight);
             resident += usage.resident_bytes.min(flight.reserved.load(SeqCst));

@@ -48,7 +48,7 @@ pub struct Flight {
     pub inputs: OnceLock<Arc<Vouch>>,
     /// The peak that its compile is expected to reach, while that runs.
     reserved: AtomicU64,
-    /// Shared by all who wait for memory.
+    /// Shared by all who wait for it, or for memory.
     usage: Mutex<Option<(Instant, Usage)>>,
 }
 
@@ -73,12 +73,10 @@ impl Flight {
         self.is_answered.store(true, SeqCst);
     }
 
-    fn recent_usage(&self) -> Usage {
+    fn recent_usage(&self) -> (Instant, Usage) {
         let mut usage = self.usage.lock();
         let recent = usage.filter(|(taken, _)| taken.elapsed() < TICK);
-        usage
-            .insert(recent.unwrap_or_else(|| (Instant::now(), Usage::of(self.launcher))))
-            .1
+        *usage.insert(recent.unwrap_or_else(|| (Instant::now(), Usage::of(self.launcher))))
     }
 
     fn is_cancelled(&self) -> bool {
@@ -190,7 +188,9 @@ impl Listing<'_> {
                     None => break,
                 }
             } else if flights.iter().any(|it| Arc::ptr_eq(it, &leader)) {
-                self.traffic.changed.wait_for(&mut flights, TICK);
+                // A crowd that looked as often would starve the heartbeats.
+                let nap = TICK * (1 + flights.len() as u32 / 16);
+                self.traffic.changed.wait_for(&mut flights, nap);
             }
             link.go_on_waiting()?;
         }
@@ -198,17 +198,12 @@ impl Listing<'_> {
         Ok(true)
     }
 
-    /// For a wait on work that any background job may be doing.
-    pub fn hurry_errands(&self, patience: &mut Patience) {
+    /// For a wait on work that another launcher does. Returns whether that is getting anywhere.
+    pub fn bears_with(&self, launcher: u32, patience: &mut Patience) -> bool {
         self.flight.set_stage(Stage::Joined);
-        if self.flight.is_dispensable() {
-            return;
-        }
         let flights = self.traffic.flights.lock().clone();
-        let others = flights.iter().filter(|it| !Arc::ptr_eq(it, &self.flight));
-        for other in others.filter(|it| it.errand.is_some()) {
-            patience.bears_with(other);
-        }
+        let other = flights.iter().find(|it| it.launcher == launcher);
+        self.flight.is_dispensable() || other.is_none_or(|other| patience.bears_with(other))
     }
 }
 

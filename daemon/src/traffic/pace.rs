@@ -9,7 +9,6 @@ use crate::os::{self, Usage};
 const WINDOW: Duration = Duration::from_millis(150);
 
 pub struct Pace {
-    pid: u32,
     taken: Instant,
     pub usage: Usage,
 }
@@ -23,20 +22,16 @@ pub struct Stride {
 }
 
 impl Pace {
-    pub fn of(pid: u32) -> Self {
-        Self {
-            pid,
-            taken: Instant::now(),
-            usage: Usage::of(pid),
-        }
+    pub fn from_look((taken, usage): (Instant, Usage)) -> Self {
+        Self { taken, usage }
     }
 
     /// `None` if the last look is too recent to tell.
-    pub fn stride(&mut self) -> Option<Stride> {
+    pub fn stride(&mut self, look: impl FnOnce() -> (Instant, Usage)) -> Option<Stride> {
         if self.taken.elapsed() < WINDOW {
             return None;
         }
-        let old = std::mem::replace(self, Self::of(self.pid));
+        let old = std::mem::replace(self, Self::from_look(look()));
         let time = self.taken - old.taken;
         let worked = self.usage.processor_time.abs_diff(old.usage.processor_time);
         let is_starved = old.usage.is_yielding && self.usage.is_yielding && worked < time / 2;
@@ -54,17 +49,25 @@ pub struct Awaited {
     lost: Duration,
 }
 
+fn look_at(child: &Child) -> (Instant, Usage) {
+    (Instant::now(), Usage::of(child.id()))
+}
+
 impl Awaited {
     pub fn new(child: &Child) -> Self {
         Self {
-            pace: Pace::of(child.id()),
+            pace: Pace::from_look(look_at(child)),
             lost: Duration::ZERO,
         }
     }
 
     /// Returns whether it has starved since the last look.
     pub fn raise_if_starved(&mut self, child: &Child) -> bool {
-        let Some(stride) = self.pace.stride().filter(|stride| stride.is_starved) else {
+        let Some(stride) = self
+            .pace
+            .stride(|| look_at(child))
+            .filter(|stride| stride.is_starved)
+        else {
             return false;
         };
         os::raise(child);

@@ -20,11 +20,11 @@ impl Patience {
     /// cancelled if it is not worth waiting for.
     pub(super) fn bears_with(&mut self, flight: &Flight) -> bool {
         flight.errand.iter().for_each(|errand| errand.hurry());
-        let first_look = || (Pace::of(flight.launcher), Instant::now());
+        let first_look = || (Pace::from_look(flight.recent_usage()), Instant::now());
         let (pace, last_progress) = self.0.entry(flight.launcher).or_insert_with(first_look);
         let Some(Stride {
             worked, is_starved, ..
-        }) = pace.stride()
+        }) = pace.stride(|| flight.recent_usage())
         else {
             return true;
         };
