@@ -38,6 +38,7 @@ pub fn audience_on(day: &str, presentation: Option<Hash>) -> Option<Hash> {
 }
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(try_from = "(Vec<Input>, Vec<State>)")]
 pub struct Manifest {
     /// Shared by the states, which mostly agree.
     pub inputs: Vec<Input>,
@@ -50,6 +51,18 @@ pub struct State {
     /// Positions in [`Manifest::inputs`].
     pub inputs: Vec<u32>,
     pub entry: Entry,
+}
+
+impl TryFrom<(Vec<Input>, Vec<State>)> for Manifest {
+    type Error = &'static str;
+
+    fn try_from((inputs, states): (Vec<Input>, Vec<State>)) -> Result<Self, Self::Error> {
+        let mut positions = states.iter().flat_map(|state| &state.inputs);
+        match positions.all(|&at| (at as usize) < inputs.len()) {
+            true => Ok(Self { inputs, states }),
+            false => Err("a state names an input that is not listed"),
+        }
+    }
 }
 
 impl Manifest {
@@ -154,5 +167,13 @@ mod tests {
         );
         assert_eq!(both.states.len(), 2);
         assert_eq!(add(&both, "/a", Mode::Exact).states.len(), 1);
+    }
+
+    #[test]
+    fn a_state_with_an_unlisted_input_does_not_decode() {
+        let mut manifest = add(&Manifest::default(), "/a", Mode::Exact);
+        assert!(codec::decode::<Manifest>(&codec::encode(&manifest)).is_ok());
+        manifest.inputs.pop();
+        assert!(codec::decode::<Manifest>(&codec::encode(&manifest)).is_err());
     }
 }

@@ -10,7 +10,7 @@ pub fn difference(plain: &Ending, candidate: &Outputs, mode: Option<Mode>) -> Op
     let plain = match plain {
         Ending::Succeeded(outputs) => outputs,
         Ending::Failed => return Some("the compiler fails".to_owned()),
-        Ending::OutputUnreadable | Ending::Disturbed => return None,
+        Ending::OutputUnreadable | Ending::OutputTooLarge | Ending::Disturbed => return None,
     };
     let objects = mode.and_then(|mode| match mode {
         Mode::Splice => export_difference(&plain.object, &candidate.object),

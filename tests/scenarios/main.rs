@@ -16,6 +16,7 @@ mod googletest;
 mod hangs;
 mod install;
 mod launcher;
+mod limits;
 mod midnight;
 mod outputs;
 mod project;

@@ -1,10 +1,13 @@
 //! Describing the user's command for the daemon.
 
+use std::io::Read;
 use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
 use bstr::BString;
-use recut_cmdline::{BASE_DIRS, Bypass, Call, Environment, Invocation, NOWHERE, expand_files};
+use recut_cmdline::{
+    BASE_DIRS, Bypass, Call, Environment, Invocation, LARGEST_RESPONSE_FILES, NOWHERE, expand_files,
+};
 use recut_settings::Settings;
 
 use super::compiler::Compiler;
@@ -90,5 +93,9 @@ pub fn invocation(program: &[u8], typed_args: &[BString]) -> Result<Invocation, 
 fn read(path: &[u8]) -> Option<Vec<u8>> {
     // Reading a pipe would leave nothing for the compiler.
     let path = os::path(path);
-    path.is_file().then(|| fs::read(path).ok())?
+    let file = path.is_file().then(|| fs::File::open(path).ok())??;
+    let mut text = Vec::new();
+    let too_much = LARGEST_RESPONSE_FILES as u64 + 1;
+    file.take(too_much).read_to_end(&mut text).ok()?;
+    Some(text)
 }

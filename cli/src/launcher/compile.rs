@@ -6,7 +6,9 @@ use std::{fs, io};
 
 use bstr::BString;
 use recut_cmdline::{Call, PreprocessPlan};
-use recut_protocol::{Compiled, Diversion, Ending, Outputs, TrialPlan};
+use recut_protocol::{
+    Compiled, Diversion, Ending, LARGEST_DEPFILE, LARGEST_OUTPUTS, Outputs, TrialPlan,
+};
 
 use super::call;
 use super::child::{Capture, Child};
@@ -71,6 +73,8 @@ pub fn compile(
     let is_interrupted = child.signalled.is_some() || status.code().is_none();
     let ending = if is_interrupted || !call::reads_the_same(call) {
         Ending::Disturbed
+    } else if status.success() && are_too_large(&object, depfile.as_ref(), &side_outputs) {
+        Ending::OutputTooLarge
     } else if status.success() {
         read_outputs(&object, depfile.as_ref(), side_outputs, captures)
             .map_or(Ending::OutputUnreadable, Ending::Succeeded)
@@ -109,6 +113,13 @@ pub fn captures(command: &mut Command, is_on_terminal: bool) -> io::Result<[Capt
     };
     command.stdout(stdout_writer).stderr(stderr_writer);
     Ok([os::pipe_file(stdout), stderr].map(Capture::silent))
+}
+
+fn are_too_large(object: &BString, depfile: Option<&BString>, side_outputs: &SideOutputs) -> bool {
+    let size = |path: &BString| fs::metadata(os::path(path)).map_or(0, |it| it.len());
+    let depfile = depfile.map_or(0, size);
+    let others: u64 = side_outputs.paths().map(size).sum();
+    depfile > LARGEST_DEPFILE || size(object) + depfile + others > LARGEST_OUTPUTS
 }
 
 fn read_outputs(

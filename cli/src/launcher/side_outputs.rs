@@ -20,6 +20,10 @@ impl SideOutputs {
         Self(paths.into_iter().map(with_time).collect())
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &BString> {
+        self.0.iter().map(|(path, _)| path)
+    }
+
     pub fn read(self) -> io::Result<Vec<SideOutput>> {
         let mut written = Vec::new();
         for (path, before) in self.0 {

@@ -51,6 +51,10 @@ pub enum Bypass {
     ProgramDatabase,
     IncludeAlias,
     EmptyOutput,
+    CommandTooLong,
+    TextTooLarge,
+    TextTooIntricate,
+    OutputTooLarge,
 }
 
 impl Bypass {

@@ -90,14 +90,19 @@ impl Flag {
         }
     }
 
+    /// The length may have come in a message.
+    fn parts(&self) -> (&[u8], &[u8]) {
+        self.word.split_at(self.name_length.min(self.word.len()))
+    }
+
     pub fn name(&self) -> &[u8] {
-        &self.word[..self.name_length]
+        self.parts().0
     }
 
     pub fn value(&self) -> &[u8] {
         match &self.next_word {
             Some(word) => word,
-            None => &self.word[self.name_length..],
+            None => self.parts().1,
         }
     }
 

@@ -46,7 +46,7 @@ pub use msvc::POSIX_QUOTING;
 pub use portable::Portable;
 pub use preprocess::{DATE_MARKER, PreprocessPlan, SearchPath, TIME_MARKER};
 pub use probe::{Family, Probe};
-pub use response::{expand_response_files, render_response_file};
+pub use response::{LARGEST_RESPONSE_FILES, expand_response_files, render_response_file};
 pub use side_files::{Precompiled, SideFiles};
 pub use slice_traits::{PrefixMap, SliceTraits};
 pub use stand_in::{Purpose, StandIn};

@@ -5,7 +5,7 @@ use bstr::{BString, ByteSlice};
 use crate::Bypass::{self, *};
 use crate::Role::{self, *};
 use crate::path::file_name;
-use crate::response::split_quoted;
+use crate::response::{split_quoted, within_limits};
 use crate::tables::listed;
 use crate::{Call, Environment, Flag, Invocation};
 
@@ -143,7 +143,7 @@ pub(crate) fn expand_options_files(
     args: &[BString],
     read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
 ) -> Result<Vec<BString>, Bypass> {
-    expand(args, read, 0).ok_or(ResponseFile)
+    within_limits(read, |read| expand(args, &read, 0))
 }
 
 fn expand(

@@ -1,10 +1,36 @@
 //! `@file` arguments.
 
+use std::cell::Cell;
+
 use bstr::BString;
 
 use crate::Bypass;
 
 const DEEPEST_NESTING: usize = 16;
+const MOST_ARGUMENTS: usize = 100_000;
+/// These two are for a whole command, as files may name each other many times over.
+const MOST_FILES: usize = 1024;
+pub const LARGEST_RESPONSE_FILES: usize = 16 << 20;
+
+/// Runs `expand` with a `read` that fails once the command has had its share.
+pub(crate) fn within_limits(
+    read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+    expand: impl FnOnce(&dyn Fn(&[u8]) -> Option<Vec<u8>>) -> Option<Vec<BString>>,
+) -> Result<Vec<BString>, Bypass> {
+    let (files, bytes) = (Cell::new(0), Cell::new(0));
+    let is_over = || files.get() > MOST_FILES || bytes.get() > LARGEST_RESPONSE_FILES;
+    let expanded = expand(&|path| {
+        let text = read(path)?;
+        files.update(|files| files + 1);
+        bytes.update(|bytes| bytes + text.len());
+        (!is_over()).then_some(text)
+    });
+    match expanded {
+        Some(args) if args.len() <= MOST_ARGUMENTS => Ok(args),
+        None if !is_over() => Err(Bypass::ResponseFile),
+        _ => Err(Bypass::CommandTooLong),
+    }
+}
 
 /// Replaces each `@file` by the words in it. `read` gives the contents of a regular file.
 pub fn expand_response_files(
@@ -19,10 +45,11 @@ pub(crate) fn expand_with(
     read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
     split: fn(&[u8]) -> Option<Vec<BString>>,
 ) -> Result<Vec<BString>, Bypass> {
-    let mut expanded = Vec::with_capacity(args.len());
-    let words_in = |path: &[u8]| split(&read(path)?);
-    expand_into(&mut expanded, args, &words_in, 0).ok_or(Bypass::ResponseFile)?;
-    Ok(expanded)
+    within_limits(read, |read| {
+        let mut expanded = Vec::with_capacity(args.len());
+        expand_into(&mut expanded, args, &|path| split(&read(path)?), 0)?;
+        Some(expanded)
+    })
 }
 
 fn expand_into(
@@ -33,6 +60,7 @@ fn expand_into(
 ) -> Option<()> {
     for arg in args {
         match arg.strip_prefix(b"@") {
+            _ if expanded.len() > MOST_ARGUMENTS => break,
             Some(_) if depth == DEEPEST_NESTING => return None,
             Some(path) => expand_into(expanded, &words_in(path)?, words_in, depth + 1)?,
             None => expanded.push(arg.clone()),
@@ -121,5 +149,22 @@ mod tests {
     fn rendering_round_trips() {
         let args = expand("@outer").unwrap();
         assert_eq!(split(&render_response_file(&args)), Some(args));
+    }
+
+    #[test]
+    fn files_that_name_each_other_many_times_over_are_too_long() {
+        for (program, flag) in [("gcc", "@"), ("clang-cl", "@"), ("nvcc", "-optf=")] {
+            let read = |path: &[u8]| match path.len() {
+                7 => Some(Vec::new()),
+                depth => Some(
+                    format!("{flag}{} ", "x".repeat(depth + 1))
+                        .repeat(99)
+                        .into(),
+                ),
+            };
+            let expanded =
+                crate::expand_files(program.as_bytes(), &words(&format!("{flag}x")), &read);
+            assert_eq!(expanded, Err(Bypass::CommandTooLong), "{program}");
+        }
     }
 }

@@ -1,13 +1,17 @@
 //! The `build` statements of a manifest. Commands are of no interest here.
 
+use std::cell::RefCell;
+
 use bstr::{BString, ByteSlice};
-use rustc_hash::FxHashMap;
+use recut_budget::spend;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::normalise;
 
 const DEEPEST_INCLUDE: usize = 16;
 /// Variables that double each other must not fill the memory.
 const LONGEST_VALUE: usize = 1 << 20;
+const STEPS_PER_FILE: usize = 1024;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Edge {
@@ -42,7 +46,18 @@ impl Graph {
     /// be read or understood is left out.
     pub fn parse(read: &impl Fn(&[u8]) -> Option<Vec<u8>>) -> Self {
         let mut graph = Self::default();
-        graph.include(crate::MANIFEST.as_bytes(), read, &mut Vec::new());
+        let seen = RefCell::new(FxHashSet::default());
+        // Files may include each other many times over.
+        let read = |path: &[u8]| {
+            let text = read(path).unwrap_or_default();
+            if seen.borrow_mut().insert(normalise(path)) {
+                recut_budget::allow(text.len());
+            }
+            spend(STEPS_PER_FILE + 8 * text.len());
+            text
+        };
+        let manifest = crate::MANIFEST.as_bytes();
+        let _ = recut_budget::within(0, || graph.include(manifest, &read, &mut Vec::new()));
         graph
     }
 
@@ -60,23 +75,24 @@ impl Graph {
         .into()
     }
 
-    fn include(
-        &mut self,
-        path: &[u8],
-        read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
-        open: &mut Vec<BString>,
-    ) {
+    fn include(&mut self, path: &[u8], read: &impl Fn(&[u8]) -> Vec<u8>, open: &mut Vec<BString>) {
         if open.len() == DEEPEST_INCLUDE || open.iter().any(|outer| outer == path) {
             return;
         }
         open.push(path.into());
-        let text = read(path).unwrap_or_default();
+        let text = read(path);
         // Indented lines bind variables for commands.
         for line in statements(&text).filter(|line| !line.starts_with(b" ")) {
             match line.split_once_str(" ").unwrap_or_default() {
                 (b"build", rest) => self.add_edge(rest),
                 (b"include", rest) => self.include(&self.expand(rest.trim_ascii()), read, open),
                 (b"subninja", rest) => {
+                    spend(
+                        self.variables
+                            .iter()
+                            .map(|(name, value)| 16 + name.len() + value.len())
+                            .sum(),
+                    );
                     let outer = self.variables.clone();
                     self.include(&self.expand(rest.trim_ascii()), read, open);
                     self.variables = outer;
@@ -144,6 +160,7 @@ impl Graph {
             );
         }
         expanded.extend_from_slice(text);
+        spend(4 * expanded.len());
         expanded
     }
 }
@@ -247,5 +264,13 @@ build lib.a: CXX_STATIC_LIBRARY_LINKER__lib a$
         for end in 0..MANIFEST.len() {
             assert!(parse(&MANIFEST.as_bytes()[..end]).edges.len() <= 2);
         }
+    }
+
+    #[test]
+    fn files_that_include_each_other_many_times_over_come_to_an_end() {
+        let includes: String = (0..16).map(|n| format!("include {n}\n")).collect();
+        let text = format!("build a: rule\n{includes}");
+        let graph = Graph::parse(&|_| Some(text.clone().into()));
+        assert!(graph.producer(b"a").is_some());
     }
 }

@@ -27,7 +27,7 @@ pub use scripts::*;
 pub use stats::{Outcome, Savings, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 8;
+pub const VERSION: u32 = 9;
 
 /// Lists the programs that recut has started on the way to a process, each as `device:inode`. A
 /// "compiler" may be a script that calls recut again.

@@ -81,6 +81,10 @@ pub enum Report {
     Compiled(Box<Compiled>),
 }
 
+/// The files of one compile together. A message has room for them and the rest.
+pub const LARGEST_OUTPUTS: u64 = 2000 << 20;
+pub const LARGEST_DEPFILE: u64 = 64 << 20;
+
 /// All that a successful compile leaves behind.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outputs {
@@ -129,6 +133,8 @@ pub enum Ending {
     OutputUnreadable,
     /// A signal or a change to a response file means that this says nothing about the request.
     Disturbed,
+    /// The compiler succeeded, but wrote more than [`LARGEST_OUTPUTS`] or [`LARGEST_DEPFILE`].
+    OutputTooLarge,
 }
 
 /// A successful preprocessor run. Its text is in the file that the plan named.

@@ -4,12 +4,13 @@
 //! follow any one of these. One that the slice does not mention is always there, and following it
 //! never leads into the slice.
 
+use recut_budget::spend;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::names::{Name, NameFilter, Way};
 use crate::reach::Reach;
 use crate::segment::{Flags, Kind};
-use crate::unit::{Entry, Index, NONE, Unit};
+use crate::unit::{Entry, Index, NONE, SCATTERED_READ, Unit};
 use crate::values::only_introduces;
 
 /// A mention that makes a declaration depend on a change.
@@ -69,16 +70,7 @@ pub fn triggers(unit: &Unit, slice: &Reach, index: Index) -> Vec<Trigger> {
 /// Whether this is a scope's first namespace, forward declaration or overload of its name.
 fn introduces_name(unit: &Unit, index: Index) -> bool {
     let entry = unit.entry(index);
-    let is_earlier = |(other, _): (Index, Way)| {
-        let earlier = unit.entry(other);
-        let is_alike = match entry.has(Flags::FUNCTION) {
-            true => earlier.spelling() == entry.spelling(),
-            false => earlier.has(Flags::FORWARD | Flags::DECLARES_TAG),
-        };
-        other < index && earlier.scope == entry.scope && earlier.parent == NONE && is_alike
-    };
-    (only_introduces(entry) || !entry.decl.spelling.is_empty())
-        && !unit.providers(entry.decl.name).any(is_earlier)
+    (only_introduces(entry) || !entry.decl.spelling.is_empty()) && unit.is_first_of_its_name(index)
 }
 
 pub struct Affected<'a> {
@@ -89,6 +81,7 @@ pub struct Affected<'a> {
     ways: Vec<Way>,
     names: NameFilter,
     triggers: FxHashMap<Name, Vec<Trigger>>,
+    watched: FxHashSet<Trigger>,
     /// The namespaces that a trigger is about as a whole.
     scopes: FxHashSet<Name>,
     grew: bool,
@@ -112,12 +105,14 @@ impl<'a> Affected<'a> {
             ways: vec![Way::empty(); unit.name_count()],
             names: NameFilter::default(),
             triggers: FxHashMap::default(),
+            watched: FxHashSet::default(),
             scopes: FxHashSet::default(),
             grew: false,
         };
         outside.iter().for_each(|&trigger| affected.watch(trigger));
         changed.iter().for_each(|&index| affected.add(index));
         while std::mem::take(&mut affected.grew) {
+            spend(unit.entries.len() * SCATTERED_READ);
             for index in unit.indices() {
                 if !affected.flags[index as usize]
                     && !slice.contains(index)
@@ -138,9 +133,8 @@ impl<'a> Affected<'a> {
     }
 
     fn watch(&mut self, trigger: Trigger) {
-        let known = self.triggers.entry(trigger.name).or_default();
-        if !known.contains(&trigger) {
-            known.push(trigger);
+        if self.watched.insert(trigger) {
+            self.triggers.entry(trigger.name).or_default().push(trigger);
             self.names.add(trigger.name);
             self.ways[trigger.name.index()] |= trigger.way;
             self.scopes
@@ -156,6 +150,7 @@ impl<'a> Affected<'a> {
         let fires = |name: Name, way: Way| {
             self.ways[name.index()].intersects(way - Way::MACRO)
                 && self.triggers[&name].iter().any(|trigger| {
+                    spend(2);
                     trigger.way.intersects(way - Way::MACRO)
                         && trigger
                             .namespace

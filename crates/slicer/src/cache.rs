@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
 
 use crate::cut::cut;
@@ -11,9 +11,7 @@ use crate::names::Names;
 use crate::pieces::{Piece, split};
 use crate::segment::{File, Segment};
 use crate::source::Source;
-use crate::{Error, Language};
-
-const LARGEST_TEXT: usize = 1 << 30;
+use crate::{Error, Language, bounded};
 
 /// The files that the preprocessor read, by the paths in its line markers.
 pub trait Sources {
@@ -33,6 +31,8 @@ pub(crate) struct Memory {
     pub names: Names,
     /// `None` where the pieces end in the middle of a declaration.
     segments: FxHashMap<u128, Option<Arc<Segment>>>,
+    /// Whole texts, so that the steps are not spent again for each baseline.
+    too_intricate: FxHashSet<u128>,
     bytes: usize,
 }
 
@@ -43,6 +43,10 @@ pub struct Outline {
 }
 
 impl Outline {
+    pub(crate) fn text_length(&self) -> usize {
+        self.segments.iter().map(|segment| segment.text.len()).sum()
+    }
+
     /// Whether `#line` makes diagnostics name other files than those that were read.
     pub fn is_renumbered(&self) -> bool {
         self.segments
@@ -68,11 +72,29 @@ impl Slicer {
         language: Language,
         sources: &dyn Sources,
     ) -> Result<Outline, Error> {
-        if text.len() > LARGEST_TEXT {
-            return Err(Error::TooLarge);
+        let mut key = None;
+        let outline = bounded(text.len(), || {
+            let pieces = split(text).ok_or(Error::Malformed)?;
+            let keys = piece_keys(&pieces, language, sources)?;
+            let whole = key.insert(xxh3_128(keys.as_flattened()));
+            if self.memory().too_intricate.contains(whole) {
+                return Err(Error::TooIntricate);
+            }
+            self.outline_pieces(&pieces, &keys, language, sources)
+        });
+        if matches!(outline, Err(Error::TooIntricate)) {
+            self.memory().too_intricate.extend(key);
         }
-        let pieces = split(text).ok_or(Error::Malformed)?;
-        let keys = piece_keys(&pieces, language, sources)?;
+        outline
+    }
+
+    fn outline_pieces(
+        &self,
+        pieces: &[Piece],
+        keys: &[PieceKey],
+        language: Language,
+        sources: &dyn Sources,
+    ) -> Result<Outline, Error> {
         let mut reader = Reader {
             sources,
             read: FxHashMap::default(),
@@ -135,11 +157,13 @@ impl Slicer {
     }
 }
 
+type PieceKey = [u8; 56];
+
 fn piece_keys(
     pieces: &[Piece],
     language: Language,
     sources: &dyn Sources,
-) -> Result<Vec<[u8; 56]>, Error> {
+) -> Result<Vec<PieceKey>, Error> {
     let key = |piece: &Piece| {
         let digest = match piece.is_pseudo_file() {
             true => [0; 32],
@@ -173,6 +197,7 @@ impl Reader<'_> {
                 .sources
                 .read(&piece.path)
                 .ok_or_else(|| unreadable(piece))?;
+            recut_budget::allow(bytes.len());
             self.read.insert(piece.path.to_vec(), Source::new(&bytes));
         }
         Ok(())

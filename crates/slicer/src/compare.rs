@@ -1,5 +1,6 @@
 //! Compares two texts of a unit.
 
+use recut_budget::spend;
 use rustc_hash::FxHashSet;
 
 use crate::affected::{Affected, Trigger, triggers};
@@ -13,10 +14,10 @@ use crate::names::{Name, Names, Way};
 use crate::reach::{Depth, Reach};
 use crate::segment::{Flags, Kind};
 use crate::trial::Trial;
-use crate::unit::{Entry, Index, Unit};
+use crate::unit::{Entry, Index, SCATTERED_READ, Unit};
 use crate::values::Values;
 use crate::witness::{self, Witness};
-use crate::{Error, Options};
+use crate::{Error, Options, bounded};
 use crate::{newcomers, overriders};
 
 pub struct Comparison {
@@ -41,6 +42,20 @@ pub struct Reuse {
 
 /// `changed_files` are those that both texts read, with different contents.
 pub fn compare(
+    slicer: &Slicer,
+    old: &Outline,
+    new: &Outline,
+    changed_files: &[&[u8]],
+    options: Options,
+) -> Result<Comparison, Error> {
+    // Real units take less than one step a byte here, and about twelve to be cut.
+    let bytes = old.text_length().max(new.text_length()) / 4;
+    bounded(bytes, || {
+        compare_unbounded(slicer, old, new, changed_files, options)
+    })
+}
+
+fn compare_unbounded(
     slicer: &Slicer,
     old: &Outline,
     new: &Outline,
@@ -114,7 +129,8 @@ pub fn compare(
 fn both<I: Copy + Send, O: Send>(old: I, new: I, work: impl Fn(I) -> O + Sync) -> (O, O) {
     let work = &work;
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().spawn_scoped(scope, move || work(old));
+        let thread = std::thread::Builder::new()
+            .spawn_scoped(scope, recut_budget::shared(move || work(old)));
         let new = work(new);
         match thread.map(|thread| thread.join()) {
             Ok(Ok(old)) => (old, new),
@@ -246,6 +262,7 @@ fn pasted_macro<'a>(
         return None;
     }
     let is_part = |part: &[u8]| {
+        spend(SCATTERED_READ + part.len());
         part.iter().all(u8::is_ascii_digit)
             || names.find(part).is_some_and(|name| {
                 name.index() < new.unit.name_count() && new.slice.is_marked(name, Way::MACRO)

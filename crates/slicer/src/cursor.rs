@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use recut_budget::spend;
+
 use crate::Language;
 use crate::names::Name;
 use crate::token::{NO_MATE, T, Token};
@@ -41,6 +43,7 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn kind(&self, at: usize) -> T {
+        spend(1);
         self.tokens.get(at).map_or(T::End, |token| token.kind)
     }
 
@@ -49,10 +52,12 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn name(&self, at: usize) -> Name {
+        spend(1);
         self.tokens.get(at).map_or(Name::NONE, |token| token.name)
     }
 
     pub fn spelling(&self, at: usize) -> &'a [u8] {
+        spend(1);
         self.tokens.get(at).map_or(&[], |token| {
             &self.text[token.start as usize..token.end as usize]
         })
@@ -68,6 +73,7 @@ impl<'a> Cursor<'a> {
 
     /// Past the token at `at`, or past the group that it opens.
     pub fn step(&self, at: usize) -> Option<usize> {
+        spend(1);
         let token = self.tokens.get(at).filter(|token| !token.kind.closes())?;
         if !token.kind.opens() {
             return Some(at + 1);

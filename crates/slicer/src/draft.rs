@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use memchr::memmem;
+use recut_budget::spend;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::lex::Lexed;
@@ -66,6 +67,7 @@ impl Draft {
             self.rows.push(row);
         }
         if written.macros != self.last_macros {
+            spend(written.macros.len() * 2 * size_of::<Mention>());
             self.last_macros = written.macros.clone();
             for &name in &lexed.macros[written.macros.clone()] {
                 self.head.add(name, Way::MACRO);

@@ -1,5 +1,6 @@
 //! A second look, at the object itself: it must hold nothing that changed or depends on a change.
 
+use recut_budget::spend;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::explain::Side;
@@ -10,7 +11,7 @@ use crate::unit::{Entry, Index, Unit};
 #[derive(Default)]
 pub struct Guard {
     /// Changed functions by name, each with its class or namespace; empty for a plain symbol.
-    functions: FxHashMap<Vec<u8>, Vec<Vec<u8>>>,
+    functions: FxHashMap<Vec<u8>, FxHashSet<Vec<u8>>>,
     /// Changed classes whose names the slice does not have.
     classes: FxHashSet<Vec<u8>>,
 }
@@ -45,7 +46,7 @@ impl Guard {
                 self.functions
                     .entry(label.to_vec())
                     .or_default()
-                    .push(Vec::new())
+                    .insert(Vec::new());
             });
         }
         let scope = entry
@@ -57,7 +58,7 @@ impl Guard {
             .functions
             .entry(names.text(entry.decl.name).to_vec())
             .or_default();
-        scopes.push(names.text(scope.unwrap_or_default()).to_vec());
+        scopes.insert(names.text(scope.unwrap_or_default()).to_vec());
     }
 
     /// Whether an object with this symbol cannot be reused.
@@ -79,7 +80,7 @@ impl Guard {
             let scope = at.checked_sub(1).map_or(&[][..], |outer| path[outer]);
             self.functions
                 .get(*name)
-                .is_some_and(|scopes| scopes.iter().any(|wanted| wanted == scope))
+                .is_some_and(|scopes| scopes.contains(scope))
         })
     }
 }
@@ -90,12 +91,15 @@ pub(crate) fn mangled_names(symbol: &[u8]) -> impl Iterator<Item = &[u8]> {
     (0..mangled.len())
         .filter_map(|at| source_name(&mangled[at..]))
         .map(|(name, _)| name)
+        .inspect(|name| spend(name.len()))
 }
 
 /// The name that `mangled` starts with, and the rest.
 fn source_name(mangled: &[u8]) -> Option<(&[u8], &[u8])> {
+    const MOST_DIGITS: usize = 10;
     let digits = mangled
         .iter()
+        .take(MOST_DIGITS)
         .take_while(|byte| byte.is_ascii_digit())
         .count();
     let length = str::from_utf8(&mangled[..digits]).ok()?.parse().ok()?;
@@ -137,8 +141,10 @@ mod tests {
         let mut guard = Guard::default();
         guard
             .functions
-            .insert(b"size".to_vec(), vec![b"Box".to_vec()]);
-        guard.functions.insert(b"area".to_vec(), vec![Vec::new()]);
+            .insert(b"size".to_vec(), [b"Box".to_vec()].into_iter().collect());
+        guard
+            .functions
+            .insert(b"area".to_vec(), [Vec::new()].into_iter().collect());
         for symbol in [
             "_ZNK3geo3Box4sizeEv",
             "_Z4area3Box",

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use memchr::memchr_iter;
+use recut_budget::spend;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::names::{Name, Names};
@@ -13,7 +14,7 @@ use crate::scan::{
 use crate::segment::Row;
 use crate::source::Source;
 use crate::token::{NO_MATE, T, Token, punctuation};
-use crate::{Error, Language};
+use crate::{DEEPEST_NESTING, Error, Language};
 
 /// What a row's source lines hold beyond its tokens.
 #[derive(Clone, Default)]
@@ -57,6 +58,7 @@ impl Lexed {
     pub fn column(&self, token: usize) -> Option<u32> {
         let token = &self.tokens[token];
         let mut written = self.written[token.row as usize].macros.clone();
+        spend(written.len());
         written
             .find(|&at| self.macros[at] == token.name)
             .map(|at| self.columns[at])
@@ -66,6 +68,7 @@ impl Lexed {
     /// from taking it for the start of template arguments.
     fn settle_less(&mut self, kind: T) -> T {
         let depth = self.open_brackets.len();
+        spend(self.integers.len() / 4);
         match (kind, &self.tokens[..]) {
             (T::Less, [.., keyword]) if keyword.kind == T::Template => self.in_template_head = true,
             (T::Less, [.., before, name])
@@ -193,6 +196,9 @@ impl Lexer<'_> {
                 }
             };
             self.push(kind, name, base + at..base + end);
+            if self.out.open_brackets.len() > DEEPEST_NESTING {
+                return Err(Error::TooDeep);
+            }
             at = end;
         }
         Ok((at, has_raw_string))
@@ -238,6 +244,7 @@ impl Lexer<'_> {
         out.written.resize(out.rows.len(), Written::default());
         let Some(source) = self.source else { return };
         if source.renumbered {
+            spend(8 * source.whole().len());
             let hash = xxh3_64(source.whole());
             out.written[first_row..]
                 .iter_mut()
@@ -267,6 +274,7 @@ impl Lexer<'_> {
             let macros_start = out.macros.len();
             for text in (line..=last).map(|line| source.line(line)) {
                 for word in words(text) {
+                    spend(size_of::<(Name, u32)>());
                     out.macros.push(self.names.intern(word));
                     out.columns
                         .push((word.as_ptr().addr() - text.as_ptr().addr()) as u32);

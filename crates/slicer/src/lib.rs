@@ -45,6 +45,10 @@ pub use pieces::layout_digest;
 pub use trial::Trial;
 pub use witness::Witness;
 
+pub const LARGEST_TEXT: usize = 128 << 20;
+/// Of brackets, of namespaces and of includes. Unless told otherwise, Clang stops at 256 or before.
+const DEEPEST_NESTING: usize = 1024;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     C,
@@ -67,12 +71,24 @@ pub struct Options {
 pub enum Error {
     #[error("the preprocessed text is not well formed")]
     Malformed,
-    #[error("the preprocessed text is larger than 1 GiB")]
+    #[error("the preprocessed text is larger than {} MiB", LARGEST_TEXT >> 20)]
     TooLarge,
+    #[error("brackets or namespaces are nested more than {DEEPEST_NESTING} deep")]
+    TooDeep,
+    #[error("the preprocessed text is too intricate to follow in linear time")]
+    TooIntricate,
     #[error("a name is spelled with a universal character name")]
     EscapedName,
     #[error("{0} changed or cannot be read")]
     Unreadable(String),
     #[error("`{0}` makes the compiler look at unused code")]
     Pragma(String),
+}
+
+/// Gives up where `work` takes too many steps for a text of this many bytes.
+fn bounded<T>(bytes: usize, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    if bytes > LARGEST_TEXT {
+        return Err(Error::TooLarge);
+    }
+    recut_budget::within(bytes, work).unwrap_or(Err(Error::TooIntricate))
 }

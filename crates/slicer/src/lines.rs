@@ -1,6 +1,9 @@
 //! Where each source line went, for moving debug info.
 
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+use recut_budget::spend;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::delta::Delta;
 use crate::segment::{Kind, Row};
@@ -44,9 +47,11 @@ pub fn map(
         if row.line == 0 || row.last_line > MOST_LINES {
             return false;
         }
+        let more = (row.last_line as usize).saturating_sub(lines.len());
+        spend(more * size_of::<Line>() + row.last_line.saturating_sub(row.line) as usize);
         lines.resize(lines.len().max(row.last_line as usize), None);
         let mut agrees = true;
-        for (line, target) in (row.line..=row.last_line).zip(to.line..) {
+        for (line, target) in (row.line..=row.last_line).zip(to.line..=u32::MAX) {
             let wanted = if kept {
                 Line::Kept(target)
             } else {
@@ -57,6 +62,16 @@ pub fn map(
         agrees
     };
 
+    let changed: FxHashSet<u64> = hashes.iter().copied().collect();
+    let untouched: FxHashSet<_> = (old.outline.segments.iter())
+        .filter(|segment| {
+            !segment
+                .files
+                .iter()
+                .any(|file| changed.contains(&file.path_hash))
+        })
+        .map(Arc::as_ptr)
+        .collect();
     let renamed: FxHashMap<_, _> = unused
         .added
         .iter()
@@ -75,11 +90,7 @@ pub fn map(
     for (position, ((before, after), kept)) in pairs.enumerate() {
         let (before, after) = (old.entry(before), new.entry(after));
         if std::ptr::eq(before.decl, after.decl)
-            && !before
-                .segment
-                .files
-                .iter()
-                .any(|file| hashes.contains(&file.path_hash))
+            && untouched.contains(&std::ptr::from_ref(before.segment))
             || matches!(before.kind, Kind::Macro | Kind::Pragma(_))
         {
             continue;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use recut_budget::spend;
+
 use crate::Language;
 use crate::cursor::Cursor;
 use crate::names::{Mention, Name, Way};
@@ -121,7 +123,7 @@ impl Scan<'_> {
             T::Scope => match (c.kind(at.wrapping_sub(2)), self.context) {
                 (T::Ident, _) if c.name(at - 2) == Name::STD => Context::Namespace,
                 (T::Ident, Context::Unknown) => Context::Unknown,
-                (T::Ident, _) if self.template_parameters.contains(&c.name(at - 2)) => {
+                (T::Ident, _) if is_among(c.name(at - 2), self.template_parameters) => {
                     Context::Unknown
                 }
                 (T::Ident, _) => Context::Class(c.name(at - 2)),
@@ -276,8 +278,14 @@ impl Found {
     }
 
     fn imply(&mut self, words: &str) {
+        spend(4 * words.len());
         self.implied.extend(words.split_whitespace().map(Vec::from));
     }
+}
+
+pub fn is_among(name: Name, names: &[Name]) -> bool {
+    spend(names.len());
+    names.contains(&name)
 }
 
 /// What its bases say of the class whose class-key `at` follows.

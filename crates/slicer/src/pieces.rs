@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use memchr::memmem;
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::DEEPEST_NESTING;
 use crate::scan::{line_end, quoted_end};
 
 /// A line marker: `# 12 "file" flags`.
@@ -90,6 +91,7 @@ pub fn split(text: &[u8]) -> Option<Vec<Piece<'_>>> {
         });
         start = end;
         match marker {
+            Some(marker) if marker.enters && open.len() > DEEPEST_NESTING => return None,
             Some(marker) if marker.enters => open.push(marker.path()),
             _ => drop(open.pop()),
         }

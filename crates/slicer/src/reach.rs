@@ -1,10 +1,11 @@
 //! Follows names from a set of declarations to all that they may use.
 
+use recut_budget::spend;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::names::{Mention, Name, Way};
 use crate::segment::{Flags, Kind, Stub, part};
-use crate::unit::{Entry, Index, NONE, Unit};
+use crate::unit::{Entry, Index, NONE, SCATTERED_READ, Unit};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -259,6 +260,7 @@ impl<'a> Reach<'a> {
             .flat_map(of_class)
             .map(|&(_, index)| index)
             .collect();
+        spend((classes.len() + found.len()) * SCATTERED_READ);
         found.into_iter().for_each(|index| self.name(index));
     }
 

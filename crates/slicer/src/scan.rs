@@ -1,6 +1,7 @@
 //! Byte-level scanning shared by the lexers of source text and of preprocessor output.
 
 use memchr::{memchr, memchr3, memmem};
+use recut_budget::spend;
 
 const WORD_BYTES: [bool; 256] = {
     let mut table = [false; 256];
@@ -70,7 +71,9 @@ pub fn raw_string_end(text: &[u8], start: usize) -> Option<usize> {
     let rest = &text[start + 1..];
     let open = memchr(b'(', &rest[..rest.len().min(LONGEST_DELIMITER + 1)])?;
     let closer = [b")", &rest[..open], b"\""].concat();
-    Some(start + 1 + open + memmem::find(&rest[open..], &closer)? + closer.len())
+    let length = memmem::find(&rest[open..], &closer);
+    spend(length.unwrap_or(rest.len()));
+    Some(start + 1 + open + length? + closer.len())
 }
 
 /// Every run of word bytes that could be an identifier, inside literals too.

@@ -2,6 +2,7 @@
 //! comments that neither can notice.
 
 use memchr::{memchr_iter, memmem};
+use recut_budget::spend;
 
 use crate::scan::{
     is_raw_prefix, is_word_byte, line_end, number_end, quoted_end, raw_string_end, word_end,
@@ -67,10 +68,12 @@ impl Source {
 
     /// Counted from 1, without trailing blanks; empty outside the file.
     pub fn line(&self, line: u32) -> &[u8] {
+        spend(1);
         if line == 0 || line > self.line_count() {
             return &[];
         }
         let line = line as usize;
+        spend(self.starts[line] - self.starts[line - 1]);
         self.text[self.starts[line - 1]..self.starts[line] - 1].trim_ascii_end()
     }
 

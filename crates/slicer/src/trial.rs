@@ -1,9 +1,10 @@
 //! A trial is the changed code and its dependents, with all that this unit declares for them and
 //! nothing else. Compiling it shows that they are valid here and emit nothing by themselves.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cache::Outline;
 use crate::names::{Name, Way};
@@ -85,18 +86,17 @@ impl Trial {
         }
         context.run();
 
-        let named_directly = |name| {
-            seeds
-                .iter()
-                .flat_map(|&seed| unit.entry(seed).mentions())
-                .any(|mention| mention.name == name && mention.way.contains(Way::FREE))
-        };
+        let named_directly = LazyCell::new(|| -> FxHashSet<Name> {
+            let mentions = seeds.iter().flat_map(|&seed| unit.entry(seed).mentions());
+            let free = mentions.filter(|mention| mention.way.contains(Way::FREE));
+            free.map(|mention| mention.name).collect()
+        });
         let must_be_used = context
             .reached()
             .map(|index| unit.entry(index))
             .find(|entry| {
                 entry.must_be_used
-                    && (entry.has(Flags::FUNCTION) || named_directly(entry.decl.name))
+                    && (entry.has(Flags::FUNCTION) || named_directly.contains(&entry.decl.name))
             })
             .map(|entry| entry.decl.name);
         Some(Self {
@@ -125,7 +125,9 @@ impl Trial {
                 stub => stub == Stub::Placeholder || context.contains(index),
             })
         };
-        let files = entries().flat_map(|index| &unit.entry(index).segment.files);
+        let mut segments: Vec<_> = entries().map(|index| unit.entry(index).segment).collect();
+        segments.dedup_by(|next, last| std::ptr::eq(*next, *last));
+        let files = segments.iter().flat_map(|segment| &segment.files);
         let paths: FxHashMap<u64, &[u8]> =
             files.map(|file| (file.path_hash, &*file.path)).collect();
         Self {

@@ -1,19 +1,23 @@
 //! An outline's declarations placed in their scopes, and indexed by the names they provide.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
+use recut_budget::spend;
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use crate::cache::Outline;
 use crate::names::{Mention, Name, NameFilter, Way};
 use crate::segment::{
     Decl, Effect, Facts, File, Flags, Gate, GateKind, Kind, NO_PARENT, Row, Segment, part,
 };
-use crate::{Error, Language, Options};
+use crate::{DEEPEST_NESTING, Error, Language, Options};
 
 pub type Index = u32;
 pub const NONE: Index = Index::MAX;
+/// The steps for a look at memory that is not likely to be in the cache.
+pub const SCATTERED_READ: usize = 8;
 
 /// Order matters, and so does every bit of both inputs.
 pub fn mix(state: u128, value: u128) -> u128 {
@@ -57,6 +61,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn mentions(&self) -> &'a [Mention] {
+        spend(self.decl.mentions.len());
         part(&self.segment.mentions, &self.decl.mentions)
     }
 
@@ -92,6 +97,7 @@ pub struct Scope {
     pub hash: u128,
     is_anonymous: bool,
     has_linkage: bool,
+    depth: u32,
     /// The namespace that must be looked into for anything here to be found.
     gate: Name,
 }
@@ -117,7 +123,12 @@ pub struct Unit<'a> {
     provided_ways: Vec<Way>,
     first_provider: Vec<u32>,
     providers: Vec<Provider>,
+    /// For the names that were asked about.
+    firsts: Mutex<FxHashMap<Name, FxHashMap<Alike, Index>>>,
 }
+
+/// A scope, and the digest of how a function is spelled there. `None` stands for tags.
+type Alike = (u32, Option<u128>);
 
 #[derive(Default)]
 struct Pragmas {
@@ -167,6 +178,7 @@ impl<'a> Unit<'a> {
             provided_ways: vec![Way::empty(); name_count],
             first_provider: vec![NONE; name_count],
             providers: Vec::with_capacity(count),
+            firsts: Mutex::default(),
         };
         for segment in &outline.segments {
             for &(name, facts) in &segment.facts {
@@ -221,7 +233,7 @@ impl<'a> Unit<'a> {
                         ));
                     }
                     Kind::Pragma(effect) => {
-                        pragmas.apply(effect, xxhash_rust::xxh3::xxh3_128(entry.text()));
+                        pragmas.apply(effect, xxh3_128(entry.text()));
                     }
                     Kind::Close => {
                         entry.is_punctuation = true;
@@ -235,6 +247,9 @@ impl<'a> Unit<'a> {
                         let new = self.scopes.len() as u32;
                         let inner = *known_scopes.entry(entry.id).or_insert(new);
                         if inner == new {
+                            if around.depth as usize == DEEPEST_NESTING {
+                                return Err(Error::TooDeep);
+                            }
                             self.scopes.push(self.scope_inside(scope, decl, entry.id));
                         }
                         entry.is_punctuation = inner != new || decl.name == Name::NONE;
@@ -261,6 +276,7 @@ impl<'a> Unit<'a> {
             parent,
             name: decl.name,
             hash,
+            depth: around.depth + 1,
             is_anonymous: around.is_anonymous || decl.flags.contains(Flags::STATIC),
             has_linkage: decl.flags.contains(Flags::C_LINKAGE) || around.has_linkage,
             gate: match decl.name {
@@ -342,7 +358,36 @@ impl<'a> Unit<'a> {
             .providers
             .get(self.first_provider[name.index()] as usize);
         std::iter::successors(first, |provider| self.providers.get(provider.next as usize))
+            .inspect(|_| spend(SCATTERED_READ))
             .map(|provider| (provider.entry, provider.way))
+    }
+
+    /// Whether its scope has no earlier function that is spelled alike or, for anything else, no
+    /// earlier tag of its name.
+    pub fn is_first_of_its_name(&self, index: Index) -> bool {
+        let entry = self.entry(index);
+        let mut firsts = self.firsts.lock().unwrap_or_else(PoisonError::into_inner);
+        let firsts = firsts.entry(entry.decl.name).or_insert_with(|| {
+            let mut firsts = FxHashMap::default();
+            // The latest comes first.
+            for (index, _) in self.providers(entry.decl.name) {
+                let other = self.entry(index);
+                if other.parent == NONE {
+                    firsts.insert((other.scope, Some(xxh3_128(other.spelling()))), index);
+                    if other.has(Flags::FORWARD | Flags::DECLARES_TAG) {
+                        firsts.insert((other.scope, None), index);
+                    }
+                }
+            }
+            firsts
+        });
+        let alike = (
+            entry.scope,
+            entry
+                .has(Flags::FUNCTION)
+                .then(|| xxh3_128(entry.spelling())),
+        );
+        firsts.get(&alike).is_none_or(|&first| first >= index)
     }
 
     pub fn provided_ways(&self, name: Name) -> Way {
@@ -396,6 +441,7 @@ impl<'a> Unit<'a> {
     pub fn namespaces(&self, scope: u32) -> impl Iterator<Item = Name> {
         let outer = |&scope: &u32| (scope != GLOBAL).then(|| self.scopes[scope as usize].parent);
         std::iter::successors(Some(scope), outer)
+            .inspect(|_| spend(2))
             .filter_map(|scope| self.scopes[scope as usize].name.some())
     }
 
@@ -438,6 +484,7 @@ impl<'a> Unit<'a> {
                 return None;
             }
             for related in self.lineage.get(&class).into_iter().flatten() {
+                spend(SCATTERED_READ + classes.len());
                 if !classes.contains(related) {
                     classes.push(*related);
                 }

@@ -4,11 +4,14 @@
 //! indentation, its comments, its macros. Those do not depend on the unit, so one clean compile of
 //! any unit with the same text and flags is a witness for all.
 
+use std::cell::LazyCell;
+
+use recut_budget::spend;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::names::{Name, Way};
 use crate::segment::{Flags, Kind};
-use crate::unit::{Entry, Index, NONE, Unit, digest, mix};
+use crate::unit::{Entry, Index, NONE, SCATTERED_READ, Unit, digest, mix};
 
 /// A declaration as it is written, with its macros.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,6 +69,7 @@ fn macro_users(unit: &Unit, changed: &[Name]) -> Vec<Index> {
         .partition(|&index| unit.entry(index).kind == Kind::Macro);
     let mut grew = true;
     while std::mem::take(&mut grew) {
+        spend(macros.len() * SCATTERED_READ);
         for entry in macros.iter().map(|&index| unit.entry(index)) {
             if !is_changed[entry.decl.name.index()]
                 && entry.macros().any(|name| is_changed[name.index()])
@@ -90,6 +94,7 @@ fn expansion(unit: &Unit, name: Name) -> u128 {
     let mut pending = vec![name];
     let mut definitions = FxHashSet::default();
     while let Some(name) = pending.pop() {
+        spend(2 * SCATTERED_READ);
         for (index, _) in unit.providers(name).filter(|&(_, way)| way == Way::MACRO) {
             definitions.insert(unit.entry(index).id);
             pending.extend(unit.entry(index).macros().filter(|&name| seen.insert(name)));
@@ -101,12 +106,37 @@ fn expansion(unit: &Unit, name: Name) -> u128 {
 /// Clang warns of an unused private field once it has seen every member and friend of the class
 /// defined. A trial leaves most of those out, so such a class needs a witness as a whole.
 pub fn of_private_fields(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
-    let owners: FxHashSet<Name> = changed.iter().map(|entry| entry.decl.owner).collect();
+    let touched: FxHashSet<Name> = changed
+        .iter()
+        .flat_map(|entry| [entry.decl.owner, entry.decl.name])
+        .collect();
     let names: FxHashSet<Name> = changed
         .iter()
         .filter(|entry| entry.has(Flags::FUNCTION))
         .flat_map(|entry| [entry.decl.owner, entry.decl.name])
         .collect();
+    // Code by its name and its owner's, in order. Most edits touch no such class.
+    let by_name = LazyCell::new(|| {
+        let mut by_name = FxHashMap::<Name, Vec<Index>>::default();
+        for (index, entry) in unit.indices().zip(&unit.entries) {
+            let (owner, name) = (entry.decl.owner, entry.decl.name);
+            for name in [Some(owner), (name != owner).then_some(name)]
+                .into_iter()
+                .flatten()
+            {
+                by_name
+                    .entry(name)
+                    .or_default()
+                    .extend((entry.kind == Kind::Code).then_some(index));
+            }
+        }
+        by_name
+    });
+    let named = |name: &Name| {
+        let found = by_name.get(name).map_or(&[][..], Vec::as_slice);
+        spend(found.len() * SCATTERED_READ);
+        found.iter().copied()
+    };
     let mut witnesses = Vec::new();
     for index in unit.indices() {
         let class = unit.entry(index);
@@ -123,11 +153,7 @@ pub fn of_private_fields(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
         if class.has(Flags::FRIENDS) {
             involved.extend(class.mentions().iter().map(|mention| mention.name));
         }
-        let is_touched = owners.contains(&class.decl.name)
-            || changed
-                .iter()
-                .any(|entry| entry.decl.name == class.decl.name)
-            || !involved.is_disjoint(&names);
+        let is_touched = touched.contains(&class.decl.name) || !involved.is_disjoint(&names);
         if !is_touched {
             continue;
         }
@@ -137,23 +163,16 @@ pub fn of_private_fields(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
             .count();
         let is_definition =
             |entry: &&Entry| entry.parent == NONE && entry.decl.owner == class.decl.name;
-        if unit.entries.iter().filter(is_definition).count() < undefined {
+        let namesakes = named(&class.decl.name).map(|index| unit.entry(index));
+        if namesakes.filter(is_definition).count() < undefined {
             continue;
         }
-        let is_involved = |entry: &&Entry| {
-            entry.kind == Kind::Code
-                && (involved.contains(&entry.decl.owner) || involved.contains(&entry.decl.name))
-        };
-        witnesses.extend(class.rows().next().map(|(file, _)| {
-            Witness {
-                key: digest(
-                    unit.entries
-                        .iter()
-                        .filter(is_involved)
-                        .map(|entry| entry.id),
-                ),
-                file: file.path.to_vec(),
-            }
+        let mut code: Vec<Index> = involved.iter().flat_map(named).collect();
+        code.sort_unstable();
+        code.dedup();
+        witnesses.extend(class.rows().next().map(|(file, _)| Witness {
+            key: digest(code.iter().map(|&index| unit.entry(index).id)),
+            file: file.path.to_vec(),
         }));
     }
     witnesses

@@ -14,6 +14,9 @@ use crate::{Options, Refusal, Source, pragmas, refuse};
 /// Appended to a text, it makes the preprocessor's output end with the number of earlier uses.
 pub const COUNTER_PROBE: &[u8] = b"\n\n__COUNTER__\n";
 
+/// Each takes two lines of the macro file.
+const MOST_COUNTS: u64 = 1 << 20;
+
 pub struct Headers {
     /// The length and digest of the preamble's code.
     pub code: (usize, u128),
@@ -188,6 +191,7 @@ pub(crate) fn split_counter(printed: &[u8]) -> Result<(&[u8], u64), Refusal> {
     let last = printed.trim_ascii_end().rsplit_once_str("\n");
     let parsed = last.and_then(|(_, last)| last.trim_ascii().to_str().ok()?.parse().ok());
     match (last, parsed) {
+        (_, Some(counter)) if counter > MOST_COUNTS => refuse("it uses `__COUNTER__` too often"),
         (Some((before, _)), Some(counter)) => Ok((&printed[..before.len() + 1], counter)),
         _ => refuse("the preprocessor's output ends unexpectedly"),
     }

@@ -37,6 +37,12 @@ fn refuse<T>(why: impl Into<String>) -> Result<T, Refusal> {
     Err(Refusal(why.into()))
 }
 
+/// Gives up where `work` takes too many steps for a text of this many bytes.
+fn bounded<T>(bytes: usize, work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
+    recut_budget::within(bytes, work)
+        .unwrap_or_else(|_| refuse("it is too intricate to follow in linear time"))
+}
+
 fn digest<B: AsRef<[u8]>>(pieces: impl IntoIterator<Item = B>) -> u128 {
     let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
     for piece in pieces {

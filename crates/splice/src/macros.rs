@@ -1,6 +1,7 @@
 //! The macros that a unit may have, at any point.
 
 use bstr::{BString, ByteSlice};
+use recut_budget::spend;
 use recut_slicer::scan::{word_end, words};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,7 +33,11 @@ pub struct AllMacros<'a>(pub [&'a Macros; 2]);
 impl<'a> AllMacros<'a> {
     fn definitions(self, name: &[u8]) -> impl Iterator<Item = &'a BString> {
         let found = self.0.map(|macros| macros.0.get(name.as_bstr()));
-        found.into_iter().flatten().flatten()
+        found
+            .into_iter()
+            .flatten()
+            .flatten()
+            .inspect(|it| spend(16 + it.len()))
     }
 
     /// Whether the preprocessor may change text that has been through it.
@@ -49,6 +54,7 @@ impl<'a> AllMacros<'a> {
 
     /// Whether expanding `text` may come to one of `wanted`. Pasted names are not followed.
     pub fn lead_to(self, text: &[u8], wanted: &dyn Fn(&[u8]) -> bool) -> bool {
+        spend(4 * text.len());
         let mut seen = FxHashSet::default();
         let mut pending: Vec<&[u8]> = words(text).collect();
         while let Some(word) = pending.pop() {

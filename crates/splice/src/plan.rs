@@ -1,10 +1,11 @@
 //! Which part owns which definitions.
 
+use recut_budget::spend;
 use rustc_hash::FxHashMap;
 
 use crate::part::Part;
 use crate::reach::Reach;
-use crate::{Refusal, Unit, digest, refuse};
+use crate::{Refusal, Unit, bounded, digest, refuse};
 
 /// Lasts from edit to edit, so that an edit changes as few parts as it can.
 #[derive(Clone, Default)]
@@ -70,6 +71,12 @@ impl Plan {
 
     /// New code goes where the code before it is. Parts are joined until each can stand alone.
     pub fn split(&self, unit: &Unit) -> Result<Split, Refusal> {
+        let bytes: usize = unit.entries.iter().map(|it| it.item.text.len()).sum();
+        let parts = self.homes.values().max().map_or(1, |last| last + 1);
+        bounded(bytes * parts, || self.split_unbounded(unit))
+    }
+
+    fn split_unbounded(&self, unit: &Unit) -> Result<Split, Refusal> {
         let mut last = self.homes.values().copied().min().unwrap_or(0);
         let home = |id| {
             last = self.homes.get(&id).copied().unwrap_or(last);
@@ -154,6 +161,7 @@ fn join_pairs(homes: &mut [usize], mut pairs: Vec<(usize, usize)>) -> bool {
     pairs.dedup();
     let has_work = !pairs.is_empty();
     while let Some((one, other)) = pairs.pop() {
+        spend(pairs.len() + homes.len());
         let (kept, gone) = (one.min(other), one.max(other));
         let numbers = pairs.iter_mut().flat_map(|(one, other)| [one, other]);
         numbers

@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use memchr::memmem;
+use recut_slicer::LARGEST_TEXT;
 use recut_slicer::scan::{
     is_raw_prefix, is_word_byte, line_end, number_end, quoted_end, raw_string_end, word_end,
 };
 
 use crate::macros::Macros;
-use crate::{Refusal, digest, refuse};
+use crate::{Refusal, bounded, digest, refuse};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -53,6 +54,9 @@ impl Directive<'_> {
 
 impl<'a> Source<'a> {
     pub fn new(text: &'a [u8]) -> Result<Self, Refusal> {
+        if text.len() > LARGEST_TEXT {
+            return refuse(format!("it is larger than {} MiB", LARGEST_TEXT >> 20));
+        }
         let ends_lines_alone = |at: usize| text.get(at + 1) != Some(&b'\n');
         if memchr::memchr_iter(b'\r', text).any(ends_lines_alone)
             || ["??/", "??=", "??'", "\\ \n", "\\ \r"]
@@ -68,7 +72,7 @@ impl<'a> Source<'a> {
             directives: Vec::new(),
             line_starts: [0].into_iter().chain(breaks).collect(),
         };
-        source.lex()?;
+        bounded(text.len(), || source.lex())?;
         Ok(source)
     }
 
@@ -116,6 +120,10 @@ impl<'a> Source<'a> {
     /// Lines count from 1.
     pub(crate) fn line_of(&self, offset: usize) -> u32 {
         self.line_starts.partition_point(|&start| start <= offset) as u32
+    }
+
+    pub(crate) fn line_count(&self) -> u32 {
+        self.line_starts.len() as u32
     }
 
     pub(crate) fn start_of(&self, line: u32) -> usize {

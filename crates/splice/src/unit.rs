@@ -1,6 +1,7 @@
 //! The declarations after the preamble, each either shared by the parts or owned by one.
 
 use bstr::{BString, ByteSlice};
+use recut_budget::spend;
 use recut_slicer::{Form, Function, Item, Language};
 use rustc_hash::FxHashMap;
 
@@ -8,7 +9,10 @@ use crate::chunks::{self, Chunk};
 use crate::headers::{self, Headers};
 use crate::macros::{AllMacros, Macros};
 use crate::sharing::Context;
-use crate::{Refusal, Source, digest, refuse};
+use crate::{Refusal, Source, bounded, digest, refuse};
+
+/// Dealing them out to parts takes quadratic time.
+const MOST_DECLARATIONS: usize = 20_000;
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -96,15 +100,35 @@ impl<'a> Unit<'a> {
         printed: &[u8],
         options: Options,
     ) -> Result<Self, Refusal> {
+        let bytes = printed.len() + source.text.len();
+        bounded(bytes, || {
+            Self::cut(source, preamble, headers, printed, options)
+        })
+    }
+
+    fn cut(
+        source: &'a Source<'a>,
+        preamble: usize,
+        headers: &'a Headers,
+        printed: &[u8],
+        options: Options,
+    ) -> Result<Self, Refusal> {
         let (printed, counter) = headers::split_counter(printed)?;
         let after_line = source.first_line_after(preamble) - 1;
         let (items, included_macros) = recut_slicer::items(printed, options.language, after_line)
             .or_else(|error| refuse(error.to_string()))?;
         let mut macros = source.macros_after(preamble);
-        if source
-            .directives
-            .iter()
-            .any(|it| matches!(it.name, [b'0'..=b'9', ..] | b"line"))
+        if items.len() > MOST_DECLARATIONS {
+            return refuse(format!("it has more than {MOST_DECLARATIONS} declarations"));
+        }
+        let is_misplaced = |it: &Item| {
+            it.first_line == 0 || it.first_line > it.last_line || it.last_line > source.line_count()
+        };
+        if items.iter().any(is_misplaced)
+            || source
+                .directives
+                .iter()
+                .any(|it| matches!(it.name, [b'0'..=b'9', ..] | b"line"))
         {
             return refuse("it renumbers its lines");
         }
@@ -189,7 +213,10 @@ impl<'a> Unit<'a> {
         let found = words
             .into_iter()
             .filter_map(|word| self.providers.get(word.as_ref().as_bstr()));
-        found.flatten().copied()
+        found
+            .inspect(|all| spend(size_of_val(&all[..])))
+            .flatten()
+            .copied()
     }
 }
 
@@ -205,6 +232,7 @@ fn providers(entries: &[Entry]) -> FxHashMap<BString, Vec<usize>> {
         };
         // A friend that a class defines is found without the class.
         let has_friends = item.form == Form::Type && item.text.contains_str("friend ");
+        spend(usize::from(has_friends) * item.words.len() * item.uncalled.len());
         let friends = item
             .words
             .iter()

@@ -22,6 +22,7 @@ use crate::codec::LARGEST_VALUE;
 const MAGIC: &[u8; 4] = b"RCUT";
 const CHECKED_FROM: usize = 36;
 pub(crate) const BODY_FROM: usize = 47;
+pub(crate) const LARGEST_FILE: u64 = (BODY_FROM + LARGEST_VALUE) as u64;
 const PLAIN: u8 = 0;
 const ZSTD: u8 = 1;
 /// A file this small fills one disk block either way.

@@ -10,6 +10,7 @@ mod os;
 pub mod transfer;
 
 use std::hash::{BuildHasher, RandomState};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -42,7 +43,14 @@ impl Store {
 
     /// The value, unless it is missing or damaged. A damaged file is removed.
     pub fn get(&self, kind: Kind, key: &Hash) -> Option<Vec<u8>> {
-        let value = envelope::open(kind, key, fs::read(self.path(kind, key)).ok()?);
+        let file = fs::File::open(self.path(kind, key)).ok()?;
+        let size = file.metadata().ok()?.len();
+        let mut bytes = Vec::new();
+        if size <= envelope::LARGEST_FILE {
+            bytes.try_reserve_exact(size as usize).ok()?;
+            file.take(size).read_to_end(&mut bytes).ok()?;
+        }
+        let value = envelope::open(kind, key, bytes);
         if value.is_none() {
             self.remove(kind, key);
         }
@@ -144,6 +152,17 @@ mod tests {
         let key = blake3::hash(b"key");
         store.put(KIND, &key, b"value").unwrap();
         fs::write(store.path(KIND, &key), b"RCUT").unwrap();
+        assert_eq!(store.get(KIND, &key), None);
+        assert!(!store.touch(KIND, &key));
+    }
+
+    #[test]
+    fn an_oversized_file_is_removed_unread() {
+        let folder = tempfile::tempdir().unwrap();
+        let (store, key) = (Store::new(folder.path()), blake3::hash(b"key"));
+        store.put(KIND, &key, b"value").unwrap();
+        let file = fs::File::options().write(true).open(store.path(KIND, &key));
+        file.unwrap().set_len(1 << 40).unwrap();
         assert_eq!(store.get(KIND, &key), None);
         assert!(!store.touch(KIND, &key));
     }

@@ -1,6 +1,7 @@
 //! Files that only the assembler reads, which no line marker names.
 
 use bstr::{BString, ByteSlice};
+use recut_budget::spend;
 
 use super::directives::{is_word_byte, split_word};
 use super::preprocessed::unescape;
@@ -48,11 +49,14 @@ pub fn asm_reads_file(text: &[u8], at: usize) -> bool {
 /// Skips white space and the lines that the preprocessor adds.
 fn skip_space(mut text: &[u8]) -> &[u8] {
     loop {
-        text = text.trim_ascii_start();
-        match text.strip_prefix(b"#") {
-            Some(line) => text = &line[line.find_byte(b'\n').unwrap_or(line.len())..],
-            None => return text,
-        }
+        let visible = text.trim_ascii_start();
+        spend(text.len() - visible.len());
+        let Some(line) = visible.strip_prefix(b"#") else {
+            return visible;
+        };
+        let length = line.find_byte(b'\n').unwrap_or(line.len());
+        spend(length);
+        text = &line[length..];
     }
 }
 
@@ -61,12 +65,15 @@ fn string_literal(text: &[u8]) -> Option<(BString, &[u8])> {
     let (prefix, rest) = split_word(text);
     let rest = rest.strip_prefix(b"\"")?;
     if prefix.ends_with(b"R") {
-        let (delimiter, rest) = rest.split_once_str("(")?;
-        let (value, after) = rest.split_once_str(&[b")", delimiter, b"\""].concat())?;
-        return Some((value.into(), after));
+        let parts = rest
+            .split_once_str("(")
+            .and_then(|(delimiter, rest)| rest.split_once_str(&[b")", delimiter, b"\""].concat()));
+        spend(rest.len() - parts.map_or(0, |(_, after)| after.len()));
+        return parts.map(|(value, after)| (value.into(), after));
     }
     let mut end = 0;
     while *rest.get(end)? != b'"' {
+        spend(2);
         end += if rest[end] == b'\\' { 2 } else { 1 };
     }
     Some((unescape(&rest[..end]), &rest[end + 1..]))

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use bstr::{BString, ByteSlice};
+use recut_budget::spend;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,8 +24,9 @@ impl HeaderName {
             (b'<', rest) => (b'>', rest),
             _ => return None,
         };
-        let end =
-            memchr::memchr2(closer, b'\n', rest).filter(|&end| end > 0 && rest[end] == closer)?;
+        let end = memchr::memchr2(closer, b'\n', rest);
+        spend(end.unwrap_or(rest.len()));
+        let end = end.filter(|&end| end > 0 && rest[end] == closer)?;
         Some((
             Self {
                 text: rest[..end].into(),
@@ -81,11 +83,9 @@ pub fn is_word_byte(byte: u8) -> bool {
 }
 
 pub fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
-    text.split_at(
-        text.iter()
-            .position(|&byte| !is_word_byte(byte))
-            .unwrap_or(text.len()),
-    )
+    let length = text.iter().take_while(|&&byte| is_word_byte(byte)).count();
+    spend(1 + length);
+    text.split_at(length)
 }
 
 /// `text` with continued lines joined, `\n` for every line ending and `#` for its other spellings.
@@ -142,12 +142,17 @@ fn skip_blanks(mut text: &[u8]) -> &[u8] {
             [b'/', b'*', rest @ ..] => after_comment(rest),
             [byte, rest @ ..] if is_blank(*byte) => rest,
             _ => return text,
-        }
+        };
+        spend(1);
     }
 }
 
 fn after_comment(inside: &[u8]) -> &[u8] {
-    inside.split_once_str("*/").map_or(&[], |(_, rest)| rest)
+    let rest = inside
+        .split_once_str("*/")
+        .map_or(&[][..], |(_, rest)| rest);
+    spend(inside.len() - rest.len());
+    rest
 }
 
 /// The rest of a directive, with a space for each comment.
@@ -163,6 +168,7 @@ pub fn rest_of_line(mut text: &[u8]) -> Vec<u8> {
             [b'\'', b'"', b'\'', rest @ ..] if !in_string => (b'0', rest),
             [byte, rest @ ..] => (*byte, rest),
         };
+        spend(8);
         in_string ^= byte == b'"';
         line.push(byte);
         text = rest;

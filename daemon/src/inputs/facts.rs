@@ -6,7 +6,7 @@ use blake3::Hash;
 use bstr::{BString, ByteSlice};
 use parking_lot::RwLock;
 use recut_cmdline::Bypass;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::directives::{
@@ -51,6 +51,13 @@ pub struct Facts {
 
 impl Facts {
     pub fn scan(text: &[u8]) -> Self {
+        recut_budget::within(text.len(), || Self::scan_unbounded(text)).unwrap_or_else(|_| Self {
+            refusal: Some(Bypass::TextTooIntricate),
+            ..Self::default()
+        })
+    }
+
+    fn scan_unbounded(text: &[u8]) -> Self {
         let text = normalize(text);
         let mut facts = Self::default();
         for (name, rest) in directives(&text) {
@@ -66,6 +73,8 @@ impl Facts {
         for operator in text.find_iter("_Pragma") {
             facts.note_pragma(&rest_of_line(&text[operator + "_Pragma".len()..]));
         }
+        let mut seen = FxHashSet::default();
+        facts.calls.retain(|call| seen.insert(call.clone()));
         facts
     }
 
@@ -96,12 +105,9 @@ impl Facts {
                     });
                 }
                 None if !is_builtin_test(word) => {}
-                _ => {
-                    let call = (word.into(), operand.unwrap_or(Operand::Other));
-                    if !self.calls.contains(&call) {
-                        self.calls.push(call);
-                    }
-                }
+                _ => self
+                    .calls
+                    .push((word.into(), operand.unwrap_or(Operand::Other))),
             }
         }
     }
@@ -226,5 +232,18 @@ mod tests {
             b"#if A(\"\\\"\") /* x */ '\"' \\\n#define B(x) <\n# include \"\n_Pragma(\"once\")";
         let found = (0..=text.len()).filter(|&end| Facts::scan(&text[..end]).has_pragma_once);
         assert_eq!(found.count(), 3);
+    }
+
+    #[test]
+    fn a_text_that_takes_quadratic_time_is_refused() {
+        for text in [
+            "#if /*\n".repeat(20_000),
+            format!("#if {}", "a(<".repeat(20_000)),
+        ] {
+            assert_eq!(
+                Facts::scan(text.as_bytes()).refusal,
+                Some(Bypass::TextTooIntricate)
+            );
+        }
     }
 }

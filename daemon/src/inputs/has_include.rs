@@ -1,6 +1,7 @@
 //! The headers that `__has_include` may be asked about by way of macros.
 
 use bstr::{BString, ByteSlice};
+use recut_budget::spend;
 use recut_cmdline::Bypass;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -36,8 +37,16 @@ pub fn indirect_names<'a>(
     definitions: impl Iterator<Item = &'a [u8]>,
     calls: impl Iterator<Item = &'a (BString, Operand)>,
 ) -> Result<FxHashSet<HeaderName>, Bypass> {
+    recut_budget::within(0, || search(definitions, calls)).unwrap_or(Err(UNBOUNDED))
+}
+
+fn search<'a>(
+    definitions: impl Iterator<Item = &'a [u8]>,
+    calls: impl Iterator<Item = &'a (BString, Operand)>,
+) -> Result<FxHashSet<HeaderName>, Bypass> {
     let mut by_name = FxHashMap::<_, Vec<_>>::default();
     for line in definitions {
+        recut_budget::allow(line.len());
         let (name, rest) = split_word(line);
         let (parameters, body) = match rest
             .strip_prefix(b"(")
@@ -55,7 +64,7 @@ pub fn indirect_names<'a>(
         definitions: by_name,
         names: FxHashSet::default(),
     };
-    let tests = search.find_tests()?;
+    let tests = FxHashSet::from_iter(search.find_tests()?);
     for (_, operand) in calls.filter(|(callee, _)| tests.contains(&callee.as_slice())) {
         let names = search.names_in(operand, 0)?;
         search.names.extend(names);
@@ -75,7 +84,8 @@ impl<'a> Search<'a> {
             let all = self
                 .definitions
                 .iter()
-                .flat_map(|(name, all)| all.iter().map(move |one| (*name, one)));
+                .flat_map(|(name, all)| all.iter().map(move |one| (*name, one)))
+                .inspect(|(_, definition)| spend(16 + definition.body.len() / 8));
             for (name, definition) in
                 all.filter(|(_, definition)| finder.find(definition.body).is_some())
             {
@@ -96,6 +106,8 @@ impl<'a> Search<'a> {
     }
 
     fn names_in(&self, operand: &Operand, depth: usize) -> Result<Vec<HeaderName>, Bypass> {
+        // Aliases with several definitions each make a tree.
+        spend(256);
         match operand {
             // Passed through a macro, the words between angle brackets are expanded too.
             Operand::Header(name) if !name.is_quoted && self.has_macro_in(&name.text) => {
@@ -210,5 +222,13 @@ mod tests {
                 "{definitions:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_huge_tree_of_aliases_is_unbounded() {
+        let alias = |n| format!("A{} A{}", n / 9, n / 9 + 1);
+        let definitions: Vec<_> = (0..9 * 14).map(alias).collect();
+        let definitions: Vec<_> = definitions.iter().map(String::as_str).collect();
+        assert_eq!(names(&definitions, "__has_include(A0)"), Err(UNBOUNDED));
     }
 }

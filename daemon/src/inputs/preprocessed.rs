@@ -2,6 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 use memchr::memmem;
+
 use recut_cmdline::{Bypass, DATE_MARKER, Family, Language, Probe, TIME_MARKER};
 use rustc_hash::FxHashSet;
 
@@ -99,6 +100,11 @@ pub fn check_apart_from_date(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
 
 /// Fails if the result depends on the time of day, or on files that only the assembler reads.
 pub fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypass> {
+    recut_budget::within(text.len(), || find_outside_inputs(text, language))
+        .unwrap_or(Err(Bypass::TextTooIntricate))
+}
+
+fn find_outside_inputs(text: &[u8], language: Language) -> Result<(), Bypass> {
     // A pragma's operands may be expanded only when it is obeyed.
     let prints_time = lines_starting_with(text, "\n#pragma ").any(|line| {
         ["__DATE__", "__TIME__", "__TIMESTAMP__"]
@@ -124,13 +130,21 @@ pub fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypas
 /// When GCC compiles C, `#pragma GCC target` and `optimize` define macros such as `__AVX2__`. Its
 /// `-E` run may not, and then shows other text and other headers. Its own headers do no harm.
 fn check_same_as_compiled(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
-    let is_own_header = |at: usize| {
-        let marker = text[..at]
-            .rfind("\n# ")
-            .and_then(|start| text[start + 1..].lines().next());
-        marker.is_some_and(|marker| marker.contains_str("/gcc/") && marker.ends_with(b" 3 4"))
+    let is_own_header = |marker: &[u8]| marker.contains_str("/gcc/") && marker.ends_with(b" 3 4");
+    let sets_macros = |pragma: &str| {
+        // Without a marker since the last such pragma, it is in that one's header.
+        let mut last = 0;
+        memmem::find_iter(text, pragma).any(|at| {
+            let from = std::mem::replace(&mut last, at);
+            match text[from..at].rfind("\n# ") {
+                Some(start) => !text[from + start + 1..]
+                    .lines()
+                    .next()
+                    .is_some_and(is_own_header),
+                None => from == 0,
+            }
+        })
     };
-    let sets_macros = |pragma: &str| memmem::find_iter(text, pragma).any(|at| !is_own_header(at));
     let is_gcc_c = probe.family == Family::Gcc && probe.language == Language::C;
     match is_gcc_c
         && ["\n#pragma GCC target", "\n#pragma GCC optimize"]
@@ -154,8 +168,12 @@ pub fn header_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn outside_definitions<'a>(text: &'a [u8], needle: &'a str) -> impl Iterator<Item = usize> {
-    memmem::find_iter(text, needle).filter(|&at| {
-        let line_start = text[..at].rfind_byte(b'\n').map_or(0, |end| end + 1);
+    let (mut line_start, mut searched) = (0, 0);
+    memmem::find_iter(text, needle).filter(move |&at| {
+        if let Some(end) = text[searched..at].rfind_byte(b'\n') {
+            line_start = searched + end + 1;
+        }
+        searched = at;
         !text[line_start..].starts_with(b"#define ")
     })
 }
@@ -236,6 +254,15 @@ mod tests {
         assert_eq!(
             check_self_contained(used.as_bytes(), Language::C),
             Err(Bypass::TimeMacro)
+        );
+    }
+
+    #[test]
+    fn a_text_that_takes_quadratic_time_is_refused() {
+        let text = "asm(R\"(".repeat(20_000);
+        assert_eq!(
+            check_self_contained(text.as_bytes(), Language::C),
+            Err(Bypass::TextTooIntricate)
         );
     }
 }

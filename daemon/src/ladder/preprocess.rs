@@ -5,13 +5,15 @@ use std::time::SystemTime;
 
 use bstr::BString;
 use recut_cmdline::{Bypass, PreprocessPlan, SearchPath};
-use recut_protocol::Preprocessed;
+use recut_protocol::{LARGEST_DEPFILE, Preprocessed};
 
 use super::Request;
 use crate::files::View;
 use crate::inputs::Recorded;
 use crate::os;
 use crate::slices::Subject;
+
+const LARGEST_TEXT: u64 = 1 << 30;
 
 /// A successful preprocessor run, with its text.
 pub struct Printed {
@@ -32,13 +34,16 @@ impl Printed {
     }
 
     pub fn read(plan: &PreprocessPlan, run: Option<Preprocessed>) -> Result<Self, Bypass> {
-        let read = |run| {
-            Some(Self {
-                run,
-                text: fs::read(os::path(&plan.output)).ok()?,
-            })
-        };
-        run.and_then(read).ok_or(Bypass::PreprocessorFailed)
+        let run = run.ok_or(Bypass::PreprocessorFailed)?;
+        let text = read_up_to(&plan.output, LARGEST_TEXT, Bypass::TextTooLarge)?;
+        Ok(Self { run, text })
+    }
+}
+
+fn read_up_to(path: &[u8], most: u64, too_large: Bypass) -> Result<Vec<u8>, Bypass> {
+    match fs::metadata(os::path(path)) {
+        Ok(file) if file.len() > most => Err(too_large),
+        _ => fs::read(os::path(path)).or(Err(Bypass::PreprocessorFailed)),
     }
 }
 
@@ -79,11 +84,7 @@ impl Request<'_> {
         let depfile = plan
             .depfile
             .as_ref()
-            .map(|path| fs::read(os::path(path)).map(Into::into));
-        Ok((
-            printed,
-            recorded,
-            depfile.transpose().or(Err(Bypass::PreprocessorFailed))?,
-        ))
+            .map(|path| read_up_to(path, LARGEST_DEPFILE, Bypass::OutputTooLarge));
+        Ok((printed, recorded, depfile.transpose()?.map(Into::into)))
     }
 }

@@ -38,6 +38,7 @@ impl Request<'_> {
             }),
             Ending::Failed | Ending::Disturbed => Ok(()),
             Ending::OutputUnreadable => Err(Bypass::OutputUnreadable),
+            Ending::OutputTooLarge => Err(Bypass::OutputTooLarge),
         };
         stored.unwrap_or_else(|reason| self.count_bypass(reason));
         self.finish()
@@ -148,7 +149,8 @@ impl Request<'_> {
             return Ok(());
         }
         let is_portable = is_all_text && self.offer(subject, portable_inputs, outputs, entry);
-        if is_all_text && subject.toolchain.probe.slice_traits.off.is_none() {
+        let can_be_sliced = printed.text.len() <= recut_slicer::LARGEST_TEXT;
+        if is_all_text && can_be_sliced && subject.toolchain.probe.slice_traits.off.is_none() {
             let text = Text {
                 preprocessed: &slices::redact(&printed.text),
                 diagnostics: &printed.run.diagnostics,

@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 use object::{CompressionFormat, Object, ObjectSection};
+use recut_protocol::LARGEST_OUTPUTS;
 
 /// Whether one is `wanted`, or cannot be unpacked.
 pub fn may_hold(object: &[u8], wanted: impl Fn(&[u8]) -> bool) -> bool {
@@ -13,7 +14,7 @@ pub fn may_hold(object: &[u8], wanted: impl Fn(&[u8]) -> bool) -> bool {
         let Ok(packed) = section.compressed_data() else {
             return true;
         };
-        let size = packed.uncompressed_size as usize;
+        let size = packed.uncompressed_size.min(LARGEST_OUTPUTS) as usize;
         let unpacked = match packed.format {
             CompressionFormat::None => return false,
             CompressionFormat::Zlib => decompress_to_vec_zlib_with_limit(packed.data, size).ok(),

@@ -39,15 +39,13 @@ impl Record for UnitRecord {
         let is_path = |path: &[u8]| {
             path.len() <= LONGEST_PATH && (path.starts_with(b"/") || path.starts_with(b"./"))
         };
-        let is_listed = |&at: &u32| (at as usize) < inputs.len();
+
         states.len() <= MOST_STATES
             && inputs.len() <= MOST_INPUTS
             && inputs.iter().all(|input| is_path(&input.path))
-            && states.iter().all(|state| {
-                state.entry.mode == Mode::Exact
-                    && state.inputs.len() <= inputs.len()
-                    && state.inputs.iter().all(is_listed)
-            })
+            && states
+                .iter()
+                .all(|state| state.entry.mode == Mode::Exact && state.inputs.len() <= inputs.len())
     }
 }
 

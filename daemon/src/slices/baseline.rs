@@ -47,8 +47,7 @@ static SOURCE_FREIGHT: Freight = Freight {
 };
 
 const LARGEST_SHARED_PACK: usize = 16 << 20;
-/// The slicer takes no more.
-const LONGEST_TEXT: usize = 1 << 30;
+
 /// Enough to go back and forth between a few branches or sets of options.
 const MOST_BASELINES: usize = 4;
 const SMALLEST_TEXT_PACK: usize = 32 << 10;
@@ -248,7 +247,7 @@ impl Baseline {
         let pack = |key| {
             let pack: BString = cache.get(TEXT_PACKS, key)?;
             length += pack.len();
-            (length <= LONGEST_TEXT).then_some(pack)
+            (length <= recut_slicer::LARGEST_TEXT).then_some(pack)
         };
         let packs: Option<Vec<_>> = self.text.iter().map(pack).collect();
         Some(bstr::concat(packs?))

@@ -1,15 +1,18 @@
 //! Keeps the values of `-D` flags, which may be secrets, out of stored text.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use bstr::ByteSlice;
 use memchr::memmem;
 use recut_cmdline::{DATE_MARKER, TIME_MARKER};
+use rustc_hash::FxHashSet;
 
 /// Replaces the body of each command-line macro by its digest and the macros that it names. That
 /// is all that the slicer needs of it.
 pub fn command_line_macros(text: &[u8]) -> Cow<'_, [u8]> {
     let mut edits = Vec::new();
+    let macros = LazyCell::new(|| macro_names(text));
     let mut on_command_line = false;
     let mut start = 0;
     for line in text.lines_with_terminator() {
@@ -22,7 +25,7 @@ pub fn command_line_macros(text: &[u8]) -> Cow<'_, [u8]> {
             if on_command_line && body.trim_ascii().len() > 1 {
                 edits.push((
                     start + line.len() - body.len()..start + line.len(),
-                    stand_in(body, text),
+                    stand_in(body, |word| macros.contains(word)),
                 ));
             }
         } else if !line.starts_with(b"#") && !line.trim_ascii().is_empty() {
@@ -30,26 +33,37 @@ pub fn command_line_macros(text: &[u8]) -> Cow<'_, [u8]> {
         }
         start += line.len();
     }
-    let mut text = Cow::from(text);
-    for (body, replacement) in edits.into_iter().rev() {
-        text.to_mut().splice(body, replacement);
+    if edits.is_empty() {
+        return text.into();
     }
-    text
+    let (mut edited, mut copied) = (Vec::with_capacity(text.len() + 64 * edits.len()), 0);
+    for (body, replacement) in edits {
+        edited.extend_from_slice(&text[copied..body.start]);
+        edited.extend(replacement);
+        copied = body.end;
+    }
+    edited.extend_from_slice(&text[copied..]);
+    edited.into()
 }
 
-fn stand_in(body: &[u8], text: &[u8]) -> Vec<u8> {
+fn macro_names(text: &[u8]) -> FxHashSet<&[u8]> {
+    const START: &str = "\n#define ";
+    let name = |at: usize| {
+        let rest = &text[at + START.len()..];
+        let end = memchr::memchr3(b' ', b'(', b'\n', rest)?;
+        (end > 0 && rest[end] != b'\n').then(|| &rest[..end])
+    };
+    memmem::find_iter(text, START).filter_map(name).collect()
+}
+
+fn stand_in(body: &[u8], is_macro: impl Fn(&[u8]) -> bool) -> Vec<u8> {
     // Older baselines have one marker for all three macros. No baseline expands any of them.
     let hashed = body.replace(DATE_MARKER, TIME_MARKER);
     let mut stand_in = format!("0x{}", &blake3::hash(&hashed).to_hex()[..32]).into_bytes();
-    let is_macro = |word: &&[u8]| {
-        let definition = [b"\n#define ", *word].concat();
-        let ends_name = |at: usize| matches!(text.get(at + definition.len()), Some(b' ' | b'('));
-        !word.is_empty() && memmem::find_iter(text, &definition).any(ends_name)
-    };
     if !body.starts_with(b"\"") {
         for word in body
             .split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
-            .filter(is_macro)
+            .filter(|word| is_macro(word))
         {
             stand_in.extend([b" ", word].concat());
         }

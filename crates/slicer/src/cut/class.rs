@@ -6,7 +6,7 @@ use super::Cutter;
 use crate::cursor::{Cursor, IdKind};
 use crate::draft::Draft;
 use crate::head::{Declarator, Head, Shape, Specs, Tag};
-use crate::mentions::{Context, Scan, declares_scopes, parameter_names};
+use crate::mentions::{Context, Scan, declares_scopes, is_among, parameter_names};
 use crate::names::{Name, Way};
 use crate::role::{Enclosing, Role, is_elaborated, is_kept};
 use crate::segment::{Facts, Flags};
@@ -259,7 +259,7 @@ impl Cutter<'_> {
                 .clone()
                 .find(|&at| !matches!(c.kind(at), T::Access | T::Virtual))?;
             let id = c.id(start).filter(|id| id.end + 1 >= item.end)?;
-            (!self.template_parameters.contains(&id.name)).then_some(id.name)
+            (!is_among(id.name, &self.template_parameters)).then_some(id.name)
         };
         let bases: Vec<_> = c.items(tag.bases.clone()).into_iter().map(base).collect();
         if bases.contains(&None) {

@@ -7,6 +7,7 @@ use std::num::NonZeroU64;
 use std::ops::Range;
 
 use memchr::memmem;
+use recut_budget::spend;
 
 use crate::cursor::{Cursor, Id, IdKind};
 use crate::draft::{Draft, append_mentions};
@@ -171,6 +172,7 @@ impl<'a> Cutter<'a> {
             .flat_map(|at| c.spelling(at))
             .copied()
             .collect();
+        spend(scopes.len() * spelling.len());
         for role in scopes {
             let mut draft = Draft::default();
             draft.feed(self.names.text(role.name));
@@ -338,6 +340,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn reserve(&mut self) -> u32 {
+        spend(size_of::<Decl>());
         self.segment.decls.push(Decl::default());
         self.segment.decls.len() as u32 - 1
     }
@@ -356,6 +359,7 @@ impl<'a> Cutter<'a> {
             start..all.len() as u32
         }
         let segment = &mut self.segment;
+        spend(size_of_val(&role.provides[..]));
         let mut flags = role.flags | draft.head.flags | draft.tail.flags;
         if let Some(row) = draft.rows.last() {
             flags.set(Flags::SYSTEM, draft.rows.iter().all(|row| row.system));

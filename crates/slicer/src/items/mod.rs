@@ -5,6 +5,7 @@ mod form;
 use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
+use recut_budget::spend;
 
 use crate::cursor::Cursor;
 use crate::head::Head;
@@ -13,7 +14,7 @@ use crate::names::{Name, Names};
 use crate::pieces::{Marker, Piece, split};
 use crate::scan::line_end;
 use crate::token::T;
-use crate::{Error, Language};
+use crate::{Error, Language, bounded};
 pub use form::{Form, Function, Variable};
 
 /// A declaration, a pragma, or the start or end of a namespace.
@@ -62,6 +63,14 @@ pub struct IncludedMacro {
 
 /// Takes preprocessor output, and leaves out what the source includes up to `after_line`.
 pub fn items(
+    text: &[u8],
+    language: Language,
+    after_line: u32,
+) -> Result<(Vec<Item>, Vec<IncludedMacro>), Error> {
+    bounded(text.len(), || read_items(text, language, after_line))
+}
+
+fn read_items(
     text: &[u8],
     language: Language,
     after_line: u32,
@@ -201,6 +210,11 @@ impl Reader<'_> {
         let is_uncalled = |&at: &usize| c.kind(at + 1) != T::OpenParen;
         let pragmas = self.pragmas_before(tokens.end - 1);
         let text = spell(c, tokens.clone());
+        let scopes = self
+            .scopes
+            .iter()
+            .map(|scope| size_of::<BString>() + scope.0.len());
+        spend(size_of::<Item>() + scopes.sum::<usize>());
         Item {
             first_line: included[0].unwrap_or(first.line),
             last_line: included[1].unwrap_or(last.last_line),
