@@ -5,6 +5,7 @@ mod cuda;
 mod edit;
 mod faults;
 mod files;
+mod growth;
 mod markdown;
 mod mutate;
 mod operator;
@@ -47,6 +48,7 @@ enum Benchmark {
     Operator(operator::Options),
     Edit(edit::Options),
     Splice(splice::Options),
+    Growth(growth::Options),
     Replay(replay::Options),
     Mutate(mutate::Options),
     Chart(chart::Options),
@@ -76,6 +78,7 @@ fn run(
         Benchmark::Operator(options) => operator::run(&options, &programs)?,
         Benchmark::Edit(options) => edit::run(&options, &programs)?,
         Benchmark::Splice(options) => splice::run(&options, &programs)?,
+        Benchmark::Growth(options) => growth::run(&options, &programs)?,
         Benchmark::Replay(options) => replay::run(&options, &programs)?,
         Benchmark::Mutate(options) => mutate::run(&options, &programs)?,
         Benchmark::Chart(options) => chart::run(&options)?,
