@@ -1,6 +1,7 @@
 //! recut beside ccache and sccache, on what all three can do.
 
 mod cold;
+mod floor;
 mod race;
 mod scale;
 mod warm;

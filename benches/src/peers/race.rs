@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 
+use super::floor::Floor;
 use crate::caches::Cache;
 use crate::timings::Timings;
 use crate::{files, process};
@@ -15,9 +17,19 @@ pub struct Job {
     pub command: Vec<String>,
     /// The object first.
     pub outputs: Vec<String>,
+    plain_outputs: OnceLock<Vec<Vec<u8>>>,
 }
 
 impl Job {
+    pub fn new(folder: PathBuf, command: Vec<String>, outputs: Vec<String>) -> Self {
+        Self {
+            folder,
+            command,
+            outputs,
+            plain_outputs: OnceLock::new(),
+        }
+    }
+
     pub fn through(&self, cache: &dyn Cache) -> Command {
         let mut command = cache.command();
         command.args(&self.command).current_dir(&self.folder);
@@ -31,18 +43,45 @@ impl Job {
         self.outputs.iter().map(take).collect()
     }
 
-    fn plain_outputs(&self) -> Result<Vec<Vec<u8>>> {
+    pub fn plain_outputs(&self) -> Result<&[Vec<u8>]> {
+        if let Some(known) = self.plain_outputs.get() {
+            return Ok(known);
+        }
         let mut compiler = Command::new(&self.command[0]);
         process::run(compiler.args(&self.command[1..]).current_dir(&self.folder))?;
-        self.take_outputs()
+        let outputs = self.take_outputs()?;
+        Ok(self.plain_outputs.get_or_init(|| outputs))
     }
 }
 
 pub struct Runner<'a> {
     pub label: String,
-    pub cache: &'a dyn Cache,
+    pub means: Means<'a>,
     /// Asked for in rotation.
     pub jobs: Vec<&'a Job>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Means<'a> {
+    Cache(&'a dyn Cache),
+    Floor(&'a Floor),
+}
+
+impl Means<'_> {
+    fn command(self, job: &Job) -> Command {
+        match self {
+            Self::Cache(cache) => job.through(cache),
+            Self::Floor(floor) => floor.command(job),
+        }
+    }
+
+    /// `None` for what cannot miss.
+    fn hits(self) -> Result<Option<u64>> {
+        match self {
+            Self::Cache(cache) => cache.hits().map(Some),
+            Self::Floor(_) => Ok(None),
+        }
+    }
 }
 
 /// Fails unless every timed request is a hit that delivers the right files.
@@ -58,8 +97,7 @@ pub fn time_hits(runners: &[Runner], rounds: usize) -> Result<Vec<Timings>> {
 
 struct Lane<'a> {
     runner: &'a Runner<'a>,
-    objects: Vec<Vec<u8>>,
-    hits_before: u64,
+    hits_before: Option<u64>,
     seconds: Vec<f64>,
 }
 
@@ -67,42 +105,40 @@ impl<'a> Lane<'a> {
     fn warm_up(runner: &'a Runner) -> Result<Self> {
         // A miss, a hit that may still have to read the inputs, and a settled one.
         const REQUESTS: usize = 3;
-        let mut objects = Vec::new();
         for job in &runner.jobs {
-            objects.push(job.plain_outputs()?.swap_remove(0));
+            job.plain_outputs()?;
             for _ in 0..REQUESTS {
-                process::run(&mut job.through(runner.cache))?;
+                process::run(&mut runner.means.command(job))?;
                 job.take_outputs()?;
             }
         }
         Ok(Self {
             runner,
-            objects,
-            hits_before: runner.cache.hits()?,
+            hits_before: runner.means.hits()?,
             seconds: Vec::new(),
         })
     }
 
     fn time_hit(&mut self) -> Result<()> {
-        let Runner { label, cache, jobs } = self.runner;
-        let index = self.seconds.len() % jobs.len();
-        self.seconds
-            .push(process::time(&mut jobs[index].through(*cache))?);
-        let outputs = jobs[index].take_outputs()?;
+        let Runner { label, means, jobs } = self.runner;
+        let job = jobs[self.seconds.len() % jobs.len()];
+        self.seconds.push(process::time(&mut means.command(job))?);
         ensure!(
-            outputs[0] == self.objects[index],
+            job.take_outputs()?[0] == job.plain_outputs()?[0],
             "{label} delivered a wrong object"
         );
         Ok(())
     }
 
     fn finish(self) -> Result<Timings> {
-        let Runner { label, cache, .. } = self.runner;
-        let (hits, requests) = (cache.hits()? - self.hits_before, self.seconds.len() as u64);
-        ensure!(
-            hits == requests,
-            "{label} counted {hits} hits for {requests} requests"
-        );
+        let Runner { label, means, .. } = self.runner;
+        if let Some((before, after)) = self.hits_before.zip(means.hits()?) {
+            let (hits, requests) = (after - before, self.seconds.len() as u64);
+            ensure!(
+                hits == requests,
+                "{label} counted {hits} hits for {requests} requests"
+            );
+        }
         Ok(Timings::new(label, self.seconds))
     }
 }

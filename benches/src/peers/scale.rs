@@ -7,7 +7,7 @@ use std::thread;
 use anyhow::{Result, ensure};
 
 use super::Options;
-use super::race::{self, Job, Runner};
+use super::race::{self, Job, Means, Runner};
 use crate::caches::{Cache, Programs, Recut};
 use crate::markdown::{Targets, ratio};
 use crate::{files, process, timings};
@@ -47,7 +47,7 @@ pub fn large_project(options: &Options, programs: &Programs, targets: &mut Targe
     ];
     let runners = caches.map(|(cache, units)| Runner {
         label: format!("{} with {units} units", cache.name()),
-        cache,
+        means: Means::Cache(cache),
         jobs: sample.clone(),
     });
     let timings = race::time_hits(&runners, options.hits.get())?;
@@ -105,13 +105,8 @@ fn generate(root: &Path, compiler: &str, units: usize) -> Result<Vec<Job>> {
             &root.join(&source),
             includes.chain([code]).collect::<String>(),
         )?;
-        Ok(Job {
-            folder: root.into(),
-            command: [compiler, "-Iinclude", "-c", &source, "-o", &object]
-                .map(Into::into)
-                .into(),
-            outputs: vec![object],
-        })
+        let command = [compiler, "-Iinclude", "-c", &source, "-o", &object].map(Into::into);
+        Ok(Job::new(root.into(), command.into(), vec![object]))
     };
     (0..units).map(generate_unit).collect()
 }

@@ -3,10 +3,13 @@
 use anyhow::Result;
 
 use super::Options;
-use super::race::{self, Job, Runner};
+use super::floor::Floor;
+use super::race::{self, Job, Means, Runner};
 use crate::caches::{Cache, Programs};
 use crate::markdown::{Targets, ratio};
 use crate::{files, timings};
+
+const TARGET_OVER_FLOOR: f64 = 2.0;
 
 struct Case<'a> {
     title: &'a str,
@@ -55,20 +58,26 @@ impl Case<'_> {
             &["-c", self.fixture, "-o", "unit.o"],
         ]
         .concat();
-        let job = Job {
-            folder: folder.path().into(),
-            command: command.into_iter().map(Into::into).collect(),
-            outputs: self.outputs.iter().map(ToString::to_string).collect(),
-        };
+        let job = Job::new(
+            folder.path().into(),
+            command.into_iter().map(Into::into).collect(),
+            self.outputs.iter().map(ToString::to_string).collect(),
+        );
+        let floor = Floor::new(&options.compiler.c, &job)?;
         let caches: [(&dyn Cache, &str); 4] = [
             (&programs.recut()?.working_ahead(), ""),
             (&programs.ccache()?, ""),
             (&programs.sccache()?, ""),
             (&programs.recut()?, " with RECUT_AHEAD=0"),
         ];
-        let runners = caches.map(|(cache, setting)| Runner {
+        let mut runners = Vec::from(caches.map(|(cache, setting)| Runner {
             label: format!("{}{setting}", cache.name()),
-            cache,
+            means: Means::Cache(cache),
+            jobs: vec![&job],
+        }));
+        runners.push(Runner {
+            label: "A process that only copies the outputs".into(),
+            means: Means::Floor(&floor),
             jobs: vec![&job],
         });
         let timings = race::time_hits(&runners, options.hits.get())?;
@@ -82,6 +91,15 @@ impl Case<'_> {
             ),
             ratio(speed_up),
             speed_up >= self.target_speed_up,
+        );
+        let over_floor = timings[0].median() / timings[4].median();
+        targets.add(
+            format!(
+                "{}: within {TARGET_OVER_FLOOR}x of a process that only copies",
+                self.title
+            ),
+            format!("{} its time", ratio(over_floor)),
+            over_floor <= TARGET_OVER_FLOOR,
         );
         Ok(())
     }
