@@ -1,5 +1,8 @@
 //! `recut`: the compiler launcher, and the commands that talk to the daemon.
 
+// See `os::entry`.
+#![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
+
 mod client;
 mod commands;
 mod faces;

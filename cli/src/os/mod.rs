@@ -1,5 +1,7 @@
 //! The launcher's operating-system calls.
 
+#[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
+mod entry;
 #[cfg(unix)]
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]

@@ -13,6 +13,7 @@ type Given = (String, OsString, Origin);
 
 /// `given` has the variables first, then the keys of the file.
 pub(crate) fn translate(given: &[Given]) -> Option<Borrowed> {
+    given.first()?;
     let backend = |name| Backend { given, name };
     let chain = backend("multilevel").get("chain");
     let entries: Vec<_> = match &chain {
