@@ -22,7 +22,7 @@ const ANY_NAN: &str = "__builtin_nan";
 type Place<'a> = (&'a [u8], u32);
 
 /// Each line that is no line marker, with its file and line number.
-fn placed_lines(text: &[u8]) -> impl Iterator<Item = (Place<'_>, &[u8])> {
+pub(crate) fn placed_lines(text: &[u8]) -> impl Iterator<Item = (Place<'_>, &[u8])> {
     let mut next: Place = (b"", 1);
     text.lines().filter_map(move |line| {
         let marker = line.strip_prefix(b"# ").and_then(|rest| {
@@ -108,7 +108,7 @@ fn names_wide_integer(preprocessed: &[u8]) -> bool {
 }
 
 /// Only a line right after a marker is from there.
-fn marked_lines(lowered: &[u8]) -> impl Iterator<Item = (Option<Place<'_>>, &[u8])> {
+pub(crate) fn marked_lines(lowered: &[u8]) -> impl Iterator<Item = (Option<Place<'_>>, &[u8])> {
     placed_lines(lowered).map(move |(place, line)| {
         let start = line.as_ptr().addr() - lowered.as_ptr().addr();
         let previous = lowered[..start].lines().next_back().unwrap_or_default();

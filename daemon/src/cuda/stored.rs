@@ -7,7 +7,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
 use recut_cmdline::Call;
-use recut_cuda::{Step, Tool, device_slice, is_independent_of_lines};
+use recut_cuda::{
+    Step, Tool, device_lines, device_slice, is_independent_of_lines, keeps_device_lines,
+};
 use recut_protocol::{Options, ScriptResult};
 use recut_settings::Mode;
 use recut_store::{Kind, codec};
@@ -29,6 +31,13 @@ pub const DEVICE_CODE: Kind = Kind {
     name: "device-code",
     version: 1,
 };
+/// The lines that a command's latest device slices came from, by the digest of the tools and the
+/// command.
+const DEVICE_LINES: Kind = Kind {
+    name: "device-lines",
+    version: 1,
+};
+const MOST_DEVICE_TEXTS: usize = 4;
 static STEP_FREIGHT: Freight = freight(&[STEPS]);
 static DEVICE_FREIGHT: Freight = freight(&[DEVICE_CODE]);
 const LOWERED_TEXT: &str = "--gen_device_file_name";
@@ -164,9 +173,24 @@ impl StoredSteps<'_> {
         }
     }
 
-    /// Whether this command has run before, on a text that could be sliced.
+    /// Whether this command has run before, on a text that may have had the same device slice.
     pub fn has_device_code(&self, step: &Step) -> bool {
-        self.has(&DEVICE_FREIGHT, &self.command_key(step))
+        let key = self.command_key(step);
+        let is_kept = |earlier: Vec<_>| {
+            let text = preprocessed(step).and_then(read);
+            text.is_some_and(|text| keeps_device_lines(&text, &earlier))
+        };
+        self.has(&DEVICE_FREIGHT, &key) && self.cache.get(DEVICE_LINES, &key).is_none_or(is_kept)
+    }
+
+    fn note_device_lines(&self, step: &Step, lines: Vec<u64>) {
+        let key = self.command_key(step);
+        let mut latest: Vec<Vec<u64>> = self.cache.get(DEVICE_LINES, &key).unwrap_or_default();
+        latest.truncate(MOST_DEVICE_TEXTS - 1);
+        latest.insert(0, lines);
+        if !self.options.read_only {
+            let _ = self.cache.put(DEVICE_LINES, &key, &latest);
+        }
     }
 
     /// After at least the front end has run. Also returns the preprocessed text.
@@ -194,6 +218,11 @@ impl StoredSteps<'_> {
         let (key, text) = self.slice_key(step)?;
         is_independent_of_lines(&text, &ptx).then_some(())?;
         self.put(&DEVICE_FREIGHT, &self.command_key(step), &(), Mode::Exact);
+        let lines = match is_replaceable {
+            true => device_lines(&text, &read(step.value(LOWERED_TEXT)?)?),
+            false => Vec::new(),
+        };
+        self.note_device_lines(step, lines);
         is_replaceable.then(|| self.put(&DEVICE_FREIGHT, &key, &ptx, Mode::Exact))
     }
 
