@@ -42,8 +42,20 @@ impl<'a> Client<'a> {
         request: &Request,
         if_absent: IfAbsent,
     ) -> io::Result<(Self, T)> {
-        let attempt = || {
-            let mut client = Self::open(runtime, settings, if_absent)?;
+        Self::ask_on(None, runtime, settings, request, if_absent)
+    }
+
+    /// The same, on a connection that may have been opened already.
+    pub fn ask_on<T: DeserializeOwned>(
+        mut opened: Option<Self>,
+        runtime: &'a RuntimeDir,
+        settings: &Settings,
+        request: &Request,
+        if_absent: IfAbsent,
+    ) -> io::Result<(Self, T)> {
+        let mut attempt = || {
+            let open = || Self::open(runtime, settings, if_absent);
+            let mut client = opened.take().map_or_else(open, Ok)?;
             let options = Options::from(settings);
             client.send(&(request, options, &settings.ahead, &settings.remotes))?;
             let first = client.receive()?;
@@ -58,7 +70,11 @@ impl<'a> Client<'a> {
         })
     }
 
-    fn open(runtime: &'a RuntimeDir, settings: &Settings, if_absent: IfAbsent) -> io::Result<Self> {
+    pub fn open(
+        runtime: &'a RuntimeDir,
+        settings: &Settings,
+        if_absent: IfAbsent,
+    ) -> io::Result<Self> {
         let silence = silence(runtime);
         let is_suspect = silence.is_some();
         // It gets its full time again before it is replaced.
@@ -97,6 +113,13 @@ impl<'a> Client<'a> {
                 return Ok(message);
             }
         }
+    }
+}
+
+/// For the bare bytes after a frame.
+impl io::Read for Client<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (self.stream.read(buffer)).map_err(|error| note_silence(self.runtime, error))
     }
 }
 

@@ -157,12 +157,6 @@ impl Cache {
         (usage.max_size, usage.max_files) = (max_size, max_files);
     }
 
-    /// The limits on bytes and on files.
-    pub fn limits(&self) -> (u64, usize) {
-        let usage = self.usage.lock();
-        (usage.max_size, usage.max_files)
-    }
-
     pub fn count_files(&self) -> usize {
         self.store.measure().files
     }

@@ -101,6 +101,7 @@ pub fn answer(
             server::shut_down(&daemon.runtime, "asked to stop");
         }
     };
+    daemon.index.flush();
     link.send(&answer)
 }
 

@@ -83,19 +83,23 @@ impl Daemon {
     }
 
     /// Limits that concern the whole daemon are those of its latest caller.
-    pub fn adopt(&self, options: &Options) {
+    pub fn adopt(&self, options: &Options, with_cache_limits: bool) {
         *self.idle_timeout.lock() = options.idle_timeout;
-        self.cache.set_limits(options.max_size, options.max_files);
+        if with_cache_limits {
+            self.cache.set_limits(options.max_size, options.max_files);
+        }
+    }
+
+    pub fn files(&self, options: &Options) -> &Files {
+        match options.watch {
+            true => &self.watched_files,
+            false => &self.polled_files,
+        }
     }
 
     /// The file system, with every change made before this call.
     pub fn view(&self, options: &Options) -> View<'_> {
-        if options.watch {
-            &self.watched_files
-        } else {
-            &self.polled_files
-        }
-        .view()
+        self.files(options).view()
     }
 
     /// A folder for temporary files, which is removed when it is dropped.
@@ -109,6 +113,7 @@ impl Daemon {
     pub fn close(&self) {
         self.ahead.close();
         self.prepared.close();
+        self.index.flush();
     }
 
     pub fn is_busy(&self) -> bool {

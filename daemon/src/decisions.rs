@@ -77,16 +77,16 @@ impl Decisions {
             build.outputs.clear();
         }
         build.last_ended = Some(Instant::now());
-        self.index.put(LAST_DECISIONS, &decision.source, decision);
-        self.index
-            .put(LAST_BUILD, &build.outputs.len().to_le_bytes(), decision);
-        self.index
-            .put(SPANS, &build.outputs.len().to_le_bytes(), span);
+        let (index, place) = (&self.index, build.outputs.len().to_le_bytes());
+        index.put_later(LAST_DECISIONS, &decision.source, decision);
+        index.put_later(LAST_BUILD, &place, decision);
+        index.put_later(SPANS, &place, span);
         build.outputs.insert(output);
-        self.index.put(LAST_BUILD, b"", &build.outputs.len());
+        index.put_later(LAST_BUILD, b"", &build.outputs.len());
     }
 
     pub fn last_for(&self, source: &[u8]) -> Option<Decision> {
+        self.index.flush();
         self.index.get(LAST_DECISIONS, source)
     }
 
@@ -104,6 +104,7 @@ impl Decisions {
 
     fn each_of_last_build<T>(&self, read: impl Fn(&[u8]) -> Option<T>) -> Vec<T> {
         let _steady = self.build.lock();
+        self.index.flush();
         let count: usize = self.index.get(LAST_BUILD, b"").unwrap_or(0);
         (0..count)
             .filter_map(|at| read(&at.to_le_bytes()))

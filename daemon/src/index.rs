@@ -13,7 +13,7 @@ use anyhow::{Context, ensure};
 use parking_lot::{Mutex, RwLock};
 use recut_protocol::os::{is_deleted, user_id};
 use recut_store::codec;
-use rocksdb::{BlockBasedOptions, DB, DBCompressionType, LogLevel, Options};
+use rocksdb::{BlockBasedOptions, DB, DBCompressionType, LogLevel, Options, WriteBatch};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -48,6 +48,7 @@ pub struct Index {
     database: RwLock<Option<Database>>,
     last_check: Mutex<Option<Instant>>,
     was_deleted: AtomicBool,
+    deferred: Mutex<WriteBatch>,
 }
 
 struct Database {
@@ -120,6 +121,28 @@ impl Index {
         self.reopen_if_lost();
         if let Some(database) = &*self.database.read()
             && let Err(error) = database.rocks.put(keyspace.key(key), codec::encode(value))
+        {
+            database.note(&error, error.kind() == rocksdb::ErrorKind::Corruption);
+        }
+    }
+
+    /// For what no launcher is to wait for. It is neither readable nor durable before the next
+    /// [`Self::flush`]. A keyspace takes either this or [`Self::put`], which would overtake it.
+    pub fn put_later(&self, keyspace: Keyspace, key: &[u8], value: &impl Serialize) {
+        let (key, value) = (keyspace.key(key), codec::encode(value));
+        self.deferred.lock().put(key, value);
+    }
+
+    pub fn flush(&self) {
+        // Held to the end, so that batches keep their order and a reader waits for its own.
+        let mut deferred = self.deferred.lock();
+        if deferred.is_empty() {
+            return;
+        }
+        let batch = std::mem::take(&mut *deferred);
+        self.reopen_if_lost();
+        if let Some(database) = &*self.database.read()
+            && let Err(error) = database.rocks.write(batch)
         {
             database.note(&error, error.kind() == rocksdb::ErrorKind::Corruption);
         }

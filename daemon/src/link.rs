@@ -1,10 +1,10 @@
-use std::io;
+use std::io::{self, IoSlice, Write};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use recut_cmdline::PreprocessPlan;
 use recut_protocol::os::{Stream, check_peer};
-use recut_protocol::{Ran, Report, Scripts, Step, TrialPlan, Tried, frame};
+use recut_protocol::{Outputs, Ran, Report, Scripts, Step, TrialPlan, Tried, frame};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -40,6 +40,26 @@ impl Link {
         let mut working_until = self.working_until.lock();
         *working_until = None;
         frame::write(&self.stream, message)
+    }
+
+    /// Sends [`Step::Deliver`] and the contents in one call, so that the launcher is woken once.
+    pub fn deliver(&self, outputs: &Outputs) -> io::Result<()> {
+        let mut step = Vec::new();
+        frame::write(&mut step, &Step::Deliver(outputs.lengths()))?;
+        let files = outputs.files().map(|file| IoSlice::new(file));
+        let mut pieces: Vec<_> = [IoSlice::new(&step)].into_iter().chain(files).collect();
+        let mut left = pieces.as_mut_slice();
+        let mut working_until = self.working_until.lock();
+        *working_until = None;
+        while !left.is_empty() {
+            match (&self.stream).write_vectored(left) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Ok(sent) => IoSlice::advance_slices(&mut left, sent),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     /// Waits for as long as the launcher lives: a compile may take any time.

@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use recut_protocol::frame::HEARTBEAT_PERIOD;
 use recut_protocol::os::{Listener, connect, set_umask};
-use recut_protocol::{Command, Options, Request, RuntimeDir};
-use recut_settings::DEFAULT_MAX_SIZE;
+use recut_protocol::{Options, Request, RuntimeDir};
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::daemon::Daemon;
@@ -173,13 +172,17 @@ impl Server {
     }
 
     fn serve(&self, link: &Link) -> io::Result<()> {
+        // The launcher is still describing its call.
+        let running = self.daemon.get();
+        let marker = running.and_then(|it| it.watched_files.send_marker());
+        let trace = running.and_then(|it| it.traffic.builds.trace(link.peer));
         let (request, options, wishes, remotes) = link.receive::<(Request, Options, _, _)>()?;
         let mut is_first = false;
         let daemon = *self.daemon.get_or_init(|| {
             is_first = true;
             options.umask.into_iter().for_each(set_umask);
             let daemon = Box::leak(Box::new(Daemon::open(&self.cache_folder, &self.runtime)));
-            daemon.adopt(&options);
+            daemon.adopt(&options, true);
             prepared::start_worker(daemon);
             ahead::start_scheduler(daemon);
             daemon
@@ -192,11 +195,12 @@ impl Server {
         let is_followed = is_first || request.brings_settings();
         if is_followed {
             options.umask.into_iter().for_each(set_umask);
-            daemon.adopt(&with_limits(daemon, &request, options));
+            daemon.adopt(&options, options.sets_limits || request.reads_all_limits());
         }
         // First, so that a daemon which a build has started sets no job going.
+        let builds = &daemon.traffic.builds;
         let is_build = matches!(request, Request::Compile { .. });
-        let _presence = is_build.then(|| daemon.traffic.builds.enter(link.peer));
+        let _presence = is_build.then(|| builds.enter(trace.or_else(|| builds.trace(link.peer))));
         let remotes = daemon.remotes.hear(daemon, &request, remotes);
         let files = &daemon.watched_files;
         let is_learned = is_followed && daemon.ahead.hear(&request, wishes, options, files);
@@ -209,22 +213,11 @@ impl Server {
                     is_learned,
                     may_be_stored,
                     remotes: &remotes,
+                    marker,
                 };
                 ladder::climb(daemon, link, &call, options, caller).map(drop)
             }
             Request::Command(command) => commands::answer(daemon, link, command, &options),
         }
     }
-}
-
-/// `recut wait` does not read `ccache.conf`, and is not to undo `ccache -M` for that.
-fn with_limits(daemon: &Daemon, request: &Request, mut options: Options) -> Options {
-    let reads_limits = matches!(
-        request,
-        Request::Compile { .. } | Request::Command(Command::Evict { .. })
-    );
-    if !reads_limits && (options.max_size, options.max_files) == (DEFAULT_MAX_SIZE, 0) {
-        (options.max_size, options.max_files) = daemon.cache.limits();
-    }
-    options
 }

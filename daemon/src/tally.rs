@@ -89,7 +89,7 @@ impl Counters {
     fn update_details<T>(&self, change: impl FnOnce(&mut Details) -> T) -> T {
         let mut details = self.details.lock();
         let returned = change(&mut details);
-        self.index.put(DETAILS, b"", &*details);
+        self.index.put_later(DETAILS, b"", &*details);
         returned
     }
 
@@ -103,7 +103,7 @@ impl Counters {
     pub fn update_savings<T>(&self, change: impl FnOnce(&mut Savings) -> T) -> T {
         let mut savings = self.savings.lock();
         let returned = change(&mut savings);
-        self.index.put(SAVINGS, b"", &*savings);
+        self.index.put_later(SAVINGS, b"", &*savings);
         returned
     }
 

@@ -182,6 +182,15 @@ fn eviction_keeps_to_the_size_and_spares_what_is_used() {
     assert_eq!(sandbox.compile(&["gcc", "-c", &units[1]]), Rung::Compiled);
 }
 
+#[test]
+fn a_command_that_sets_no_limit_leaves_the_last_one() {
+    let sandbox = project::cached();
+    sandbox.shell("RECUT_MAX_SIZE=1 recut start; RECUT_MAX_SIZE=20Gi recut wait");
+    assert_eq!(sandbox.compile(&COMPILE), Rung::Direct);
+    sandbox.shell("RECUT_MAX_SIZE=1 recut start; recut wait");
+    assert_eq!(sandbox.compile(&COMPILE), Rung::Compiled);
+}
+
 /// Another host's eviction comes between the daemon's decision to hit and its read of the entry.
 #[test]
 fn an_entry_may_vanish_while_the_daemon_counts_on_it() {

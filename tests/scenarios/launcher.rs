@@ -111,6 +111,21 @@ fn a_hit_does_not_write_through_a_link_to_the_old_object() {
 }
 
 #[test]
+fn a_large_hit_survives_closed_streams() {
+    let sandbox = project::new();
+    sandbox.write("unit.c", "#warning said\nchar table[3000000] = {1};\n");
+    project::warm(&sandbox);
+    let object = sandbox.read("unit.o");
+    sandbox.shell("rm unit.o; recut gcc -MD -c unit.c -o unit.o <&- >&- 2>&-");
+    assert!(sandbox.read("unit.o") == object);
+
+    let (_, unread) = std::io::pipe().unwrap();
+    let ended = sandbox.recut().args(COMPILE).stderr(unread).status();
+    assert!(ended.unwrap().success());
+    assert_eq!(sandbox.stats().count(Rung::Direct), 3);
+}
+
+#[test]
 fn a_missing_compiler_is_reported_as_a_shell_would() {
     let output = process::run(
         project::new()

@@ -21,7 +21,9 @@ pub fn run(words: &[OsString]) -> ExitCode {
     let compiler = Compiler::at(program.into(), name.clone(), args);
     let described = call::describe(&compiler, None);
     if let (Some(first), Ok(call)) = (exchange(&stream, &described), &described) {
-        follow_steps(first, &compiler, call, |report| exchange(&stream, report));
+        follow_steps(first, &compiler, call, stream, |stream, report| {
+            exchange(stream, report)
+        });
     }
     ExitCode::SUCCESS
 }

@@ -130,14 +130,20 @@ fn launch(
     if settings.disable {
         return Err(Bypass::Disabled);
     }
+    // The daemon finds a thread and catches up with the file system while the call is described.
+    let is_likely_compile = compiler.args.iter().any(|arg| arg == "-c");
+    let early = is_likely_compile.then(|| Client::open(runtime, settings, IfAbsent::Fail));
     let call = call::describe(compiler, Some(settings))?;
     ccache::compile::check_source(settings, &call)?;
     let request = Request::Compile {
         call: Box::new(call.clone()),
         may_be_stored: settings.ahead.objection.is_none() && !call::may_hold_secret(&call),
     };
-    let (mut client, first) = Client::ask(runtime, settings, &request, IfAbsent::Start)
+    let early = early.and_then(Result::ok);
+    let (client, first) = Client::ask_on(early, runtime, settings, &request, IfAbsent::Start)
         .map_err(|_| Bypass::DaemonUnavailable)?;
-    let exchange = |report: &Report| client.send(report).and_then(|()| client.receive()).ok();
-    follow_steps(first, compiler, &call, exchange).ok_or(Bypass::DaemonUnavailable)
+    let exchange = |client: &mut Client, report: &Report| {
+        client.send(report).and_then(|()| client.receive()).ok()
+    };
+    follow_steps(first, compiler, &call, client, exchange).ok_or(Bypass::DaemonUnavailable)
 }

@@ -1,12 +1,14 @@
 //! Carrying out the daemon's steps.
 
+use std::io::Read;
 use std::process::ExitStatus;
 
 use recut_cmdline::Call;
 use recut_protocol::{Report, Step};
 
 use super::compiler::Compiler;
-use super::{compile, deliver, scripts, trial};
+use super::deliver::{Failure, deliver};
+use super::{compile, scripts, trial};
 use crate::os;
 
 /// How a request that the daemon has counted ends.
@@ -17,24 +19,26 @@ pub enum Ending {
 }
 
 /// `None` if the daemon was lost before it had counted the request.
-pub fn follow_steps(
+pub fn follow_steps<Daemon: Read>(
     mut step: Step,
     compiler: &Compiler,
     call: &Call,
-    mut exchange: impl FnMut(&Report) -> Option<Step>,
+    mut daemon: Daemon,
+    exchange: impl Fn(&mut Daemon, &Report) -> Option<Step>,
 ) -> Option<Ending> {
     // How to end if the daemon says no more.
     let mut ending = None;
     loop {
         let report = match step {
             Step::Probe { args } => Report::Probed(compiler.probe(&args)),
-            Step::Deliver(outputs) => {
-                if deliver::deliver(&call.invocation, &outputs).is_ok() {
-                    return Some(Ending::Delivered);
+            Step::Deliver(outputs) => match deliver(&call.invocation, &outputs, &mut daemon) {
+                Ok(()) => return Some(Ending::Delivered),
+                Err(Failure::DaemonLost) => return ending,
+                Err(Failure::NotWritten) => {
+                    ending = Some(Ending::LeftToCompiler);
+                    Report::NotDelivered
                 }
-                ending = Some(Ending::LeftToCompiler);
-                Report::NotDelivered
-            }
+            },
             Step::Try { preprocess, trials } => {
                 Report::Tried(trial::run(compiler, call, preprocess.as_ref(), &trials))
             }
@@ -67,7 +71,7 @@ pub fn follow_steps(
                 return ending;
             }
         };
-        match exchange(&report) {
+        match exchange(&mut daemon, &report) {
             Some(next) => step = next,
             None => return ending,
         }

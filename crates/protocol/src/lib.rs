@@ -10,6 +10,7 @@ pub mod frame;
 mod messages;
 mod options;
 pub mod os;
+mod outputs;
 mod remote;
 mod runtime_dir;
 mod scripts;
@@ -21,13 +22,14 @@ pub use commands::*;
 pub use decision::{Decision, Span};
 pub use messages::*;
 pub use options::Options;
+pub use outputs::*;
 pub use remote::{RemoteCounts, RemoteStatus};
 pub use runtime_dir::{RuntimeDir, ahead_folder};
 pub use scripts::*;
 pub use stats::{Outcome, Savings, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 9;
+pub const VERSION: u32 = 10;
 
 /// Lists the programs that recut has started on the way to a process, each as `device:inode`. A
 /// "compiler" may be a script that calls recut again.

@@ -6,7 +6,7 @@ use bstr::BString;
 use recut_cmdline::{Call, PreprocessPlan, SearchPath};
 use serde::{Deserialize, Serialize};
 
-use crate::{Command, Ran, Scripts};
+use crate::{Command, Outputs, Ran, Scripts};
 
 /// The first message on a connection is a `(Request, Options, Ahead, Remotes)`, the last two
 /// from `recut_settings`.
@@ -29,6 +29,15 @@ impl Request {
             Self::Compile { .. } | Self::Command(Start | Wait | Watch { .. } | Evict { .. })
         )
     }
+
+    /// Whether the cache's limits are the defaults if this caller sets none. `recut wait` does not
+    /// read `ccache.conf`, and is not to undo `ccache -M` for that.
+    pub fn reads_all_limits(&self) -> bool {
+        matches!(
+            self,
+            Self::Compile { .. } | Self::Command(Command::Evict { .. })
+        )
+    }
 }
 
 /// What the daemon wants the launcher to do next.
@@ -36,8 +45,9 @@ impl Request {
 pub enum Step {
     /// Run the compiler with these arguments and send [`Report::Probed`].
     Probe { args: Vec<BString> },
-    /// Write these outputs and exit, or send [`Report::NotDelivered`].
-    Deliver(Outputs),
+    /// Write outputs of these lengths and exit, or send [`Report::NotDelivered`]. Their
+    /// [contents](Outputs::files) follow the frame bare, so the launcher need never hold them whole.
+    Deliver(Outputs<u64>),
     /// Run these side by side, unseen, and send [`Report::Tried`].
     Try {
         preprocess: Option<PreprocessPlan>,
@@ -81,28 +91,6 @@ pub enum Report {
     Compiled(Box<Compiled>),
 }
 
-/// The files of one compile together. A message has room for them and the rest.
-pub const LARGEST_OUTPUTS: u64 = 2000 << 20;
-pub const LARGEST_DEPFILE: u64 = 64 << 20;
-
-/// All that a successful compile leaves behind.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outputs {
-    pub object: BString,
-    pub depfile: Option<BString>,
-    pub others: Vec<SideOutput>,
-    pub stdout: BString,
-    pub stderr: BString,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SideOutput {
-    /// From the working folder.
-    pub path: BString,
-    /// `None` for a file that the compile removes.
-    pub contents: Option<BString>,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Tried {
     /// `None` if the preprocessor failed or was not asked for.
@@ -133,7 +121,7 @@ pub enum Ending {
     OutputUnreadable,
     /// A signal or a change to a response file means that this says nothing about the request.
     Disturbed,
-    /// The compiler succeeded, but wrote more than [`LARGEST_OUTPUTS`] or [`LARGEST_DEPFILE`].
+    /// The compiler succeeded, but wrote more than [`crate::LARGEST_OUTPUTS`], or too large a depfile.
     OutputTooLarge,
 }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use blake3::Hash;
-use recut_settings::{MemoryLimit, Mode, Settings};
+use recut_settings::{MemoryLimit, Mode, Origin, Settings};
 use recut_store::codec;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,8 @@ pub struct Options {
     pub direct: bool,
     pub stats: bool,
     pub max_files: usize,
+    /// The caller has set `max_size` or `max_files`. Otherwise they are the defaults.
+    pub sets_limits: bool,
     pub is_guest: bool,
     /// For what is written in the cache folder.
     pub umask: Option<u32>,
@@ -35,6 +37,8 @@ impl From<&Settings> for Options {
         // What `verify` compares with has to be the plain compiler's.
         let prefix =
             Some(&settings.prefix_command).filter(|words| !words.is_empty() && !settings.verify);
+        let is_set =
+            |key| (settings.shown.iter()).any(|it| it.key == key && it.origin != Origin::Default);
         Self {
             mode: settings.mode,
             max_size: settings.max_size,
@@ -51,6 +55,7 @@ impl From<&Settings> for Options {
             direct: settings.direct,
             stats: settings.stats,
             max_files: settings.max_files,
+            sets_limits: is_set("max_size") || is_set("max_files"),
             is_guest: settings.is_guest,
             umask: settings.ccache.umask(),
             prefix: prefix.map(codec::digest),

@@ -31,8 +31,6 @@ pub use sources::Origin;
 use sources::Sources;
 pub use values::{duration as parse_duration, format_size};
 
-pub const DEFAULT_MAX_SIZE: u64 = 20 << 30;
-
 /// How close to the plain compiler's object a result must be. Stricter modes sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Mode {
@@ -227,7 +225,7 @@ mod tests {
         assert_eq!(settings.dir, PathBuf::from("/home/me/.cache/recut"));
         assert_eq!(
             (settings.mode, settings.max_size, settings.watch),
-            (Mode::Code, DEFAULT_MAX_SIZE, true)
+            (Mode::Code, 20 << 30, true)
         );
     }
 

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::index::Index;
 pub use file::File;
 use tree::Tree;
+pub use watcher::Marker;
 use watcher::Watcher;
 
 /// How often an entry may change while it is being looked at before it counts as special.
@@ -187,8 +188,18 @@ impl Files {
 
     /// Catches up with every change made before this call.
     pub fn view(&self) -> View<'_> {
+        self.view_from(None)
+    }
+
+    /// Starts to catch up, without waiting.
+    pub fn send_marker(&self) -> Option<Marker> {
+        self.watcher.as_ref()?.send_marker()
+    }
+
+    /// Catches up with every change made before `marker` was sent or, without one, before this call.
+    pub fn view_from(&self, marker: Option<Marker>) -> View<'_> {
         if let Some(watcher) = &self.watcher {
-            watcher.drain();
+            watcher.drain(marker.or_else(|| watcher.send_marker()));
         }
         View {
             files: self,

@@ -48,6 +48,19 @@ fn a_write_of_the_same_size_is_noticed() {
 }
 
 #[test]
+fn a_view_has_the_changes_from_before_its_marker() {
+    with_each_kind_of_files(|files, root| {
+        let (view, header) = (files.view(), root.join("c/x.h"));
+        let vouch = view.vouch_for(&[input(&view, &header)]).unwrap();
+        for other in 0..500 {
+            fs::write(root.join(format!("c/{other}")), "").unwrap();
+        }
+        fs::write(header, "two").unwrap();
+        assert!(!files.view_from(files.send_marker()).still_holds(&vouch));
+    });
+}
+
+#[test]
 fn a_write_through_a_later_hard_link_is_noticed() {
     assert_noticed("a/b/x.h", |root| {
         fs::hard_link(root.join("a/b/x.h"), root.join("c/alias"))?;

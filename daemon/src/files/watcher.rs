@@ -27,6 +27,10 @@ pub(super) struct Watcher {
     has_run_out: AtomicBool,
 }
 
+/// A place in the queue of events.
+#[derive(Clone, Copy)]
+pub struct Marker(u64);
+
 struct Shared {
     tree: Arc<Mutex<Tree>>,
     marker_folder: PathBuf,
@@ -82,12 +86,11 @@ impl Watcher {
         self.has_run_out.load(Relaxed)
     }
 
-    /// Returns when the tree reflects every change made before the call. All watches share one
-    /// queue, so once the marker's event has come out of it, so have all earlier ones.
-    pub fn drain(&self) {
+    /// Returns when the tree reflects every change made before `marker` was sent. All watches share
+    /// one queue, so once the marker's event has come out of it, so have all earlier ones.
+    pub fn drain(&self, marker: Option<Marker>) {
         let shared = &self.shared;
-        let awaited = self.advance_marker();
-        let has_arrived = awaited.is_ok_and(|awaited| {
+        let has_arrived = marker.is_some_and(|Marker(awaited)| {
             let mut seen = shared.marker_seen.lock();
             shared
                 .marker_arrived
@@ -101,12 +104,13 @@ impl Watcher {
         }
     }
 
-    fn advance_marker(&self) -> io::Result<u64> {
+    pub fn send_marker(&self) -> Option<Marker> {
         let mut marker = self.marker.lock();
         *marker += 1;
         let named = |number: u64| self.shared.marker_folder.join(number.to_string());
-        fs::rename(named(*marker - 1), named(*marker)).or_else(|_| self.place_marker(*marker))?;
-        Ok(*marker)
+        let sent =
+            fs::rename(named(*marker - 1), named(*marker)).or_else(|_| self.place_marker(*marker));
+        sent.ok().map(|()| Marker(*marker))
     }
 
     fn place_marker(&self, number: u64) -> io::Result<()> {

@@ -11,12 +11,14 @@ use crate::verify;
 
 impl Request<'_> {
     /// Returns whether the launcher wrote the outputs. It says nothing if it did, and exits.
-    pub(super) fn deliver(&mut self, outputs: Outputs, outcome: Outcome) -> Result<bool, Halt> {
+    pub(super) fn deliver(&mut self, outputs: &Outputs, outcome: Outcome) -> Result<bool, Halt> {
         if self.errand().is_some() {
             self.send_counted(outcome, &Step::Bypass)?;
             return Ok(true);
         }
-        self.send_counted(outcome, &Step::Deliver(outputs))?;
+        self.tally.set(Some(outcome));
+        self.record_decision();
+        self.after_count(self.link.deliver(outputs))?;
         Ok(!matches!(self.link.receive(), Ok(Report::NotDelivered)))
     }
 
@@ -40,7 +42,7 @@ impl Request<'_> {
             return self.finish();
         }
         let _ = store(self);
-        if !self.deliver(outputs.clone(), outcome)? {
+        if !self.deliver(outputs, outcome)? {
             self.because("its outputs could not be written");
             self.compile(Outcome::Compiled, None, Vec::new())?;
             return self.finish();
@@ -89,16 +91,26 @@ impl Request<'_> {
         let sent = self.link.send(&Step::Finish {
             warning: self.warning.take(),
         });
+        self.daemon.index.flush();
         self.daemon.cache.trim();
         Ok(sent?)
     }
 
-    /// Sends a step after which the launcher may exit. One that never gets it counts itself.
+    /// Sends a step after which the launcher may exit.
     pub(super) fn send_counted(&mut self, outcome: Outcome, step: &Step) -> io::Result<()> {
         self.tally.set(Some(outcome));
         if !matches!(step, Step::Compile { .. }) {
             self.record_decision();
         }
-        self.link.send(step).inspect_err(|_| self.tally.set(None))
+        self.after_count(self.link.send(step))
+    }
+
+    /// A launcher that never gets its step counts itself.
+    fn after_count(&mut self, sent: io::Result<()>) -> io::Result<()> {
+        if sent.is_err() {
+            self.tally.set(None);
+        }
+        self.daemon.index.flush();
+        sent
     }
 }

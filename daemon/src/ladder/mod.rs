@@ -32,6 +32,7 @@ use tempfile::TempDir;
 use crate::ahead::Job;
 use crate::costs::Cost;
 use crate::daemon::Daemon;
+use crate::files::Marker;
 use crate::link::Link;
 use crate::os;
 use crate::remote::Chain;
@@ -45,6 +46,8 @@ pub enum Caller<'a> {
         is_learned: bool,
         may_be_stored: bool,
         remotes: &'a Chain,
+        /// Sent since the launcher has connected.
+        marker: Option<Marker>,
     },
     /// Nothing is delivered, and the request does not count.
     Ahead(&'a Job),

@@ -3,7 +3,7 @@
 use recut_cmdline::{Bypass, NOWHERE, SideFiles};
 use recut_settings::Mode;
 
-use super::{Halt, Request};
+use super::{Caller, Halt, Request};
 use crate::direct::Unit;
 use crate::files::{Seen, View, join};
 use crate::slices::Subject;
@@ -11,9 +11,13 @@ use crate::toolchain::Toolchain;
 
 impl Request<'_> {
     pub(super) fn answer(&mut self) -> Result<(), Halt> {
+        let mut marker = match self.caller {
+            Caller::Build { marker, .. } => marker,
+            Caller::Ahead(_) => None,
+        };
         // A second round follows a wait for another request, during which anything may change.
         loop {
-            let view = self.daemon.view(&self.options);
+            let view = self.daemon.files(&self.options).view_from(marker.take());
             let source = join(&self.call.folder, &self.call.invocation.source);
             self.decision.source = match view.look(&source).seen {
                 Seen::File(file) => file.real.clone(),

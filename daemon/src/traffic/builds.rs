@@ -38,6 +38,11 @@ struct State {
     tools: Vec<Process>,
 }
 
+/// The outermost build tool that a launcher runs under.
+pub struct Trace {
+    tool: Option<Process>,
+}
+
 /// Counts a request for as long as it lives.
 pub struct Presence<'a>(&'a Builds);
 
@@ -46,17 +51,25 @@ fn is_within(time: Duration, since: Option<Instant>) -> bool {
 }
 
 impl Builds {
-    pub fn enter(&self, launcher: u32) -> Presence<'_> {
+    /// `None` if a launcher was traced a moment ago.
+    pub fn trace(&self, launcher: u32) -> Option<Trace> {
+        if is_within(SEARCH_PERIOD, self.0.lock().last_search) {
+            return None;
+        }
+        let ancestors = std::iter::successors(Process::with_id(launcher), Process::parent);
+        let tool = ancestors
+            .skip(1)
+            .take_while(|it| is_build_tool(it) || GO_BETWEENS.contains(&it.name()))
+            .filter(is_build_tool)
+            .last();
+        Some(Trace { tool })
+    }
+
+    pub fn enter(&self, trace: Option<Trace>) -> Presence<'_> {
         let mut state = self.0.lock();
         state.requests += 1;
-        if !is_within(SEARCH_PERIOD, state.last_search) {
+        if let Some(Trace { tool }) = trace {
             state.last_search = Some(Instant::now());
-            let ancestors = std::iter::successors(Process::with_id(launcher), Process::parent);
-            let tool = ancestors
-                .skip(1)
-                .take_while(|it| is_build_tool(it) || GO_BETWEENS.contains(&it.name()))
-                .filter(is_build_tool)
-                .last();
             let id = tool.as_ref().map(Process::id);
             state
                 .tools
