@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use recut_cmdline::PreprocessPlan;
 use recut_protocol::os::{Stream, check_peer};
-use recut_protocol::{Outputs, Ran, Report, Scripts, Step, TrialPlan, Tried, frame};
+use recut_protocol::{Outcome, Outputs, Ran, Report, Scripts, Step, TrialPlan, Tried, frame};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -43,9 +43,9 @@ impl Link {
     }
 
     /// Sends [`Step::Deliver`] and the contents in one call, so that the launcher is woken once.
-    pub fn deliver(&self, outputs: &Outputs) -> io::Result<()> {
+    pub fn deliver(&self, outputs: &Outputs, outcome: Outcome) -> io::Result<()> {
         let mut step = Vec::new();
-        frame::write(&mut step, &Step::Deliver(outputs.lengths()))?;
+        frame::write(&mut step, &Step::Deliver(outputs.lengths(), outcome))?;
         let files = outputs.files().map(|file| IoSlice::new(file));
         let mut pieces: Vec<_> = [IoSlice::new(&step)].into_iter().chain(files).collect();
         let mut left = pieces.as_mut_slice();

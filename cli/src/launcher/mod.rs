@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use recut_cmdline::Bypass;
 use recut_protocol::spill::{self, Note};
-use recut_protocol::{Dialect, Report, Request, RuntimeDir};
+use recut_protocol::{Dialect, Outcome, Report, Request, RuntimeDir};
 use recut_settings::{Caller, Error, Face, Settings};
 
 use crate::client::{Client, IfAbsent};
@@ -29,7 +29,7 @@ use crate::faces::{self, ccache, sccache};
 use crate::os;
 pub use compiler::Compiler;
 pub use steps::Ending;
-use steps::follow_steps;
+use steps::{Ended, follow_steps};
 pub use variables::variable;
 
 pub fn run(caller: &Caller, name: &OsStr, args: &[OsString]) -> ExitCode {
@@ -75,12 +75,16 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
         let _rewriter = is_rewritten.then(ccache::absolute_paths::Rewriter::start);
         launch(compiler, &settings, &runtime)
     });
+    let outcome = ended
+        .as_ref()
+        .map_or_else(|&reason| Outcome::Bypassed(reason), |it| it.outcome);
+    let ended = ended.map(|it| it.ending);
     let refinement = ccache::compile::refine(&ended, &settings, compiler);
     if settings.stats {
         let _ = spill::append(&runtime, &notes(&ended, refinement, compiler));
     }
     let finer = refinement.map(|(_, finer)| finer);
-    ccache::log::record(&ended, finer, compiler, &settings, &runtime);
+    ccache::log::record(outcome, finer, compiler, &settings, &runtime);
     match ended {
         Ok(Ending::Delivered) => ExitCode::SUCCESS,
         Ok(Ending::Compiled(status)) => os::mirror(status),
@@ -122,11 +126,7 @@ fn notes(
 }
 
 /// Fails with a bypass that is still to be counted.
-fn launch(
-    compiler: &Compiler,
-    settings: &Settings,
-    runtime: &RuntimeDir,
-) -> Result<Ending, Bypass> {
+fn launch(compiler: &Compiler, settings: &Settings, runtime: &RuntimeDir) -> Result<Ended, Bypass> {
     if settings.disable {
         return Err(Bypass::Disabled);
     }

@@ -4,14 +4,20 @@ use std::io::Read;
 use std::process::ExitStatus;
 
 use recut_cmdline::Call;
-use recut_protocol::{Report, Step};
+use recut_protocol::{Outcome, Report, Step};
 
 use super::compiler::Compiler;
 use super::deliver::{Failure, deliver};
 use super::{compile, scripts, trial};
 use crate::os;
 
-/// How a request that the daemon has counted ends.
+/// A request that the daemon has counted.
+pub struct Ended {
+    pub ending: Ending,
+    pub outcome: Outcome,
+}
+
+/// What is left for the launcher to do.
 pub enum Ending {
     Delivered,
     Compiled(ExitStatus),
@@ -25,20 +31,23 @@ pub fn follow_steps<Daemon: Read>(
     call: &Call,
     mut daemon: Daemon,
     exchange: impl Fn(&mut Daemon, &Report) -> Option<Step>,
-) -> Option<Ending> {
+) -> Option<Ended> {
+    let ended = |ending, outcome| Some(Ended { ending, outcome });
     // How to end if the daemon says no more.
-    let mut ending = None;
+    let mut last: Option<Ended> = None;
     loop {
         let report = match step {
             Step::Probe { args } => Report::Probed(compiler.probe(&args)),
-            Step::Deliver(outputs) => match deliver(&call.invocation, &outputs, &mut daemon) {
-                Ok(()) => return Some(Ending::Delivered),
-                Err(Failure::DaemonLost) => return ending,
-                Err(Failure::NotWritten) => {
-                    ending = Some(Ending::LeftToCompiler);
-                    Report::NotDelivered
+            Step::Deliver(outputs, outcome) => {
+                match deliver(&call.invocation, &outputs, &mut daemon) {
+                    Ok(()) => return ended(Ending::Delivered, outcome),
+                    Err(Failure::DaemonLost) => return last,
+                    Err(Failure::NotWritten) => {
+                        last = ended(Ending::LeftToCompiler, outcome);
+                        Report::NotDelivered
+                    }
                 }
-            },
+            }
             Step::Try { preprocess, trials } => {
                 Report::Tried(trial::run(compiler, call, preprocess.as_ref(), &trials))
             }
@@ -59,21 +68,21 @@ pub fn follow_steps<Daemon: Read>(
                     side_outputs,
                     is_prefixed,
                 ) else {
-                    return Some(Ending::LeftToCompiler);
+                    return ended(Ending::LeftToCompiler, Outcome::Compiled);
                 };
-                ending = Some(Ending::Compiled(status));
+                last = ended(Ending::Compiled(status), Outcome::Compiled);
                 Report::Compiled(Box::new(compiled))
             }
             Step::Run(batch) => Report::Ran(scripts::run(compiler, call, &batch)),
-            Step::Bypass => return Some(Ending::LeftToCompiler),
-            Step::Finish { warning } => {
+            Step::Bypass(outcome) => return ended(Ending::LeftToCompiler, outcome),
+            Step::Finish { warning, outcome } => {
                 warning.into_iter().for_each(os::complain);
-                return ending;
+                return ended(last?.ending, outcome);
             }
         };
         match exchange(&mut daemon, &report) {
             Some(next) => step = next,
-            None => return ending,
+            None => return last,
         }
     }
 }

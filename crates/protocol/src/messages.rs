@@ -6,7 +6,7 @@ use bstr::BString;
 use recut_cmdline::{Call, PreprocessPlan, SearchPath};
 use serde::{Deserialize, Serialize};
 
-use crate::{Command, Outputs, Ran, Scripts};
+use crate::{Command, Outcome, Outputs, Ran, Scripts};
 
 /// The first message on a connection is a `(Request, Options, Ahead, Remotes)`, the last two
 /// from `recut_settings`.
@@ -40,14 +40,14 @@ impl Request {
     }
 }
 
-/// What the daemon wants the launcher to do next.
+/// What the daemon wants the launcher to do next. A last step says how the request was counted.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Step {
     /// Run the compiler with these arguments and send [`Report::Probed`].
     Probe { args: Vec<BString> },
     /// Write outputs of these lengths and exit, or send [`Report::NotDelivered`]. Their
     /// [contents](Outputs::files) follow the frame bare, so the launcher need never hold them whole.
-    Deliver(Outputs<u64>),
+    Deliver(Outputs<u64>, Outcome),
     /// Run these side by side, unseen, and send [`Report::Tried`].
     Try {
         preprocess: Option<PreprocessPlan>,
@@ -67,9 +67,12 @@ pub enum Step {
     /// Run these in place of the compiler, and send [`Report::Ran`].
     Run(Scripts),
     /// Become the compiler. The request has been counted. In the background: exit.
-    Bypass,
+    Bypass(Outcome),
     /// Print the warning and exit as the compiler did.
-    Finish { warning: Option<String> },
+    Finish {
+        warning: Option<String>,
+        outcome: Outcome,
+    },
 }
 
 /// The user's command, with its outputs where the build does not see them.

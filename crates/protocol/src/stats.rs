@@ -5,7 +5,7 @@ use recut_cmdline::Bypass;
 use serde::{Deserialize, Serialize};
 
 /// How a request was answered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     Direct,
     Slice,
@@ -16,6 +16,19 @@ pub enum Outcome {
     /// Compiled only to show that changed code which the unit does not use is valid.
     Checking,
     Bypassed(Bypass),
+}
+
+impl Outcome {
+    /// As the statistics and `why` name it.
+    pub fn rung(self) -> &'static str {
+        match self {
+            Self::Direct => "direct",
+            Self::Slice => "slice",
+            Self::Spliced => "spliced",
+            Self::Compiled | Self::Precompiled | Self::Checking => "compiled",
+            Self::Bypassed(_) => "bypassed",
+        }
+    }
 }
 
 /// Each request counts in exactly one of the first five fields. The index stores this layout.

@@ -13,12 +13,12 @@ impl Request<'_> {
     /// Returns whether the launcher wrote the outputs. It says nothing if it did, and exits.
     pub(super) fn deliver(&mut self, outputs: &Outputs, outcome: Outcome) -> Result<bool, Halt> {
         if self.errand().is_some() {
-            self.send_counted(outcome, &Step::Bypass)?;
+            self.send_counted(outcome, &Step::Bypass(outcome))?;
             return Ok(true);
         }
         self.tally.set(Some(outcome));
         self.record_decision();
-        self.after_count(self.link.deliver(outputs))?;
+        self.after_count(self.link.deliver(outputs, outcome))?;
         Ok(!matches!(self.link.receive(), Ok(Report::NotDelivered)))
     }
 
@@ -90,6 +90,7 @@ impl Request<'_> {
         self.record_decision();
         let sent = self.link.send(&Step::Finish {
             warning: self.warning.take(),
+            outcome: self.tally.outcome().unwrap_or(Outcome::Compiled),
         });
         self.daemon.index.flush();
         self.daemon.cache.trim();

@@ -105,7 +105,8 @@ pub fn climb(
         Ok(()) => Ok(()),
         Err(Halt::Bypass(reason)) => {
             request.count_bypass(reason);
-            request.send_counted(Outcome::Bypassed(reason), &Step::Bypass)
+            let outcome = Outcome::Bypassed(reason);
+            request.send_counted(outcome, &Step::Bypass(outcome))
         }
         Err(Halt::Lost(error)) => Err(error),
     };

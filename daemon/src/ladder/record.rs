@@ -25,14 +25,7 @@ impl Request<'_> {
             self.decision.functions.clear();
         }
         self.decision.duration = self.began.elapsed();
-        self.decision.rung = match outcome {
-            Some(Outcome::Direct) => "direct",
-            Some(Outcome::Slice) => "slice",
-            Some(Outcome::Spliced) => "spliced",
-            Some(Outcome::Compiled | Outcome::Precompiled | Outcome::Checking) => "compiled",
-            Some(Outcome::Bypassed(_)) | None => "bypassed",
-        }
-        .into();
+        self.decision.rung = outcome.map_or("bypassed", Outcome::rung).into();
         self.changed_files.truncate(MOST_CHANGED_FILES);
         match self.caller {
             Caller::Build {

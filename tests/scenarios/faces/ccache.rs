@@ -54,6 +54,21 @@ fn each_call_counts_as_in_ccache() {
 }
 
 #[test]
+fn the_log_counts_each_call_as_the_daemon_did() {
+    let mut shimmed = Shimmed::new();
+    shimmed.set("CCACHE_STATSLOG", "calls");
+    shimmed.write("timed.c", "const char *made = __TIME__;\n");
+    // Calls for one source end side by side, some as hits and some as misses.
+    shimmed.sh("ccache gcc -c timed.c; ccache gcc -c unit.c
+         for n in 1 2 3; do
+             ccache gcc -c unit.c -o hit$n.o & ccache gcc -O$n -c unit.c -o miss$n.o &
+         done; wait");
+    let expected = json!({"cache_miss": 4, "direct_cache_hit": 3, "unsupported_code_directive": 1});
+    assert_eq!(outcomes(&shimmed, "ccache --print-stats"), expected);
+    assert_eq!(outcomes(&shimmed, "ccache --print-log-stats"), expected);
+}
+
+#[test]
 fn with_direct_mode_off_every_hit_is_a_preprocessed_one() {
     let mut shimmed = Shimmed::new();
     shimmed.set("CCACHE_STATSLOG", "calls");

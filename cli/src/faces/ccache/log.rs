@@ -5,20 +5,19 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Context;
-use recut_cmdline::Bypass;
-use recut_protocol::{Answer, Command, Decision, Request, RuntimeDir};
+use recut_protocol::{Answer, Command, Decision, Outcome, Request, RuntimeDir};
 use recut_settings::Settings;
 
 use super::counters::{Counters, DIRECT_HIT, PREPROCESSED_HIT, UNCOUNTED, counter_for, timestamp};
 use super::{OWN_VERSION, config};
 use crate::client::{Client, IfAbsent};
 use crate::commands::output::printable;
-use crate::launcher::{Compiler, Ending};
+use crate::launcher::Compiler;
 use crate::os;
 
 /// Adds a request to the logs that the settings ask for. A log that cannot be written is left out.
 pub fn record(
-    ended: &Result<Ending, Bypass>,
+    outcome: Outcome,
     finer: Option<&str>,
     compiler: &Compiler,
     settings: &Settings,
@@ -33,17 +32,11 @@ pub fn record(
         return;
     }
     let (source, object) = files(compiler);
-    let (own, reason) = match ended {
-        Err(reason) => (reason.name().to_owned(), format!("of `{}`", reason.name())),
-        Ok(_) => match decision(&source, settings, runtime) {
-            Some(decision) => (own_name(&decision), decision.cause + &decision.detail),
-            None => (
-                Bypass::DaemonUnavailable.name().to_owned(),
-                "the daemon was lost".to_owned(),
-            ),
-        },
+    let own = match outcome {
+        Outcome::Bypassed(reason) => reason.name(),
+        other => other.rung(),
     };
-    let counter = match finer.unwrap_or(counter_for(&own)) {
+    let counter = match finer.unwrap_or(counter_for(own)) {
         DIRECT_HIT if !settings.direct => PREPROCESSED_HIT,
         counter => counter,
     };
@@ -53,6 +46,12 @@ pub fn record(
             &format!("# {}\n{counter}\n", printable(source.display())),
         );
     }
+    let reason = match outcome {
+        _ if log_file.is_none() && !is_debugging => return,
+        Outcome::Bypassed(_) => format!("of `{own}`"),
+        _ => decision(&source, settings, runtime)
+            .map_or("the daemon was lost".into(), |it| it.cause + &it.detail),
+    };
     let lines = [
         format!("=== recut {OWN_VERSION} ==="),
         format!("Compiler: {}", compiler.program.display()),
@@ -109,13 +108,6 @@ fn decision(source: &Path, settings: &Settings, runtime: &RuntimeDir) -> Option<
         Answer::Decisions(mut decisions) => decisions.pop(),
         _ => None,
     }
-}
-
-/// The rung, or the reason that the cause of a bypass quotes.
-fn own_name(decision: &Decision) -> String {
-    let quoted = decision.cause.split('`').nth(1);
-    let reason = quoted.filter(|_| decision.rung == "bypassed");
-    reason.unwrap_or(&decision.rung).to_owned()
 }
 
 fn debug_file(object: &Path, now: u64, settings: &Settings) -> Option<PathBuf> {
