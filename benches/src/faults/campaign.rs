@@ -44,7 +44,8 @@ pub struct Campaign<'a> {
 enum Task {
     Compile(&'static Unit, &'static str),
     Edit(Edit),
-    Inflict(Fault),
+    /// With the unit that has been prepared.
+    Inflict(Fault, usize),
 }
 
 /// The faults still to come. Each kind has its turn before any has another.
@@ -150,11 +151,15 @@ impl<'a> Campaign<'a> {
             })
             .collect();
         steps[0].extend([Task::Edit(Edit::Function(edited)), compile(edited)]);
+        let (at, flawed) = (rng.usize(..requests), rng.usize(..UNITS.len()));
+        let mend_after = |at: usize| (at + LIFE_OF_ERROR).min(requests - 1);
+        steps[at].extend([Task::Edit(Edit::Flaw(flawed)), compile(flawed)]);
+        steps[mend_after(at)].push(Task::Edit(Edit::Mend));
         for &fault in faults {
             let at = rng.usize(..requests);
             steps[at].extend([Task::Edit(Edit::Function(edited)), compile(edited)]);
-            steps[at].extend([Task::Edit(Edit::Any), Task::Inflict(fault)]);
-            steps[(at + LIFE_OF_ERROR).min(requests - 1)].push(Task::Edit(Edit::Mend));
+            steps[at].extend([Task::Edit(Edit::Any), Task::Inflict(fault, edited)]);
+            steps[mend_after(at)].push(Task::Edit(Edit::Mend));
         }
         self.work_through(steps.into_iter().flatten(), rng)
     }
@@ -168,11 +173,12 @@ impl<'a> Campaign<'a> {
                 match task {
                     Task::Compile(unit, mode) => Request::start(self, unit, mode, slot)?.check()?,
                     Task::Edit(edit) => self.sources.edit(edit, &mut rng)?,
-                    Task::Inflict(fault) => {
+                    Task::Inflict(fault, edited) => {
                         let campaign = self;
                         match (Strike {
                             campaign,
                             slot,
+                            edited,
                             rng,
                         })
                         .inflict(fault)?

@@ -52,6 +52,8 @@ impl Fault {
 pub struct Strike<'a> {
     pub campaign: &'a Campaign<'a>,
     pub slot: usize,
+    /// The unit that has been prepared.
+    pub edited: usize,
     pub rng: Rng,
 }
 
@@ -100,8 +102,7 @@ impl<'a> Strike<'a> {
     }
 
     fn build_meanwhile(&mut self) -> Result<()> {
-        for _ in 0..2 {
-            let unit = self.rng.usize(..UNITS.len());
+        for unit in [self.edited, self.rng.usize(..UNITS.len())] {
             self.edit(Edit::Function(unit))?;
             self.start(unit, self.slot)?.check()?;
             self.start(unit, self.slot)?.check()?;
@@ -131,7 +132,7 @@ impl<'a> Strike<'a> {
 
     /// A request that is likely to miss, and the launcher alone or its group as a signal's target.
     fn start_victim(&mut self) -> Result<(usize, Request<'a>, i32)> {
-        let unit = self.rng.usize(..UNITS.len());
+        let unit = [self.edited, self.rng.usize(..UNITS.len())][self.rng.usize(..2)];
         let edit = [Edit::Unused, Edit::Function(unit)][self.rng.usize(..2)];
         self.edit(edit)?;
         let victim = self.start(unit, self.slot + self.campaign.jobs())?;

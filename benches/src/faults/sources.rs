@@ -172,11 +172,13 @@ impl Version {
 pub enum Edit {
     /// A function's body, in the source of the unit at this position.
     Function(usize),
+    /// Adds a warning or an error to that source, or takes it out.
+    Flaw(usize),
     /// A function of the header that no unit uses.
     Unused,
     /// Whatever the seed chooses.
     Any,
-    /// Removes all errors.
+    /// Removes all errors, and some warnings.
     Mend,
     /// Like `Unused`, for the probes, and to a text that there has never been.
     Probe,
@@ -240,9 +242,9 @@ impl Sources {
             change(&mut version);
             version
         };
-        let (step, source) = (rng.u32(1..3), UNITS[rng.usize(..UNITS.len())].source);
+        let (step, source) = (rng.u32(1..4), UNITS[rng.usize(..UNITS.len())].source);
         let flaw = [Flaw::Warning, Flaw::Error][rng.usize(..2)];
-        let used = |it: &mut Version| it.used = (it.used + step) % 3;
+        let used = |it: &mut Version| it.used = (it.used + step) % 8;
         let unused = |it: &mut Version| it.unused = (it.unused + step) % 4;
         let shifted = |it: &mut Version| it.is_shifted ^= true;
         let flawed = |it: &mut Version| {
@@ -254,6 +256,7 @@ impl Sources {
         };
         let versions = match edit {
             Edit::Function(unit) => vec![changed(UNITS[unit].source, &used)],
+            Edit::Flaw(unit) => vec![changed(UNITS[unit].source, &flawed)],
             Edit::Unused => vec![changed(HEADER, &unused)],
             Edit::Probe => vec![changed(PROBE_HEADER, &|it| it.unused += 1)],
             Edit::Any => vec![match rng.u8(..12) {
@@ -268,8 +271,8 @@ impl Sources {
             }],
             Edit::Mend => (UNITS.iter().map(|unit| unit.source).chain([HEADER]))
                 .filter(|&path| match now(path).flaw {
-                    // A warning in the header would keep every unit from its slice hits.
-                    Flaw::Warning => path == HEADER,
+                    // Warnings keep units from slice hits and splices, so few may stay.
+                    Flaw::Warning => path == HEADER || rng.u8(..8) == 0,
                     flaw => flaw == Flaw::Error,
                 })
                 .map(|path| changed(path, &|it| it.flaw = Flaw::None))

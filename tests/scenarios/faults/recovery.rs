@@ -171,14 +171,16 @@ fn nobody_waits_for_a_stopped_launcher_to_check_unused_code() {
 /// The old daemon's marker would tell the new one that it has seen all events.
 #[test]
 fn a_replaced_daemon_keeps_out_of_its_successors_markers() {
-    let mut sandbox = project::new();
-    let gate = Gate::install(&mut sandbox);
-    let held = gate.hold(&sandbox);
+    let sandbox = project::cached();
+    let (old, frozen) = (sandbox.daemon_id(), sandbox.freeze_daemon());
+    // It will find this request when it runs again.
+    sandbox.compile_uncounted(&COMPILE);
     let runtime = sandbox.runtime().path().display().to_string();
     sandbox.shell(&format!("rm -r {runtime}; recut start"));
     let markers = sandbox.shell(&format!("echo {runtime}/marker*"));
     let listing = || sandbox.shell(&format!("ls {markers}"));
     let before = listing();
-    gate.finish(&sandbox, held);
+    drop(frozen);
+    process::wait_for_exit(old);
     assert_eq!(listing(), before);
 }
