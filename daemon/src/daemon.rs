@@ -25,6 +25,7 @@ use crate::traffic::Traffic;
 
 /// What is known about paths is never dropped piecemeal: past this many, the daemon restarts.
 const MOST_PATHS: usize = 1_000_000;
+const WATCHER_RETRY: Duration = Duration::from_secs(60);
 
 /// All that requests share.
 pub struct Daemon {
@@ -50,6 +51,7 @@ pub struct Daemon {
     polled_files: Files,
     cache_folder: PathBuf,
     idle_timeout: Mutex<Duration>,
+    last_watcher_try: Mutex<Option<Instant>>,
 }
 
 impl Daemon {
@@ -78,6 +80,7 @@ impl Daemon {
             local_edit: Mutex::default(),
             cache_folder: cache_folder.into(),
             idle_timeout: Mutex::default(),
+            last_watcher_try: Mutex::default(),
             index,
         }
     }
@@ -120,12 +123,25 @@ impl Daemon {
         self.prepared.is_busy() || self.ahead.is_busy() || self.remotes.is_busy()
     }
 
+    fn could_have_watcher_now(&self) -> bool {
+        let mut last_try = self.last_watcher_try.lock();
+        if self.watched_files.has_watcher()
+            || last_try.is_some_and(|it| it.elapsed() < WATCHER_RETRY)
+        {
+            return false;
+        }
+        *last_try = Some(Instant::now());
+        Files::watched(Arc::default(), &new_marker_folder(&self.runtime)).has_watcher()
+    }
+
     pub fn reason_to_exit(&self, idle: Duration, may_idle_out: bool) -> Option<&'static str> {
         let timeout = *self.idle_timeout.lock();
         if self.is_busy() {
             None
         } else if may_idle_out && !timeout.is_zero() && idle >= timeout {
             Some("idle")
+        } else if idle >= Duration::from_secs(1) && self.could_have_watcher_now() {
+            Some("a new daemon can have the watcher that this one lacks")
         } else if idle < Duration::from_secs(60) {
             None
         } else if self.watched_files.len() + self.polled_files.len() > MOST_PATHS {

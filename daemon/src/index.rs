@@ -75,6 +75,12 @@ impl Index {
         let mut database = self.database.write();
         // Closed first, as it holds the lock.
         *database = None;
+        // A runtime folder that is gone is left to launchers, which make it private.
+        let _ = self
+            .folders
+            .first()
+            .and_then(|it| it.parent())
+            .map(fs::create_dir_all);
         *database = self.folders.iter().find_map(|folder| {
             Database::open(folder)
                 .inspect_err(|error| tracing::warn!("no index in {}: {error:#}", folder.display()))
@@ -155,7 +161,7 @@ impl Database {
 
     fn open(folder: &Path) -> anyhow::Result<Self> {
         let parent = folder.parent().context("no parent folder")?;
-        fs::create_dir_all(parent)?;
+        fs::create_dir(parent).or_else(|error| parent.is_dir().then_some(()).ok_or(error))?;
         ensure!(FileSystem::at(parent).is_on_this_host(), "not a local disk");
         // With this lock held, a failure to open is not due to another daemon.
         let lock = File::create(folder.with_extension("lock"))?;

@@ -1,6 +1,7 @@
 //! Rounds of a storm, in which faults strike, and a calm, in which recut has to recover unaided.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::thread;
@@ -222,6 +223,13 @@ impl<'a> Campaign<'a> {
         let waited = self.site.ask(&["wait"])?;
         ensure!(waited.status.success(), "`recut wait` gave {waited:?}");
         expect_processes(1)?;
+        let status: Value = serde_json::from_slice(&self.site.ask(&["status", "--json"])?.stdout)
+            .unwrap_or_default();
+        let is_usual = |socket: &str| Path::new(socket).starts_with(&self.site.runtime_disk);
+        ensure!(
+            status["socket"].as_str().is_none_or(is_usual),
+            "the runtime folder has been spoilt: {status}"
+        );
         self.read_logs()
     }
 
@@ -274,10 +282,14 @@ impl<'a> Campaign<'a> {
 
 /// Daemons that have been replaced, and compilers of killed ones, have to end by themselves.
 fn expect_processes(daemons: usize) -> Result<()> {
-    let is_tidy = || processes::all().len() == daemons && processes::daemons().len() == daemons;
+    let is_tidy = || {
+        processes::all().len() <= daemons && processes::all().len() == processes::daemons().len()
+    };
     if !processes::poll(PATIENCE / 6, is_tidy) {
         let names: Vec<_> = processes::all().into_iter().map(|it| it.name).collect();
-        bail!("stray processes: there should be {daemons} daemon and nothing else, not {names:?}");
+        bail!(
+            "stray processes: there should be at most {daemons} daemon and nothing else, not {names:?}"
+        );
     }
     Ok(())
 }

@@ -61,6 +61,7 @@ impl<'a> Strike<'a> {
     /// Returns whether it found something to strike. Only then does it count.
     pub fn inflict(&mut self, fault: Fault) -> Result<bool> {
         let site = &self.campaign.site;
+        site.check_disks()?;
         self.pause(30);
         match fault {
             Fault::KillDaemon => Ok(kill_daemons()),
@@ -172,6 +173,10 @@ impl<'a> Strike<'a> {
         });
         jobs.iter().for_each(|job| job.signal(libc::SIGKILL));
         site::finish(waiter).context("`recut wait`")?;
+        if jobs.is_empty() {
+            // One that started without a watcher has no jobs, and is never idle enough to leave.
+            kill_daemons();
+        }
         Ok(!jobs.is_empty())
     }
 

@@ -1,6 +1,7 @@
 //! The campaign's folders and disks, and commands that run there.
 
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -53,6 +54,15 @@ impl Site {
             fs::create_dir_all(root.join(folder))?;
         }
         files::write(&root.join("config.toml"), SETTINGS).map(|()| site)
+    }
+
+    /// Removing a folder elsewhere takes away what is mounted on it here.
+    pub fn check_disks(&self) -> Result<()> {
+        for disk in [&self.cache_disk, &self.runtime_disk] {
+            let is_mounted = fs::metadata(disk)?.dev() != fs::metadata(disk.join(".."))?.dev();
+            ensure!(is_mounted, "{} is no longer the campaign's", disk.display());
+        }
+        Ok(())
     }
 
     pub fn cache(&self) -> PathBuf {

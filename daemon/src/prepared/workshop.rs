@@ -122,7 +122,10 @@ impl<'a> Workshop<'a> {
             .next()
             .unwrap_or_default();
         let path = join(&folder, name);
-        fs::create_dir_all(os::path(&folder))
+        // Never the runtime folder above, should that be gone: it has to be private.
+        let _ = fs::create_dir(os::path(&self.folder));
+        fs::create_dir(os::path(&folder))
+            .or_else(|error| os::path(&folder).is_dir().then_some(()).ok_or(error))
             .and_then(|()| fs::write(os::path(&path), text))
             .or_else(|error| refuse(format!("a temporary file cannot be written: {error}")))?;
         Ok(path)

@@ -168,19 +168,56 @@ fn nobody_waits_for_a_stopped_launcher_to_check_unused_code() {
     gate.finish(&sandbox, held);
 }
 
+/// Deletes the runtime folder, and has its daemon take up a request after `meanwhile`.
+fn orphan_a_busy_daemon<T>(sandbox: &mut Sandbox, meanwhile: impl FnOnce(&Sandbox) -> T) -> T {
+    let gate = Gate::install(sandbox);
+    let held = gate.hold(sandbox);
+    let (old, frozen) = (sandbox.daemon_id(), sandbox.freeze_daemon());
+    sandbox.ask(&["gcc", "-c", "other.c"]);
+    fs::remove_dir_all(sandbox.runtime().path()).unwrap();
+    let returned = meanwhile(sandbox);
+    drop(frozen);
+    gate.open();
+    assert!(process::finish(held.launcher).status.success());
+    process::wait_for_exit(old);
+    returned
+}
+
 /// The old daemon's marker would tell the new one that it has seen all events.
 #[test]
 fn a_replaced_daemon_keeps_out_of_its_successors_markers() {
-    let sandbox = project::cached();
-    let (old, frozen) = (sandbox.daemon_id(), sandbox.freeze_daemon());
-    // It will find this request when it runs again.
-    sandbox.compile_uncounted(&COMPILE);
-    let runtime = sandbox.runtime().path().display().to_string();
-    sandbox.shell(&format!("rm -r {runtime}; recut start"));
-    let markers = sandbox.shell(&format!("echo {runtime}/marker*"));
-    let listing = || sandbox.shell(&format!("ls {markers}"));
-    let before = listing();
-    drop(frozen);
-    process::wait_for_exit(old);
-    assert_eq!(listing(), before);
+    let mut sandbox = two_units();
+    let find = format!("echo {}/marker*", sandbox.runtime().path().display());
+    let (list, before) = orphan_a_busy_daemon(&mut sandbox, |sandbox| {
+        sandbox.ask(&["start"]);
+        let list = format!("ls {}", sandbox.shell(&find));
+        (list.clone(), sandbox.shell(&list))
+    });
+    assert_eq!(sandbox.shell(&list), before);
+}
+
+/// Made by anything but a launcher, it would not be private, and never be used again.
+#[test]
+fn a_daemon_does_not_make_its_deleted_runtime_folder_again() {
+    let mut sandbox = two_units();
+    // The index then lies in the runtime folder.
+    sandbox.set("RECUT_DIR", sandbox.config().join("under-a-file"));
+    let runtime = sandbox.runtime();
+    orphan_a_busy_daemon(&mut sandbox, |_| ());
+    assert!(!runtime.path().exists());
+}
+
+#[test]
+fn a_daemon_without_a_watcher_makes_way_for_one_with() {
+    const LIMIT: &str = "/proc/sys/user/max_inotify_instances";
+    let mut sandbox = project::new();
+    sandbox.isolate(&format!("echo 0 >{LIMIT}"));
+    let status = sandbox.shell(&format!(
+        "recut start >&2; recut status --json; echo 9 >{LIMIT}"
+    ));
+    let status: serde_json::Value = serde_json::from_str(&status).unwrap();
+    assert_eq!(status["watched_paths"], 0);
+    process::wait_for_exit(status["pid"].as_i64().unwrap() as i32);
+    project::warm(&sandbox);
+    assert_ne!(sandbox.daemon().unwrap().watched_paths, 0);
 }
