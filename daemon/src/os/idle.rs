@@ -125,6 +125,11 @@ pub fn keep_session_idle(child: &Child) {
 
 /// Where sessions are scheduled as groups, a process's own priority counts only within its.
 fn set_session_priority(child: &Child, nice: libc::c_int) {
+    // One that was killed before it had a session of its own is still in the daemon's.
+    // SAFETY: always allowed.
+    if unsafe { libc::getsid(child.id() as _) } != child.id() as i32 {
+        return;
+    }
     let file = format!("/proc/{}/autogroup", child.id());
     if fs::read_to_string(&file).is_ok_and(|now| !now.ends_with(&format!(" nice {nice}\n"))) {
         let _ = fs::write(file, nice.to_string());
@@ -151,4 +156,19 @@ pub fn kill_session(child: &Child) {
 fn signal(target: i32, signal: libc::c_int) {
     // SAFETY: always allowed.
     unsafe { libc::kill(target, signal) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_that_never_got_a_session_does_not_lower_its_parents() {
+        let own_session = || fs::read_to_string("/proc/self/autogroup").ok();
+        let before = own_session();
+        let mut child = Command::new("true").spawn().unwrap();
+        lower(&child);
+        child.wait().unwrap();
+        assert_eq!(own_session(), before);
+    }
 }
