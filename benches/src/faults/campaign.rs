@@ -285,6 +285,9 @@ fn expect_processes(daemons: usize) -> Result<()> {
     let is_tidy = || {
         processes::all().len() <= daemons && processes::all().len() == processes::daemons().len()
     };
+    // Those compilers have idle priority, and a busy machine is slow to let them finish.
+    let is_working = || processes::all().iter().any(|it| it.is_working);
+    processes::poll(PATIENCE, || is_tidy() || !is_working());
     if !processes::poll(PATIENCE / 6, is_tidy) {
         let names: Vec<_> = processes::all().into_iter().map(|it| it.name).collect();
         bail!(

@@ -7,6 +7,8 @@ use std::{fs, io, ptr, thread};
 pub struct Process {
     pub id: i32,
     pub name: String,
+    /// It has a processor or a disk, or waits for one.
+    pub is_working: bool,
     parent: i32,
     pub group: i32,
 }
@@ -16,10 +18,11 @@ impl Process {
         let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
         let (name, fields) = stat.split_once(" (")?.1.rsplit_once(") ")?;
         let mut fields = fields.split(' ');
-        fields.next().filter(|&state| !matches!(state, "Z" | "X"))?;
+        let state = fields.next().filter(|&state| !matches!(state, "Z" | "X"))?;
         Some(Self {
             id,
             name: name.into(),
+            is_working: matches!(state, "R" | "D"),
             parent: fields.next()?.parse().ok()?,
             group: fields.next()?.parse().ok()?,
         })
