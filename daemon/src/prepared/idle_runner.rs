@@ -87,6 +87,10 @@ impl IdleRunner<'_> {
             }
             thread::sleep(POLLING_PERIOD);
         };
+        if !succeeded {
+            // A driver that was killed leaves its compiler running.
+            os::kill_session(child);
+        }
         if is_restarted && !is_killed {
             // The driver's children may not have died yet, and must not write in the new files.
             let _ = fs::remove_file(os::path(&plan.object));
