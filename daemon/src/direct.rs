@@ -295,6 +295,14 @@ pub fn current_inputs(cache: &Cache, view: &View, unit: &Hash, mode: Mode) -> Op
     Some(vouch)
 }
 
+/// The depfile of a stored result, if it has one, for this request's targets.
+pub fn depfile_of(cache: &Cache, unit: &Unit, result: &Hash) -> Option<Option<BString>> {
+    match StoredResult::get(cache, result)?.core.depfile {
+        Some(depfile) => unit.depfile_text(depfile).map(Some),
+        None => Some(None),
+    }
+}
+
 /// For reuse under another list of inputs.
 pub fn load_without_depfile(cache: &Cache, result: &Hash) -> Option<Outputs> {
     let stored = StoredResult::get(cache, result).filter(|it| it.extras.is_empty())?;

@@ -25,6 +25,8 @@ pub struct Expectation {
     pub rungs: Vec<Rung>,
     pub checking: bool,
     pub precompiled: bool,
+    /// Whether the slice rung did without the preprocessor, if that is checked.
+    pub is_forecast: Option<bool>,
     pub equivalent: bool,
     pub fails: bool,
     pub warns: bool,
@@ -118,6 +120,8 @@ impl Expectation {
                 "or" => {}
                 "checking" => expected.checking = true,
                 "precompiled" => expected.precompiled = true,
+                "forecast" => expected.is_forecast = Some(true),
+                "preprocessed" => expected.is_forecast = Some(false),
                 "equivalent" => expected.equivalent = true,
                 "fails" => expected.fails = true,
                 "warns" => expected.warns = true,

@@ -271,6 +271,10 @@ impl Player {
             "{}",
             self.why(call)
         );
+        if let Some(is_forecast) = expected.is_forecast {
+            let why = self.why(call);
+            ensure!(why.contains("no preprocessor ran") == is_forecast, "{why}");
+        }
         if expected.checking {
             let counted = after.counter("checking") == before.counter("checking") + 1;
             ensure!(counted, "not counted as a checking compile");

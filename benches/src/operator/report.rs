@@ -19,6 +19,10 @@ impl Rebuild {
         self.compile_seconds() / self.seconds
     }
 
+    fn is_forecast(&self) -> bool {
+        self.decision.reason.contains("no preprocessor ran")
+    }
+
     fn slicer_millis(&self) -> f64 {
         self.decision.slicer_micros as f64 / 1e3
     }
@@ -39,6 +43,7 @@ pub fn table(rebuilds: &[Rebuild], from_cold: bool) -> Table {
         "Speed-up",
         "Slicer ms",
         "MB",
+        "Preprocessed",
         "Trials",
         "Object",
         "Reason",
@@ -59,6 +64,7 @@ pub fn table(rebuilds: &[Rebuild], from_cold: bool) -> Table {
             &or_dash(reused.then(|| ratio(rebuild.speed_up()))),
             &format!("{:.1}", rebuild.slicer_millis()),
             &format!("{:.1}", rebuild.megabytes()),
+            &if rebuild.is_forecast() { "no" } else { "yes" },
             &rebuild.decision.trials,
             &or_dash(verdict),
             &if reused { "" } else { &rebuild.decision.reason },

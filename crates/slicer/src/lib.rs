@@ -41,7 +41,7 @@ pub use explain::Change;
 pub use guard::Guard;
 pub use items::{Form, Function, IncludedMacro, Item, Variable, items};
 pub use lines::{Line, LineMap};
-pub use pieces::layout_digest;
+pub use pieces::{Marker, Piece, layout_digest, split};
 pub use trial::Trial;
 pub use witness::Witness;
 

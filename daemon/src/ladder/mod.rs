@@ -5,6 +5,7 @@ mod compile;
 mod day;
 mod deliver;
 mod direct;
+mod forecast;
 mod nvcc;
 mod passes;
 mod prefix;

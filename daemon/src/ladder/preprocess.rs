@@ -1,5 +1,6 @@
 //! Planning a run of the preprocessor, and reading what it printed.
 
+use std::borrow::Cow;
 use std::fs;
 use std::time::SystemTime;
 
@@ -11,7 +12,7 @@ use super::Request;
 use crate::files::View;
 use crate::inputs::Recorded;
 use crate::os;
-use crate::slices::Subject;
+use crate::slices::{self, Subject};
 
 const LARGEST_TEXT: u64 = 1 << 30;
 
@@ -19,6 +20,8 @@ const LARGEST_TEXT: u64 = 1 << 30;
 pub struct Printed {
     pub run: Preprocessed,
     pub text: Vec<u8>,
+    /// It was made from stored text.
+    pub is_redacted: bool,
 }
 
 impl Printed {
@@ -29,14 +32,29 @@ impl Printed {
             search_path: SearchPath::default(),
             diagnostics: BString::default(),
         };
-        let text = Vec::new();
-        Self { run, text }
+        Self::plain(run, Vec::new())
     }
 
     pub fn read(plan: &PreprocessPlan, run: Option<Preprocessed>) -> Result<Self, Bypass> {
         let run = run.ok_or(Bypass::PreprocessorFailed)?;
         let text = read_up_to(&plan.output, LARGEST_TEXT, Bypass::TextTooLarge)?;
-        Ok(Self { run, text })
+        Ok(Self::plain(run, text))
+    }
+
+    fn plain(run: Preprocessed, text: Vec<u8>) -> Self {
+        Self {
+            run,
+            text,
+            is_redacted: false,
+        }
+    }
+
+    /// The text as it may be stored.
+    pub fn redacted(&self) -> Cow<'_, [u8]> {
+        match self.is_redacted {
+            true => Cow::Borrowed(&self.text),
+            false => slices::redact(&self.text),
+        }
     }
 }
 

@@ -2,18 +2,27 @@
 
 use std::time::Instant;
 
+use bstr::BString;
 use recut_cmdline::Bypass;
 use recut_object::Verdict;
 use recut_protocol::{Compiled, Ending, Outcome, Outputs, Stage, TrialPlan};
 use recut_settings::Mode;
 use recut_slicer::{Change, Trial};
 
+use super::preprocess::Printed;
 use super::{Halt, Request};
-use crate::slices::{self, Candidate, CurrentSources, Evidence, History, Need, Subject, Text};
+use crate::files::View;
+use crate::inputs::Recorded;
+use crate::slices::{
+    self, Candidate, Claim, CurrentSources, Evidence, History, Need, Subject, Text,
+};
 use crate::traffic::Patience;
 
 impl Request<'_> {
     pub(super) fn slice(&mut self, subject: &Subject, history: &History) -> Result<(), Halt> {
+        if self.slice_on_forecast(subject, history)? {
+            return Ok(());
+        }
         let daemon = self.daemon;
         let plan = self.plan_with_depfile(subject)?;
         let run = self
@@ -52,10 +61,13 @@ impl Request<'_> {
         }
 
         let text = Text {
-            preprocessed: &slices::redact(&printed.text),
+            preprocessed: &printed.redacted(),
             diagnostics: &printed.run.diagnostics,
             sources: CurrentSources::new(&view, &recorded.entered),
         };
+        if let Some(baseline) = history.by_closeness(&text.sources.marks).first() {
+            daemon.slices.excerpts.lend(subject, baseline, &text);
+        }
         let judgement = self.judge(subject, history, &text, recorded.portable_inputs.is_some());
         self.decision.preprocessed_bytes = printed.text.len();
         self.decision.slicer_time = judgement.slicer_time;
@@ -63,17 +75,8 @@ impl Request<'_> {
             (Ok(candidate), Some(evidence)) => match self.prove(subject, &candidate, evidence)? {
                 Some(compiled) => compiled,
                 None => {
-                    self.because(candidate.summary);
-                    // The baseline or a proof may have come through it.
-                    self.is_prefixed = subject.unit.prefix.is_some();
-                    let outputs = Outputs {
-                        depfile,
-                        ..candidate.outputs
-                    };
-                    let store = |request: &Self| {
-                        request.store(&view, subject, &printed, recorded, &outputs, Mode::Code)
-                    };
-                    return self.reuse(&outputs, Outcome::Slice, store, || subject.forget());
+                    let run = (&printed, recorded, depfile);
+                    return self.reuse_candidate(&view, subject, run, candidate, "");
                 }
             },
             (verdict, evidence) => {
@@ -94,21 +97,41 @@ impl Request<'_> {
         self.store_and_finish(subject, Ok(printed), compiled.ending, compiled.duration)
     }
 
+    pub(super) fn reuse_candidate(
+        &mut self,
+        view: &View,
+        subject: &Subject,
+        (printed, recorded, depfile): (&Printed, Recorded, Option<BString>),
+        candidate: Candidate,
+        detail: &str,
+    ) -> Result<(), Halt> {
+        self.because(candidate.summary);
+        self.decision.detail = detail.into();
+        // The baseline or a proof may have come through it.
+        self.is_prefixed = subject.unit.prefix.is_some();
+        let outputs = Outputs {
+            depfile,
+            ..candidate.outputs
+        };
+        let store =
+            |request: &Self| request.store(view, subject, printed, recorded, &outputs, Mode::Code);
+        self.reuse(&outputs, Outcome::Slice, store, || subject.forget())
+    }
+
     fn blame(&mut self, change: Change) {
         self.because(&change.what);
         self.decision.detail = change.to_string().split_off(change.what.len());
     }
 
-    /// `None` if the evidence is complete. Otherwise the unit has been compiled.
-    fn prove(
+    /// Waits for the evidence that others are gathering, claims the rest, and runs its trials.
+    pub(super) fn gather<'e>(
         &mut self,
         subject: &Subject,
-        candidate: &Candidate,
-        evidence: &Evidence,
-    ) -> Result<Option<Compiled>, Halt> {
+        evidence: &Evidence<'e>,
+    ) -> Result<Claim<'e>, Halt> {
         let link = self.link;
         let (began, mut patience) = (Instant::now(), Patience::default());
-        let _claim = evidence.claim(link.peer, |holder| {
+        let claim = evidence.claim(link.peer, |holder| {
             link.keep_alive();
             let listing = self.listing.as_ref();
             listing.is_none_or(|it| it.bears_with(holder, &mut patience))
@@ -123,6 +146,17 @@ impl Request<'_> {
             let results = link.try_runs(None, plans.clone())?.trials;
             evidence.learn_from_trials(&trials, &plans, &results);
         }
+        Ok(claim)
+    }
+
+    /// `None` if the evidence is complete. Otherwise the unit has been compiled.
+    fn prove(
+        &mut self,
+        subject: &Subject,
+        candidate: &Candidate,
+        evidence: &Evidence,
+    ) -> Result<Option<Compiled>, Halt> {
+        let _claim = self.gather(subject, evidence)?;
         let need = evidence.need();
         if need == Need::Nothing {
             return Ok(None);

@@ -13,7 +13,7 @@ use crate::direct::Made;
 use crate::files::View;
 use crate::inputs::{self, Lineage, Recorded};
 use crate::portable;
-use crate::slices::{self, CurrentSources, Subject, Text};
+use crate::slices::{CurrentSources, Provenance, Subject, Text};
 use crate::toolchain::Toolchain;
 
 impl Request<'_> {
@@ -152,7 +152,7 @@ impl Request<'_> {
         let can_be_sliced = printed.text.len() <= recut_slicer::LARGEST_TEXT;
         if is_all_text && can_be_sliced && subject.toolchain.probe.slice_traits.off.is_none() {
             let text = Text {
-                preprocessed: &slices::redact(&printed.text),
+                preprocessed: &printed.redacted(),
                 diagnostics: &printed.run.diagnostics,
                 sources: CurrentSources::new(view, &entered),
             };
@@ -160,9 +160,13 @@ impl Request<'_> {
                 self.daemon.slices.prepare(subject, &text);
             }
             let prefix = subject.unit.prefix.filter(|_| self.is_prefixed);
-            if let Err(error) = subject.remember(&text, outputs, entry.result, is_portable, prefix)
-            {
-                tracing::warn!("cannot store a baseline: {error}");
+            match subject.remember(&text, outputs, entry.result, is_portable, prefix) {
+                Ok(baseline) if text.diagnostics.is_empty() => {
+                    Provenance::new(&baseline, &inputs, printed.run.search_path.clone())
+                        .save(&self.daemon.slices.index, &subject.unit.key);
+                }
+                Ok(_) => {}
+                Err(error) => tracing::warn!("cannot store a baseline: {error}"),
             }
         }
         if mode == Mode::Exact && !self.is_prefixed {

@@ -137,6 +137,10 @@ impl History {
             .filter(|history| !history.baselines.is_empty())
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Baseline> {
+        self.baselines.iter()
+    }
+
     pub fn followed_by(mut self, other: Self) -> Self {
         self.baselines.extend(other.baselines);
         self

@@ -3,7 +3,9 @@
 pub mod baseline;
 mod diagnostics;
 mod evidence;
+mod excerpts;
 pub mod proofs;
+mod provenance;
 mod redact;
 
 use std::io;
@@ -27,7 +29,10 @@ use crate::toolchain::Toolchain;
 use baseline::Setting;
 pub use baseline::{Baseline, CurrentSources, History};
 pub use evidence::{Evidence, Need, plan as plan_trial};
+use excerpts::Excerpts;
+pub use proofs::Claim;
 use proofs::Proofs;
+pub use provenance::Provenance;
 pub use redact::command_line_macros as redact;
 
 /// Past this, all that was cut is dropped, and cut again when it is next needed.
@@ -37,6 +42,8 @@ const LARGE_TEXT: usize = 4 << 20;
 pub struct SliceRung {
     slicer: Mutex<Arc<Slicer>>,
     proofs: Proofs,
+    pub excerpts: Excerpts,
+    pub index: Arc<Index>,
 }
 
 /// A request on this rung.
@@ -127,7 +134,7 @@ impl Subject<'_> {
         result: Hash,
         is_portable: bool,
         prefix: Option<Hash>,
-    ) -> io::Result<()> {
+    ) -> io::Result<Baseline> {
         let baseline = self.pack(text, outputs, result)?;
         if let Some(portable) = self.portable().filter(|_| is_portable) {
             History::add(
@@ -136,7 +143,8 @@ impl Subject<'_> {
                 baseline.clone(),
             )?;
         }
-        History::add(self.cache, &behind(prefix, self.key()), baseline)
+        History::add(self.cache, &behind(prefix, self.key()), baseline.clone())?;
+        Ok(baseline)
     }
 
     pub fn pack(&self, text: &Text, outputs: &Outputs, result: Hash) -> io::Result<Baseline> {
@@ -193,7 +201,9 @@ impl SliceRung {
     pub fn new(index: Arc<Index>) -> Self {
         Self {
             slicer: Mutex::default(),
-            proofs: Proofs::new(index),
+            proofs: Proofs::new(Arc::clone(&index)),
+            excerpts: Excerpts::default(),
+            index,
         }
     }
 

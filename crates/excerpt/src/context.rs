@@ -1,0 +1,202 @@
+//! Which macros a stretch of a header can reach, in any branch and by any pasting.
+
+use bstr::ByteSlice;
+use recut_slicer::scan::word_end;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Obstacle;
+use crate::header::Stretch;
+use crate::state::{Definition, State};
+
+/// Built-in macros whose value depends on the unit, the time or the file system.
+const UNSETTLED: &[&str] = &[
+    "__BASE_FILE__",
+    "__COUNTER__",
+    "__DATE__",
+    "__FLT_EVAL_METHOD__",
+    "__INCLUDE_LEVEL__",
+    "__TIME__",
+    "__TIMESTAMP__",
+    "__has_embed",
+    "__has_include",
+    "__has_include_next",
+];
+const LINE: &str = "__LINE__";
+const PRAGMA_OPERATORS: &[&str] = &["_Pragma", "__pragma"];
+/// Pragmas that the preprocessor obeys without printing them.
+const SILENT_PRAGMAS: &[&str] = &[
+    "dependency",
+    "include_alias",
+    "once",
+    "poison",
+    "pop_macro",
+    "push_macro",
+    "restrict_expansion",
+    "system_header",
+];
+/// The same, with names too common to go by alone.
+const SILENT_CLANG_PRAGMAS: &[&str] = &["deprecated", "final"];
+
+/// In bytes looked at for one header. PyTorch's `TensorBody.h` takes about a million.
+const MOST_EFFORT: usize = 64 << 20;
+
+/// What a unit's output does not show of its macros.
+#[derive(Default)]
+pub struct Unseen {
+    /// The values of its `-D` flags, one on each line.
+    pub flag_values: Vec<u8>,
+    /// See [`crate::restored_macros`].
+    pub restored: Vec<Vec<u8>>,
+}
+
+pub struct Surveyor<'a> {
+    unseen: &'a Unseen,
+    effort: usize,
+}
+
+/// The words that some text may expand to, or test on the way.
+#[derive(Default)]
+struct Reach<'a> {
+    words: FxHashSet<&'a [u8]>,
+    definitions: Vec<Definition<'a>>,
+    pastes: bool,
+    silent_pragma: Option<&'a [u8]>,
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(unseen: &'a Unseen) -> Self {
+        Self { unseen, effort: 0 }
+    }
+
+    /// The definitions on which the stretch's output depends, sorted, if it depends on no more.
+    pub fn definitions(
+        &mut self,
+        stretch: &'a Stretch,
+        state: &State<'a>,
+    ) -> Result<Vec<Definition<'a>>, Obstacle> {
+        let own = stretch.definitions.iter().map(Vec::as_slice);
+        let all = own.chain([&stretch.code[..], &stretch.conditions]);
+        let mut reach = self.reach(all.collect(), stretch, state)?;
+        let mut stateful = self.unsettled().find(|name| reach.words.contains(name));
+        if PRAGMA_OPERATORS.iter().any(|name| reach.has(name)) {
+            let silent = SILENT_PRAGMAS.iter().find(|name| reach.has(name));
+            stateful = stateful.or(silent.map(|it| it.as_bytes()).or(reach.silent_pragma));
+        }
+        // Moving such a condition may change what is included.
+        if reach.has(LINE) && (self.reach(vec![&stretch.conditions], stretch, state)?).has(LINE) {
+            stateful = Some(LINE.as_bytes());
+        }
+        if let Some(name) = stateful {
+            return Err(Obstacle::Stateful(name.to_str_lossy().into()));
+        }
+        reach.definitions.sort_unstable();
+        Ok(reach.definitions)
+    }
+
+    fn unsettled(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let restored = self.unseen.restored.iter().map(Vec::as_slice);
+        restored.chain(UNSETTLED.iter().map(|name| name.as_bytes()))
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), Obstacle> {
+        self.effort += bytes;
+        (self.effort <= MOST_EFFORT)
+            .then_some(())
+            .ok_or(Obstacle::Effort)
+    }
+
+    fn reach(
+        &mut self,
+        mut texts: Vec<&'a [u8]>,
+        stretch: &'a Stretch,
+        state: &State<'a>,
+    ) -> Result<Reach<'a>, Obstacle> {
+        let mut reach = Reach::default();
+        if texts.iter().all(|text| text.trim_ascii().is_empty()) {
+            return Ok(reach);
+        }
+        texts.push(&self.unseen.flag_values);
+        let mut own: FxHashMap<_, Vec<&[u8]>> = FxHashMap::default();
+        for text in &stretch.definitions {
+            own.entry(&text[..word_end(text, 0)])
+                .or_default()
+                .push(text);
+        }
+        while !texts.is_empty() {
+            while let Some(text) = texts.pop() {
+                self.spend(text.len())?;
+                for word in reach.read(text) {
+                    texts.extend(own.get(word).into_iter().flatten());
+                    if let Some(&definition) = state.macros.get(word) {
+                        has_plain_names(definition.text)?;
+                        texts.push(definition.text);
+                        reach.definitions.push(definition);
+                    }
+                }
+            }
+            if reach.pastes {
+                let built_in = PRAGMA_OPERATORS.iter().chain(SILENT_PRAGMAS).chain([&LINE]);
+                let names = state.macros.keys().chain(own.keys()).copied();
+                let names = names.chain(built_in.map(|name| name.as_bytes()));
+                for name in names.chain(self.unsettled()) {
+                    if !reach.words.contains(name) && self.may_be_pasted(name, &reach)? {
+                        texts.push(name);
+                    }
+                }
+                // A name with a `$` would be found again and again.
+                texts.iter().try_for_each(|name| has_plain_names(name))?;
+            }
+        }
+        Ok(reach)
+    }
+
+    /// Whether it is a row of reached words and of digits, which built-in macros can supply.
+    fn may_be_pasted(&mut self, name: &[u8], reach: &Reach) -> Result<bool, Obstacle> {
+        let mut is_boundary = vec![false; name.len() + 1];
+        is_boundary[0] = true;
+        for start in 0..name.len() {
+            if !is_boundary[start] {
+                continue;
+            }
+            self.spend(name.len() - start)?;
+            is_boundary[start + 1] |= name[start].is_ascii_digit();
+            for end in start + 1..=name.len() {
+                is_boundary[end] |= reach.words.contains(&name[start..end]);
+            }
+        }
+        Ok(!name.is_empty() && is_boundary[name.len()])
+    }
+}
+
+impl<'a> Reach<'a> {
+    fn has(&self, word: &str) -> bool {
+        self.words.contains(word.as_bytes())
+    }
+
+    /// Returns the words that are new. Those in literals count, since `_Pragma` reads them.
+    fn read(&mut self, text: &'a [u8]) -> Vec<&'a [u8]> {
+        self.pastes |= text.contains_str("##") || text.contains_str("%:%:");
+        let words = text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+        let (mut new, mut last) = (Vec::new(), &b""[..]);
+        for word in words.filter(|word| !word.is_empty()) {
+            if last == b"clang" && SILENT_CLANG_PRAGMAS.iter().any(|it| it.as_bytes() == word) {
+                self.silent_pragma = Some(word);
+            }
+            new.extend(self.words.insert(word).then_some(word));
+            last = word;
+        }
+        new
+    }
+}
+
+/// Other names have several spellings.
+fn has_plain_names(text: &[u8]) -> Result<(), Obstacle> {
+    match text.is_ascii()
+        && !["$", "\\u", "\\U", "\\N"]
+            .iter()
+            .any(|it| text.contains_str(it))
+    {
+        true => Ok(()),
+        false => Err(Obstacle::Dialect("a macro that is not plain ASCII")),
+    }
+}

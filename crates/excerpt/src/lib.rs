@@ -1,0 +1,36 @@
+//! Works out a unit's `-E -dD` output after a header was edited, from its earlier output and from
+//! what the preprocessor made of that header in another unit.
+//!
+//! Two things make this sound. The edit leaves every directive as it was and touches no state of
+//! the preprocessor, so all output outside the header stays. And the header's own output is a
+//! function of its text and its *context*: the macros that it can reach and the pragmas in force.
+//! The caller answers for the flags, and for all other files being as they were.
+
+mod context;
+mod header;
+mod state;
+mod text;
+mod visit;
+
+pub use context::Unseen;
+pub use header::{Edit, restored_macros};
+pub use text::{Excerpt, Site, Text};
+
+/// Why only the preprocessor can tell.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("the header has {0}, which not all dialects read alike")]
+    Dialect(&'static str),
+    #[error("the edit changes a directive or the include guard")]
+    Directives,
+    #[error("the header is renumbered, or has an `#include` in an odd place")]
+    Layout,
+    #[error("the header is not read exactly once")]
+    Visits,
+    #[error("the header may use `{0}`")]
+    Stateful(String),
+    #[error("the output is not as expected")]
+    Output,
+    #[error("the header reaches too many macros")]
+    Effort,
+}

@@ -1,0 +1,98 @@
+//! The preprocessor's state, as far as its output shows it.
+
+use blake3::Hash;
+use memchr::memmem;
+use recut_slicer::Marker;
+use recut_slicer::scan::{line_end, word_end, words};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Definition<'a> {
+    /// What follows `#define`.
+    pub text: &'a [u8],
+    /// Warnings are kept back for what it expands to.
+    pub is_system: bool,
+}
+
+pub struct State<'a> {
+    output: &'a [u8],
+    at: usize,
+    is_system: bool,
+    pub macros: FxHashMap<&'a [u8], Definition<'a>>,
+    /// They decide what the preprocessor warns of.
+    diagnostics: Pragmas,
+    /// GCC defines macros for them.
+    options: Pragmas,
+}
+
+#[derive(Default)]
+struct Pragmas {
+    current: [u8; 32],
+    saved: Vec<[u8; 32]>,
+}
+
+impl Pragmas {
+    fn apply(&mut self, verb: &[u8], line: &[u8]) {
+        if verb.starts_with(b"push") {
+            self.saved.push(self.current);
+        } else if let Some(saved) = self.saved.pop_if(|_| verb.starts_with(b"pop")) {
+            self.current = saved;
+        } else {
+            self.current = blake3::keyed_hash(&self.current, line).into();
+        }
+    }
+
+    /// A header may pop what its includer pushed.
+    fn all(&self) -> Hash {
+        blake3::keyed_hash(&self.current, self.saved.as_flattened())
+    }
+}
+
+impl<'a> State<'a> {
+    pub fn at_start(output: &'a [u8]) -> Self {
+        Self {
+            output,
+            at: 0,
+            is_system: false,
+            macros: FxHashMap::default(),
+            diagnostics: Pragmas::default(),
+            options: Pragmas::default(),
+        }
+    }
+
+    /// `end` is the start of a line.
+    pub fn advance_to(&mut self, end: usize) {
+        let from = self.at.saturating_sub(1);
+        for newline in memmem::find_iter(&self.output[from..end.max(from)], "\n#") {
+            let start = from + newline + 1;
+            self.obey(&self.output[start..line_end(self.output, start)]);
+        }
+        self.at = self.at.max(end);
+    }
+
+    fn obey(&mut self, line: &'a [u8]) {
+        if let Some(marker) = Marker::parse(line) {
+            self.is_system = marker.system;
+        } else if let Some(text) = line.strip_prefix(b"#define ") {
+            let is_system = self.is_system;
+            self.macros
+                .insert(&text[..word_end(text, 0)], Definition { text, is_system });
+        } else if let Some(name) = line.strip_prefix(b"#undef ") {
+            self.macros.remove(name.trim_ascii());
+        } else {
+            match words(line).take(4).collect::<Vec<_>>()[..] {
+                [b"pragma", _, b"diagnostic", verb] => self.diagnostics.apply(verb, line),
+                [b"pragma", b"GCC", verb, ..]
+                    if verb.ends_with(b"_options") || verb == b"target" || verb == b"optimize" =>
+                {
+                    self.options.apply(verb, line);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn pragmas(&self) -> [Hash; 2] {
+        [self.diagnostics.all(), self.options.all()]
+    }
+}

@@ -1,0 +1,183 @@
+//! Taking an excerpt from one unit's output, and putting it into another's.
+
+use std::ops::Range;
+
+use blake3::{Hash, Hasher};
+use bstr::ByteSlice;
+use memchr::memmem;
+use recut_slicer::Piece;
+use recut_slicer::scan::{is_raw_prefix, raw_string_end};
+
+use crate::context::Surveyor;
+use crate::state::State;
+use crate::visit::{Printed, Visit};
+use crate::{Edit, Obstacle, Unseen};
+
+/// A unit's `-E -dD` output.
+pub struct Text<'a> {
+    bytes: &'a [u8],
+    pieces: Vec<Piece<'a>>,
+    /// Those that span lines.
+    raw_strings: Vec<usize>,
+    unseen: &'a Unseen,
+}
+
+/// What the preprocessor printed for a header's own lines.
+pub struct Excerpt {
+    pub context: Hash,
+    stretches: Vec<Vec<u8>>,
+    directives: Hash,
+}
+
+/// The place of an edited header in a unit's earlier output.
+pub struct Site<'a> {
+    /// That of the excerpt which fits.
+    pub context: Hash,
+    edit: &'a Edit,
+    visit: Visit<'a>,
+}
+
+impl Excerpt {
+    pub fn bytes(&self) -> usize {
+        let stretch = |text: &Vec<u8>| size_of_val(text) + text.len();
+        size_of::<Self>() + self.stretches.iter().map(stretch).sum::<usize>()
+    }
+}
+
+impl<'a> Text<'a> {
+    pub fn read(bytes: &'a [u8], unseen: &'a Unseen) -> Result<Self, Obstacle> {
+        Ok(Self {
+            bytes,
+            pieces: recut_slicer::split(bytes).ok_or(Obstacle::Output)?,
+            raw_strings: long_raw_strings(bytes).ok_or(Obstacle::Output)?,
+            unseen,
+        })
+    }
+
+    /// For output that was made after the edit.
+    pub fn excerpt(&self, edit: &Edit) -> Result<Excerpt, Obstacle> {
+        let visit = self.checked(Visit::find(&self.pieces, &edit.path, &edit.new)?)?;
+        let text = |stretch: &Printed| {
+            let rows = stretch.rows.iter();
+            bstr::concat(rows.flat_map(|it| [&it.marker[..], &self.bytes[it.span.clone()]]))
+        };
+        Ok(Excerpt {
+            context: self.context(edit, &visit)?,
+            stretches: visit.stretches.iter().map(text).collect(),
+            directives: directives(&visit),
+        })
+    }
+
+    /// For output that was made before the edit.
+    pub fn site(&self, edit: &'a Edit) -> Result<Site<'a>, Obstacle> {
+        let visit = self.checked(Visit::find(&self.pieces, &edit.path, &edit.old)?)?;
+        Ok(Site {
+            context: self.context(edit, &visit)?,
+            edit,
+            visit,
+        })
+    }
+
+    /// The output after the edits. It may differ from the preprocessor's in white space and in
+    /// markers that say nothing new.
+    pub fn with(&self, excerpts: &[(Site, &Excerpt)]) -> Result<Vec<u8>, Obstacle> {
+        let mut replacements = Vec::new();
+        for (site, excerpt) in excerpts {
+            if site.context != excerpt.context || directives(&site.visit) != excerpt.directives {
+                return Err(Obstacle::Directives);
+            }
+            replacements.extend(site.replacements(excerpt));
+        }
+        replacements.sort_by_key(|(span, _)| span.start);
+        let (mut output, mut copied) = (Vec::with_capacity(self.bytes.len()), 0);
+        for (span, text) in replacements {
+            output.extend(self.bytes.get(copied..span.start).ok_or(Obstacle::Visits)?);
+            output.extend(text);
+            copied = span.end;
+        }
+        output.extend(&self.bytes[copied..]);
+        Ok(output)
+    }
+
+    /// A macro may bring a raw string into the header, and the lines cannot be counted then.
+    fn checked(&self, visit: Visit<'a>) -> Result<Visit<'a>, Obstacle> {
+        let has_raw_string = |span: &Range<usize>| {
+            let next = self.raw_strings.partition_point(|&at| at < span.start);
+            self.raw_strings.get(next).is_some_and(|&at| at < span.end)
+        };
+        match visit.stays.iter().any(|stay| has_raw_string(&stay.span)) {
+            true => Err(Obstacle::Layout),
+            false => Ok(visit),
+        }
+    }
+
+    fn context(&self, edit: &Edit, visit: &Visit) -> Result<Hash, Obstacle> {
+        let (mut state, mut surveyor) = (State::at_start(self.bytes), Surveyor::new(self.unseen));
+        let mut hasher = Hasher::new();
+        // It has the name for `__FILE__`, and says whether this is a system header.
+        hasher.update(visit.stays[0].marker).update(b"\n");
+        let versions = edit.old.stretches.iter().zip(&edit.new.stretches);
+        for ((old, new), printed) in versions.zip(&visit.stretches) {
+            state.advance_to(printed.start);
+            // What the edit removes must not have touched any state either.
+            surveyor.definitions(old, &state)?;
+            for definition in surveyor.definitions(new, &state)? {
+                hasher.update(&[1 + u8::from(definition.is_system)]);
+                hasher.update(definition.text).update(b"\n");
+            }
+            hasher.update(&[0]);
+            for pragmas in state.pragmas() {
+                hasher.update(pragmas.as_bytes());
+            }
+        }
+        Ok(hasher.finalize())
+    }
+}
+
+impl Site<'_> {
+    fn replacements(&self, excerpt: &Excerpt) -> impl Iterator<Item = (Range<usize>, Vec<u8>)> {
+        let stays = &self.visit.stays;
+        let ends = stays.iter().skip(1).map(|next| next.first_stretch);
+        let ends = ends.chain([excerpt.stretches.len()]);
+        stays.iter().zip(ends).map(|(stay, end)| {
+            let line = self.edit.new.stretches[stay.first_stretch].first_line;
+            let rows = excerpt.stretches[stay.first_stretch..end].concat();
+            let text = [format!("# {line}").as_bytes(), stay.marker, b"\n", &rows].concat();
+            (stay.span.clone(), text)
+        })
+    }
+}
+
+/// The definitions and pragmas that the header gave, by stretch.
+fn directives(visit: &Visit) -> Hash {
+    let mut hasher = Hasher::new();
+    for stretch in &visit.stretches {
+        for directive in &stretch.directives {
+            hasher.update(directive).update(b"\n");
+        }
+        hasher.update(b"\n");
+    }
+    hasher.finalize()
+}
+
+/// Where raw strings that span lines may start. `None` if one has a line that looks like a
+/// directive, or if they cannot be told apart.
+fn long_raw_strings(text: &[u8]) -> Option<Vec<usize>> {
+    let (mut found, mut last_end) = (Vec::new(), 0);
+    for quote in memmem::find_iter(text, "R\"").map(|at| at + 1) {
+        let prefix = text[..quote].iter().rev();
+        let length = prefix.take_while(|it| it.is_ascii_alphanumeric()).count();
+        let delimiter = text[quote + 1..].iter().take(17);
+        let mut delimiter = delimiter.take_while(|it| it.is_ascii_graphic() && **it != b')');
+        if !is_raw_prefix(&text[quote - length..quote]) || !delimiter.any(|&it| it == b'(') {
+            continue;
+        }
+        let end = raw_string_end(text, quote)?;
+        if quote < last_end || text[quote..end].contains_str("\n#") {
+            return None;
+        }
+        found.extend(text[quote..end].contains(&b'\n').then_some(quote));
+        last_end = end;
+    }
+    Some(found)
+}

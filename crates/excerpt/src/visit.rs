@@ -1,0 +1,143 @@
+//! Where a header's stretches lie in a unit's output.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use recut_slicer::{Marker, Piece};
+
+use crate::Obstacle;
+use crate::header::Header;
+
+pub struct Visit<'a> {
+    pub stays: Vec<Stay<'a>>,
+    pub stretches: Vec<Printed<'a>>,
+}
+
+/// The output from where the header is entered or returned to, until it is left.
+pub struct Stay<'a> {
+    pub span: Range<usize>,
+    /// Its first line, after the number.
+    pub marker: &'a [u8],
+    pub first_stretch: usize,
+}
+
+pub struct Printed<'a> {
+    /// All before this offset came before the stretch.
+    pub start: usize,
+    pub rows: Option<Rows>,
+    /// The definitions and pragmas among its rows.
+    pub directives: Vec<&'a [u8]>,
+}
+
+pub struct Rows {
+    /// A line marker that places the first.
+    pub marker: Vec<u8>,
+    pub span: Range<usize>,
+}
+
+impl<'a> Visit<'a> {
+    pub fn find(pieces: &[Piece<'a>], path: &[u8], header: &Header) -> Result<Self, Obstacle> {
+        let mut visit = Self {
+            stays: Vec::new(),
+            stretches: Vec::new(),
+        };
+        let mut offset = 0;
+        for piece in pieces {
+            if *piece.path == *path {
+                visit.add_stay(piece, offset, header)?;
+            }
+            offset += piece.text.len();
+        }
+        let end = visit.stays.last().ok_or(Obstacle::Visits)?.span.end;
+        visit.pass_to(header.stretches.len(), end);
+        Ok(visit)
+    }
+
+    fn pass_to(&mut self, count: usize, start: usize) {
+        self.stretches.resize_with(count, || Printed {
+            start,
+            rows: None,
+            directives: Vec::new(),
+        });
+    }
+
+    fn add_stay(
+        &mut self,
+        piece: &Piece<'a>,
+        start: usize,
+        header: &Header,
+    ) -> Result<(), Obstacle> {
+        let first_line = piece.text.lines().next().unwrap_or_default();
+        let marker = Marker::parse(first_line).ok_or(Obstacle::Output)?;
+        if piece.depth == 0 || marker.enters != self.stays.is_empty() {
+            return Err(Obstacle::Visits);
+        }
+        let starts = &header.stretches;
+        let first_stretch = starts.binary_search_by_key(&marker.line, |it| it.first_line);
+        let first_stretch = first_stretch.ok().filter(|&it| it >= self.stretches.len());
+        let first_stretch = first_stretch.ok_or(Obstacle::Output)?;
+        // The stretches that were passed over came before the file that is left here.
+        let left = self.stays.last().map_or(start, |last| last.span.end);
+        self.pass_to(first_stretch, left);
+        self.pass_to(first_stretch + 1, start);
+        self.stays.push(Stay {
+            span: start..start + piece.text.len(),
+            marker: after_number(first_line),
+            first_stretch,
+        });
+        self.add_rows(piece, start, header)
+    }
+
+    fn add_rows(
+        &mut self,
+        piece: &Piece<'a>,
+        mut at: usize,
+        header: &Header,
+    ) -> Result<(), Obstacle> {
+        let (mut number, mut last_marker) = (0, &b""[..]);
+        for line in piece.text.lines_with_terminator() {
+            let span = at..at + line.len();
+            at = span.end;
+            if let Some(marker) = Marker::parse(line.trim_ascii_end()) {
+                if marker.path() != piece.path {
+                    return Err(Obstacle::Layout);
+                }
+                (number, last_marker) = (marker.line, line);
+                continue;
+            }
+            if !line.trim_ascii().is_empty() {
+                let passed = header
+                    .stretches
+                    .partition_point(|it| it.first_line <= number);
+                if passed < self.stretches.len() {
+                    return Err(Obstacle::Output);
+                }
+                self.pass_to(passed, span.start);
+                let stretch = self.stretches.last_mut().ok_or(Obstacle::Output)?;
+                let rows = stretch.rows.get_or_insert_with(|| Rows {
+                    marker: marker_within(last_marker, number),
+                    span: span.clone(),
+                });
+                rows.span.end = span.end;
+                let text = line.trim_ascii();
+                stretch
+                    .directives
+                    .extend(text.starts_with(b"#").then_some(text));
+            }
+            number = number.saturating_add(1);
+        }
+        Ok(())
+    }
+}
+
+fn after_number(marker: &[u8]) -> &[u8] {
+    &marker[marker.find(" \"").unwrap_or(0)..]
+}
+
+/// One for `line` of the same file, which neither enters nor returns.
+fn marker_within(marker: &[u8], line: u32) -> Vec<u8> {
+    let marker = after_number(marker);
+    let (name, flags) = marker.split_at(marker.rfind_byte(b'"').map_or(0, |quote| quote + 1));
+    let kept = flags.strip_prefix(b" 1").or(flags.strip_prefix(b" 2"));
+    [format!("# {line}").as_bytes(), name, kept.unwrap_or(flags)].concat()
+}

@@ -1,0 +1,260 @@
+//! Whenever an excerpt fits, the forecast must be what the real preprocessor prints.
+
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+use std::process::Command;
+
+use bstr::{BString, ByteSlice};
+use fastrand::Rng;
+use recut_excerpt::{Edit, Text, Unseen, restored_macros};
+use recut_slicer::{Language, Marker};
+
+const HEADER: &str = "./edited.h";
+const FLAG_VALUE: &str = "WO";
+
+/// The choices after this one often rule out an excerpt, and are picked less.
+const HAZARDS: &str = "hazards";
+
+const OTHER_FILES: [(&str, &str); 4] = [
+    ("once.h", "#pragma once\n#define FROM_ONCE 3\nint once;\n"),
+    (
+        "guarded.h",
+        "#ifndef G\n#define G\n#undef ONE\n#define ONE 10\nint g;\n#endif\n",
+    ),
+    (
+        "system/sys.h",
+        "#pragma once\n#define SYS(x) ((x) + 0)\n#include \"../once.h\"\nint sys;\n",
+    ),
+    ("always.h", "int always = TWO;\n"),
+];
+
+const COMMON: &str = "#define CAT_(a, b) a##b\n#define CAT(a, b) CAT_(a, b)\n\
+    #define DO(x) _Pragma(#x)\n#define HERE __LINE__\n#define CALL(...) f(__VA_ARGS__)\n";
+
+const PRELUDES: &[&str] = &[
+    "#include \"once.h\"",
+    "#include \"guarded.h\"",
+    "#include <sys.h>",
+    "#undef ONE\n#define ONE 1",
+    "#undef TWO\n#define TWO ONE + ONE",
+    "#undef TWO\n#define TWO 2",
+    "#undef ITEM7\n#define ITEM7 seven",
+    "#define UNRELATED",
+    "int first = __COUNTER__;",
+    HAZARDS,
+    "#undef ONE\n#define ONE 5\n#pragma push_macro(\"ONE\")\n#undef ONE\n#pragma pop_macro(\"ONE\")",
+    "#pragma GCC diagnostic push",
+    "const char *raw = R\"(\n#define TWO 2\n)\";",
+];
+
+const DIRECTIVES: &[&str] = &[
+    "#include \"once.h\"",
+    "#include \"guarded.h\" // why",
+    "#include <sys.h>",
+    "#include \"always.h\"",
+    "#ifdef ONE\nint has_one;\n#include \"once.h\"\nint after;\n#else\nint has_none;\n#endif",
+    "#undef OWN\n#define OWN(x) \\\n  CAT(x, 7)",
+    "#pragma GCC system_header",
+    HAZARDS,
+    "#if HERE > 9\n#include \"always.h\"\n#endif",
+];
+
+const CODE: &[&str] = &[
+    "",
+    "\n\n\n\n\n\n\n\n\n\n",
+    "int plain;",
+    "  int indented; /* a comment\n#include \"always.h\"\n */",
+    "int one = ONE;",
+    "int two = TWO, three = FROM_ONCE;",
+    "int sys = SYS(1) +\n SYS(2);",
+    "int pasted = CAT(ITEM, 7);",
+    "int pasted = CAT(T, ENDING);",
+    "int own = OWN(ITEM);",
+    "int line = HERE;",
+    "int call = CALL(1,\n\n  2); int spl\\\nit;",
+    "const char *file = __FILE__;",
+    HAZARDS,
+    "int count = __COUNTER__;",
+    "int count = CAT(__COUN, TER__);",
+    "const char *base = __BASE_FILE__;",
+    "DO(GCC diagnostic push) int quiet; DO(GCC diagnostic pop)",
+    "DO(once)",
+    "DO(GCC system_header)",
+];
+
+fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
+    let at = choices.iter().position(|it| *it == HAZARDS).unwrap();
+    match rng.usize(..12) {
+        0 => choices[rng.usize(at + 1..choices.len())],
+        _ => choices[rng.usize(..at)],
+    }
+}
+
+/// The header before and after an edit of its code.
+fn headers(rng: &mut Rng) -> [String; 2] {
+    let guards = [
+        ("#pragma once", ""),
+        ("#ifndef H\n#define H", "#endif"),
+        ("", ""),
+    ];
+    let (opening, closing) = guards[rng.usize(..guards.len())];
+    let mut lines = vec![opening];
+    for _ in 0..rng.usize(1..4) {
+        lines.extend([pick(rng, CODE), pick(rng, DIRECTIVES)]);
+    }
+    lines.extend([pick(rng, CODE), closing, ""]);
+    let old = lines.join("\n") + "\n";
+    let places: Vec<_> = (1..lines.len()).step_by(2).collect();
+    for _ in 0..rng.usize(1..3) {
+        lines[places[rng.usize(..places.len())]] = pick(rng, CODE);
+    }
+    [old, lines.join("\n") + "\n"]
+}
+
+fn unit(rng: &mut Rng) -> String {
+    let mut lines = vec![COMMON];
+    lines.extend((0..rng.usize(0..3)).map(|_| pick(rng, PRELUDES)));
+    lines.push("#include \"./edited.h\"");
+    lines.extend(
+        rng.bool()
+            .then_some("#ifdef H\n#include \"./edited.h\"\n#endif"),
+    );
+    lines.extend([pick(rng, PRELUDES), "int last = __COUNTER__ + ONE;\n"]);
+    lines.join("\n")
+}
+
+/// `None` if it fails or warns.
+fn preprocess(compiler: &str, folder: &Path, source: &str) -> Option<Vec<u8>> {
+    fs::write(folder.join("unit.cc"), source).unwrap();
+    let output = Command::new(compiler)
+        .args(["-E", "-dD", "-undef", "-isystem", "system", "unit.cc"])
+        .arg(format!("-DENDING={FLAG_VALUE}"))
+        .current_dir(folder)
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {compiler}: {error}"));
+    // Clang spells the folder of the source too.
+    let text = output.stdout.replace("\"././", "\"./");
+    (output.status.success() && output.stderr.is_empty()).then_some(text)
+}
+
+/// All that the output says. Indentation, blank lines and markers can say it in several ways.
+fn meaning(text: &[u8]) -> Vec<BString> {
+    let (mut rows, mut place) = (Vec::new(), (BString::default(), 0, false));
+    for line in text.lines() {
+        if let Some(marker) = Marker::parse(line) {
+            place = (marker.path().to_vec().into(), marker.line, marker.system);
+            rows.extend((marker.enters || marker.leaves).then(|| line.into()));
+            continue;
+        }
+        if !line.trim_ascii().is_empty() {
+            rows.push(format!("{place:?} {}", line.trim_ascii().as_bstr()).into());
+        }
+        place.1 += 1;
+    }
+    rows
+}
+
+fn unseen(source: &str) -> Unseen {
+    Unseen {
+        flag_values: FLAG_VALUE.into(),
+        restored: restored_macros(source.as_bytes()).unwrap(),
+    }
+}
+
+/// Returns how many forecasts were made for one unit from another's excerpt.
+fn check(compiler: &str, [old, new]: &[String; 2], units: &[String]) -> usize {
+    let Ok(edit) = Edit::new(
+        HEADER.as_bytes(),
+        old.as_bytes(),
+        new.as_bytes(),
+        Language::Cxx,
+    ) else {
+        return 0;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    fs::create_dir(folder.join("system")).unwrap();
+    for (name, text) in OTHER_FILES {
+        fs::write(folder.join(name), text).unwrap();
+    }
+    let [before, after] = [old, new].map(|header| {
+        fs::write(folder.join(HEADER), header).unwrap();
+        let outputs = units.iter().map(|unit| preprocess(compiler, folder, unit));
+        outputs.collect::<Vec<_>>()
+    });
+    let mut forecasts = 0;
+    for (lender, taker) in (0..units.len().pow(2)).map(|n| (n / units.len(), n % units.len())) {
+        let unseen = [lender, taker].map(|unit| unseen(&units[unit]));
+        let forecast = || {
+            let lent = Text::read(after[lender].as_ref()?, &unseen[0]).ok()?;
+            let text = Text::read(before[taker].as_ref()?, &unseen[1]).ok()?;
+            let (site, excerpt) = (text.site(&edit).ok()?, lent.excerpt(&edit).ok()?);
+            text.with(&[(site, &excerpt)]).ok()
+        };
+        let Some(forecast) = forecast() else { continue };
+        let case = [old, new, &units[lender], &units[taker]].map(String::as_str);
+        let case = case.join("-----\n");
+        let real = after[taker]
+            .as_ref()
+            .unwrap_or_else(|| panic!("{compiler} objects:\n{case}"));
+        let (real, forecast) = (meaning(real), meaning(&forecast));
+        let difference = real.iter().zip(&forecast).find(|(one, other)| one != other);
+        assert!(real == forecast, "{compiler}: {difference:?}\n{case}");
+        forecasts += usize::from(lender != taker);
+    }
+    forecasts
+}
+
+fn check_seeds(compiler: &str, seeds: Range<u64>) {
+    let forecasts = seeds.clone().map(|seed| {
+        let mut rng = Rng::with_seed(seed);
+        let units: Vec<_> = (0..4).map(|_| unit(&mut rng)).collect();
+        check(compiler, &headers(&mut rng), &units)
+    });
+    let forecasts: usize = forecasts.sum();
+    println!("{compiler}: {forecasts} forecasts");
+    assert!(forecasts > seeds.count(), "only {forecasts} forecasts");
+}
+
+#[test]
+fn random_edits() {
+    check_seeds("g++", 0..24);
+    check_seeds("clang++-19", 0..8);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn many_random_edits() {
+    check_seeds("g++", 24..500);
+    check_seeds("clang++-19", 8..200);
+}
+
+#[test]
+fn units_share_an_excerpt_unless_they_differ_in_what_the_header_reaches() {
+    let forecasts = |code: &str, prelude: &str| {
+        let header = |code| format!("#pragma once\n#include \"once.h\"\nint old;\n{code}\n");
+        let unit =
+            |prelude| format!("{COMMON}{prelude}\n#include \"./edited.h\"\nint n = __COUNTER__;\n");
+        check("g++", &["", code].map(header), &["", prelude].map(unit))
+    };
+    assert_eq!(
+        forecasts("int a = HERE;", "#include \"once.h\"\n#define B 1"),
+        2
+    );
+    assert_eq!(forecasts("int a = CAT(B, 1);", "#define C1 1"), 2);
+    for (code, prelude) in [
+        ("int a = B;", "#define B 1"),
+        ("int a = CAT(B, __LINE__);", "#define B4 1"),
+        ("int a = CAT(T, ENDING);", "#define TWO 2"),
+        ("int a = __COUNTER__;", ""),
+        (
+            "int a = B;",
+            "#define B 1\n#pragma push_macro(\"B\")\n#undef B\n#pragma pop_macro(\"B\")",
+        ),
+        ("DO(GCC poison n)", ""),
+        ("DO(pack(1))", ""),
+    ] {
+        assert_eq!(forecasts(code, prelude), 0, "{code}");
+    }
+}

@@ -1,0 +1,230 @@
+//! What the preprocessor made of edited headers, kept so that other units need not run it.
+
+use std::sync::Arc;
+
+use blake3::Hash;
+use bstr::{BString, ByteSlice};
+use parking_lot::Mutex;
+use recut_cmdline::{Flag, Role};
+use recut_excerpt::{Edit, Excerpt, Obstacle, Unseen};
+use recut_slicer::Sources;
+use recut_store::codec;
+use rustc_hash::FxHashMap;
+
+use super::{Baseline, Subject, Text};
+use crate::files::{File, Seen, View};
+use crate::inputs::Entered;
+
+/// Each costs a pass over the text, and a pull seldom leaves the directives of so many alone.
+const MOST_EDITED_HEADERS: usize = 16;
+const MOST_BYTES: usize = 64 << 20;
+const MOST_SCANNED_FILES: usize = 100_000;
+
+#[derive(Default)]
+pub struct Excerpts {
+    shelf: Mutex<Shelf>,
+    /// By the digest of a file. See [`recut_excerpt::restored_macros`].
+    restored: Mutex<FxHashMap<Hash, Option<Vec<Vec<u8>>>>>,
+}
+
+#[derive(Default)]
+struct Shelf {
+    /// By [`Version::key`]: how line markers spell it.
+    names: FxHashMap<Hash, BString>,
+    /// By that and the context.
+    excerpts: FxHashMap<(Hash, Hash), Arc<Excerpt>>,
+    bytes: usize,
+}
+
+/// A header as it is now.
+pub struct Version {
+    pub spelled: BString,
+    file: Arc<File>,
+    pub digest: Hash,
+    key: Hash,
+}
+
+/// A unit's text after an edit, worked out from its baseline.
+pub struct Forecast {
+    /// Redacted, as the baseline's was.
+    pub text: Vec<u8>,
+    /// The digest that each header had before.
+    pub former_digests: Vec<Hash>,
+}
+
+/// All that steers the preprocessor, apart from the source. `None` if it does more than print.
+fn flags_key(subject: &Subject) -> Option<Hash> {
+    let (call, probe) = (subject.call, subject.probe());
+    let all = call.invocation.flags.iter().chain(&probe.backend_flags);
+    let is_unfit = |word: &BString| {
+        let words = ["imacros", "pop_macro", "unused-macros"];
+        !word.starts_with(b"-Wno-") && words.iter().any(|it| word.contains_str(it))
+    };
+    let own = call.invocation.preprocessor_flags().flat_map(Flag::words);
+    let key = (
+        call.flags_key(&subject.toolchain.digest),
+        &call.folder,
+        probe.language as u8,
+        own.collect::<Vec<_>>(),
+        flag_values(subject),
+    );
+    (!all.flat_map(Flag::words).any(is_unfit)).then(|| codec::digest(&key))
+}
+
+fn flag_values(subject: &Subject) -> Vec<u8> {
+    let own = subject.call.invocation.values(Role::Macro);
+    let all = own.chain(subject.probe().backend_values(Role::Macro));
+    bstr::join("\n", all.filter_map(|it| Some(it.split_once_str("=")?.1)))
+}
+
+fn version_key(flags: &Hash, file: &File, digest: &Hash) -> Hash {
+    codec::digest(&(flags, &file.real, digest))
+}
+
+fn report<T>(header: &BString, result: Result<T, Obstacle>) -> Option<T> {
+    let log = |why: &Obstacle| tracing::debug!("no excerpt of {header}: {why}");
+    result.inspect_err(log).ok()
+}
+
+/// The edit of a header since `baseline`, and the digest that it had there.
+fn edit_since(
+    subject: &Subject,
+    baseline: &Baseline,
+    spelled: &BString,
+    new: &[u8],
+) -> Option<(Edit, Hash)> {
+    let old = baseline.sources(subject.cache).read(spelled)?;
+    let edit = Edit::new(spelled, &old, new, subject.slicer_options().0);
+    Some((report(spelled, edit)?, blake3::hash(&old)))
+}
+
+impl Excerpts {
+    /// Takes excerpts of the headers that have changed from the preprocessor's own `text`.
+    pub fn lend(&self, subject: &Subject, baseline: &Baseline, text: &Text) -> Option<()> {
+        let (view, entered) = (text.sources.view, text.sources.entered);
+        let mut changed = text.sources.changed_since(baseline);
+        changed.retain(|file| file.spelled != subject.call.invocation.source);
+        if changed.len() > MOST_EDITED_HEADERS || !text.diagnostics.is_empty() {
+            return None;
+        }
+        let flags = flags_key(subject)?;
+        let edit = |header: &'_ Entered| {
+            let new = view.read(&header.file)?;
+            Some(edit_since(subject, baseline, &header.spelled, &new)?.0)
+        };
+        let edits = changed.into_iter().filter_map(|it| Some((it, edit(it)?)));
+        let edits: Vec<_> = edits.collect();
+        let first = &edits.first()?.0.spelled;
+        let unseen = self.unseen(subject, view, entered)?;
+        let output = recut_excerpt::Text::read(text.preprocessed, &unseen);
+        let output = report(first, output)?;
+        for (header, edit) in edits {
+            if let Some(excerpt) = report(&header.spelled, output.excerpt(&edit)) {
+                let key = version_key(&flags, &header.file, &header.digest);
+                self.shelf.lock().add(key, &header.spelled, excerpt);
+            }
+        }
+        Some(())
+    }
+
+    /// The files at `paths`, if some unit has lent an excerpt of each.
+    pub fn versions(
+        &self,
+        subject: &Subject,
+        view: &View,
+        paths: &[BString],
+    ) -> Option<Vec<Version>> {
+        if paths.is_empty() || paths.len() > MOST_EDITED_HEADERS {
+            return None;
+        }
+        let flags = flags_key(subject)?;
+        let mut versions = Vec::<Version>::new();
+        for path in paths {
+            let Seen::File(file) = view.look(path).seen else {
+                return None;
+            };
+            let digest = view.digest(&file)?;
+            let key = version_key(&flags, &file, &digest);
+            let spelled = self.shelf.lock().names.get(&key)?.clone();
+            // One file may have been looked up under several names.
+            if versions.iter().all(|known| known.key != key) {
+                versions.push(Version {
+                    spelled,
+                    file,
+                    digest,
+                    key,
+                });
+            }
+        }
+        Some(versions)
+    }
+
+    /// `old_text` is the baseline's, and `entered` the files that it names, as they are now. The
+    /// caller has to show that only `headers` have changed.
+    pub fn forecast(
+        &self,
+        subject: &Subject,
+        view: &View,
+        (baseline, old_text, entered): (&Baseline, &[u8], &[Entered]),
+        headers: &[Version],
+    ) -> Option<Forecast> {
+        let edit = |it: &Version| edit_since(subject, baseline, &it.spelled, &view.read(&it.file)?);
+        let (edits, former_digests): (Vec<_>, _) =
+            headers.iter().map(edit).collect::<Option<_>>()?;
+        let first = &headers.first()?.spelled;
+        let unseen = self.unseen(subject, view, entered)?;
+        let output = report(first, recut_excerpt::Text::read(old_text, &unseen))?;
+        let (mut sites, mut excerpts) = (Vec::new(), Vec::new());
+        for (header, edit) in headers.iter().zip(&edits) {
+            let site = report(&header.spelled, output.site(edit))?;
+            let shelf = self.shelf.lock();
+            excerpts.push(Arc::clone(shelf.excerpts.get(&(header.key, site.context))?));
+            sites.push(site);
+        }
+        let pairs: Vec<_> = (sites.into_iter().zip(excerpts.iter().map(|it| &**it))).collect();
+        Some(Forecast {
+            text: report(first, output.with(&pairs))?,
+            former_digests,
+        })
+    }
+
+    fn unseen(&self, subject: &Subject, view: &View, entered: &[Entered]) -> Option<Unseen> {
+        let mut restored = Vec::new();
+        for file in entered {
+            (!file.restricts_names()).then_some(())?;
+            restored.extend(self.restored_by(view, file)?);
+        }
+        Some(Unseen {
+            flag_values: flag_values(subject),
+            restored,
+        })
+    }
+
+    fn restored_by(&self, view: &View, file: &Entered) -> Option<Vec<Vec<u8>>> {
+        if let Some(known) = self.restored.lock().get(&file.digest) {
+            return known.clone();
+        }
+        let names = recut_excerpt::restored_macros(&view.read(&file.file)?);
+        let mut known = self.restored.lock();
+        if known.len() >= MOST_SCANNED_FILES {
+            known.clear();
+        }
+        known.insert(file.digest, names.clone());
+        names
+    }
+}
+
+impl Shelf {
+    fn add(&mut self, key: Hash, spelled: &BString, excerpt: Excerpt) {
+        if self.bytes + excerpt.bytes() > MOST_BYTES {
+            *self = Self::default();
+        }
+        self.names.insert(key, spelled.clone());
+        self.excerpts
+            .entry((key, excerpt.context))
+            .or_insert_with(|| {
+                self.bytes += excerpt.bytes();
+                Arc::new(excerpt)
+            });
+    }
+}
