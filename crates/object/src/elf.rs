@@ -47,6 +47,10 @@ impl<'a> Elf<'a> {
             return Err(Error::unsupported("not a little-endian ELF relocatable"));
         }
         let table = header.sections(LE, bytes)?;
+        if table.is_empty() {
+            // The rest of its header would go unchecked.
+            return Err(Error::malformed("no sections"));
+        }
         let mut sections = Vec::with_capacity(table.len());
         for header in table.iter() {
             let kind = header.sh_type(LE);
