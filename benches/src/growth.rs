@@ -3,10 +3,11 @@
 //! The preprocessor is real. Compiles and trials get a stand-in, since a compiler would take hours
 //! over some of these shapes, and only the daemon is measured.
 
-use std::path::Path;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::caches::{Cache, Decision, Programs};
@@ -17,9 +18,15 @@ const MEGABYTE: f64 = 1e6;
 /// Larger tables miss the processor's caches more often.
 const MOST_GROWTH: f64 = 2.0;
 
-/// Runs `g++`, which sees no code unless it is only to preprocess.
+/// Runs `g++`, which sees no code unless it is only to preprocess. Like a real compile, that of the
+/// unit outlasts the preprocessor beside it, which recut would otherwise take to be stuck.
 const COMPILER: &str = r#"#!/bin/sh
-case " $* " in *" -E "* | *" -### "*) exec g++ "$@" ;; esac
+case " $* " in
+*" -### "*) exec g++ "$@" ;;
+*" -E "*" unit.cc "*) trap ': >preprocessed' EXIT; g++ "$@"; exit ;;
+*" -E "*) exec g++ "$@" ;;
+*" unit.cc "*) until [ -e preprocessed ]; do sleep 0.05; done ;;
+esac
 while [ "$1" != -o ]; do shift; done
 exec g++ -c -x c++ /dev/null -o "$2"
 "#;
@@ -69,37 +76,46 @@ const SHAPES: [Shape; 8] = [
 ];
 
 impl Shape {
-    /// Leaves alone the files that stay the same.
-    fn write(&self, folder: &Path, bytes: f64, is_edited: bool) -> Result<()> {
-        let piece = |number: usize| {
-            let [own, last] = [number + 1, number].map(|it| format!("{it:07}"));
-            self.piece.replace('@', &own).replace('%', &last)
-        };
-        let numbers: Vec<_> = (0..bytes as usize / piece(0).len()).collect();
-        let edited = numbers.len() / 2;
-        let mut source = String::new();
-        for (file, own) in numbers.chunks(self.pieces_per_file).enumerate() {
-            source += &format!("#include \"{file}.h\"\n");
-            if is_edited && !own.contains(&edited) {
-                continue;
+    /// Returns the header in the middle.
+    fn write(&self, folder: &Path, bytes: f64) -> Result<PathBuf> {
+        let parts: Vec<_> = self.piece.split_inclusive(['@', '%']).collect();
+        let add_piece = |text: &mut String, number: usize| {
+            for part in &parts {
+                let _ = match part.split_at(part.len() - 1) {
+                    (plain, "@") => write!(text, "{plain}{:07}", number + 1),
+                    (plain, "%") => write!(text, "{plain}{number:07}"),
+                    _ => text.write_str(part),
+                };
             }
-            let pieces = own
-                .iter()
-                .map(|&number| match is_edited && number == edited {
-                    true => piece(number).replace(" 42", " 43"),
-                    false => piece(number),
-                });
-            let text = [self.start, &pieces.collect::<String>(), self.end].concat();
-            files::write(&folder.join(format!("{file}.h")), text)?;
+        };
+        let mut sample = String::new();
+        add_piece(&mut sample, 0);
+        let numbers: Vec<_> = (0..bytes as usize / sample.len()).collect();
+        let headers = numbers.chunks(self.pieces_per_file);
+        let (middle, mut source) = (headers.len() / 2, String::new());
+        for (file, own) in headers.enumerate() {
+            source += &format!("#include \"{file}.h\"\n");
+            let mut text = self.start.to_owned();
+            own.iter().for_each(|&number| add_piece(&mut text, number));
+            files::write(&folder.join(format!("{file}.h")), text + self.end)?;
         }
-        match is_edited {
-            true => Ok(()),
-            false => files::write(
-                &folder.join("unit.cc"),
-                source + "int run() { return 1; }\n",
-            ),
-        }
+        files::write(
+            &folder.join("unit.cc"),
+            source + "int run() { return 1; }\n",
+        )?;
+        Ok(folder.join(format!("{middle}.h")))
     }
+}
+
+fn edit(header: &Path) -> Result<()> {
+    let mut text = files::read_text(header)?;
+    let middle = text.len() / 2;
+    let at = middle
+        + text[middle..]
+            .find(" 42")
+            .context("the unit is too small")?;
+    text.replace_range(at..at + 3, " 43");
+    files::write(header, text)
 }
 
 /// Of a first compile and one after the edit, together.
@@ -124,10 +140,10 @@ fn measure(shape: &Shape, megabytes: f64, programs: &Programs) -> Result<Cost> {
     let daemon = recut.daemon_pid()?;
     let before = process::precise_cpu_of(daemon)?;
     let idle_bytes = process::peak_resident_bytes(daemon)?;
-    for is_edited in [false, true] {
-        shape.write(folder, megabytes * MEGABYTE, is_edited)?;
-        compile("unit.cc")?;
-    }
+    let header = shape.write(folder, megabytes * MEGABYTE)?;
+    compile("unit.cc")?;
+    edit(&header)?;
+    compile("unit.cc")?;
     let decision = recut.why(&folder.join("unit.cc"))?;
     ensure!(
         decision.preprocessed_bytes > 0,
