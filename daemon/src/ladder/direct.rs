@@ -17,7 +17,8 @@ impl Request<'_> {
         let discards_object = invocation.output == NOWHERE && !invocation.has("-fsyntax-only");
         match self.direct_hit(view, subject) {
             Some(hit) if !self.options.verify => {
-                if self.deliver(&hit.outputs, Outcome::Direct)? {
+                let is_delivered = self.deliver(&hit.outputs, Outcome::Direct)?;
+                if is_delivered {
                     (self.daemon.direct).record_use(subject.cache, subject.unit, &hit.result);
                     return Ok(true);
                 }
