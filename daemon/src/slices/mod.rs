@@ -9,6 +9,7 @@ mod provenance;
 mod redact;
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -37,7 +38,8 @@ pub use redact::command_line_macros as redact;
 
 /// Past this, all that was cut is dropped, and cut again when it is next needed.
 const MOST_SLICER_BYTES: usize = 256 << 20;
-const LARGE_TEXT: usize = 4 << 20;
+/// The declarations of a larger one would be dropped before they were needed.
+const LARGE_TEXT: Range<usize> = 4 << 20..MOST_SLICER_BYTES / 8;
 
 pub struct SliceRung {
     slicer: Mutex<Arc<Slicer>>,
@@ -217,7 +219,7 @@ impl SliceRung {
 
     /// Cuts a large text now, when that is little beside its compile, and not on the way to a hit.
     pub fn prepare(&self, subject: &Subject, text: &Text) {
-        if text.preprocessed.len() >= LARGE_TEXT {
+        if LARGE_TEXT.contains(&text.preprocessed.len()) {
             let language = subject.slicer_options().0;
             let _ = self
                 .slicer()
