@@ -4,9 +4,9 @@ use bstr::ByteSlice;
 use recut_slicer::scan::word_end;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Obstacle;
 use crate::header::Stretch;
 use crate::state::{Definition, State};
+use crate::{Obstacle, Unseen};
 
 /// Built-in macros whose value depends on the unit, the time or the file system.
 const UNSETTLED: &[&str] = &[
@@ -25,6 +25,7 @@ const LINE: &str = "__LINE__";
 const PRAGMA_OPERATORS: &[&str] = &["_Pragma", "__pragma"];
 /// Pragmas that the preprocessor obeys without printing them.
 const SILENT_PRAGMAS: &[&str] = &[
+    "arc_cf_code_audited",
     "dependency",
     "include_alias",
     "once",
@@ -33,21 +34,13 @@ const SILENT_PRAGMAS: &[&str] = &[
     "push_macro",
     "restrict_expansion",
     "system_header",
+    "unsafe_buffer_usage",
 ];
 /// The same, with names too common to go by alone.
 const SILENT_CLANG_PRAGMAS: &[&str] = &["deprecated", "final"];
 
-/// In bytes looked at for one header. PyTorch's `TensorBody.h` takes about a million.
+/// In bytes looked at for one header.
 const MOST_EFFORT: usize = 64 << 20;
-
-/// What a unit's output does not show of its macros.
-#[derive(Default)]
-pub struct Unseen {
-    /// The values of its `-D` flags, one on each line.
-    pub flag_values: Vec<u8>,
-    /// See [`crate::restored_macros`].
-    pub restored: Vec<Vec<u8>>,
-}
 
 pub struct Surveyor<'a> {
     unseen: &'a Unseen,
@@ -89,6 +82,13 @@ impl<'a> Surveyor<'a> {
         if let Some(name) = stateful {
             return Err(Obstacle::Stateful(name.to_str_lossy().into()));
         }
+        let own = stretch.definitions.iter().map(Vec::as_slice);
+        let mut bodies = own.chain(reach.definitions.iter().map(|it| it.text));
+        // The arguments of a call that a macro has opened would run into the included file.
+        let opens_call = |text: &[u8]| text.find_iter("(").count() > text.find_iter(")").count();
+        if stretch.ends_in_include && bodies.any(opens_call) {
+            return Err(Obstacle::Layout);
+        }
         reach.definitions.sort_unstable();
         Ok(reach.definitions)
     }
@@ -115,7 +115,7 @@ impl<'a> Surveyor<'a> {
         if texts.iter().all(|text| text.trim_ascii().is_empty()) {
             return Ok(reach);
         }
-        texts.push(&self.unseen.flag_values);
+        texts.push(&self.unseen.flags);
         let mut own: FxHashMap<_, Vec<&[u8]>> = FxHashMap::default();
         for text in &stretch.definitions {
             own.entry(&text[..word_end(text, 0)])
@@ -150,7 +150,7 @@ impl<'a> Surveyor<'a> {
         Ok(reach)
     }
 
-    /// Whether it is a row of reached words and of digits, which built-in macros can supply.
+    /// Whether it is a row of reached words and of numbers, which built-in macros can supply.
     fn may_be_pasted(&mut self, name: &[u8], reach: &Reach) -> Result<bool, Obstacle> {
         let mut is_boundary = vec![false; name.len() + 1];
         is_boundary[0] = true;
@@ -159,7 +159,8 @@ impl<'a> Surveyor<'a> {
                 continue;
             }
             self.spend(name.len() - start)?;
-            is_boundary[start + 1] |= name[start].is_ascii_digit();
+            let is_long = start > 0 && matches!(name[start - 1..], [b'0'..=b'9', b'L', ..]);
+            is_boundary[start + 1] |= name[start].is_ascii_digit() || is_long;
             for end in start + 1..=name.len() {
                 is_boundary[end] |= reach.words.contains(&name[start..end]);
             }

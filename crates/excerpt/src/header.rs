@@ -42,6 +42,7 @@ enum Bone {
 #[derive(Default)]
 pub struct Stretch {
     pub first_line: u32,
+    pub ends_in_include: bool,
     pub code: Vec<u8>,
     /// The operands that decide what the preprocessor does next.
     pub conditions: Vec<u8>,
@@ -75,6 +76,7 @@ impl Header {
                     return Err(Obstacle::Layout);
                 }
                 _ if is_include(name) => {
+                    stretch.ends_in_include = true;
                     let next = Stretch::starting_at(line.next);
                     stretches.push(std::mem::replace(&mut stretch, next));
                 }
@@ -275,20 +277,6 @@ impl Lines {
     }
 }
 
-/// The macros that a file may restore with `pop_macro`, which the output does not show. `None` if
-/// they could be any.
-pub fn restored_macros(source: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let source = source.replace("\\\r\n", "").replace("\\\n", "");
-    let name_after = |at: usize| {
-        let rest = source[at + "pop_macro".len()..].trim_ascii_start();
-        let rest = rest.strip_prefix(b"(")?.trim_ascii_start();
-        let rest = rest.strip_prefix(b"\\").unwrap_or(rest);
-        let rest = rest.strip_prefix(b"\"")?;
-        Some(rest[..word_end(rest, 0)].to_vec())
-    };
-    source.find_iter("pop_macro").map(name_after).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -320,14 +308,6 @@ mod tests {
             let new = old.replace("int a;", code);
             assert_eq!(edit(old, &new).err(), Some(Obstacle::Directives), "{code}");
         }
-    }
-
-    #[test]
-    fn restored_macros_are_named_or_unknown() {
-        let names =
-            restored_macros(b"#pragma pop_macro ( \"A\")\n_Pragma(\"pop_macro(\\\"B\\\")\")");
-        assert_eq!(names, Some(vec![b"A".to_vec(), b"B".to_vec()]));
-        assert_eq!(restored_macros(b"#define POP(x) DO(pop_macro(#x))"), None);
     }
 
     #[test]

@@ -10,11 +10,12 @@ mod context;
 mod header;
 mod state;
 mod text;
+mod unseen;
 mod visit;
 
-pub use context::Unseen;
-pub use header::{Edit, restored_macros};
+pub use header::Edit;
 pub use text::{Excerpt, Site, Text};
+pub use unseen::{Unseen, restored_macros};
 
 /// Why only the preprocessor can tell.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,7 +28,7 @@ pub enum Obstacle {
     Layout,
     #[error("the header is not read exactly once")]
     Visits,
-    #[error("the header may use `{0}`")]
+    #[error("the header may use {0}")]
     Stateful(String),
     #[error("the output is not as expected")]
     Output,

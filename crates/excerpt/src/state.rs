@@ -1,6 +1,7 @@
 //! The preprocessor's state, as far as its output shows it.
 
 use blake3::Hash;
+use bstr::ByteSlice;
 use memchr::memmem;
 use recut_slicer::Marker;
 use recut_slicer::scan::{line_end, word_end, words};
@@ -8,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Definition<'a> {
-    /// What follows `#define`.
+    /// What follows `#define`, or a whole `#undef`.
     pub text: &'a [u8],
     /// Warnings are kept back for what it expands to.
     pub is_system: bool,
@@ -18,6 +19,8 @@ pub struct State<'a> {
     output: &'a [u8],
     at: usize,
     is_system: bool,
+    /// A pragma has turned on a warning that Clang gives only for the first use of a word.
+    pub warns_once: bool,
     pub macros: FxHashMap<&'a [u8], Definition<'a>>,
     /// They decide what the preprocessor warns of.
     diagnostics: Pragmas,
@@ -54,6 +57,7 @@ impl<'a> State<'a> {
             output,
             at: 0,
             is_system: false,
+            warns_once: false,
             macros: FxHashMap::default(),
             diagnostics: Pragmas::default(),
             options: Pragmas::default(),
@@ -78,10 +82,25 @@ impl<'a> State<'a> {
             self.macros
                 .insert(&text[..word_end(text, 0)], Definition { text, is_system });
         } else if let Some(name) = line.strip_prefix(b"#undef ") {
-            self.macros.remove(name.trim_ascii());
+            let (name, is_system) = (name.trim_ascii(), false);
+            // It may have been built in, and then no definition was printed.
+            if name.starts_with(b"__") || name == b"_Pragma" {
+                self.macros.insert(
+                    name,
+                    Definition {
+                        text: line,
+                        is_system,
+                    },
+                );
+            } else {
+                self.macros.remove(name);
+            }
         } else {
             match words(line).take(4).collect::<Vec<_>>()[..] {
-                [b"pragma", _, b"diagnostic", verb] => self.diagnostics.apply(verb, line),
+                [b"pragma", _, b"diagnostic", verb] => {
+                    self.warns_once |= verb != b"ignored" && line.contains_str("-compat");
+                    self.diagnostics.apply(verb, line);
+                }
                 [b"pragma", b"GCC", verb, ..]
                     if verb.ends_with(b"_options") || verb == b"target" || verb == b"optimize" =>
                 {

@@ -130,7 +130,11 @@ impl<'a> Text<'a> {
                 hasher.update(pragmas.as_bytes());
             }
         }
-        Ok(hasher.finalize())
+        state.advance_to(self.bytes.len());
+        match state.warns_once {
+            true => Err(Obstacle::Stateful("a future keyword".into())),
+            false => Ok(hasher.finalize()),
+        }
     }
 }
 

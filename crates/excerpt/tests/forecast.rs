@@ -128,7 +128,8 @@ fn unit(rng: &mut Rng) -> String {
 fn preprocess(compiler: &str, folder: &Path, source: &str) -> Option<Vec<u8>> {
     fs::write(folder.join("unit.cc"), source).unwrap();
     let output = Command::new(compiler)
-        .args(["-E", "-dD", "-undef", "-isystem", "system", "unit.cc"])
+        .args(["-E", "-dD", "-undef", "-Wno-builtin-macro-redefined"])
+        .args(["-isystem", "system", "unit.cc"])
         .arg(format!("-DENDING={FLAG_VALUE}"))
         .current_dir(folder)
         .output()
@@ -157,7 +158,7 @@ fn meaning(text: &[u8]) -> Vec<BString> {
 
 fn unseen(source: &str) -> Unseen {
     Unseen {
-        flag_values: FLAG_VALUE.into(),
+        flags: FLAG_VALUE.into(),
         restored: restored_macros(source.as_bytes()).unwrap(),
     }
 }
@@ -254,7 +255,27 @@ fn units_share_an_excerpt_unless_they_differ_in_what_the_header_reaches() {
         ),
         ("DO(GCC poison n)", ""),
         ("DO(pack(1))", ""),
+        ("int a = __FILE_NAME__;", "#undef __FILE_NAME__"),
+        (
+            "int concept;",
+            "#pragma GCC diagnostic warning \"-Wc++20-compat\"",
+        ),
     ] {
         assert_eq!(forecasts(code, prelude), 0, "{code}");
     }
+}
+
+#[test]
+fn an_include_cannot_end_up_among_a_macros_arguments() {
+    let header = |open, close| {
+        format!(
+            "#define DROP(x)\n#define OPEN DROP(\nint x; {open}\n#include \"once.h\"\nint y; {close}\n"
+        )
+    };
+    let unit = |prelude| format!("{prelude}\n#include \"./edited.h\"\n");
+    let units = ["#include \"once.h\"", ""].map(unit);
+    assert_eq!(
+        check("g++", &[header("", ""), header("OPEN", ")")], &units),
+        0
+    );
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
 use parking_lot::Mutex;
-use recut_cmdline::{Flag, Role};
+use recut_cmdline::{Family, Flag, Role};
 use recut_excerpt::{Edit, Excerpt, Obstacle, Unseen};
 use recut_slicer::Sources;
 use recut_store::codec;
@@ -52,13 +52,14 @@ pub struct Forecast {
     pub former_digests: Vec<Hash>,
 }
 
-/// All that steers the preprocessor, apart from the source. `None` if it does more than print.
+/// All that steers the preprocessor, apart from the source. `None` if it does more than print, or
+/// if a warning depends on what it has read before.
 fn flags_key(subject: &Subject) -> Option<Hash> {
     let (call, probe) = (subject.call, subject.probe());
-    let all = call.invocation.flags.iter().chain(&probe.backend_flags);
+    let is_clang = probe.family == Family::Clang;
     let is_unfit = |word: &BString| {
-        let words = ["imacros", "pop_macro", "unused-macros"];
-        !word.starts_with(b"-Wno-") && words.iter().any(|it| word.contains_str(it))
+        let has = |part: &str| word.contains_str(part) && !word.starts_with(b"-Wno-");
+        has("imacros") || has("unused-macros") || is_clang && has("-compat") && has("-W")
     };
     let own = call.invocation.preprocessor_flags().flat_map(Flag::words);
     let key = (
@@ -66,14 +67,23 @@ fn flags_key(subject: &Subject) -> Option<Hash> {
         &call.folder,
         probe.language as u8,
         own.collect::<Vec<_>>(),
-        flag_values(subject),
+        probe.backend_values(Role::Macro).collect::<Vec<_>>(),
     );
-    (!all.flat_map(Flag::words).any(is_unfit)).then(|| codec::digest(&key))
+    (!flag_words(subject).any(is_unfit)).then(|| codec::digest(&key))
 }
 
+fn flag_words<'a>(subject: &'a Subject) -> impl Iterator<Item = &'a BString> {
+    let own = subject.call.invocation.flags.iter();
+    own.chain(&subject.probe().backend_flags)
+        .flat_map(Flag::words)
+}
+
+/// All that may be the value of a macro, however it is passed. Stored text has only its digest.
 fn flag_values(subject: &Subject) -> Vec<u8> {
-    let own = subject.call.invocation.values(Role::Macro);
-    let all = own.chain(subject.probe().backend_values(Role::Macro));
+    let own = subject.call.invocation.flags.iter().flat_map(Flag::words);
+    let all = own
+        .map(|word| word.as_slice())
+        .chain(subject.probe().backend_values(Role::Macro));
     bstr::join("\n", all.filter_map(|it| Some(it.split_once_str("=")?.1)))
 }
 
@@ -189,15 +199,13 @@ impl Excerpts {
     }
 
     fn unseen(&self, subject: &Subject, view: &View, entered: &[Entered]) -> Option<Unseen> {
-        let mut restored = Vec::new();
+        let flags = flag_values(subject);
+        let mut restored = recut_excerpt::restored_macros(&flags)?;
         for file in entered {
             (!file.restricts_names()).then_some(())?;
             restored.extend(self.restored_by(view, file)?);
         }
-        Some(Unseen {
-            flag_values: flag_values(subject),
-            restored,
-        })
+        Some(Unseen { flags, restored })
     }
 
     fn restored_by(&self, view: &View, file: &Entered) -> Option<Vec<Vec<u8>>> {
