@@ -243,8 +243,7 @@ impl Lines {
             }
             quote @ (b'"' | b'\'') => {
                 let end = quoted_end(text, at).min(text.len());
-                if text[end - 1] != quote || text.get(end) == Some(&b'\n') && text[end - 2] == b'\\'
-                {
+                if !text[..end].ends_with(&[quote]) || text[..end].ends_with(&[b'\\', quote]) {
                     self.opens_no_comment("an open quote")?;
                 }
                 return Ok(end);
@@ -287,11 +286,11 @@ mod tests {
 
     #[test]
     fn stretches_start_after_real_includes() {
-        let source = "int a; \\\n#include <no.h>\n/*\n#include <no.h>\n*/ # include <a//b.h> // c\r\n\
+        let source = "int a; \\\n#include <no.h>\n/*\n#include <no.h>\n*/\n/**/ # include <a//b.h> // c\r\n\
             char *s = \"/*\";\n%:include \"c.h\"\n";
         let stretches = edit(source, source).unwrap().new.stretches;
         let starts: Vec<_> = stretches.iter().map(|it| it.first_line).collect();
-        assert_eq!(starts, [1, 6, 8]);
+        assert_eq!(starts, [1, 7, 9]);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Preprocessed text: the slicer, the splice crate and device slices.
+//! Preprocessed text: the slicer, excerpts, the splice crate and device slices.
 //!
 //! An input is a byte of options and a text, in which `\x01old\x02new\x03` is an edit. So a
 //! mutation changes both versions alike, and comparisons get past the first difference.
@@ -6,10 +6,12 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
+use recut_excerpt::{Edit, Text, Unseen};
 use recut_slicer::{Language, Options, Slicer, Sources, compare, layout_digest, used_text};
 use recut_splice::{Headers, Plan, Source, Unit};
 
 const MOST_LINES: usize = 2000;
+const MOST_EXCERPTS: usize = 4;
 
 pub fn check(input: &[u8]) {
     let Some((&bits, text)) = input.split_first() else {
@@ -30,6 +32,28 @@ pub fn check(input: &[u8]) {
         splice(&old, &new, language, options);
     } else {
         slice(&old, &new, language, options);
+        forecast(&old, &new, language);
+    }
+}
+
+/// A unit lends itself an excerpt of each file. What comes of that must be a text again.
+fn forecast(old: &Version, new: &Version, language: Language) {
+    let unseen = Unseen {
+        flags: Vec::new(),
+        restored: recut_excerpt::restored_macros(new.main_file()).unwrap_or_default(),
+    };
+    let [Ok(before), Ok(after)] = [old, new].map(|it| Text::read(&it.text, &unseen)) else {
+        return;
+    };
+    for path in new.files.keys().take(MOST_EXCERPTS) {
+        let Ok(edit) = Edit::new(path, old.file(path), new.file(path), language) else {
+            continue;
+        };
+        if let (Ok(site), Ok(excerpt)) = (before.site(&edit), after.excerpt(&edit))
+            && let Ok(text) = before.with(&[(site, &excerpt)])
+        {
+            assert!(recut_slicer::split(&text).is_some());
+        }
     }
 }
 
