@@ -64,6 +64,7 @@ const KEYSPACES: &[(Keyspace, Reader)] = &[
     (files::file::DIGESTS, read::<(Stamp, Hash)>),
     (FACTS, read::<Facts>),
     (slices::proofs::PROOFS, read::<bool>),
+    (slices::provenance::PROVENANCES, read::<slices::Provenance>),
     (decisions::LAST_DECISIONS, read::<Decision>),
     (decisions::LAST_BUILD, |bytes| match bytes {
         [_count] => read::<usize>(bytes),

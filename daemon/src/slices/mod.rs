@@ -5,7 +5,7 @@ mod diagnostics;
 mod evidence;
 mod excerpts;
 pub mod proofs;
-mod provenance;
+pub mod provenance;
 mod redact;
 
 use std::io;

@@ -10,7 +10,7 @@ use crate::files::Input;
 use crate::index::{Index, Keyspace};
 
 /// By the unit's key.
-const PROVENANCES: Keyspace = Keyspace {
+pub const PROVENANCES: Keyspace = Keyspace {
     name: "provenances",
     version: 1,
 };
