@@ -39,7 +39,6 @@ impl Record for UnitRecord {
         let is_path = |path: &[u8]| {
             path.len() <= LONGEST_PATH && (path.starts_with(b"/") || path.starts_with(b"./"))
         };
-
         states.len() <= MOST_STATES
             && inputs.len() <= MOST_INPUTS
             && inputs.iter().all(|input| is_path(&input.path))
@@ -126,7 +125,8 @@ mod tests {
             };
             let mut manifest = Manifest::default().with_state(&[input], entry);
             change(&mut manifest);
-            UnitRecord { manifest, batch }.is_sound()
+            let sent = recut_store::codec::encode(&UnitRecord { manifest, batch });
+            recut_store::codec::decode(&sent).is_ok_and(|it: UnitRecord| it.is_sound())
         };
         assert!(is_sound_after(|_| ()));
         assert!(!is_sound_after(|it| it.states[0].inputs[0] = 1));
