@@ -20,7 +20,12 @@ pub fn restored_macros(source: &[u8]) -> Option<Vec<Vec<u8>>> {
         || has(&["clang"], "deprecated")
         || has(&["clang"], "final")
         || source.contains_str("restrict_expansion");
-    let pastes_pragma = has(&[""], "pop_") || has(&[""], "_macro") || has(&["_"], "macro");
+    let pastes_pragma = has(&["(", ","], "pop_")
+        || ["pop_##", "pop_ ##"]
+            .iter()
+            .any(|it| source.contains_str(it))
+        || has(&[""], "_macro")
+        || has(&["##"], "macro");
     if restricts_names || pastes_pragma {
         return None;
     }
@@ -34,12 +39,12 @@ pub fn restored_macros(source: &[u8]) -> Option<Vec<Vec<u8>>> {
     source.find_iter("pop_macro").map(name_after).collect()
 }
 
-/// Whether `word` stands after text with one of these endings, blanks and `##` apart.
+/// Whether `word` stands after text with one of these endings, blanks apart.
 fn follows(text: &[u8], endings: &[&str], word: &str) -> bool {
     text.find_iter(word).any(|at| {
         let is_whole = word_end(text, at) == at + word.len()
             && !text[..at].last().is_some_and(|&byte| is_word_byte(byte));
-        let before = text[..at].trim_end_with(|it| it.is_ascii_whitespace() || it == '#');
+        let before = text[..at].trim_end_with(|it| it.is_ascii_whitespace());
         is_whole && endings.iter().any(|ending| before.ends_with_str(ending))
     })
 }
@@ -51,7 +56,7 @@ mod tests {
     #[test]
     fn restored_macros_are_named() {
         let source =
-            b"#pragma pop_macro ( \"A\")\n_Pragma(\"pop_macro(\\\"B\\\")\") // a poison value";
+            b"#pragma pop_macro ( \"A\")\n_Pragma(\"pop_macro(\\\"B\\\")\") // a poison value, the __A__ macro, and pop_*";
         let names = restored_macros(source);
         assert_eq!(names, Some(vec![b"A".to_vec(), b"B".to_vec()]));
     }
@@ -63,6 +68,7 @@ mod tests {
             "#define STACK(op, x) DO(op##_macro(#x))",
             "#define STACK(op, x) DO(op ## _ ## macro(#x))",
             "DO(CAT(pop_, macro)(\"M\"))",
+            "#define POP(what) DO(pop_ ## what)",
             "DO(GCC poison bad)",
             "GCC_PRAGMA(poison bad)",
             "_Pragma(\n\"clang deprecated(M)\")",
