@@ -18,7 +18,7 @@ use crate::unit::{Entry, Index, SCATTERED_READ, Unit};
 use crate::values::Values;
 use crate::witness::{self, Witness};
 use crate::{Error, Options, bounded};
-use crate::{newcomers, overriders};
+use crate::{future_keywords, newcomers, overriders};
 
 pub struct Comparison {
     /// The new text's unproved parts. A real compile without a diagnostic in their files proves
@@ -213,6 +213,9 @@ fn reuse(
         let refusal = |entry, why| Err(format!("{} {why}", explain::label(entry, names)).into());
         if let Some(entry) = pasted_macro(old, new, delta, names) {
             return refusal(entry, "changed, and its name may be pasted together");
+        }
+        if let Some(word) = future_keywords::find(new.unit, names, changed(old, new, delta)) {
+            return Err(format!("a use of `{word}` changed, and GCC warns of the first").into());
         }
         for (side, affected) in [(old, &old_affected), (new, &new_affected)] {
             if let Some(entry) = side

@@ -13,6 +13,7 @@ mod delta;
 mod directive;
 mod draft;
 mod explain;
+mod future_keywords;
 mod gates;
 mod guard;
 mod head;
