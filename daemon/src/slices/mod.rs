@@ -4,37 +4,33 @@ pub mod baseline;
 mod diagnostics;
 mod evidence;
 mod excerpts;
+mod lines;
 pub mod proofs;
 pub mod provenance;
 mod redact;
+mod subject;
 
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use blake3::Hash;
-use md5::{Digest, Md5};
 use parking_lot::Mutex;
-use recut_cmdline::{Call, Family, Language, Portable, Probe};
-use recut_object::{FileMove, Paths};
 use recut_protocol::Outputs;
-use recut_slicer::{Change, Line, LineMap, Outline, Reuse, Slicer, layout_digest};
-use recut_store::codec;
+use recut_slicer::{Change, Outline, Reuse, Slicer};
 
-use crate::cache::Cache;
-use crate::direct::{self, Unit};
+use crate::direct;
 use crate::index::Index;
-use crate::inputs::Entered;
-use crate::toolchain::Toolchain;
-use baseline::Setting;
 pub use baseline::{Baseline, CurrentSources, History};
 pub use evidence::{Evidence, Need, plan as plan_trial};
 use excerpts::Excerpts;
+pub use lines::move_debug_lines;
+use lines::move_lines;
 pub use proofs::Claim;
 use proofs::Proofs;
 pub use provenance::Provenance;
 pub use redact::command_line_macros as redact;
+use subject::behind;
+pub use subject::{Subject, Text};
 
 /// Past this, all that was cut is dropped, and cut again when it is next needed.
 const MOST_SLICER_BYTES: usize = 256 << 20;
@@ -46,21 +42,6 @@ pub struct SliceRung {
     proofs: Proofs,
     pub excerpts: Excerpts,
     pub index: Arc<Index>,
-}
-
-/// A request on this rung.
-pub struct Subject<'a> {
-    pub cache: &'a Cache,
-    pub call: &'a Call,
-    pub toolchain: &'a Arc<Toolchain>,
-    pub unit: &'a Unit,
-}
-
-/// The unit as the preprocessor has just printed it.
-pub struct Text<'a> {
-    pub preprocessed: &'a [u8],
-    pub diagnostics: &'a [u8],
-    pub sources: CurrentSources<'a>,
 }
 
 pub struct Judgement<'a> {
@@ -85,118 +66,8 @@ fn evicted() -> Change {
         .into()
 }
 
-/// Keeps what came through a `prefix_command` from the callers that have none, or another.
-fn behind(prefix: Option<Hash>, key: Hash) -> Hash {
-    prefix.map_or(key, |prefix| codec::digest(&(prefix, key)))
-}
-
 fn refusal<T>(why: impl ToString) -> Result<T, Change> {
     Err(why.to_string().into())
-}
-
-impl Subject<'_> {
-    fn probe(&self) -> &Probe {
-        &self.toolchain.probe
-    }
-
-    pub fn key(&self) -> Hash {
-        self.call.slice_key(&self.toolchain.digest)
-    }
-
-    pub fn portable(&self) -> Option<Portable> {
-        self.call
-            .portable(&self.toolchain.portable_digest, self.probe())
-    }
-
-    /// The keys of all baselines that serve this request in place of `key`.
-    fn variants(&self, key: Hash) -> impl Iterator<Item = Hash> + use<> {
-        let prefixed = self.unit.prefix.map(|prefix| behind(Some(prefix), key));
-        prefixed.into_iter().chain([key])
-    }
-
-    pub fn history(&self) -> Option<History> {
-        let load = |key| {
-            let histories = self
-                .variants(key)
-                .filter_map(|key| History::load(self.cache, &key));
-            histories.reduce(History::followed_by)
-        };
-        load(self.key()).or_else(|| {
-            let mut history = load(self.portable()?.slice_key)?;
-            history.is_foreign = true;
-            Some(history)
-        })
-    }
-
-    /// Makes `text` something that later texts are compared with.
-    pub fn remember(
-        &self,
-        text: &Text,
-        outputs: &Outputs,
-        result: Hash,
-        is_portable: bool,
-        prefix: Option<Hash>,
-    ) -> io::Result<Baseline> {
-        let baseline = self.pack(text, outputs, result)?;
-        if let Some(portable) = self.portable().filter(|_| is_portable) {
-            History::add(
-                self.cache,
-                &behind(prefix, portable.slice_key),
-                baseline.clone(),
-            )?;
-        }
-        History::add(self.cache, &behind(prefix, self.key()), baseline.clone())?;
-        Ok(baseline)
-    }
-
-    pub fn pack(&self, text: &Text, outputs: &Outputs, result: Hash) -> io::Result<Baseline> {
-        let (sources, setting) = (&text.sources, self.setting(text, outputs));
-        Baseline::pack(self.cache, sources, text.preprocessed, result, setting)
-    }
-
-    /// No earlier object of the unit is reused again.
-    pub fn forget(&self) {
-        let withdraw = |key| {
-            self.variants(key)
-                .try_for_each(|key| History::withdraw(self.cache, &key))
-        };
-        let elsewhere = self.portable().map_or(Ok(()), |portable| {
-            withdraw(portable.slice_key).and(crate::portable::withdraw(self.cache, &portable))
-        });
-        if let Err(error) = withdraw(self.key()).and(elsewhere) {
-            tracing::error!("cannot withdraw a wrong baseline: {error}");
-        }
-    }
-
-    fn setting(&self, text: &Text, outputs: &Outputs) -> Setting {
-        let layout = || {
-            layout_digest(text.preprocessed, |path| {
-                diagnostics::name_file(outputs, path)
-            })
-        };
-        Setting {
-            preprocessor: blake3::hash(text.diagnostics),
-            diagnostics: (!diagnostics::are_empty(outputs))
-                .then(|| (self.unit.presentation, layout().unwrap_or_default())),
-        }
-    }
-
-    fn slicer_options(&self) -> (recut_slicer::Language, recut_slicer::Options) {
-        let (probe, traits) = (self.probe(), &self.probe().slice_traits);
-        let language = match probe.language {
-            Language::Cxx => recut_slicer::Language::Cxx,
-            _ => recut_slicer::Language::C,
-        };
-        let options = recut_slicer::Options {
-            clang: probe.family == Family::Clang,
-            debug_info: traits.debug_info,
-            openmp: traits.openmp,
-            devirtualises: traits.devirtualises,
-            warns_unused_constants: traits.warns_unused_constants,
-            warns_shadow: traits.warns_shadow,
-        };
-        (language, options)
-    }
 }
 
 impl SliceRung {
@@ -341,49 +212,6 @@ fn diagnostics_hold(
         || !outlines.iter().any(|outline| outline.is_renumbered())
             && !diagnostics::suggest_names(outputs)
             && !involved.any(|file| diagnostics::name_file(outputs, file))
-}
-
-fn move_lines(
-    subject: &Subject,
-    text: &Text,
-    object: &[u8],
-    changed: &[&Entered],
-    maps: Vec<LineMap>,
-) -> Result<Vec<u8>, Change> {
-    let mut moves = Vec::new();
-    for (file, LineMap { path, lines }) in changed.iter().zip(maps) {
-        let Some(contents) = text.sources.view.read(&file.file) else {
-            return refusal(format!("{} is being changed", file.spelled));
-        };
-        let lines = lines.into_iter().map(|line| match line {
-            Line::Kept(line) => recut_object::Line::Kept(line),
-            Line::Gone { near } => recut_object::Line::Gone { near },
-        });
-        moves.push(FileMove {
-            path,
-            lines: lines.collect(),
-            md5: Md5::digest(contents).into(),
-        });
-    }
-    move_debug_lines(subject.call, subject.probe(), object, &moves).or_else(refusal)
-}
-
-pub fn move_debug_lines(
-    call: &Call,
-    probe: &Probe,
-    object: &[u8],
-    moves: &[FileMove],
-) -> Result<Vec<u8>, String> {
-    let maps = &probe.slice_traits.debug_prefix_maps;
-    let paths = Paths {
-        cwd: &call.logical_folder,
-        prefix_maps: &maps
-            .iter()
-            .map(|map| (map.from.to_vec(), map.to.to_vec()))
-            .collect::<Vec<_>>(),
-    };
-    recut_object::move_lines(object, &paths, moves)
-        .map_err(|error| format!("its debug info cannot be moved: {error}"))
 }
 
 fn summary(changed: &[&[u8]], declarations: usize) -> String {
