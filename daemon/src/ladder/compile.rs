@@ -25,12 +25,12 @@ impl<'a> Request<'a> {
         if self.call.invocation.verbatim_language().is_some() {
             let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
             let printed = Ok(Printed::nothing(compiled.started));
-            return self.store_and_finish(subject, printed, compiled.ending, compiled.duration);
+            return self.store_and_finish(subject, printed, compiled);
         }
         let plan = self.preprocess_plan(subject)?;
-        let compiled = self.compile(Outcome::Compiled, Some(plan.clone()), Vec::new())?;
-        let printed = Printed::read(&plan, compiled.preprocessed);
-        self.store_and_finish(subject, printed, compiled.ending, compiled.duration)
+        let mut compiled = self.compile(Outcome::Compiled, Some(plan.clone()), Vec::new())?;
+        let printed = Printed::read(&plan, compiled.preprocessed.take());
+        self.store_and_finish(subject, printed, compiled)
     }
 
     pub(super) fn compile(

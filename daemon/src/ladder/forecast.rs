@@ -5,12 +5,11 @@ use std::time::SystemTime;
 use bstr::BString;
 use recut_protocol::Preprocessed;
 
-use super::preprocess::Printed;
+use super::preprocess::{Printed, Reading};
 use super::{Halt, Request};
 use crate::direct;
 use crate::files::{Expectation, View};
-use crate::inputs::Recorded;
-use crate::slices::{CurrentSources, History, Need, Provenance, Subject, Text};
+use crate::slices::{CurrentSources, History, Need, Provenance, Subject};
 
 impl Request<'_> {
     /// Returns whether it has answered. It never compiles, so no `exact` result rests on a forecast.
@@ -24,15 +23,10 @@ impl Request<'_> {
         }
         let (daemon, started) = (self.daemon, SystemTime::now());
         let view = daemon.view(&self.options);
-        let Some((printed, recorded, depfile)) = self.forecast(&view, subject, history, started)
-        else {
+        let Some(reading) = self.forecast(&view, subject, history, started) else {
             return Ok(false);
         };
-        let text = Text {
-            preprocessed: &printed.text,
-            diagnostics: &[],
-            sources: CurrentSources::new(&view, &recorded.entered),
-        };
+        let text = reading.text(&view, &reading.printed.text);
         let judgement = daemon.slices.judge(subject, history, &text);
         let (Ok(candidate), Some(evidence)) = (judgement.verdict, judgement.evidence) else {
             return Ok(false);
@@ -42,16 +36,10 @@ impl Request<'_> {
             return Ok(false);
         }
         drop(claim);
-        self.decision.preprocessed_bytes = printed.text.len();
+        self.decision.preprocessed_bytes = reading.printed.text.len();
         self.decision.slicer_time = judgement.slicer_time;
         let detail = "; no preprocessor ran";
-        self.reuse_candidate(
-            &view,
-            subject,
-            (&printed, recorded, depfile),
-            candidate,
-            detail,
-        )?;
+        self.reuse_candidate(&view, subject, reading, candidate, detail)?;
         Ok(true)
     }
 
@@ -62,7 +50,7 @@ impl Request<'_> {
         subject: &Subject,
         history: &History,
         started: SystemTime,
-    ) -> Option<(Printed, Recorded, Option<BString>)> {
+    ) -> Option<Reading> {
         let slices = &self.daemon.slices;
         let headers = slices
             .excerpts
@@ -102,6 +90,10 @@ impl Request<'_> {
         printed.text = forecast.text;
         crate::inputs::check_text(&printed.text, &subject.toolchain.probe).ok()?;
         let depfile = direct::depfile_of(subject.cache, subject.unit, &baseline.result)?;
-        Some((printed, recorded, depfile))
+        Some(Reading {
+            printed,
+            recorded,
+            depfile,
+        })
     }
 }

@@ -275,12 +275,7 @@ impl Request<'_> {
             return self.finish();
         }
         let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
-        self.store_and_finish(
-            subject,
-            Err(Bypass::Offloading),
-            compiled.ending,
-            compiled.duration,
-        )
+        self.store_and_finish(subject, Err(Bypass::Offloading), compiled)
     }
 }
 

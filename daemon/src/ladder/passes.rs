@@ -20,10 +20,10 @@ impl Request<'_> {
                 .preprocessed;
             passes.push(Printed::read(&plan, run));
         }
-        let compiled = self.compile(Outcome::Compiled, Some(host.clone()), Vec::new())?;
-        let printed = Printed::read(&host, compiled.preprocessed);
+        let mut compiled = self.compile(Outcome::Compiled, Some(host.clone()), Vec::new())?;
+        let printed = Printed::read(&host, compiled.preprocessed.take());
         let Ending::Succeeded(outputs) = &compiled.ending else {
-            return self.store_and_finish(subject, printed, compiled.ending, compiled.duration);
+            return self.store_and_finish(subject, printed, compiled);
         };
         let view = self.daemon.view(&self.options);
         let record = |pass: &Printed| self.record(&view, subject, pass, !outputs.stderr.is_empty());

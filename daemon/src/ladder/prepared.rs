@@ -9,7 +9,7 @@ use recut_protocol::{Outcome, Outputs, Preprocessed, TrialPlan, TrialResult};
 use recut_settings::Mode;
 use recut_splice::{Refusal, Source};
 
-use super::preprocess::Printed;
+use super::preprocess::{Printed, Reading};
 use super::{Caller, Halt, Request};
 use crate::files::{Input, Seen, View, join};
 use crate::inputs::{Entered, Recorded};
@@ -171,8 +171,9 @@ impl Request<'_> {
                 launcher.preprocessed.take(),
             );
             match known {
-                Ok(known) if known.1.inputs.contains(&input) => {
-                    proof.check_doubts(&workshop, &known.0.text, &known.0.run.diagnostics)?;
+                Ok(known) if known.recorded.inputs.contains(&input) => {
+                    let Printed { text, run, .. } = &known.printed;
+                    proof.check_doubts(&workshop, text, &run.diagnostics)?;
                     Ok((outputs, known, proof.plain_time))
                 }
                 Ok(_) => refuse("its source changed meanwhile"),
@@ -180,7 +181,7 @@ impl Request<'_> {
             }
         });
         drop(admission);
-        let (outputs, (printed, recorded, depfile), plain_time) = match compiled {
+        let (outputs, reading, plain_time) = match compiled {
             Ok(compiled) => compiled,
             Err(why) => {
                 self.obstacle
@@ -188,6 +189,11 @@ impl Request<'_> {
                 return Ok(false);
             }
         };
+        let Reading {
+            printed,
+            recorded,
+            depfile,
+        } = reading;
         let outputs = Outputs { depfile, ..outputs };
         if self.options.mode == Mode::Splice {
             self.prepare(&view, subject, &printed, &recorded, &outputs, plain_time);

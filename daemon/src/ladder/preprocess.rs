@@ -12,7 +12,7 @@ use super::Request;
 use crate::files::View;
 use crate::inputs::Recorded;
 use crate::os;
-use crate::slices::{self, Subject};
+use crate::slices::{self, CurrentSources, Subject, Text};
 
 const LARGEST_TEXT: u64 = 1 << 30;
 
@@ -22,6 +22,24 @@ pub struct Printed {
     pub text: Vec<u8>,
     /// It was made from stored text.
     pub is_redacted: bool,
+}
+
+/// All that a slice hit needs of the unit as it is now.
+pub struct Reading {
+    pub printed: Printed,
+    pub recorded: Recorded,
+    pub depfile: Option<BString>,
+}
+
+impl Reading {
+    /// For the slicer, given the `redacted` text.
+    pub fn text<'a>(&'a self, view: &'a View, redacted: &'a [u8]) -> Text<'a> {
+        Text {
+            preprocessed: redacted,
+            diagnostics: &self.printed.run.diagnostics,
+            sources: CurrentSources::new(view, &self.recorded.entered),
+        }
+    }
 }
 
 impl Printed {
@@ -92,7 +110,7 @@ impl Request<'_> {
         subject: &Subject,
         plan: &PreprocessPlan,
         run: Option<Preprocessed>,
-    ) -> Result<(Printed, Recorded, Option<BString>), Bypass> {
+    ) -> Result<Reading, Bypass> {
         let printed = Printed::read(plan, run)?;
         let recorded = self.record(view, subject, &printed, false)?;
         if !recorded.lineage.readings.is_empty() {
@@ -103,6 +121,10 @@ impl Request<'_> {
             .depfile
             .as_ref()
             .map(|path| read_up_to(path, LARGEST_DEPFILE, Bypass::OutputTooLarge));
-        Ok((printed, recorded, depfile.transpose()?.map(Into::into)))
+        Ok(Reading {
+            printed,
+            recorded,
+            depfile: depfile.transpose()?.map(Into::into),
+        })
     }
 }

@@ -2,20 +2,16 @@
 
 use std::time::Instant;
 
-use bstr::BString;
 use recut_cmdline::Bypass;
 use recut_object::Verdict;
 use recut_protocol::{Compiled, Ending, Outcome, Outputs, Stage, TrialPlan};
 use recut_settings::Mode;
 use recut_slicer::{Change, Trial};
 
-use super::preprocess::Printed;
+use super::preprocess::Reading;
 use super::{Halt, Request};
 use crate::files::View;
-use crate::inputs::Recorded;
-use crate::slices::{
-    self, Candidate, Claim, CurrentSources, Evidence, History, Need, Subject, Text,
-};
+use crate::slices::{self, Candidate, Claim, Evidence, History, Need, Subject};
 use crate::traffic::Patience;
 
 impl Request<'_> {
@@ -30,9 +26,8 @@ impl Request<'_> {
             .try_runs(Some(plan.clone()), Vec::new())?
             .preprocessed;
         let view = daemon.view(&self.options);
-        let known = self.read_with_depfile(&view, subject, &plan, run);
-        let (printed, recorded, depfile) = match known {
-            Ok(known) => known,
+        let reading = match self.read_with_depfile(&view, subject, &plan, run) {
+            Ok(reading) => reading,
             Err(Bypass::PrecompiledHeader) => {
                 subject.forget();
                 self.because("it now has a precompiled header");
@@ -45,39 +40,29 @@ impl Request<'_> {
             Err(reason) => {
                 self.because("it could not be preprocessed");
                 let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
-                return self.store_and_finish(
-                    subject,
-                    Err(reason),
-                    compiled.ending,
-                    compiled.duration,
-                );
+                return self.store_and_finish(subject, Err(reason), compiled);
             }
         };
 
-        if history.is_foreign && recorded.portable_inputs.is_none() {
+        let is_portable = reading.recorded.portable_inputs.is_some();
+        if history.is_foreign && !is_portable {
             self.because("it had not been compiled in this folder");
             let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
-            return self.store_and_finish(subject, Ok(printed), compiled.ending, compiled.duration);
+            return self.store_and_finish(subject, Ok(reading.printed), compiled);
         }
 
-        let text = Text {
-            preprocessed: &printed.redacted(),
-            diagnostics: &printed.run.diagnostics,
-            sources: CurrentSources::new(&view, &recorded.entered),
-        };
+        let redacted = reading.printed.redacted();
+        let text = reading.text(&view, &redacted);
         if let Some(baseline) = history.by_closeness(&text.sources.marks).first() {
             daemon.slices.excerpts.lend(subject, baseline, &text);
         }
-        let judgement = self.judge(subject, history, &text, recorded.portable_inputs.is_some());
-        self.decision.preprocessed_bytes = printed.text.len();
+        let judgement = self.judge(subject, history, &text, is_portable);
+        self.decision.preprocessed_bytes = reading.printed.text.len();
         self.decision.slicer_time = judgement.slicer_time;
         let compiled = match (judgement.verdict, &judgement.evidence) {
             (Ok(candidate), Some(evidence)) => match self.prove(subject, &candidate, evidence)? {
                 Some(compiled) => compiled,
-                None => {
-                    let run = (&printed, recorded, depfile);
-                    return self.reuse_candidate(&view, subject, run, candidate, "");
-                }
+                None => return self.reuse_candidate(&view, subject, reading, candidate, ""),
             },
             (verdict, evidence) => {
                 verdict
@@ -94,14 +79,14 @@ impl Request<'_> {
                 compiled
             }
         };
-        self.store_and_finish(subject, Ok(printed), compiled.ending, compiled.duration)
+        self.store_and_finish(subject, Ok(reading.printed), compiled)
     }
 
     pub(super) fn reuse_candidate(
         &mut self,
         view: &View,
         subject: &Subject,
-        (printed, recorded, depfile): (&Printed, Recorded, Option<BString>),
+        reading: Reading,
         candidate: Candidate,
         detail: &str,
     ) -> Result<(), Halt> {
@@ -109,12 +94,17 @@ impl Request<'_> {
         self.decision.detail = detail.into();
         // The baseline or a proof may have come through it.
         self.is_prefixed = subject.unit.prefix.is_some();
+        let Reading {
+            printed,
+            recorded,
+            depfile,
+        } = reading;
         let outputs = Outputs {
             depfile,
             ..candidate.outputs
         };
         let store =
-            |request: &Self| request.store(view, subject, printed, recorded, &outputs, Mode::Code);
+            |request: &Self| request.store(view, subject, &printed, recorded, &outputs, Mode::Code);
         self.reuse(&outputs, Outcome::Slice, store, || subject.forget())
     }
 

@@ -1,10 +1,8 @@
 //! Recording the inputs of a run, and storing what it made.
 
-use std::time::Duration;
-
 use bstr::BString;
 use recut_cmdline::{Bypass, Call, NOWHERE};
-use recut_protocol::{Ending, Outputs};
+use recut_protocol::{Compiled, Ending, Outputs};
 use recut_settings::Mode;
 
 use super::preprocess::Printed;
@@ -21,8 +19,9 @@ impl Request<'_> {
         &mut self,
         subject: &Subject,
         printed: Result<Printed, Bypass>,
-        ending: Ending,
-        duration: Duration,
+        Compiled {
+            ending, duration, ..
+        }: Compiled,
     ) -> Result<(), Halt> {
         let has_object = self.call.invocation.output != NOWHERE;
         let stored = match ending {
