@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use recut_object::Verdict;
-use recut_slicer::{Language, Options, Outline, Slicer, Sources, compare, used_text};
+use recut_slicer::{
+    Error, LARGEST_TEXT, Language, Options, Outline, Slicer, Sources, compare, used_text,
+};
 use tempfile::TempDir;
 
 struct Folder(TempDir);
@@ -255,4 +257,35 @@ fn damaged_text_never_panics() {
         compared > 300,
         "only {compared} texts got as far as a comparison"
     );
+}
+
+#[test]
+fn texts_past_a_limit_are_refused() {
+    let (folder, slicer) = (Folder::new(), Slicer::default());
+    let refusal = |text: &[u8]| {
+        let outline = slicer.outline(text, Language::Cxx, &folder);
+        let slice = outline.and_then(|it| used_text(&slicer, &it, Options::default()));
+        slice.err()
+    };
+    let namespaces = |depth: usize| {
+        let source = format!("namespace {}n {{ int x; }}\n", "n::".repeat(depth - 1));
+        folder.write("unit", &source);
+        format!("# 1 \"unit\"\n{source}")
+    };
+    assert_eq!(refusal(namespaces(1024).as_bytes()), None);
+    assert_eq!(refusal(namespaces(1025).as_bytes()), Some(Error::TooDeep));
+
+    let includes = |depth: usize| {
+        folder.write("unit", "\n");
+        let (enter, leave) = ("# 1 \"unit\" 1\n", "# 2 \"unit\" 2\n");
+        format!(
+            "# 1 \"unit\"\n{}{}",
+            enter.repeat(depth),
+            leave.repeat(depth)
+        )
+    };
+    assert_eq!(refusal(includes(1024).as_bytes()), None);
+    assert_eq!(refusal(includes(1025).as_bytes()), Some(Error::Malformed));
+
+    assert_eq!(refusal(&vec![0; LARGEST_TEXT + 1]), Some(Error::TooLarge));
 }
