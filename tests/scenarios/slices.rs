@@ -53,6 +53,43 @@ fn units_that_ask_together_wait_for_one_check() {
     assert_eq!(compile_at_once(&sandbox, 32), 0);
 }
 
+/// Puts `next.h` in the header's place between a unit's preprocessor and its compile.
+const LATE_EDITOR: &str = r#"case " $* " in
+*" -E "* | *" -### "*) ;;
+*".cc "*) [ ! -e next.h ] || mv next.h tensor.h ;;
+esac
+exec g++ "$@""#;
+
+#[test]
+fn a_compile_that_read_a_later_header_proves_nothing_of_the_earlier() {
+    // No trial sees how code is indented.
+    let misleading = "\n  if (t.value)\n    t.value++;\n    t.value--;\n  return t.div(2);";
+    for (first, flawed, message) in [
+        ("unit0.cc", "return typo;", "was not declared"),
+        ("unit0.cc", misleading, "misleading-indentation"),
+        ("user.cc", misleading, "misleading-indentation"),
+    ] {
+        for watch in ["1", "0"] {
+            let mut sandbox = project(2);
+            sandbox.set("RECUT_WATCH", watch);
+            sandbox.script("compiler", LATE_EDITOR);
+            let arguments = |unit| ["./compiler", "-Wall", "-c", unit];
+            for unit in [first, "unit1.cc"] {
+                sandbox.ask(&arguments(unit));
+            }
+            edit(&sandbox, "return t.div(2);", flawed);
+            sandbox.write("next.h", HEADER);
+            sandbox.ask(&arguments(first));
+            assert_eq!(sandbox.read("tensor.h"), HEADER.as_bytes());
+
+            edit(&sandbox, "return t.div(2);", flawed);
+            let output = process::run(sandbox.recut().args(arguments("unit1.cc")));
+            let printed = process::text(&output.stderr);
+            assert!(printed.contains(message), "after {first}: {printed:?}");
+        }
+    }
+}
+
 #[test]
 fn why_names_the_declaration_and_how_it_is_used() {
     let sandbox = project(1);

@@ -8,7 +8,7 @@ use recut_protocol::{Compiled, Ending, Outcome, Outputs, Stage, TrialPlan};
 use recut_settings::Mode;
 use recut_slicer::{Change, Trial};
 
-use super::preprocess::Reading;
+use super::preprocess::{Printed, Reading};
 use super::{Halt, Request};
 use crate::files::View;
 use crate::slices::{self, Candidate, Claim, Evidence, History, Need, Subject};
@@ -60,10 +60,12 @@ impl Request<'_> {
         self.decision.preprocessed_bytes = reading.printed.text.len();
         self.decision.slicer_time = judgement.slicer_time;
         let compiled = match (judgement.verdict, &judgement.evidence) {
-            (Ok(candidate), Some(evidence)) => match self.prove(subject, &candidate, evidence)? {
-                Some(compiled) => compiled,
-                None => return self.reuse_candidate(&view, subject, reading, candidate, ""),
-            },
+            (Ok(candidate), Some(evidence)) => {
+                match self.prove(subject, &reading.printed, &candidate, evidence)? {
+                    Some(compiled) => compiled,
+                    None => return self.reuse_candidate(&view, subject, reading, candidate, ""),
+                }
+            }
             (verdict, evidence) => {
                 verdict
                     .err()
@@ -73,9 +75,11 @@ impl Request<'_> {
                     return Ok(());
                 }
                 let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
-                evidence
-                    .iter()
-                    .for_each(|evidence| evidence.learn_from_compile(&compiled.ending));
+                if let Some(evidence) = evidence
+                    && self.has_lasted(subject, &reading.printed)
+                {
+                    evidence.learn_from_compile(&compiled.ending);
+                }
                 compiled
             }
         };
@@ -108,6 +112,13 @@ impl Request<'_> {
         self.reuse(&outputs, Outcome::Slice, store, || subject.forget())
     }
 
+    /// Whether the compile that has just ended read what the preprocessor had. If not, it says
+    /// nothing about that text, whatever it printed.
+    fn has_lasted(&self, subject: &Subject, printed: &Printed) -> bool {
+        let view = self.daemon.view(&self.options);
+        self.record(&view, subject, printed, false).is_ok()
+    }
+
     fn blame(&mut self, change: Change) {
         self.because(&change.what);
         self.decision.detail = change.to_string().split_off(change.what.len());
@@ -134,7 +145,13 @@ impl Request<'_> {
             let trials = evidence.open_trials(false);
             let plans = self.plan_trials(subject, &trials)?;
             let results = link.try_runs(None, plans.clone())?.trials;
-            evidence.learn_from_trials(&trials, &plans, &results);
+            // A trial's text is private, so only the compiler can have changed under it.
+            if subject
+                .toolchain
+                .is_unchanged(&self.daemon.view(&self.options))
+            {
+                evidence.learn_from_trials(&trials, &plans, &results);
+            }
         }
         Ok(claim)
     }
@@ -143,6 +160,7 @@ impl Request<'_> {
     fn prove(
         &mut self,
         subject: &Subject,
+        printed: &Printed,
         candidate: &Candidate,
         evidence: &Evidence,
     ) -> Result<Option<Compiled>, Halt> {
@@ -169,6 +187,9 @@ impl Request<'_> {
         };
         let plans = self.plan_trials(subject, &trials)?;
         let compiled = self.compile(Outcome::Checking, None, plans.clone())?;
+        if !self.has_lasted(subject, printed) {
+            return Ok(Some(compiled));
+        }
         evidence.learn_from_trials(&trials, &plans, &compiled.trials);
         evidence.learn_from_compile(&compiled.ending);
         // Only one of the two may have been compiled from preprocessed text, with other columns.
