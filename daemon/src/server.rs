@@ -18,7 +18,8 @@ use crate::link::Link;
 use crate::os::{self, Stamp};
 use crate::{ahead, commands, ladder, prepared, service};
 
-const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(500);
+/// Waking up for this is all that an idle daemon costs.
+const HOUSEKEEPING_PERIOD: Duration = Duration::from_secs(1);
 /// How long a daemon that is exiting may keep its successor waiting.
 const HANDOVER: Duration = Duration::from_secs(1);
 const MOST_CONNECTIONS: usize = 4096;
