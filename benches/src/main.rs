@@ -18,6 +18,7 @@ mod splice;
 mod timings;
 mod tokens;
 mod toolchain;
+mod tree;
 mod verdicts;
 
 use std::process::ExitCode;
@@ -50,6 +51,7 @@ enum Benchmark {
     Splice(splice::Options),
     Growth(growth::Options),
     Replay(replay::Options),
+    Tree(tree::Options),
     Mutate(mutate::Options),
     Chart(chart::Options),
     Faults(faults::Options),
@@ -80,6 +82,7 @@ fn run(
         Benchmark::Splice(options) => splice::run(&options, &programs)?,
         Benchmark::Growth(options) => growth::run(&options, &programs)?,
         Benchmark::Replay(options) => replay::run(&options, &programs)?,
+        Benchmark::Tree(options) => tree::run(&options, &programs)?,
         Benchmark::Mutate(options) => mutate::run(&options, &programs)?,
         Benchmark::Chart(options) => chart::run(&options)?,
         Benchmark::Faults(options) => return faults::run(&options, &programs),

@@ -4,7 +4,7 @@ mod campaign;
 mod kind;
 mod mutator;
 mod outcome;
-mod project;
+pub mod project;
 mod reproducer;
 mod sites;
 mod snippets;

@@ -6,6 +6,7 @@ mod faults;
 mod mutate;
 mod replay;
 mod splice;
+mod tree;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
