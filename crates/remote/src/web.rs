@@ -61,7 +61,12 @@ fn headers(setting: &Remote) -> Option<HeaderMap> {
         value.set_sensitive(true);
         Some((name.parse::<HeaderName>().ok()?, value))
     };
-    setting.values("header").map(header).collect()
+    // For a cloud, this client also asks other servers for credentials.
+    let given = setting.values("header");
+    given
+        .filter(|_| setting.service == Service::Http)
+        .map(header)
+        .collect()
 }
 
 /// OpenDAL would read the body of an error, or of an answer to a write, to any length.

@@ -9,6 +9,14 @@ use crate::{Origin, values};
 /// Without a chain, sccache takes the first of these that is set up.
 const BACKENDS: [&str; 5] = ["s3", "redis", "gcs", "azure", "webdav"];
 
+const CREDENTIAL_KEYS: [&str; 5] = [
+    "username",
+    "password",
+    "token",
+    "cred_path",
+    "service_account",
+];
+
 type Given = (String, OsString, Origin);
 
 /// `given` has the variables first, then the keys of the file.
@@ -40,7 +48,36 @@ struct Backend<'a> {
 
 impl Backend<'_> {
     /// By its key in the file.
+    ///
+    /// The file's addresses and credentials belong together. Once variables name another server,
+    /// none of them counts: its token would go to that server, or theirs to its own.
     fn find(&self, key: &str) -> Option<(String, Origin)> {
+        let is_other_server = |key: &&str| {
+            let named = self.in_variable(key);
+            named.is_some_and(|named| self.in_file(key).is_none_or(|own| own.1 != named.1))
+        };
+        let addresses = self.address_keys();
+        let is_of_server = addresses.contains(&key) || CREDENTIAL_KEYS.contains(&key);
+        let is_left_out = is_of_server && addresses.iter().any(is_other_server)
+            // An endpoint for the file's bucket still needs that bucket.
+            && key != "bucket";
+        let in_file = self.in_file(key).filter(|_| !is_left_out);
+        let (_, value, origin) = self.in_variable(key).or(in_file)?;
+        (!value.is_empty()).then(|| (value.to_string_lossy().into(), origin.clone()))
+    }
+
+    /// Those that decide which server is asked.
+    fn address_keys(&self) -> &'static [&'static str] {
+        match self.name {
+            "s3" => &["bucket", "endpoint"],
+            "redis" => &["url", "endpoint", "cluster_endpoints"],
+            "gcs" => &["bucket"],
+            "azure" => &["connection_string", "storage_account", "endpoint"],
+            _ => &["endpoint"],
+        }
+    }
+
+    fn in_variable(&self, key: &str) -> Option<&Given> {
         let variable = match (self.name, key) {
             ("s3", "bucket" | "endpoint" | "region") => format!("SCCACHE_{key}"),
             ("redis", "url") => "SCCACHE_REDIS".to_owned(),
@@ -48,12 +85,13 @@ impl Backend<'_> {
             ("azure", "container") => "SCCACHE_AZURE_BLOB_CONTAINER".to_owned(),
             (name, key) => format!("SCCACHE_{name}_{key}"),
         };
-        let names = [
-            variable.to_ascii_uppercase(),
-            format!("cache.{}.{key}", self.name),
-        ];
-        let (_, value, origin) = self.given.iter().find(|it| names.contains(&it.0))?;
-        (!value.is_empty()).then(|| (value.to_string_lossy().into(), origin.clone()))
+        let variable = variable.to_ascii_uppercase();
+        self.given.iter().find(|it| it.0 == variable)
+    }
+
+    fn in_file(&self, key: &str) -> Option<&Given> {
+        let name = format!("cache.{}.{key}", self.name);
+        self.given.iter().find(|it| it.0 == name)
     }
 
     fn get(&self, key: &str) -> Option<String> {
@@ -93,18 +131,19 @@ impl Backend<'_> {
                     ("db", "db"),
                     ("ttl", "ttl"),
                     ("ttl", "expiration"),
-                    ("cluster", "cluster_endpoints"),
                 ]));
                 let keys = ["url", "endpoint", "cluster_endpoints"];
                 let (urls, origin) = keys.into_iter().find_map(|key| self.find(key))?;
                 let is_cluster = self.get("cluster_endpoints").as_ref() == Some(&urls);
+                attributes.push(("cluster", is_cluster.then(|| urls.clone())));
                 let first = urls.split(|it| is_cluster && it == ',').next()?;
                 (redis_url(first), origin)
             }
             "webdav" => {
                 attributes.extend(copied(&account));
                 attributes.push(("bearer-token", self.get("token")));
-                self.find("endpoint")?
+                let (url, origin) = self.find("endpoint")?;
+                (with_plain_path(&url), origin)
             }
             "gcs" => {
                 attributes.extend(copied(&[
@@ -153,6 +192,13 @@ impl Backend<'_> {
     }
 }
 
+/// A WebDAV path may hold an e-mail address, whose domain is not the host.
+fn with_plain_path(url: &str) -> String {
+    let path = url.match_indices('/').nth(2).map_or(url.len(), |it| it.0);
+    let (server, path) = url.split_at(path);
+    format!("{server}{}", path.replace('@', "%40"))
+}
+
 fn redis_url(endpoint: &str) -> String {
     match endpoint.split_once("://") {
         Some(("tcp", place)) => format!("redis://{place}"),
@@ -172,6 +218,77 @@ mod tests {
             (name.to_owned(), value.into(), Origin::Default)
         });
         translate(&given.collect::<Vec<_>>()).map_or_else(OsString::new, |it| it.text)
+    }
+
+    #[test]
+    fn a_credential_goes_only_to_the_server_that_it_was_set_for() {
+        let webdav = "cache.webdav.endpoint=http://a;cache.webdav.token=t;cache.webdav.password=p";
+        let redis = "cache.redis.url=redis://:p@a;cache.redis.password=p";
+        let azure = "cache.azure.container=c;cache.azure.connection_string=k";
+        for (variables, file, expected) in [
+            ("SCCACHE_WEBDAV_ENDPOINT=http://b", webdav, "http://b"),
+            (
+                "SCCACHE_WEBDAV_ENDPOINT=http://a",
+                webdav,
+                "http://a|password=p|bearer-token=t",
+            ),
+            (
+                "SCCACHE_WEBDAV_TOKEN=u",
+                webdav,
+                "http://a|password=p|bearer-token=u",
+            ),
+            (
+                "SCCACHE_WEBDAV_ENDPOINT=http://b/me@c",
+                webdav,
+                "http://b/me%40c",
+            ),
+            (
+                "SCCACHE_REDIS_ENDPOINT=b;SCCACHE_REDIS_PASSWORD=q",
+                redis,
+                "redis://b|password=q",
+            ),
+            (
+                "SCCACHE_REDIS_CLUSTER_ENDPOINTS=b,c",
+                redis,
+                "redis://b|cluster=b,c",
+            ),
+            (
+                "SCCACHE_REDIS=redis://:q@b",
+                "cache.redis.cluster_endpoints=a",
+                "redis://:q@b",
+            ),
+            (
+                "SCCACHE_AZURE_ENDPOINT=http://b",
+                azure,
+                "azblob://c|endpoint=http://b",
+            ),
+            (
+                "SCCACHE_AZURE_CONNECTION_STRING=l",
+                "cache.azure.container=c;cache.azure.endpoint=http://a",
+                "azblob://c|connection-string=l",
+            ),
+            (
+                "SCCACHE_BUCKET=b",
+                "cache.s3.bucket=a;cache.s3.endpoint=a",
+                "s3://b",
+            ),
+            (
+                "SCCACHE_ENDPOINT=b",
+                "cache.s3.bucket=a;cache.s3.endpoint=a",
+                "s3://a|endpoint=http://b",
+            ),
+            (
+                "SCCACHE_GCS_BUCKET=b",
+                "cache.gcs.bucket=a;cache.gcs.cred_path=k",
+                "gcs://b|read-only=true",
+            ),
+        ] {
+            assert_eq!(
+                text(&format!("{variables};{file}")),
+                expected,
+                "{variables}"
+            );
+        }
     }
 
     #[test]

@@ -16,6 +16,8 @@ enum Problem {
     Scheme,
     #[error("expected //HOST or //HOST:PORT; in a password, write | as %7C and a space as %20")]
     Host,
+    #[error("the host is unclear; write / in a password as %2F, and @ in a path as %40")]
+    UnclearHost,
     #[error("expected an absolute path on this host")]
     Path,
     #[error("expected no ?query; attributes follow a |")]
@@ -115,6 +117,10 @@ impl Remote {
         let is_local = matches!(scheme, "file" | "redis+unix");
         let (account, place) = match rest.strip_prefix("//") {
             Some(rest) if rest.starts_with('/') || service == Service::Folder => (None, rest),
+            // The wrong guess would send credentials to a part of the path. Redis has none.
+            Some(rest) if service != Service::Redis && may_have_at_sign_in_path(rest) => {
+                return Err(Problem::UnclearHost);
+            }
             // A password may hold a slash.
             Some(rest) => rest
                 .rsplit_once('@')
@@ -179,6 +185,13 @@ impl Remote {
             false => Ok(()),
         }
     }
+}
+
+/// Of all that follows `//` in a URL.
+fn may_have_at_sign_in_path(rest: &str) -> bool {
+    rest.split_once('/').is_some_and(|(authority, path)| {
+        path.contains('@') && authority.rsplit('@').next().is_some_and(is_host)
+    })
 }
 
 fn is_host(text: &str) -> bool {
@@ -246,6 +259,22 @@ mod tests {
         assert_eq!(remotes[0].value("password"), Some("p@/w"));
         assert_eq!(remotes[1].value("user"), Some("me"));
         assert_eq!(remotes[1].value("password"), Some("p@w"));
+    }
+
+    #[test]
+    fn no_part_of_a_path_is_taken_for_the_host() {
+        for text in [
+            "https://me:word@h/dav/me@other",
+            "http://h/a@other|bearer-token=word",
+        ] {
+            let parsed = parse(text);
+            assert!(parsed.remotes.is_empty() && parsed.problems[0].contains("%40"));
+        }
+        assert_eq!(parse("http://h/a%40b").remotes[0].url(), "http://h/a@b");
+        assert_eq!(
+            parse("http://me:a/b@h").remotes[0].value("password"),
+            Some("a/b")
+        );
     }
 
     #[test]
