@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use parking_lot::{Mutex, RwLock};
 use recut_protocol::os::{is_deleted, user_id};
+use recut_settings::sharing::{PRIVATE, apply_umask};
 use recut_store::codec;
 use rocksdb::{BlockBasedOptions, DB, DBCompressionType, LogLevel, Options, WriteBatch};
 use serde::Serialize;
@@ -178,6 +179,8 @@ impl Database {
                 opened => opened?,
             },
         };
+        // It names this user's files and commands, and is of no use to those who share the store.
+        apply_umask(folder, PRIVATE);
         Ok(Self {
             rocks,
             folder: folder.into(),

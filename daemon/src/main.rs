@@ -23,6 +23,7 @@ mod prepared;
 mod remote;
 mod server;
 mod service;
+mod sharing;
 mod slices;
 #[cfg(test)]
 mod stored_formats;

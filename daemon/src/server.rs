@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use recut_protocol::frame::HEARTBEAT_PERIOD;
-use recut_protocol::os::{Listener, connect, set_umask};
+use recut_protocol::os::{Listener, connect};
 use recut_protocol::{Options, Request, RuntimeDir};
 use tokio::time::{MissedTickBehavior, interval};
 
@@ -16,6 +16,7 @@ use crate::daemon::Daemon;
 use crate::ladder::Caller;
 use crate::link::Link;
 use crate::os::{self, Stamp};
+use crate::sharing::Sharing;
 use crate::{ahead, commands, ladder, prepared, service};
 
 /// Waking up for this is all that an idle daemon costs.
@@ -66,6 +67,7 @@ pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, life: Life) -> anyhow::Re
         cache_folder,
         runtime,
         life,
+        sharing: Sharing::default(),
         daemon: OnceLock::new(),
     });
     tokio::runtime::Builder::new_current_thread()
@@ -108,6 +110,7 @@ struct Server {
     cache_folder: PathBuf,
     runtime: RuntimeDir,
     life: Life,
+    sharing: Sharing,
     /// Opened by a connection's thread, so that heartbeats cover a slow start.
     daemon: OnceLock<&'static Daemon>,
 }
@@ -181,7 +184,7 @@ impl Server {
         let mut is_first = false;
         let daemon = *self.daemon.get_or_init(|| {
             is_first = true;
-            options.umask.into_iter().for_each(set_umask);
+            self.sharing.adopt(&self.cache_folder, &options);
             let daemon = Box::leak(Box::new(Daemon::open(&self.cache_folder, &self.runtime)));
             daemon.adopt(&options, true);
             prepared::start_worker(daemon);
@@ -195,7 +198,7 @@ impl Server {
         }
         let is_followed = is_first || request.brings_settings();
         if is_followed {
-            options.umask.into_iter().for_each(set_umask);
+            self.sharing.adopt(&self.cache_folder, &options);
             daemon.adopt(&options, options.sets_limits || request.reads_all_limits());
         }
         // First, so that a daemon which a build has started sets no job going.

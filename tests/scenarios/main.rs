@@ -19,6 +19,7 @@ mod launcher;
 mod limits;
 mod midnight;
 mod outputs;
+mod privacy;
 mod project;
 mod remote;
 mod signals;

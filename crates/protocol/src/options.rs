@@ -26,6 +26,7 @@ pub struct Options {
     /// The caller has set `max_size` or `max_files`. Otherwise they are the defaults.
     pub sets_limits: bool,
     pub is_guest: bool,
+    pub is_default_dir: bool,
     /// For what is written in the cache folder.
     pub umask: Option<u32>,
     /// The digest of a `prefix_command` that compiles may go through.
@@ -57,7 +58,8 @@ impl From<&Settings> for Options {
             max_files: settings.max_files,
             sets_limits: is_set("max_size") || is_set("max_files"),
             is_guest: settings.is_guest,
-            umask: settings.ccache.umask(),
+            is_default_dir: settings.is_default_dir,
+            umask: settings.umask,
             prefix: prefix.map(codec::digest),
         }
     }

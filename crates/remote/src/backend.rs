@@ -14,10 +14,10 @@ use tokio::task::spawn_blocking;
 
 use crate::engine::Pulse;
 use crate::pieces::LARGEST_STORED;
-use crate::{Failure, clouds, os, web};
+use crate::{Failure, clouds, folder, web};
 
 /// Keeps recut apart from ccache and sccache, and from its own other formats.
-const NAMESPACE: &str = "recut-v1";
+pub(crate) const NAMESPACE: &str = "recut-v1";
 const MOST_REDIS_CONNECTIONS: usize = 64;
 
 pub(crate) struct Backend {
@@ -154,7 +154,13 @@ impl Shard {
     }
 
     async fn write(&self, name: &Hash, piece: Buffer, pulse: &Pulse) -> Result<(), Failure> {
-        let (operator, path) = (self.operator(pulse).await?, self.path_of(name));
+        let path = self.path_of(name);
+        if let Some(file) = self.file_at(&path) {
+            let setting = self.setting.clone();
+            let written = spawn_blocking(move || folder::write(&setting, &file, &piece.to_bytes()));
+            return Ok(written.await.or(Err(Failure::Other))??);
+        }
+        let operator = self.operator(pulse).await?;
         let mut written = operator.write(&path, piece.clone()).await;
         // Plain HTTP caches know no folders, and WebDAV servers insist on them.
         if written.is_err()
@@ -165,12 +171,6 @@ impl Shard {
             written = operator.write(&path, piece).await;
         }
         written?;
-        let umask = self.setting.value("umask");
-        let umask = umask.and_then(|mask| u32::from_str_radix(mask, 8).ok());
-        if let Some((umask, file)) = umask.zip(self.file_at(&path)) {
-            let root = PathBuf::from(&self.setting.path);
-            let _ = spawn_blocking(move || apply_umask(&root, &file, umask)).await;
-        }
         Ok(())
     }
 }
@@ -183,19 +183,6 @@ fn inspect(file: &Path, is_touched: bool) -> Result<(), Failure> {
         _ => {}
     }
     Ok(())
-}
-
-fn scratch_in(root: &Path) -> PathBuf {
-    root.join(format!("{NAMESPACE}.tmp"))
-}
-
-/// What belongs to another user stays as it is.
-fn apply_umask(root: &Path, file: &Path, umask: u32) {
-    let scratch = scratch_in(root);
-    let made = file.ancestors().take_while(|path| *path != root);
-    for path in made.chain([scratch.as_path()]) {
-        os::apply_umask(path, umask);
-    }
 }
 
 fn operator(setting: &Remote, pulse: Pulse) -> Result<Operator, Failure> {
@@ -212,16 +199,16 @@ fn operator(setting: &Remote, pulse: Pulse) -> Result<Operator, Failure> {
     Ok(operator.with_context(context))
 }
 
+/// Only for reading.
 fn folder(setting: &Remote) -> Result<Operator, Failure> {
-    let (root, mut builder) = (Path::new(&setting.path), services::Fs::default());
-    if setting.is_read_only() && !root.is_dir() {
-        // OpenDAL would make it.
-        return Err(Failure::Unreachable(std::io::ErrorKind::NotFound));
+    // OpenDAL would make it, under the daemon's umask.
+    if !Path::new(&setting.path).is_dir() {
+        match setting.is_read_only() {
+            true => return Err(Failure::Unreachable(std::io::ErrorKind::NotFound)),
+            false => folder::make_root(setting)?,
+        }
     }
-    if !setting.is_read_only() {
-        builder = builder.atomic_write_dir(&scratch_in(root).to_string_lossy());
-    }
-    Ok(Operator::new(builder.root(&setting.path))?)
+    Ok(Operator::new(services::Fs::default().root(&setting.path))?)
 }
 
 fn redis(setting: &Remote) -> Result<Operator, Failure> {

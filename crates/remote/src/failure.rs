@@ -45,6 +45,15 @@ impl Failure {
     }
 }
 
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::PermissionDenied => Self::Denied,
+            kind => Self::Unreachable(kind),
+        }
+    }
+}
+
 impl From<opendal::Error> for Failure {
     fn from(error: opendal::Error) -> Self {
         let explain = |cause: &(dyn Error + 'static)| {

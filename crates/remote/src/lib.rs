@@ -7,8 +7,8 @@ mod backend;
 mod clouds;
 mod engine;
 mod failure;
+mod folder;
 mod health;
-mod os;
 mod pieces;
 mod web;
 

@@ -11,6 +11,7 @@ mod os;
 mod remote;
 pub mod sccache;
 mod set_config;
+pub mod sharing;
 mod sources;
 mod text_file;
 mod toml_file;
@@ -74,6 +75,10 @@ pub struct Settings {
     pub dir: PathBuf,
     /// That folder lies inside one of ccache or sccache.
     pub is_guest: bool,
+    /// That folder is in the default place, whether or not a setting names it.
+    pub is_default_dir: bool,
+    /// For what is written there. Without one, the [folder decides](sharing).
+    pub umask: Option<u32>,
     pub mode: Mode,
     /// In bytes. Zero means no limit.
     pub max_size: u64,
@@ -144,14 +149,16 @@ impl Settings {
         let home = caller.home();
         let default_dir = caller
             .user_folder("XDG_CACHE_HOME", ".cache")
-            .map(|base| base.join("recut"));
-        let dir = sources.take("dir", default_dir.unwrap_or_default(), |text| {
+            .map(|base| base.join("recut"))
+            .unwrap_or_default();
+        let dir = sources.take("dir", &default_dir, |text| {
             values::folder(text, home.as_deref()).map(values::without_parent_steps)
         })?;
         if dir.as_os_str().is_empty() {
             return Err(Error::NoCacheFolder);
         }
         let settings = Self {
+            is_default_dir: dir == values::without_parent_steps(default_dir),
             dir,
             is_guest: sources.is_last_borrowed(),
             mode: sources.take("mode", "code", values::mode)?,
@@ -178,6 +185,7 @@ impl Settings {
                 values::paths(text, home.as_deref())
             })?,
             prefix_command: sources.take("prefix_command", "", values::words)?,
+            umask: sources.take("umask", "", values::optional_umask)?,
             remotes: sources.take_remotes(&mut remarks)?,
             ahead: Ahead::take(&mut sources)?,
             file: file.map(Into::into),

@@ -23,9 +23,10 @@ pub fn use_built_in_name_services() {
 #[cfg(unix)]
 mod system {
     use std::ffi::OsStr;
-    use std::fs::Metadata;
+    use std::fs::{self, Metadata, Permissions};
     use std::os::unix::ffi::OsStrExt;
-    use std::os::unix::fs::MetadataExt;
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    use std::path::Path;
 
     pub fn text(bytes: &[u8]) -> &OsStr {
         OsStr::from_bytes(bytes)
@@ -43,12 +44,26 @@ mod system {
     pub fn device(file: &Metadata) -> u64 {
         file.dev()
     }
+
+    pub fn has_own_group(file: &Metadata) -> bool {
+        // SAFETY: takes no arguments and cannot fail.
+        file.gid() == unsafe { libc::getegid() }
+    }
+
+    pub fn mode(file: &Metadata) -> u32 {
+        file.mode() & 0o7777
+    }
+
+    pub fn set_mode(path: &Path, mode: u32) {
+        let _ = fs::set_permissions(path, Permissions::from_mode(mode));
+    }
 }
 
 #[cfg(windows)]
 mod system {
     use std::ffi::OsStr;
     use std::fs::Metadata;
+    use std::path::Path;
 
     /// Bytes that are not Unicode give a text that no path or variable may hold.
     pub fn text(bytes: &[u8]) -> &OsStr {
@@ -69,4 +84,15 @@ mod system {
     pub fn device(_file: &Metadata) -> u64 {
         0
     }
+
+    pub fn has_own_group(_file: &Metadata) -> bool {
+        true
+    }
+
+    /// There are no such bits here: new files inherit their folder's access list.
+    pub fn mode(_file: &Metadata) -> u32 {
+        0o700
+    }
+
+    pub fn set_mode(_path: &Path, _mode: u32) {}
 }

@@ -122,6 +122,14 @@ impl<'a> Sources<'a> {
             (.., Some(item)) if key == "dir" && !matches!(item.value, Value::Text(_)) => {
                 return Err(bad_item(key, item, "a path in quotes"));
             }
+            // TOML would turn 0o22 into 18.
+            (.., Some(item)) if key == "umask" && !matches!(item.value, Value::Text(_)) => {
+                return Err(bad_item(
+                    key,
+                    item,
+                    "an octal number in quotes, such as \"002\"",
+                ));
+            }
             (.., Some(item)) if key == remote::KEY && !matches!(item.value, Value::Text(_)) => {
                 let expected = "one text in quotes, with spaces between URLs";
                 return Err(Error::bad(key, HIDDEN.as_ref(), &item.origin, expected));

@@ -142,6 +142,11 @@ pub(crate) fn umask(text: &str) -> Parsed<u32> {
         .ok_or("an octal number such as 002")
 }
 
+pub(crate) fn optional_umask(value: &OsStr) -> Parsed<Option<u32>> {
+    let text = text(value)?;
+    (!text.is_empty()).then(|| umask(text.trim())).transpose()
+}
+
 pub(crate) fn words(line: &OsStr) -> Parsed<Vec<String>> {
     Ok(text(line)?.split_whitespace().map(Into::into).collect())
 }

@@ -2,12 +2,13 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fs, mem};
 
 use recut_protocol::os::{check, path, process_tree};
 
-use super::Process;
+use super::{INHERITED_UMASK, Process};
 
 const IO_PRIORITY_OF_PROCESS: libc::c_int = 1;
 
@@ -55,6 +56,7 @@ pub fn run_apart(command: &mut Command) {
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
         // A core would land in the build folder.
         libc::setrlimit(libc::RLIMIT_CORE, &mem::zeroed());
+        libc::umask(INHERITED_UMASK.load(Relaxed));
         check(libc::setsid()).map(drop)
     };
     // SAFETY: the closure neither allocates nor locks.

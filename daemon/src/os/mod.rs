@@ -10,6 +10,7 @@ use std::fs::{File, Metadata};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 use std::{fs, io, mem, ptr};
 
@@ -215,6 +216,9 @@ pub fn is_hung_up(stream: &Stream) -> bool {
     has_event(stream, libc::POLLRDHUP)
 }
 
+/// For children, which may write in the user's tree. The daemon's own umask is the cache's.
+static INHERITED_UMASK: AtomicU32 = AtomicU32::new(0o077);
+
 /// Undoes what a build tool may have passed down. A pipe or jobserver descriptor kept open here
 /// would keep the build from ending. Call it before opening anything.
 pub fn shed_inheritance() {
@@ -237,7 +241,7 @@ pub fn shed_inheritance() {
         libc::signal(libc::SIGTERM, libc::SIG_DFL);
         libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-        libc::umask(libc::umask(0o077) & 0o077);
+        INHERITED_UMASK.store(libc::umask(0o077) & 0o077, Relaxed);
         let mut limit: libc::rlimit = mem::zeroed();
         if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
             limit.rlim_cur = limit.rlim_max;

@@ -50,6 +50,16 @@ fn with_the_opt_in_no_compiler_starts() {
 }
 
 #[test]
+fn the_generator_has_the_users_umask_and_not_the_caches() {
+    let project = project();
+    opt_in(&project, &format!("umask >../umask; {GENERATE}"));
+    pull_both_headers(&project, "#define MADE 20\n");
+    project.expect_done_ahead(3);
+    let mask = std::fs::read_to_string(project.work().join("umask")).unwrap();
+    assert_eq!(mask, project.shell("umask"));
+}
+
+#[test]
 fn a_generator_that_ninja_does_not_know_of_releases_the_units() {
     let project = project();
     opt_in(&project, "cd build && sh ../generate ../made.in");

@@ -82,7 +82,7 @@ pub fn get(settings: &Settings, name: &OsStr, out: &mut Output) -> anyhow::Resul
 
 pub fn set(caller: &Caller, assignment: &OsStr) -> anyhow::Result<()> {
     // A wrong setting must not keep anyone from putting it right.
-    let umask = Settings::load_for(caller).map(|settings| settings.ccache.umask());
+    let umask = Settings::load_for(caller).map(|settings| settings.umask);
     umask
         .into_iter()
         .flatten()

@@ -139,5 +139,5 @@ pub static KEYS: &[Key] = &[
     key("stats", "STATS", Switch, "true", AnyTree, Honoured).meaning("stats"),
     key("stats_log", "STATSLOG", Text, "", SafeTrees, Honoured),
     key("temporary_dir", "TEMPDIR", Text, "", SafeTrees, NotNeeded),
-    key("umask", "UMASK", Octal, "", SafeTrees, Honoured),
+    key("umask", "UMASK", Octal, "", SafeTrees, Honoured).meaning("umask"),
 ];

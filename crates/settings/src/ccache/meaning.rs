@@ -74,6 +74,6 @@ pub fn size(text: &OsStr) -> Result<u64, &'static str> {
     values::size(&with_unit(text))
 }
 
-pub(super) fn octal(text: &OsStr) -> Result<u32, &'static str> {
+fn octal(text: &OsStr) -> Result<u32, &'static str> {
     values::umask(text.to_string_lossy().trim())
 }

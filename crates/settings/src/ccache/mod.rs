@@ -14,7 +14,6 @@ use std::path::{Path, PathBuf};
 pub(crate) use conf::split;
 use keys::Form;
 pub use keys::{KEYS, Key};
-use meaning::octal;
 pub use meaning::size;
 pub(crate) use store::store;
 
@@ -256,10 +255,6 @@ impl Config {
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         values::folder(self.non_empty(name)?, self.home.as_deref()).ok()
-    }
-
-    pub fn umask(&self) -> Option<u32> {
-        octal(self.non_empty("umask")?).ok()
     }
 }
 
