@@ -18,6 +18,7 @@ use crate::cache::Cache;
 use crate::files::{Input, View, Vouch};
 use crate::inputs::{Origin, Reading};
 use crate::manifest::{Entry, MANIFESTS, Manifest, audience, audience_on};
+use crate::migration;
 use crate::toolchain::Toolchain;
 use results::{Core, Extra};
 pub use results::{RESULT_FREIGHT, StoredResult};
@@ -71,7 +72,7 @@ impl Unit {
             let audiences = [None, Some(self.presentation)].map(|shown| audience_on(day, shown));
             audiences.contains(&entry.presentation)
         };
-        entry.mode.satisfies(mode)
+        entry.satisfies(mode)
             && (is_for(None) || is_for(self.prefix) || self.day.get().is_some_and(is_for_day))
     }
 
@@ -192,14 +193,11 @@ impl DirectRung {
             extras.push(Extra::Makes { digest, origin });
         }
         let result = StoredResult { core, extras }.put(cache)?;
-        let entry = Entry {
-            result,
-            mode,
-            presentation: match &made.day {
-                Some(day) => audience_on(day, presentation),
-                None => audience(presentation, unit.prefix.filter(|_| made.is_prefixed)),
-            },
+        let audience = match &made.day {
+            Some(day) => audience_on(day, presentation),
+            None => audience(presentation, unit.prefix.filter(|_| made.is_prefixed)),
         };
+        let entry = Entry::new(result, mode, audience);
         add_state(cache, unit, inputs, entry)?;
         self.remember(
             unit,
@@ -230,6 +228,7 @@ impl DirectRung {
     /// Never answers this unit with `result` again.
     pub fn withdraw(&self, cache: &Cache, unit: &Unit, result: &Hash) {
         self.vouched.lock().remove(&unit.key);
+        migration::withdraw(cache, MANIFESTS, &unit.key);
         let mut manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
         manifest
             .states
@@ -275,7 +274,8 @@ pub fn add_state(cache: &Cache, unit: &Unit, inputs: &[Input], entry: Entry) -> 
 /// Whether a result for the present inputs is kept for other callers, such as those of one day.
 pub fn has_other_audience(cache: &Cache, view: &View, unit: &Unit) -> bool {
     let manifest: Manifest = cache.get(MANIFESTS, &unit.key).unwrap_or_default();
-    let is_for_others = |entry: &Entry| !unit.accepts(entry, entry.mode);
+    let is_for_others =
+        |entry: &Entry| entry.satisfies(entry.mode) && !unit.accepts(entry, entry.mode);
     manifest.current(view, is_for_others).next().is_some()
 }
 
@@ -290,7 +290,7 @@ pub fn last_inputs(cache: &Cache, unit: &Hash) -> Vec<Input> {
 /// The inputs as they are now, if a result for them is stored.
 pub fn current_inputs(cache: &Cache, view: &View, unit: &Hash, mode: Mode) -> Option<Vouch> {
     let manifest: Manifest = cache.get(MANIFESTS, unit)?;
-    let mut current = manifest.current(view, |entry| entry.mode.satisfies(mode));
+    let mut current = manifest.current(view, |entry| entry.satisfies(mode));
     let (_, vouch) = current.find(|(entry, _)| StoredResult::touch(cache, &entry.result))?;
     Some(vouch)
 }
@@ -331,7 +331,27 @@ fn hit_from(
     entry: &Entry,
     stored: StoredResult,
 ) -> Option<Hit> {
-    let (&Entry { result, mode, .. }, StoredResult { core, extras }) = (entry, stored);
+    let (outputs, made) = unpack(cache, view, unit, stored)?;
+    if let Some((digest, origin)) = &made {
+        // It may have been evicted, or replaced by another of the same bytes.
+        let _ = origin.publish(cache, digest);
+    }
+    Some(Hit {
+        mode: entry.mode,
+        result: entry.result,
+        origin: made.map(|(_, origin)| origin),
+        outputs,
+    })
+}
+
+/// The outputs for this request, with the digest and origin of a precompiled file among them.
+/// `None` if a precompiled file that the compile read or made is out of date.
+pub fn unpack(
+    cache: &Cache,
+    view: &View,
+    unit: &Unit,
+    StoredResult { core, extras }: StoredResult,
+) -> Option<(Outputs, Option<(Hash, Origin)>)> {
     let depfile = match core.depfile {
         Some(depfile) => Some(unit.depfile_text(depfile)?),
         None => None,
@@ -346,23 +366,17 @@ fn hit_from(
             Extra::File { path, contents } => others.push(SideOutput { path, contents }),
             Extra::Reads(reading) if reading.holds(cache, view) => {}
             Extra::Makes { digest, origin } if origin.has_same_mtimes() => {
-                // It may have been evicted, or replaced by another of the same bytes.
-                let _ = origin.publish(cache, &digest);
-                made = Some(origin);
+                made = Some((digest, origin));
             }
             Extra::Reads(_) | Extra::Makes { .. } => return None,
         }
     }
-    Some(Hit {
-        mode,
-        result,
-        origin: made,
-        outputs: Outputs {
-            object: core.object,
-            depfile,
-            others,
-            stdout: core.stdout,
-            stderr: core.stderr,
-        },
-    })
+    let outputs = Outputs {
+        object: core.object,
+        depfile,
+        others,
+        stdout: core.stdout,
+        stderr: core.stderr,
+    };
+    Some((outputs, made))
 }

@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{Input, View, Vouch};
+use crate::rules::RULES_VERSION;
 
 pub const MANIFESTS: Kind = Kind {
     name: "manifests",
-    version: 1,
+    version: 2,
 };
 pub const MOST_STATES: usize = 16;
 
@@ -21,6 +22,24 @@ pub struct Entry {
     pub mode: Mode,
     /// See [`audience`].
     pub presentation: Option<Hash>,
+    /// The version of the rules that derived it. `None` for a plain compile's.
+    rules: Option<u16>,
+}
+
+impl Entry {
+    pub fn new(result: Hash, mode: Mode, presentation: Option<Hash>) -> Self {
+        Self {
+            result,
+            mode,
+            presentation,
+            rules: (mode != Mode::Exact).then_some(RULES_VERSION),
+        }
+    }
+
+    /// Whether it may answer a request in `mode`, under the present rules.
+    pub fn satisfies(&self, mode: Mode) -> bool {
+        self.mode.satisfies(mode) && (self.mode == Mode::Exact || self.rules == Some(RULES_VERSION))
+    }
 }
 
 /// What a request has to share with a result: the presentation if the compiler printed something,
@@ -133,14 +152,17 @@ mod tests {
             path: path.into(),
             expected: Expectation::Absent,
         });
-        manifest.with_state(
-            &inputs,
-            Entry {
-                result: blake3::hash(b""),
-                mode,
-                presentation: None,
-            },
-        )
+        manifest.with_state(&inputs, Entry::new(blake3::hash(b""), mode, None))
+    }
+
+    #[test]
+    fn other_rules_withdraw_derived_results_only() {
+        for mode in [Mode::Exact, Mode::Code, Mode::Splice] {
+            let mut entry = Entry::new(blake3::hash(b""), mode, None);
+            assert!(entry.satisfies(Mode::Splice));
+            entry.rules = entry.rules.map(|version| version - 1);
+            assert_eq!(entry.satisfies(Mode::Splice), mode == Mode::Exact);
+        }
     }
 
     #[test]

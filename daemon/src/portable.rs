@@ -19,10 +19,11 @@ use crate::cache::Cache;
 use crate::files::{Expectation, Input, Seen, View, Vouch, join};
 use crate::inputs::{self, Recorded};
 use crate::manifest::{Entry, Manifest};
+use crate::migration;
 
 pub const PORTABLE_MANIFESTS: Kind = Kind {
     name: "portable-manifests",
-    version: 1,
+    version: 2,
 };
 
 /// Goes before the working folder while inputs are recorded. It leads nowhere else, and shows
@@ -203,6 +204,7 @@ pub fn publish(
 }
 
 pub fn withdraw(cache: &Cache, portable: &Portable) -> io::Result<()> {
+    migration::withdraw(cache, PORTABLE_MANIFESTS, &portable.unit_key);
     cache.put(PORTABLE_MANIFESTS, &portable.unit_key, &Manifest::default())
 }
 

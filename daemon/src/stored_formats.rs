@@ -16,12 +16,13 @@ use crate::ahead::database::Named;
 use crate::ahead::records::Record;
 use crate::ahead::tree::Generated;
 use crate::ahead::units::Known;
-use crate::cuda::stored::{DEVICE_CODE, STEPS, StoredStep};
+use crate::cuda::stored::{DEVICE_CODE, DEVICE_LINES, STEPS, StoredStep};
 use crate::direct::results::{BUNDLES, Core, RESULTS, StoredResult};
 use crate::index::Keyspace;
 use crate::inputs::facts::{FACTS, Facts};
 use crate::inputs::precompiled::{ORIGINS, Origin};
 use crate::manifest::{MANIFESTS, Manifest};
+use crate::migration::{OLD_MANIFESTS, OLD_PORTABLE_MANIFESTS, OldManifest};
 use crate::os::Stamp;
 use crate::portable::PORTABLE_MANIFESTS;
 use crate::slices::baseline::{BASELINES, History, SOURCE_PACKS, TEXT_PACKS};
@@ -41,10 +42,19 @@ fn read<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> String {
     serde_json::to_string(&decode::<T>(bytes)).unwrap()
 }
 
+/// These may lack a file, so the daemon makes them anew and reads none.
+const OLD_ORIGINS: Kind = Kind {
+    version: 1,
+    ..ORIGINS
+};
+
 const KINDS: &[(Kind, Reader)] = &[
     (RESULTS, read::<Core>),
     (BUNDLES, read::<StoredResult>),
     (ORIGINS, read::<Origin>),
+    (OLD_ORIGINS, read::<Origin>),
+    (OLD_MANIFESTS, read::<OldManifest>),
+    (OLD_PORTABLE_MANIFESTS, read::<OldManifest>),
     (MANIFESTS, read::<Manifest>),
     (PORTABLE_MANIFESTS, read::<Manifest>),
     (BASELINES, read::<History>),
@@ -55,6 +65,7 @@ const KINDS: &[(Kind, Reader)] = &[
         [] => read::<()>(bytes),
         _ => read::<BString>(bytes),
     }),
+    (DEVICE_LINES, read::<Vec<Vec<u64>>>),
     (Known::KIND, read::<Known>),
     (Named::KIND, read::<Named>),
     (Generated::KIND, read::<Generated>),

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use recut_protocol::RULES_VERSION;
 use recut_tests::{Rung, Sandbox, Stats, binaries};
 use serde_json::Value;
 
@@ -14,8 +15,15 @@ fn fixtures() -> Vec<PathBuf> {
     folders
 }
 
+/// The version of the rules that a fixture's release had. The oldest fixtures name none. Their
+/// compiler is a script, and no result from behind such a wrapper is trusted.
+fn rules_of(fixture: &Path) -> Option<u16> {
+    let text = fs::read_to_string(fixture.join("rules.txt")).ok()?;
+    Some(text.trim().parse().unwrap())
+}
+
 /// Runs a script as the user, on the host and in the folders that made the fixture. Its compiler
-/// can no longer compile, so whatever succeeds is a hit.
+/// can compile only with `REAL_CC`, and preprocess only with that or `REAL_CPP`.
 fn run_in(fixture: &Path, script: &str) -> String {
     let sandbox = Sandbox::new();
     sandbox.write(
@@ -29,6 +37,10 @@ fn run_in(fixture: &Path, script: &str) -> String {
                export PATH="$2:/usr/bin:/bin" RECUT_DIR=/mnt/cache RECUT_BASE_DIR=/mnt
                unset LANG
                trap 'recut stop >&2' EXIT
+               build() {{
+                   while read -r call; do recut $call; done <calls 2>messages
+                   for file in expected/*; do cmp "$file" "${{file#*/}}" >&2; rm "${{file#*/}}"; done
+               }}
                {script}"#
         ),
     );
@@ -47,31 +59,66 @@ fn assert_holds(found: &Value, recorded: &Value) {
     }
 }
 
+/// The counters after a script.
+fn stats_after(fixture: &Path, script: &str) -> Stats {
+    let printed = run_in(fixture, &format!("{script}\nrecut stats --json"));
+    Stats(serde_json::from_str(&printed).unwrap())
+}
+
+const ONLY_LOCAL: &str = "recut stats --zero >&2";
+const ONLY_REMOTE: &str = "rm -r /mnt/cache; export RECUT_REMOTE_STORAGE=file:/mnt/remote";
+
 #[test]
-fn a_released_cache_hits_and_keeps_its_statistics() {
+fn a_released_cache_keeps_its_statistics() {
     for fixture in fixtures() {
-        let script = r#"recut stats --json --zero
-            while read -r call; do recut $call; done <calls 2>messages
-            for file in expected/*; do cmp "$file" "${file#*/}" >&2; done
-            recut stats --json"#;
-        let printed = run_in(&fixture, script);
-        let stats = serde_json::Deserializer::from_str(&printed).into_iter();
-        let stats: Vec<Value> = stats.map(Result::unwrap).collect();
         let recorded = fs::read(fixture.join("stats.json")).unwrap();
-        assert_holds(&stats[0], &serde_json::from_slice(&recorded).unwrap());
-        let after = Stats(stats[1].clone());
-        assert_eq!(after.count(Rung::Direct), after.requests());
-        assert_ne!(after.requests(), 0);
+        let recorded = serde_json::from_slice(&recorded).unwrap();
+        assert_holds(&stats_after(&fixture, "").0, &recorded);
     }
 }
 
 #[test]
-fn released_remote_storage_hits() {
-    for fixture in fixtures() {
-        let script = "rm -r /mnt/cache
-            RECUT_REMOTE_STORAGE=file:/mnt/remote recut $(head -n 1 calls)
-            cmp plain.o expected/plain.o";
-        run_in(&fixture, script);
+fn released_plain_results_hit_and_are_checked_at_most_once() {
+    for fixture in fixtures().iter().filter(|it| rules_of(it).is_some()) {
+        // What has been checked is stored anew where it was found, and then needs no preprocessor.
+        for (place, restart) in [(ONLY_LOCAL, ""), (ONLY_REMOTE, "rm -r /mnt/cache")] {
+            let script = format!(
+                "{place}
+                 (export REAL_CPP=gcc; build)
+                 recut stop >&2; {restart}
+                 build"
+            );
+            let stats = stats_after(fixture, &script);
+            assert_eq!(stats.count(Rung::Direct), stats.requests());
+            assert_ne!(stats.requests(), 0);
+        }
+    }
+}
+
+#[test]
+fn what_earlier_rules_derived_or_overlooked_is_compiled() {
+    let is_earlier = |it: &&PathBuf| rules_of(it).is_some_and(|rules| rules < RULES_VERSION);
+    let fixtures = fixtures();
+    assert!(fixtures.iter().any(|it| is_earlier(&it)));
+    for fixture in fixtures.iter().filter(is_earlier) {
+        for place in [ONLY_LOCAL, ONLY_REMOTE] {
+            let script = format!(
+                "{place}; export REAL_CC=gcc
+                 while read -r call; do
+                     object=${{call##* }}
+                     $call; mv $object plain; recut $call; cmp plain $object >&2
+                 done <withdrawn"
+            );
+            let stats = stats_after(fixture, &script);
+            assert_eq!((stats.count(Rung::Compiled), stats.requests()), (3, 3));
+        }
+    }
+}
+
+#[test]
+fn results_from_behind_a_wrapper_are_not_served() {
+    for fixture in fixtures().iter().filter(|it| rules_of(it).is_none()) {
+        run_in(fixture, "if recut $(head -n 1 calls); then exit 1; fi");
     }
 }
 

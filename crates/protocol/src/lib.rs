@@ -29,7 +29,13 @@ pub use scripts::*;
 pub use stats::{Outcome, Savings, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 10;
+pub const VERSION: u32 = 11;
+
+/// The version of the rules by which answers are derived: slice hits, splices, compiles on
+/// precompiled includes and device slices. Raise it whenever one turns out wrong. That withdraws
+/// all derived answers and proofs, and leaves the results of plain compiles. A launcher never talks
+/// to a daemon with other rules.
+pub const RULES_VERSION: u16 = 2;
 
 /// Lists the programs that recut has started on the way to a process, each as `device:inode`. A
 /// "compiler" may be a script that calls recut again.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use recut_store::codec;
 use serde::Serialize;
 
-use crate::{VERSION, os};
+use crate::{RULES_VERSION, VERSION, os};
 
 /// Fixed, short and local. `TMPDIR` and `XDG_RUNTIME_DIR` differ between the shells of one user,
 /// who would then get several daemons.
@@ -25,7 +25,7 @@ pub struct RuntimeDir(PathBuf);
 impl RuntimeDir {
     /// Finds or makes the folder for a cache folder.
     pub fn for_cache(cache_folder: &Path) -> io::Result<Self> {
-        let versions = (VERSION, env!("CARGO_PKG_VERSION"));
+        let versions = (VERSION, RULES_VERSION, env!("CARGO_PKG_VERSION"));
         let name =
             codec::digest(&(versions, os::file_system_view(), os::bytes(cache_folder))).to_hex();
         in_user_folder(|user_folder| {

@@ -17,10 +17,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::files::join;
-use crate::os;
 use crate::remote::{Chain, Freight, Upload};
+use crate::{os, rules};
 
-/// By the digest of the tools, the command and the contents of its inputs.
+/// By the digest of the tools, the command and the contents of its inputs, and also of the version
+/// of the rules if it was completed from a device slice.
 pub const STEPS: Kind = Kind {
     name: "cuda-steps",
     version: 1,
@@ -33,7 +34,7 @@ pub const DEVICE_CODE: Kind = Kind {
 };
 /// The lines that a command's latest device slices came from, by the digest of the tools and the
 /// command.
-const DEVICE_LINES: Kind = Kind {
+pub const DEVICE_LINES: Kind = Kind {
     name: "device-lines",
     version: 1,
 };
@@ -98,6 +99,11 @@ impl StoredSteps<'_> {
         codec::digest(&(self.tools, step.tool as u8, words, folders))
     }
 
+    /// Where all that leads to a command's device slices begins.
+    fn device_key(&self, step: &Step) -> Hash {
+        rules::key(&self.command_key(step))
+    }
+
     /// `ptxas` puts the size and mtime of each file that its input names into the line table.
     fn stamps_of_sources(&self, ptx: &[u8]) -> Option<Vec<Option<(u64, Duration)>>> {
         let stamp = |line: &[u8]| {
@@ -132,7 +138,15 @@ impl StoredSteps<'_> {
 
     /// Writes the step's outputs. Also returns the mode that they satisfy.
     pub fn restore(&self, step: &Step, key: &Hash) -> Option<(ScriptResult, Mode)> {
-        let stored: StoredStep = self.get(&STEP_FREIGHT, key)?;
+        // Under the plain key, a derived step is one from before the rules had a version.
+        let plain = self.get(&STEP_FREIGHT, key);
+        let plain = plain.filter(|it: &StoredStep| it.mode == Mode::Exact);
+        let stored = plain.or_else(|| {
+            let key = rules::key(key);
+            // Those are never uploaded.
+            let is_here = self.cache.touch(STEPS, &key);
+            is_here.then(|| self.get(&STEP_FREIGHT, &key))?
+        })?;
         let is_fitting = stored.mode.satisfies(self.options.mode)
             && stored
                 .presentation
@@ -169,13 +183,17 @@ impl StoredSteps<'_> {
                 presentation: (!result.is_silent()).then_some(self.presentation),
                 mode,
             };
-            self.put(&STEP_FREIGHT, key, &stored, mode);
+            let key = match mode {
+                Mode::Exact => *key,
+                _ => rules::key(key),
+            };
+            self.put(&STEP_FREIGHT, &key, &stored, mode);
         }
     }
 
     /// Whether this command has run before, on a text that may have had the same device slice.
     pub fn has_device_code(&self, step: &Step) -> bool {
-        let key = self.command_key(step);
+        let key = self.device_key(step);
         let is_kept = |earlier: Vec<_>| {
             let text = preprocessed(step).and_then(read);
             text.is_some_and(|text| keeps_device_lines(&text, &earlier))
@@ -184,7 +202,7 @@ impl StoredSteps<'_> {
     }
 
     fn note_device_lines(&self, step: &Step, lines: Vec<u64>) {
-        let key = self.command_key(step);
+        let key = self.device_key(step);
         let mut latest: Vec<Vec<u64>> = self.cache.get(DEVICE_LINES, &key).unwrap_or_default();
         latest.truncate(MOST_DEVICE_TEXTS - 1);
         latest.insert(0, lines);
@@ -198,10 +216,7 @@ impl StoredSteps<'_> {
         let text = read(preprocessed(step)?)?;
         let slice = device_slice(&text, &read(step.value(LOWERED_TEXT)?)?)?;
         let module = read(step.value("--module_id_file_name")?)?;
-        Some((
-            codec::digest(&(self.command_key(step), slice, module)),
-            text,
-        ))
+        Some((codec::digest(&(self.device_key(step), slice, module)), text))
     }
 
     /// Completes a run of the front end with stored PTX.
@@ -217,7 +232,7 @@ impl StoredSteps<'_> {
         let ptx = BString::from(read(step.value("-o")?)?);
         let (key, text) = self.slice_key(step)?;
         is_independent_of_lines(&text, &ptx).then_some(())?;
-        self.put(&DEVICE_FREIGHT, &self.command_key(step), &(), Mode::Exact);
+        self.put(&DEVICE_FREIGHT, &self.device_key(step), &(), Mode::Exact);
         let lines = match is_replaceable {
             true => device_lines(&text, &read(step.value(LOWERED_TEXT)?)?),
             false => Vec::new(),

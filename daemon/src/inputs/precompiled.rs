@@ -19,7 +19,7 @@ use crate::os;
 
 pub const ORIGINS: Kind = Kind {
     name: "origins",
-    version: 1,
+    version: 2,
 };
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]

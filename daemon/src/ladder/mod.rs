@@ -6,6 +6,7 @@ mod day;
 mod deliver;
 mod direct;
 mod forecast;
+mod migration;
 mod nvcc;
 mod passes;
 mod prefix;

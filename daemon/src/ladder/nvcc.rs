@@ -136,6 +136,30 @@ impl Request<'_> {
         self.reuse(&outputs, outcome, store, || stored.withdraw())
     }
 
+    /// What the passes over the source read, without any of nvcc's steps.
+    pub(super) fn record_nvcc_passes(
+        &mut self,
+        subject: &Subject,
+        nvcc: &Nvcc,
+        has_diagnostics: bool,
+    ) -> Result<(Printed, Recorded), Halt> {
+        let plan = self.plan_steps()?;
+        let mut shadows = Vec::new();
+        for step in plan.passes() {
+            shadows.push(self.shadow(&plan, step, nvcc, shadows.len())?);
+        }
+        let ran = self.link.run_scripts(Scripts {
+            variables: plan.variables.clone(),
+            scripts: shadows.iter().map(Shadow::script).collect(),
+            at_once: 1,
+        })?;
+        for (shadow, result) in shadows.iter_mut().zip(ran.results) {
+            shadow.stderr = result.succeeded.then_some(result.stderr);
+        }
+        let view = self.daemon.view(&self.options);
+        Ok(self.record_shadows(&view, subject, nvcc, shadows, ran.started, has_diagnostics)?)
+    }
+
     /// The user's command as steps that write only in the scratch folder.
     fn plan_steps(&mut self) -> Result<Plan, Halt> {
         let invocation = &self.call.invocation;

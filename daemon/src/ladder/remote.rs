@@ -34,7 +34,7 @@ impl Dealings {
 
 impl<'a> Request<'a> {
     /// Those that this unit may be answered by.
-    fn remotes_to_ask(&mut self, subject: &Subject) -> Vec<Arc<Remote>> {
+    pub(super) fn remotes_to_ask(&mut self, subject: &Subject) -> Vec<Arc<Remote>> {
         if self.remote.chain.is_empty() || !self.daemon.remotes.trusts(&subject.unit.key) {
             return Vec::new();
         }
@@ -53,13 +53,8 @@ impl<'a> Request<'a> {
             let portable = portable.as_ref().filter(|_| *key != unit.key);
             let (entry, inputs, vouch) =
                 portable::find_in(&record.manifest, view, portable, folder, wanted)?;
-            // Or else no edit would ever get past it.
-            inputs.iter().find(|input| self.is_source(input))?;
             remote.prefetch_around(*key, record.batch, folder, self.options);
-            let fetched = remote.fetch(&RESULT_FREIGHT, &entry.result)?;
-            self.link.keep_alive();
-            let stored = StoredResult::after(fetched, subject.cache, &entry.result);
-            let stored = stored.filter(|it| self.is_confined(it))?;
+            let stored = self.fetch_result(remote, &entry, &inputs)?;
             let direct = &self.daemon.direct;
             let hit = direct.adopt(subject.cache, view, unit, entry, stored, vouch)?;
             if !self.options.read_only {
@@ -74,6 +69,28 @@ impl<'a> Request<'a> {
         self.because(format!("{url} has a result for its inputs"));
         self.daemon.cache.trim();
         Some(hit)
+    }
+
+    /// For an entry that a remote has listed with these inputs.
+    pub(super) fn fetch_result(
+        &self,
+        remote: &Remote,
+        entry: &Entry,
+        inputs: &[Input],
+    ) -> Option<StoredResult> {
+        // Or else no edit would ever get past it.
+        inputs.iter().find(|input| self.is_source(input))?;
+        let fetched = remote.fetch(&RESULT_FREIGHT, &entry.result)?;
+        self.link.keep_alive();
+        let stored = StoredResult::after(fetched, &self.daemon.cache, &entry.result);
+        stored.filter(|it| self.is_confined(it))
+    }
+
+    /// For a result that is stored again without a compile. It may go back to the remote that it
+    /// came from, and to no other.
+    pub(super) fn note_origin(&mut self, remote: Option<Arc<Remote>>) {
+        self.remote.chain.narrow_to(remote.as_ref());
+        self.remote.is_hit = remote.map(|_| true);
     }
 
     fn is_source(&self, input: &Input) -> bool {

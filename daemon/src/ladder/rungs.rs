@@ -67,6 +67,9 @@ impl Request<'_> {
             return Ok(());
         }
         self.survey_inputs(view, subject)?;
+        if self.answer_from_old_format(view, subject)? {
+            return Ok(());
+        }
         self.is_edited = self.options.prepare
             && self.options.mode != Mode::Exact
             && self.changed_files == [join(&self.call.folder, &self.call.invocation.source)];

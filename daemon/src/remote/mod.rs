@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 use crate::daemon::Daemon;
 use crate::index::{Index, Keyspace};
 pub use records::UnitRecord;
-pub use storage::{Fetched, Freight, Remote};
+pub use storage::{Fetched, Freight, Record, Remote};
 pub use uploads::{UnitUpload, Upload};
 
 pub const COUNTS: Keyspace = Keyspace {
@@ -51,6 +51,12 @@ impl Chain {
     /// Those that are not set aside.
     pub fn available(&self) -> impl Iterator<Item = &Arc<Remote>> {
         self.remotes.iter().filter(|it| !it.server.is_set_aside())
+    }
+
+    /// Leaves only this one, if any.
+    pub fn narrow_to(&mut self, kept: Option<&Arc<Remote>>) {
+        let is_kept = |it: &Arc<Remote>| kept.is_some_and(|kept| Arc::ptr_eq(it, kept));
+        self.remotes.retain(is_kept);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -13,6 +13,7 @@ use super::storage::Record;
 use super::{Fetched, Freight, Remote, in_parallel};
 use crate::direct::RESULT_FREIGHT;
 use crate::manifest::{MOST_STATES, Manifest};
+use crate::rules;
 use crate::slices::{Baseline, History};
 
 const MOST_INPUTS: usize = 200_000;
@@ -31,7 +32,7 @@ pub struct UnitRecord {
 impl Record for UnitRecord {
     const KIND: Kind = Kind {
         name: "remote-units",
-        version: 1,
+        version: 2,
     };
 
     fn is_sound(&self) -> bool {
@@ -77,7 +78,7 @@ impl Remote {
 
     /// One for each key.
     pub fn histories(&self, keys: &[Hash]) -> Vec<Option<History>> {
-        let read = |key: &Hash| self.record(key, Purpose::Needed).ok().flatten();
+        let read = |key: &Hash| self.record(&rules::key(key), Purpose::Needed).ok()?;
         let keys = if self.setting.has_slices() { keys } else { &[] };
         in_parallel(keys, keys.len(), read)
     }
@@ -118,11 +119,7 @@ mod tests {
                 expected: Expectation::Absent,
             };
             let batch = blake3::hash(b"");
-            let entry = Entry {
-                result: batch,
-                mode: Mode::Exact,
-                presentation: None,
-            };
+            let entry = Entry::new(batch, Mode::Exact, None);
             let mut manifest = Manifest::default().with_state(&[input], entry);
             change(&mut manifest);
             let sent = recut_store::codec::encode(&UnitRecord { manifest, batch });

@@ -137,11 +137,7 @@ impl Remote {
     }
 
     /// A damaged record counts as none, and so is replaced by the next upload.
-    pub(super) fn record<T: Record>(
-        &self,
-        key: &Hash,
-        purpose: Purpose,
-    ) -> Result<Option<T>, Failure> {
+    pub fn record<T: Record>(&self, key: &Hash, purpose: Purpose) -> Result<Option<T>, Failure> {
         match self.read_record(T::KIND, key, purpose) {
             Err(Failure::Damaged) => Ok(None),
             read => Ok(read?.and_then(|file| self.open_record(key, &file))),
@@ -239,7 +235,7 @@ impl Remote {
 
 /// A value that exists only on servers, where it is read, changed and written back. Two writers may
 /// race. The loser's part costs someone a compile.
-pub(super) trait Record: Serialize + DeserializeOwned {
+pub trait Record: Serialize + DeserializeOwned {
     const KIND: Kind;
 
     /// Whether using it takes bounded work, and cannot go out of bounds.

@@ -16,6 +16,7 @@ use super::batches::{Batches, Member};
 use super::{Freight, Remote, UnitRecord, in_parallel};
 use crate::direct::RESULT_FREIGHT;
 use crate::manifest::{Entry, Manifest};
+use crate::rules;
 use crate::slices::History;
 
 const MOST_WORKERS: usize = 4;
@@ -165,8 +166,9 @@ impl Remote {
         if sent.collect::<Result<Vec<_>, Failure>>()?.contains(&false) {
             return Ok(());
         }
-        let old = self.record::<History>(&unit.slice_key, Purpose::Needed)?;
-        self.write_record(&unit.slice_key, &old.unwrap_or_default().with(baseline))
+        let key = rules::key(&unit.slice_key);
+        let old = self.record::<History>(&key, Purpose::Needed)?;
+        self.write_record(&key, &old.unwrap_or_default().with(baseline))
     }
 
     /// Leaves those that wait for a server that is set aside.

@@ -17,6 +17,7 @@ use crate::cache::Cache;
 use crate::files::View;
 use crate::inputs::Entered;
 use crate::remote::Freight;
+use crate::rules;
 
 pub const BASELINES: Kind = Kind {
     name: "baselines",
@@ -133,7 +134,7 @@ pub struct History {
 impl History {
     pub fn load(cache: &Cache, key: &Hash) -> Option<Self> {
         cache
-            .get::<Self>(BASELINES, key)
+            .get::<Self>(BASELINES, &rules::key(key))
             .filter(|history| !history.baselines.is_empty())
     }
 
@@ -188,11 +189,11 @@ impl History {
 
     pub fn add(cache: &Cache, key: &Hash, baseline: Baseline) -> io::Result<()> {
         let history = Self::load(cache, key).unwrap_or_default();
-        cache.put(BASELINES, key, &history.with(baseline))
+        cache.put(BASELINES, &rules::key(key), &history.with(baseline))
     }
 
     pub fn withdraw(cache: &Cache, key: &Hash) -> io::Result<()> {
-        cache.put(BASELINES, key, &Self::default())
+        cache.put(BASELINES, &rules::key(key), &Self::default())
     }
 }
 

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use blake3::Hash;
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use recut_store::codec;
 use rustc_hash::FxHashMap;
 
 use crate::index::{Index, Keyspace};
+use crate::rules;
 
 pub const PROOFS: Keyspace = Keyspace {
     name: "proofs",
@@ -28,20 +30,13 @@ pub enum Statement {
     Silent,
 }
 
-/// A statement about some text, under one toolchain and set of flags.
+/// A statement about some text, under one toolchain, set of flags and version of the rules.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Proposition(Hash);
 
 impl Proposition {
     pub fn new(flags: &Hash, statement: Statement, text: u128) -> Self {
-        Self(blake3::hash(
-            &[
-                flags.as_bytes(),
-                &[statement as u8][..],
-                &text.to_le_bytes(),
-            ]
-            .concat(),
-        ))
+        Self(rules::key(&codec::digest(&(flags, statement as u8, text))))
     }
 }
 

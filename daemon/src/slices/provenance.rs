@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Baseline, History};
 use crate::files::Input;
 use crate::index::{Index, Keyspace};
+use crate::rules;
 
 /// By the unit's key.
 pub const PROVENANCES: Keyspace = Keyspace {
@@ -33,11 +34,11 @@ impl Provenance {
     }
 
     pub fn load(index: &Index, unit: &Hash) -> Option<Self> {
-        index.get(PROVENANCES, unit.as_bytes())
+        index.get(PROVENANCES, rules::key(unit).as_bytes())
     }
 
     pub fn save(&self, index: &Index, unit: &Hash) {
-        index.put(PROVENANCES, unit.as_bytes(), self);
+        index.put(PROVENANCES, rules::key(unit).as_bytes(), self);
     }
 
     pub fn baseline<'a>(&self, history: &'a History) -> Option<&'a Baseline> {

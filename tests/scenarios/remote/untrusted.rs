@@ -48,7 +48,11 @@ struct Forger<'a> {
 }
 
 const fn kind(name: &'static str) -> Kind {
-    Kind { name, version: 1 }
+    let version = match name.as_bytes() {
+        b"manifests" | b"remote-units" => 2,
+        _ => 1,
+    };
+    Kind { name, version }
 }
 
 fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
@@ -71,12 +75,12 @@ impl<'a> Forger<'a> {
         }
     }
 
-    fn path(family: &str, key: &Hash) -> String {
-        let name = codec::digest(&(family, 1_u16, key)).to_hex();
+    fn path(family: &'static str, key: &Hash) -> String {
+        let name = codec::digest(&(family, kind(family).version, key)).to_hex();
         format!("recut-v1/{}/{}", &name[..2], &name[2..])
     }
 
-    fn write(&self, family: &str, kind: Kind, key: &Hash, value: &[u8]) {
+    fn write(&self, family: &'static str, kind: Kind, key: &Hash, value: &[u8]) {
         let path = self.folder.join(Self::path(family, key));
         let file = transfer::seal(kind, key, value);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
