@@ -5,7 +5,6 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -20,9 +19,7 @@ const MOST_GROWTH: f64 = 2.0;
 
 /// Runs `g++`, which sees no code unless it is only to preprocess. Like a real compile, that of the
 /// unit outlasts the preprocessor beside it, which recut would otherwise take to be stuck.
-const COMPILER: &str = r#"#!/bin/sh
-case " $* " in
-*" -### "*) exec g++ "$@" ;;
+const COMPILER: &str = r#"case " $* " in
 *" -E "*" unit.cc "*) trap ': >preprocessed' EXIT; g++ "$@"; exit ;;
 *" -E "*) exec g++ "$@" ;;
 *" unit.cc "*) until [ -e preprocessed ]; do sleep 0.05; done ;;
@@ -128,8 +125,7 @@ struct Cost {
 fn measure(shape: &Shape, megabytes: f64, programs: &Programs) -> Result<Cost> {
     let (recut, scratch) = (programs.recut()?, files::scratch()?);
     let folder = scratch.path();
-    files::write(&folder.join("compiler"), COMPILER)?;
-    process::run(Command::new("chmod").arg("+x").arg(folder.join("compiler")))?;
+    recut_tests::stand_in(&folder.join("compiler"), "g++", COMPILER);
     let compile = |source| {
         let command = ["./compiler", "-c", source, "-o", "unit.o"];
         process::run(recut.command().args(command).current_dir(folder))

@@ -19,6 +19,7 @@ fn main() -> ExitCode {
     match faces::purpose(&words) {
         Purpose::Compile(caller, compiler, args) => launcher::run(&caller, compiler, args),
         Purpose::Background(words) => launcher::background::run(words),
+        Purpose::Wrapped(words) => launcher::wrapper::run_wrapped(words),
         Purpose::Flags(face, flags) => faces::obey(face, flags),
         Purpose::Command => commands::run(),
     }

@@ -129,8 +129,9 @@ fn background_compilers_are_idle_see_no_secret_and_end_with_the_daemon() {
     let mut sandbox = splicing();
     sandbox.set("SECRET", "hunter2");
     let record = sandbox.root().join("background");
-    sandbox.script(
-        "compiler",
+    recut_tests::stand_in(
+        &sandbox.path("compiler"),
+        "gcc",
         &format!(
             "case $* in *c-header*) echo \"$$ $(nice) ${{SECRET-unset}}\" >'{0}.new'; mv '{0}.new' '{0}'; sleep 600 ;; esac\nexec gcc \"$@\"",
             record.display()
@@ -162,8 +163,9 @@ fn background_compilers_are_idle_see_no_secret_and_end_with_the_daemon() {
 fn verifying_finds_a_spliced_object_with_other_exports() {
     let mut sandbox = splicing();
     // Once the marker exists, only the user's own command has one more definition.
-    sandbox.script(
-        "compiler",
+    recut_tests::stand_in(
+        &sandbox.path("compiler"),
+        "gcc",
         "case $* in '-c unit.c') [ -e marker ] && set -- \"$@\" -DMORE ;; esac\nexec gcc \"$@\"",
     );
     for value in [1, 2, 3] {

@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Child;
 
-use recut_tests::{Sandbox, find_program, process};
+use recut_tests::{Sandbox, find_program, process, stand_in};
 
 use crate::project::COMPILE;
 
@@ -18,7 +18,7 @@ pub fn wrap_assembler(sandbox: &mut Sandbox, line: &str) {
         "case \"$*\" in *unit.o*) {line};; esac\nexec {} \"$@\"",
         real.display()
     );
-    sandbox.script(folder.join("as"), &script);
+    stand_in(&folder.join("as"), "as", &script);
     let path = sandbox.variable("PATH").unwrap().display();
     sandbox.set("PATH", format!("{}:{path}", folder.display()));
 }

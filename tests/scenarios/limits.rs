@@ -32,8 +32,9 @@ fn a_command_past_a_limit_is_left_to_the_compiler() {
 fn stretching(pattern: &str, size: &str) -> Sandbox {
     let sandbox = project::new();
     let stretch = format!("case $word in {pattern}) truncate -c -s {size} \"$word\";; esac");
-    sandbox.script(
-        "cc",
+    recut_tests::stand_in(
+        &sandbox.path("cc"),
+        "gcc",
         &format!("gcc \"$@\" || exit\nfor word; do {stretch}; done"),
     );
     sandbox

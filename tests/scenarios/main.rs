@@ -29,3 +29,4 @@ mod terminal;
 mod verify;
 mod views;
 mod watcher;
+mod wrappers;

@@ -55,7 +55,7 @@ fn units_that_ask_together_wait_for_one_check() {
 
 /// Puts `next.h` in the header's place between a unit's preprocessor and its compile.
 const LATE_EDITOR: &str = r#"case " $* " in
-*" -E "* | *" -### "*) ;;
+*" -E "*) ;;
 *".cc "*) [ ! -e next.h ] || mv next.h tensor.h ;;
 esac
 exec g++ "$@""#;
@@ -72,11 +72,12 @@ fn a_compile_that_read_a_later_header_proves_nothing_of_the_earlier() {
         for watch in ["1", "0"] {
             let mut sandbox = project(2);
             sandbox.set("RECUT_WATCH", watch);
-            sandbox.script("compiler", LATE_EDITOR);
+            recut_tests::stand_in(&sandbox.path("compiler"), "g++", LATE_EDITOR);
             let arguments = |unit| ["./compiler", "-Wall", "-c", unit];
             for unit in [first, "unit1.cc"] {
                 sandbox.ask(&arguments(unit));
             }
+            assert_eq!(sandbox.stats().counter("compiled"), 2);
             edit(&sandbox, "return t.div(2);", flawed);
             sandbox.write("next.h", HEADER);
             sandbox.ask(&arguments(first));

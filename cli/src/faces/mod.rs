@@ -16,6 +16,7 @@ use recut_settings::{Caller, Face, Settings};
 
 use crate::commands::daemon::{Daemon, out_of_turn};
 use crate::commands::output::{self, Output};
+use crate::launcher::wrapper;
 use crate::{commands, os};
 
 const OWN_VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -23,6 +24,8 @@ const OWN_VERSION: &str = env!("CARGO_PKG_VERSION");
 pub enum Purpose<'a> {
     Compile(Caller, &'a OsStr, &'a [OsString]),
     Background(&'a [OsString]),
+    /// A compile that a wrapper has started.
+    Wrapped(&'a [OsString]),
     /// Flags of ccache or sccache.
     Flags(Face, &'a [OsString]),
     Command,
@@ -43,6 +46,9 @@ pub fn purpose(words: &[OsString]) -> Purpose<'_> {
     match (face, rest) {
         (Face::Recut, [flag, words @ ..]) if flag == BACKGROUND_FLAG => {
             return Purpose::Background(words);
+        }
+        (Face::Recut, [flag, words @ ..]) if flag == wrapper::FLAG => {
+            return Purpose::Wrapped(words);
         }
         (Face::Recut, [flag, ..]) if is_flag(flag) && is_borrowed(flag) => {
             return Purpose::Flags(face, rest);
@@ -104,8 +110,12 @@ fn search_path() -> impl Iterator<Item = PathBuf> {
 }
 
 fn caller(face: Face) -> Caller {
-    let mut caller = Caller::this_process(face);
-    if face == Face::Sccache {
+    recalling(Caller::this_process(face))
+}
+
+/// Adds the variables that sccache's server was started with.
+pub fn recalling(mut caller: Caller) -> Caller {
+    if caller.face == Face::Sccache {
         sccache::server::recall(&mut caller);
     }
     caller

@@ -90,7 +90,7 @@ pub fn invocation(program: &[u8], typed_args: &[BString]) -> Result<Invocation, 
     Invocation::read(program, typed_args, &read)
 }
 
-fn read(path: &[u8]) -> Option<Vec<u8>> {
+pub fn read(path: &[u8]) -> Option<Vec<u8>> {
     // Reading a pipe would leave nothing for the compiler.
     let path = os::path(path);
     let file = path.is_file().then(|| fs::File::open(path).ok())??;

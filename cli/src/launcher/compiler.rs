@@ -21,6 +21,8 @@ pub struct Compiler<'a> {
     pub args: &'a [OsString],
     /// The `prefix_command`.
     pub prefix: Vec<String>,
+    /// Behind a wrapper, the process id of the launcher that the user started.
+    pub first_launcher: Option<u32>,
     entered_before: String,
 }
 
@@ -40,6 +42,7 @@ impl<'a> Compiler<'a> {
                 name: name.into(),
                 args,
                 prefix: Vec::new(),
+                first_launcher: None,
                 entered_before,
             });
         }
@@ -68,6 +71,7 @@ impl<'a> Compiler<'a> {
             name,
             args,
             prefix: Vec::new(),
+            first_launcher: None,
             entered_before,
         })
     }
@@ -79,7 +83,8 @@ impl<'a> Compiler<'a> {
             name,
             args,
             prefix: Vec::new(),
-            entered_before: String::new(),
+            first_launcher: None,
+            entered_before: env::var(ENTERED_VARIABLE).unwrap_or_default(),
         }
     }
 

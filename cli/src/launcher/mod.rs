@@ -15,6 +15,7 @@ mod side_run;
 mod steps;
 mod trial;
 mod variables;
+pub mod wrapper;
 
 use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
@@ -75,6 +76,11 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
         let _rewriter = is_rewritten.then(ccache::absolute_paths::Rewriter::start);
         launch(compiler, &settings, &runtime)
     });
+    let is_wrapper = matches!(ended, Err(Bypass::Wrapper));
+    let traced = is_wrapper.then(|| wrapper::run(caller, compiler)).flatten();
+    if let Some(traced) = traced.as_ref().filter(|it| it.has_compiled) {
+        return os::mirror(traced.status);
+    }
     let outcome = ended
         .as_ref()
         .map_or_else(|&reason| Outcome::Bypassed(reason), |it| it.outcome);
@@ -85,6 +91,9 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
     }
     let finer = refinement.map(|(_, finer)| finer);
     ccache::log::record(outcome, finer, compiler, &settings, &runtime);
+    if let Some(traced) = traced {
+        return os::mirror(traced.status);
+    }
     match ended {
         Ok(Ending::Delivered) => ExitCode::SUCCESS,
         Ok(Ending::Compiled(status)) => os::mirror(status),
@@ -97,7 +106,7 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
             sccache::log_error(caller, &text);
             compiler.take_over()
         }
-        Ok(Ending::LeftToCompiler) | Err(_) => compiler.take_over(),
+        Ok(Ending::LeftToCompiler | Ending::Wrapper) | Err(_) => compiler.take_over(),
     }
 }
 
@@ -145,5 +154,8 @@ fn launch(compiler: &Compiler, settings: &Settings, runtime: &RuntimeDir) -> Res
     let exchange = |client: &mut Client, report: &Report| {
         client.send(report).and_then(|()| client.receive()).ok()
     };
-    follow_steps(first, compiler, &call, client, exchange).ok_or(Bypass::DaemonUnavailable)
+    match follow_steps(first, compiler, &call, client, exchange) {
+        Some(ended) if matches!(ended.ending, Ending::Wrapper) => Err(Bypass::Wrapper),
+        ended => ended.ok_or(Bypass::DaemonUnavailable),
+    }
 }

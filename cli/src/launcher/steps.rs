@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::process::ExitStatus;
 
-use recut_cmdline::Call;
+use recut_cmdline::{Bypass, Call};
 use recut_protocol::{Outcome, Report, Step};
 
 use super::compiler::Compiler;
@@ -22,6 +22,8 @@ pub enum Ending {
     Delivered,
     Compiled(ExitStatus),
     LeftToCompiler,
+    /// The compiler is a wrapper, and the request has not been counted.
+    Wrapper,
 }
 
 /// `None` if the daemon was lost before it had counted the request.
@@ -74,6 +76,7 @@ pub fn follow_steps<Daemon: Read>(
                 Report::Compiled(Box::new(compiled))
             }
             Step::Run(batch) => Report::Ran(scripts::run(compiler, call, &batch)),
+            Step::Trace => return ended(Ending::Wrapper, Outcome::Bypassed(Bypass::Wrapper)),
             Step::Bypass(outcome) => return ended(Ending::LeftToCompiler, outcome),
             Step::Finish { warning, outcome } => {
                 warning.into_iter().for_each(os::complain);

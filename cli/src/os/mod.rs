@@ -6,20 +6,26 @@ mod entry;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod kernel;
+#[cfg_attr(
+    not(all(target_os = "linux", target_arch = "x86_64")),
+    path = "untraced.rs"
+)]
+mod trace;
 mod trap;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub use recut_protocol::os::{Stream, bytes, path};
+pub use trace::{trace, variables_of};
 pub use trap::SignalTrap;
 #[cfg(unix)]
 pub use unix::*;
@@ -27,6 +33,25 @@ pub use unix::*;
 pub use windows::*;
 
 pub type Signal = libc::c_int;
+
+/// A traced process that has just started a program, and waits for a [`Verdict`].
+pub struct Started {
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    id: u32,
+    /// The path that it asked for.
+    pub program: PathBuf,
+    /// The file that runs, without links. For a script, that is the interpreter.
+    pub executable: PathBuf,
+    pub args: Vec<OsString>,
+    /// A path to its working folder.
+    pub folder: PathBuf,
+}
+
+pub enum Verdict {
+    /// Go on tracing it, and all that it starts.
+    Follow,
+    Release,
+}
 
 /// Whether a program's name is a path, rather than something to look for on `PATH`.
 pub fn names_folder(name: &OsStr) -> bool {

@@ -55,6 +55,9 @@ pub enum Bypass {
     TextTooLarge,
     TextTooIntricate,
     OutputTooLarge,
+    Wrapper,
+    WrappedTool,
+    MemoryLimit,
 }
 
 impl Bypass {
@@ -73,6 +76,10 @@ impl Bypass {
             (
                 Self::PrecompiledHeader,
                 "if the header was made without recut, remove it and build again",
+            ),
+            (
+                Self::MemoryLimit,
+                "run `recut stop`, and start the daemon under a higher `ulimit` or cgroup limit",
             ),
         ];
         let found = advised.iter().find(|(reason, _)| reason.name() == name);

@@ -1,4 +1,4 @@
-//! What a driver prints for `-###`: the truth about a compiler, whatever its name or wrapper.
+//! What a driver prints for `-###`: the truth about a compiler, whatever its name.
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
@@ -80,7 +80,7 @@ impl Probe {
         let later = if assembles_only { &commands } else { later };
         let listings = audit_later_commands(later, family, invocation)?;
         let language = match verbatim {
-            // A wrapper's `-x` would have it preprocessed after all.
+            // A configuration file's `-x` would have it preprocessed after all.
             Some(said) if language(family, &backend[0], &backend_flags).is_err() => said,
             Some(said) if backend_flags.iter().any(|it| it.word == "-fpreprocessed") => said,
             Some(_) => return Err(Bypass::UnsupportedLanguage),
@@ -275,7 +275,7 @@ fn audit_later_commands(
     Ok(listings)
 }
 
-/// Refuses what would have been refused had it not been hidden in a wrapper or a specs file.
+/// Refuses what would have been refused had it not been hidden in a specs or configuration file.
 fn audit_backend(flags: &[Flag], invocation: &Invocation, is_last: bool) -> Result<(), Bypass> {
     let is_unasked = |flag: &Flag, word| flag.word == word && !invocation.has(word);
     flags.iter().try_for_each(|flag| match flag.role {
@@ -368,7 +368,7 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn flags_hidden_in_a_wrapper_are_judged() {
+    fn flags_hidden_in_a_specs_file_are_judged() {
         assert_eq!(gcc_probe("-fplugin=p").unwrap_err(), Bypass::Plugin);
         assert_eq!(
             gcc_probe("-MD a.d").unwrap_err(),

@@ -29,7 +29,7 @@ pub use scripts::*;
 pub use stats::{Outcome, Savings, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 11;
+pub const VERSION: u32 = 12;
 
 /// The version of the rules by which answers are derived: slice hits, splices, compiles on
 /// precompiled includes and device slices. Raise it whenever one turns out wrong. That withdraws

@@ -66,6 +66,9 @@ pub enum Step {
     },
     /// Run these in place of the compiler, and send [`Report::Ran`].
     Run(Scripts),
+    /// The compiler is a wrapper: run it, and put a launcher in front of the compiler that it
+    /// starts. The request has not been counted.
+    Trace,
     /// Become the compiler. The request has been counted. In the background: exit.
     Bypass(Outcome),
     /// Print the warning and exit as the compiler did.

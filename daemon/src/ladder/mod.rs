@@ -105,6 +105,7 @@ pub fn climb(
     };
     let ended = match request.answer() {
         Ok(()) => Ok(()),
+        Err(Halt::Bypass(Bypass::Wrapper)) if request.errand().is_none() => link.send(&Step::Trace),
         Err(Halt::Bypass(reason)) => {
             request.count_bypass(reason);
             let outcome = Outcome::Bypassed(reason);
@@ -117,7 +118,7 @@ pub fn climb(
     ended.map(|()| outcome)
 }
 
-/// Why a request leaves the ladder before a compiler has run.
+/// Why a request leaves the ladder early.
 enum Halt {
     Bypass(Bypass),
     /// The launcher is gone, or broke the protocol.

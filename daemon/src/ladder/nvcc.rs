@@ -71,7 +71,7 @@ impl Request<'_> {
                     at_once: 1,
                 })?;
                 let probed = ran.results.first().filter(|it| it.succeeded);
-                toolchains.learn(
+                toolchains.learn_host(
                     view,
                     &host_call,
                     &probed.ok_or(Bypass::UnknownCompiler)?.stderr,

@@ -15,6 +15,7 @@ impl Request<'_> {
         if let Some(known) = self.daemon.toolchains.known(view, self.call) {
             return Ok(known);
         }
+        self.daemon.toolchains.refuse_wrapper(view, self.call)?;
         if self.call.is_nvcc() {
             return self.nvcc_toolchain(view);
         }

@@ -1,6 +1,7 @@
 //! What a compiler's name stands for: the driver's own account of what it runs, and the contents
 //! of all those programs and their libraries.
 
+mod forwarder;
 mod nvcc;
 mod program;
 mod survey;
@@ -12,7 +13,7 @@ use bstr::BString;
 use parking_lot::Mutex;
 use recut_cmdline::{Bypass, Call, EXTRA_FILES, Probe};
 use recut_store::codec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::files::{Input, Seen, View, Vouch};
 use crate::os::{self, Stamp};
@@ -29,7 +30,7 @@ pub struct Toolchain {
     /// For nvcc, that of its host compiler.
     pub probe: Probe,
     pub nvcc: Option<Nvcc>,
-    /// It depends on more than recut follows, as behind a wrapper.
+    /// It depends on more than recut follows, as with a specs file.
     pub is_volatile: bool,
     inputs: Vec<Input>,
     vouch: Vouch,
@@ -54,6 +55,8 @@ impl Toolchain {
 pub struct Toolchains {
     /// By probe key. A volatile toolchain is never here.
     known: Mutex<FxHashMap<Hash, Arc<Toolchain>>>,
+    /// Binaries that a probe has shown to be wrappers, by probe key and contents.
+    wrappers: Mutex<FxHashSet<(Hash, Hash)>>,
     programs: Programs,
 }
 
@@ -63,6 +66,24 @@ impl Toolchains {
         let key = call.probe_key();
         let toolchain = self.known.lock().get(&key).cloned()?;
         (view.still_holds(&toolchain.vouch) && toolchain.has_same_listings()).then_some(toolchain)
+    }
+
+    /// Fails if the call's program is known to be a wrapper without running it.
+    pub fn refuse_wrapper(&self, view: &View, call: &Call) -> Result<(), Bypass> {
+        let is_wrapper = Survey::driver(view, &self.programs, call).is_some_and(|driver| {
+            let key = (call.probe_key(), driver.contents[0]);
+            !driver.is_elf || self.wrappers.lock().contains(&key)
+        });
+        (!is_wrapper).then_some(()).ok_or(Bypass::Wrapper)
+    }
+
+    fn note_wrapper(&self, view: &View, call: &Call) {
+        let driver = Survey::driver(view, &self.programs, call);
+        let mut wrappers = self.wrappers.lock();
+        if wrappers.len() >= MOST_TOOLCHAINS {
+            wrappers.clear();
+        }
+        wrappers.extend(driver.map(|driver| (call.probe_key(), driver.contents[0])));
     }
 
     pub fn learn(
@@ -78,6 +99,12 @@ impl Toolchains {
         }
         let survey =
             Survey::take(view, &self.programs, call, &probe).ok_or(Bypass::UnknownCompiler)?;
+        if survey.is_wrapper {
+            self.note_wrapper(view, call);
+            return Err(Bypass::Wrapper);
+        } else if survey.has_script {
+            return Err(Bypass::WrappedTool);
+        }
         let toolchain = Toolchain {
             digest: codec::digest(&(probe.digest, &survey.contents)),
             portable_digest: codec::digest(&(probe.portable_digest, &survey.contents)),

@@ -22,6 +22,19 @@ pub struct Nvcc {
 }
 
 impl Toolchains {
+    /// A direct hit would skip all of nvcc's calls of its host compiler, so that may be no wrapper.
+    pub fn learn_host(
+        &self,
+        view: &View,
+        host_call: &Call,
+        probe_output: &[u8],
+    ) -> Result<Arc<Toolchain>, Bypass> {
+        match self.learn(view, host_call, probe_output) {
+            Err(Bypass::Wrapper) => Err(Bypass::WrappedTool),
+            learned => learned,
+        }
+    }
+
     /// `plan` is the dry run of a probe, and `host` the toolchain of its last step, `host_call`.
     pub fn learn_nvcc(
         &self,
@@ -61,12 +74,21 @@ impl Toolchains {
         let driver = survey_of(std::slice::from_ref(&call.program))?;
         let host_search = survey_of(std::slice::from_ref(&host_call.program_name))?;
 
+        let real_driver = Survey::driver(view, &self.programs, call);
+        if !real_driver.is_some_and(|it| tools.contents.contains(&it.contents[0])) {
+            self.note_wrapper(view, call);
+            return Err(Bypass::Wrapper);
+        } else if tools.has_script {
+            return Err(Bypass::WrappedTool);
+        }
+
         let tools_digest = codec::digest(&(&tools.contents, call.environment.get(TOOL_VARIABLE)));
         let commands: Vec<_> = plan.steps.iter().map(|step| &step.words).collect();
         let digest_with =
             |host: Hash| codec::digest(&(host, tools_digest, &driver.contents, &commands));
-        let is_wrapped = !tools.contents.contains(&driver.contents[0]);
-        let is_volatile = call.is_volatile() || is_wrapped || self.known(view, host_call).is_none();
+        let is_forwarded = !tools.contents.contains(&driver.contents[0]);
+        let is_volatile =
+            call.is_volatile() || is_forwarded || self.known(view, host_call).is_none();
         let mut probe = host.probe.clone();
         probe.become_cuda();
         let (digest, portable_digest) =

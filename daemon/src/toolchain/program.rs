@@ -13,6 +13,7 @@ use recut_cmdline::Call;
 use recut_store::codec;
 use rustc_hash::FxHashMap;
 
+use super::forwarder;
 use crate::files::{File, Input, Seen, View, Vouch, join};
 use crate::os;
 
@@ -27,7 +28,10 @@ pub struct Program {
     /// The digests of the executable and its libraries.
     pub contents: Vec<Hash>,
     pub is_elf: bool,
+    pub is_script: bool,
     pub is_gcc_driver: bool,
+    /// The program that a script hands its arguments to, if it does nothing else.
+    pub forwards_to: Option<BString>,
 }
 
 struct Vouched {
@@ -76,15 +80,19 @@ impl Program {
         let data = ReadCache::new(os::open_without_blocking(os::path(&file.real)).ok()?);
         let loader = loader::<FileHeader64<Endianness>>(&data)
             .or_else(|| loader::<FileHeader32<Endianness>>(&data));
-        let is_gcc_driver = file.stamp.size < LARGEST_GCC_DRIVER
-            && view.read(&file)?.contains_str("COLLECT_GCC_OPTIONS");
+        let contents = match file.stamp.size < LARGEST_GCC_DRIVER {
+            true => view.read(&file)?,
+            false => Vec::new(),
+        };
         let is_elf = data.read_bytes_at(0, 4) == Ok(b"\x7fELF");
         let mut program = Self {
             file,
             inputs: Vec::new(),
             contents: Vec::new(),
             is_elf,
-            is_gcc_driver,
+            is_script: data.read_bytes_at(0, 2) == Ok(b"#!"),
+            is_gcc_driver: is_elf && contents.contains_str("COLLECT_GCC_OPTIONS"),
+            forwards_to: forwarder::target(&contents),
         };
         let digest = program.depend_on(view, path)?;
         program.contents.push(digest);

@@ -7,9 +7,13 @@ use blake3::Hash;
 use bstr::{BString, ByteSlice};
 use recut_cmdline::{Call, EXTRA_FILES, Family, Flag, Probe, Role};
 
+use super::forwarder::is_cache;
 use super::program::{Program, Programs};
 use crate::files::{Input, Seen, View, join, parent};
 use crate::os::{self, Stamp};
+
+/// Forwarding scripts and links to a cache, in front of one program.
+const MOST_FORWARDERS: usize = 8;
 
 #[derive(Default)]
 pub struct Survey {
@@ -19,6 +23,10 @@ pub struct Survey {
     pub listings: Vec<(BString, Option<Stamp>)>,
     /// The probe's answer may change although none of the above does.
     pub is_volatile: bool,
+    /// The call's program is not the driver that answered, and may do anything around it.
+    pub is_wrapper: bool,
+    /// The same goes for a script in the place of a tool that the driver runs.
+    pub has_script: bool,
 }
 
 impl Survey {
@@ -31,23 +39,39 @@ impl Survey {
         let has_root = probe.family == Family::Clang && probe.backend_flags.iter().any(names_root);
         // It also looks for a CUDA installation in many places.
         let has_cuda = !probe.architectures.is_empty();
-        let mut surveyor = Surveyor::new(view, programs, call, probe);
+        let mut surveyor = Surveyor::new(view, programs, call, Some(probe));
         surveyor.survey.is_volatile =
             call.is_volatile() || probe.is_configured() || has_root || has_cuda;
-        let driver = surveyor.add_program(&call.program)?;
+        let driver = surveyor.follow(&call.program)?;
+        let is_forwarded = surveyor.is_forwarded;
         let tools = probe
             .programs
             .iter()
             .map(|name| surveyor.find_tool(name))
             .collect::<Option<Vec<_>>>()?;
-        match probe.family {
-            Family::Gcc => surveyor.add_gcc(&driver)?,
-            Family::Clang => surveyor.add_clang(&driver, &tools[0])?,
-        }
+        let is_driver = match probe.family {
+            Family::Gcc => {
+                surveyor.add_gcc();
+                let true_name = probe.notes("COLLECT_GCC=").next()?;
+                driver.is_gcc_driver && (is_forwarded || true_name == call.program_name)
+            }
+            Family::Clang => {
+                surveyor.add_clang(&tools[0])?;
+                driver.is_elf && driver.file.real == tools[0].file.real
+            }
+        };
+        surveyor.survey.is_wrapper = !is_driver;
+        surveyor.survey.has_script = tools.iter().any(|tool| !tool.is_elf);
+        surveyor.survey.is_volatile |= is_forwarded;
         for path in call.environment.folders(EXTRA_FILES) {
             surveyor.add_program(path)?;
         }
         Some(surveyor.survey)
+    }
+
+    /// The call's program, or the one that it forwards to.
+    pub fn driver(view: &View, programs: &Programs, call: &Call) -> Option<Arc<Program>> {
+        Surveyor::new(view, programs, call, None).follow(&call.program)
     }
 
     /// Only of these programs and files, as `call` would find them.
@@ -58,9 +82,9 @@ impl Survey {
         probe: &Probe,
         names: &[BString],
     ) -> Option<Self> {
-        let mut surveyor = Surveyor::new(view, programs, call, probe);
+        let mut surveyor = Surveyor::new(view, programs, call, Some(probe));
         for name in names {
-            surveyor.find_tool(name)?;
+            surveyor.survey.has_script |= surveyor.find_tool(name)?.is_script;
         }
         Some(surveyor.survey)
     }
@@ -70,40 +94,39 @@ struct Surveyor<'a> {
     view: &'a View<'a>,
     programs: &'a Programs,
     call: &'a Call,
-    probe: &'a Probe,
+    probe: Option<&'a Probe>,
     survey: Survey,
+    is_forwarded: bool,
 }
 
 impl<'a> Surveyor<'a> {
-    fn new(view: &'a View<'a>, programs: &'a Programs, call: &'a Call, probe: &'a Probe) -> Self {
+    fn new(
+        view: &'a View<'a>,
+        programs: &'a Programs,
+        call: &'a Call,
+        probe: Option<&'a Probe>,
+    ) -> Self {
         Self {
             view,
             programs,
             call,
             probe,
             survey: Survey::default(),
+            is_forwarded: false,
         }
     }
 
-    fn add_gcc(&mut self, driver: &Program) -> Option<()> {
-        let true_name = self.probe.notes("COLLECT_GCC=").next()?;
-        if !driver.is_gcc_driver || true_name != self.call.program_name {
-            self.survey.is_volatile = true;
-            // A wrapper may have found it on a PATH of its own. What it runs is keyed anyway.
-            self.find_tool(true_name);
-        }
+    fn add_gcc(&mut self) {
         for folder in self
             .noted_folders("LIBRARY_PATH=")
             .chain(self.noted_folders("COMPILER_PATH="))
         {
             self.expect_no_settings(&join(folder, b"specs"));
         }
-        Some(())
     }
 
-    fn add_clang(&mut self, driver: &Program, backend: &Program) -> Option<()> {
-        self.survey.is_volatile |= driver.file.real != backend.file.real;
-        let probe = self.probe;
+    fn add_clang(&mut self, backend: &Program) -> Option<()> {
+        let probe = self.probe?;
         let target = probe.notes("Target: ").next()?;
         let own_name = self.call.program.rsplit_str("/").next()?;
         let folders = [
@@ -161,19 +184,38 @@ impl<'a> Surveyor<'a> {
         for folder in self.noted_folders("COMPILER_PATH=") {
             self.add_presence(&join(folder, base_name));
         }
-        if name.contains(&b'/') {
-            let tool = self.add_program(name)?;
-            if !tool.is_elf {
-                self.search_path(base_name);
-            }
-            return Some(tool);
-        }
-        self.search_path(name)
+        let path = self.locate(name, |_| true)?;
+        self.follow(&path)
     }
 
-    /// A script most likely hands over to the next program of its name, so that is added too.
-    fn search_path(&mut self, name: &[u8]) -> Option<Arc<Program>> {
-        let mut first = None;
+    /// Adds the program at `path` and each that it forwards to. Returns the last.
+    fn follow(&mut self, path: &[u8]) -> Option<Arc<Program>> {
+        let mut path = BString::from(path);
+        let mut passed: Vec<BString> = Vec::new();
+        loop {
+            let program = self.add_program(&path)?;
+            let name = match &program.forwards_to {
+                Some(name) => Some(name.as_slice()),
+                None => (path.rsplit_str("/").next())
+                    .filter(|name| is_cache(&program.file.real) && !is_cache(name)),
+            };
+            let Some(name) = name.filter(|_| passed.len() < MOST_FORWARDERS) else {
+                return Some(program);
+            };
+            // A cache passes over itself, and the scripts that led to it.
+            passed.push(program.file.real.clone());
+            let Some(next) = self.locate(name, |real| !passed.contains(real)) else {
+                return Some(program);
+            };
+            (path, self.is_forwarded) = (next, true);
+        }
+    }
+
+    /// Finds a program as a shell would, but only among files whose real path `is_wanted`.
+    fn locate(&mut self, name: &[u8], is_wanted: impl Fn(&BString) -> bool) -> Option<BString> {
+        if name.contains(&b'/') {
+            return Some(name.into());
+        }
         let default = self
             .call
             .environment
@@ -187,16 +229,14 @@ impl<'a> Surveyor<'a> {
             .chain(default.into_iter().flatten())
         {
             let path = join(folder, name);
-            if matches!(self.add_presence(&path), Seen::File(file) if file.stamp.is_executable()) {
-                let program = self.add_program(&path)?;
-                let is_last = program.is_elf;
-                first.get_or_insert(program);
-                if is_last {
-                    break;
-                }
+            if let Seen::File(file) = self.add_presence(&path)
+                && file.stamp.is_executable()
+                && is_wanted(&file.real)
+            {
+                return Some(path);
             }
         }
-        first
+        None
     }
 
     fn add_program(&mut self, path: &[u8]) -> Option<Arc<Program>> {
@@ -235,7 +275,8 @@ impl<'a> Surveyor<'a> {
 
     fn noted_folders(&self, label: &'a str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.probe
-            .notes(label)
+            .into_iter()
+            .flat_map(move |probe| probe.notes(label))
             .flat_map(|list| list.split_str(":"))
             .filter(|folder| !folder.is_empty())
     }

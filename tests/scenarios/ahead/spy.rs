@@ -1,5 +1,5 @@
 //! Sees every start of the real `gcc`, and can hold or slow a compile. A wrapper script would
-//! change what is tested: recut has to ask one what it runs at every request.
+//! change what is tested: recut would run it at every request, and never ahead.
 
 use std::fs::{self, File};
 use std::path::PathBuf;

@@ -85,12 +85,14 @@ fn a_full_disk_swallows_no_warning() {
         sandbox.root().display().to_string(),
         sandbox.root().join("tools"),
     );
-    sandbox.script(
-        tools.join("as"),
+    recut_tests::stand_in(
+        &tools.join("as"),
+        "as",
         &format!("{FREE_DISKS}; exec /usr/bin/as \"$@\""),
     );
-    sandbox.script(
-        tools.join("gcc"),
+    recut_tests::stand_in(
+        &tools.join("gcc"),
+        "gcc",
         &format!(
             r#"[ -e {root}/armed ] && case " $* " in
                *" -E "*) /usr/bin/gcc "$@"; touch {root}/preprocessed; exit;;

@@ -1,0 +1,103 @@
+//! Caching behind a wrapper, such as `mpicc`.
+//!
+//! Nothing tells what a wrapper reads, writes or prints, so it runs on every request, with the
+//! user's own command. When it starts a compiler, a second launcher takes that process's place and
+//! treats the compiler's command like any other.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::{self, ExitCode, ExitStatus};
+
+use recut_cmdline::{Bypass, Invocation};
+use recut_settings::{Caller, Face, Settings};
+
+use super::call;
+use super::compiler::Compiler;
+use crate::os::{self, Started, Verdict};
+
+/// `recut --wrapped PID FACE ASSIGNMENTS… -- PROGRAM NAME ARGS…` starts the second launcher. `PID`
+/// is the launcher that the user started.
+pub const FLAG: &str = "--wrapped";
+
+/// Parts of a compiler driver's file name, as in `x86_64-linux-gnu-g++-12`.
+const DRIVERS: [&str; 9] = [
+    "cc", "c++", "gcc", "g++", "xgcc", "xg++", "clang", "clang++", "nvcc",
+];
+/// A process has only one tracer, so these are left to themselves.
+const TRACERS: [&str; 6] = ["strace", "ltrace", "gdb", "lldb", "rr", "proot"];
+
+pub struct Traced {
+    pub status: ExitStatus,
+    /// A second launcher has counted the request.
+    pub has_compiled: bool,
+}
+
+/// Runs the wrapper to its end. `None` if it cannot be traced, and then it has not run.
+pub fn run(caller: &Caller, wrapper: &Compiler) -> Option<Traced> {
+    let first_launcher = wrapper.first_launcher.unwrap_or_else(process::id);
+    let id = first_launcher.to_string();
+    let mut leading = Vec::from(["recut", FLAG, &id, caller.face.name()].map(OsString::from));
+    leading.extend(caller.assignments.iter().cloned());
+    leading.push("--".into());
+
+    let mut command = wrapper.command();
+    command.args(wrapper.args);
+    let (mut is_first, mut has_compiled) = (true, false);
+    let status = os::trace(command, |started| {
+        let is_wrapper = std::mem::take(&mut is_first);
+        if has_name_among(&started.executable, &TRACERS) {
+            Verdict::Release
+        } else if is_wrapper || !has_name_among(&started.executable, &DRIVERS) {
+            Verdict::Follow
+        } else if is_compile(started) {
+            let words = [&leading[..], &[started.program.clone().into()]].concat();
+            has_compiled |= started.become_launcher(&words).is_ok();
+            Verdict::Release
+        } else {
+            Verdict::Release
+        }
+    })?;
+    Some(Traced {
+        status,
+        has_compiled,
+    })
+}
+
+fn has_name_among(program: &Path, names: &[&str]) -> bool {
+    let name = program.file_name().and_then(OsStr::to_str);
+    name.is_some_and(|name| name.split(['-', '.']).any(|part| names.contains(&part)))
+}
+
+/// A wrapper may also ask its compiler for a version, or link. Those are no requests.
+fn is_compile(started: &Started) -> bool {
+    let args = started.args.iter().map(|arg| os::bytes(arg).into());
+    let read = |path: &[u8]| call::read(os::bytes(&started.folder.join(os::path(path))));
+    let args: Vec<_> = args.collect();
+    let invocation = Invocation::read(os::bytes(&started.program), &args, &read);
+    !matches!(invocation, Err(Bypass::NotCompiling | Bypass::NoSource))
+}
+
+/// The second launcher. Its settings are those of the first, whatever the wrapper has done to the
+/// environment.
+pub fn run_wrapped(words: &[OsString]) -> ExitCode {
+    let end = words.iter().position(|word| word == "--");
+    let ([id, face, assignments @ ..], [_, program, name, args @ ..]) =
+        words.split_at(end.unwrap_or(0))
+    else {
+        os::complain("only a launcher starts another behind a wrapper");
+        return ExitCode::FAILURE;
+    };
+    let mut compiler = Compiler::at(program.into(), name.clone(), args);
+    compiler.first_launcher = id.to_str().and_then(|id| id.parse().ok());
+    let variables = compiler.first_launcher.and_then(os::variables_of);
+    let (Some(face), Some(variables)) = (Face::named(face), variables) else {
+        return compiler.take_over();
+    };
+    let mut caller = crate::faces::recalling(Caller::new(face, variables));
+    caller.assignments = assignments.to_vec();
+    let Ok(settings) = Settings::load_for(&caller) else {
+        return compiler.take_over();
+    };
+    compiler.prefix.clone_from(&settings.prefix_command);
+    super::run_cached(&caller, &compiler, settings)
+}
