@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::index::{Index, Keyspace};
+use crate::memory_limit::{self, Reservation, Work};
 
 pub const USAGE: Keyspace = Keyspace {
     name: "usage",
@@ -88,11 +89,19 @@ impl Cache {
     }
 
     pub fn get<T: DeserializeOwned>(&self, kind: Kind, key: &Hash) -> Option<T> {
+        let _room = self.room_for(kind, key)?;
         codec::decode(&self.store.get(kind, key)?).ok()
     }
 
     pub fn get_encoded(&self, kind: Kind, key: &Hash) -> Option<Vec<u8>> {
+        let _room = self.room_for(kind, key)?;
         self.store.get(kind, key)
+    }
+
+    /// A value that does not fit in memory counts as missing.
+    fn room_for(&self, kind: Kind, key: &Hash) -> Option<Reservation> {
+        let length = memory_limit::is_set().then(|| self.store.plain_size(kind, key));
+        memory_limit::reserve(Work::Loading, length.flatten().unwrap_or(0)).ok()
     }
 
     pub fn put(&self, kind: Kind, key: &Hash, value: &impl Serialize) -> io::Result<()> {

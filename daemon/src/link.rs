@@ -1,4 +1,4 @@
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -8,6 +8,7 @@ use recut_protocol::{Outcome, Outputs, Ran, Report, Scripts, Step, TrialPlan, Tr
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::memory_limit::{self, Work};
 use crate::os;
 
 /// Work that takes longer is stuck, perhaps on a dead mount. Heartbeats then stop, and the
@@ -62,9 +63,19 @@ impl Link {
         Ok(())
     }
 
-    /// Waits for as long as the launcher lives: a compile may take any time.
+    /// Waits for as long as the launcher lives: a compile may take any time. A message that does
+    /// not fit in memory is skipped, with an error of the kind `OutOfMemory`.
     pub fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
-        let message = frame::read(&self.stream)?.ok_or(io::ErrorKind::InvalidData)?;
+        let mut header = [0; 4];
+        (&self.stream).read_exact(&mut header)?;
+        let length = u32::from_le_bytes(header).into();
+        let Ok(_room) = memory_limit::reserve(Work::Loading, length) else {
+            io::copy(&mut (&self.stream).take(length), &mut io::sink())?;
+            self.keep_alive();
+            return Err(io::ErrorKind::OutOfMemory.into());
+        };
+        let whole = header.as_slice().chain(&self.stream);
+        let message = frame::read(whole)?.ok_or(io::ErrorKind::InvalidData)?;
         self.keep_alive();
         Ok(message)
     }

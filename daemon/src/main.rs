@@ -17,6 +17,7 @@ mod ladder;
 mod link;
 mod log;
 mod manifest;
+mod memory_limit;
 mod migration;
 mod os;
 mod portable;
@@ -60,6 +61,7 @@ struct Arguments {
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
     os::shed_inheritance();
+    memory_limit::adapt_allocator();
     recut_settings::use_built_in_name_services();
     let cache_folder = match arguments.dir {
         Some(folder) => std::path::absolute(folder)?,

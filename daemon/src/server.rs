@@ -17,7 +17,7 @@ use crate::ladder::Caller;
 use crate::link::Link;
 use crate::os::{self, Stamp};
 use crate::sharing::Sharing;
-use crate::{ahead, commands, ladder, prepared, service};
+use crate::{ahead, commands, ladder, memory_limit, prepared, service};
 
 /// Waking up for this is all that an idle daemon costs.
 const HOUSEKEEPING_PERIOD: Duration = Duration::from_secs(1);
@@ -72,7 +72,7 @@ pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, life: Life) -> anyhow::Re
     });
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .max_blocking_threads(MOST_CONNECTIONS)
+        .max_blocking_threads(MOST_CONNECTIONS.min(memory_limit::most_threads()))
         .build()?
         .block_on(server.listen(listener))
 }

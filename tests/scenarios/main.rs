@@ -17,6 +17,7 @@ mod hangs;
 mod install;
 mod launcher;
 mod limits;
+mod memory_limit;
 mod midnight;
 mod outputs;
 mod privacy;

@@ -57,6 +57,11 @@ impl Store {
         value
     }
 
+    /// About how long the value is, without reading it.
+    pub fn plain_size(&self, kind: Kind, key: &Hash) -> Option<u64> {
+        envelope::plain_size(fs::File::open(self.path(kind, key)).ok()?)
+    }
+
     /// Publishes a value and returns by how many bytes the store grew.
     pub fn put(&self, kind: Kind, key: &Hash, value: &[u8]) -> io::Result<i64> {
         if value.len() > codec::LARGEST_VALUE {

@@ -1,15 +1,18 @@
 //! Has the launcher run those of nvcc's steps that no stored result answers.
 
-use std::io;
 use std::time::SystemTime;
+use std::{fs, io};
 
 use blake3::Hash;
+use bstr::BString;
 use recut_cuda::{Plan, Step, Tool};
 use recut_protocol::{Script, ScriptResult, Scripts};
 use recut_settings::Mode;
 
 use super::StoredSteps;
 use crate::link::Link;
+use crate::memory_limit::{self, Reservation, Work};
+use crate::os;
 
 /// What `nvcc --fdevice-syntax-only` adds.
 const FRONT_END_ONLY: &[u8] = b" --device-syntax-only";
@@ -74,7 +77,8 @@ impl<'a> Pipeline<'a> {
             .filter(|(_, it)| it.level == level)
         {
             self.link.keep_alive();
-            let key = self.stored.key(step);
+            let room = room_for(&step.inputs);
+            let key = room.as_ref().and_then(|_| self.stored.key(step));
             match key.and_then(|key| self.stored.restore(step, &key)) {
                 Some((result, mode)) => self.note_reused(at, result, mode),
                 None => due.push((at, key)),
@@ -92,11 +96,13 @@ impl<'a> Pipeline<'a> {
         for ((at, key), result) in due.into_iter().zip(results) {
             let step = &plan.steps[at];
             self.link.keep_alive();
+            let room = room_for(step.inputs.iter().chain(&step.outputs));
+            let key = key.filter(|_| room.is_some());
             key.inspect(|key| self.stored.store(step, key, &result, Mode::Exact));
             self.tally.compiled += usize::from(step.tool == Tool::Device);
             // What the back end says would be lost on a run of the front end alone.
             let says_no_more = result.is_silent() || front_ends.contains(&result);
-            if self.may_slice(step) {
+            if room.is_some() && self.may_slice(step) {
                 self.stored.store_device_code(step, says_no_more);
             }
             self.results[at] = Some(result);
@@ -110,7 +116,8 @@ impl<'a> Pipeline<'a> {
         let steps = &self.plan.steps;
         let is_hopeful = |&(at, _): &Due| {
             let step = &steps[at];
-            self.may_slice(step) && self.stored.has_device_code(step)
+            self.may_slice(step)
+                && room_for(&step.inputs).is_some_and(|_room| self.stored.has_device_code(step))
         };
         let hopeful: Vec<_> = due.iter().copied().filter(is_hopeful).collect();
         let mut refused = Vec::new();
@@ -184,4 +191,10 @@ impl<'a> Pipeline<'a> {
         }
         all
     }
+}
+
+/// A step whose files do not fit in memory is run, and not stored.
+fn room_for<'p>(files: impl IntoIterator<Item = &'p BString>) -> Option<Reservation> {
+    let length = |path: &BString| fs::metadata(os::path(path)).map_or(0, |file| file.len());
+    memory_limit::reserve(Work::Scanning, files.into_iter().map(length).sum()).ok()
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::FactsCache;
 use super::directives::HeaderName;
 use crate::files::{Seen, View, join, parent};
+use crate::memory_limit::{self, Work};
 
 const MOST_FILES: usize = 20_000;
 
@@ -59,6 +60,7 @@ pub fn prescan(
         let Seen::File(file) = view.look(&path).seen else {
             continue;
         };
+        let _room = memory_limit::reserve(Work::Scanning, file.stamp.size)?;
         let Some(facts) = scanned
             .insert(file.real.clone())
             .then(|| facts.of(view, &file))

@@ -1,5 +1,6 @@
 //! The last rung: running the compiler, and noting what it cost.
 
+use std::io::ErrorKind;
 use std::time::Instant;
 
 use recut_cmdline::{Bypass, PreprocessPlan};
@@ -59,8 +60,11 @@ impl<'a> Request<'a> {
                 is_prefixed: self.is_prefixed,
             },
         )?;
-        let Report::Compiled(mut compiled) = self.link.receive()? else {
-            return Err(out_of_turn());
+        let mut compiled = match self.link.receive() {
+            Ok(Report::Compiled(compiled)) => compiled,
+            Ok(_) => return Err(out_of_turn()),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(Halt::Unread),
+            Err(error) => return Err(error.into()),
         };
         if let (Ending::Succeeded(outputs), Some(path)) =
             (&mut compiled.ending, self.side_files.removed.clone())

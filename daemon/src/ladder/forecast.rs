@@ -8,7 +8,8 @@ use recut_protocol::Preprocessed;
 use super::preprocess::{Printed, Reading};
 use super::{Halt, Request};
 use crate::direct;
-use crate::files::{Expectation, View};
+use crate::files::{Expectation, Seen, View};
+use crate::memory_limit::{self, Work};
 use crate::slices::{CurrentSources, History, Need, Provenance, Subject};
 
 impl Request<'_> {
@@ -26,8 +27,13 @@ impl Request<'_> {
         let Some(reading) = self.forecast(&view, subject, history, started) else {
             return Ok(false);
         };
+        let Some(room) = self.room_to_slice(reading.printed.text.len(), &reading.recorded.entered)
+        else {
+            return Ok(false);
+        };
         let text = reading.text(&view, &reading.printed.text);
         let judgement = daemon.slices.judge(subject, history, &text);
+        drop(room);
         let (Ok(candidate), Some(evidence)) = (judgement.verdict, judgement.evidence) else {
             return Ok(false);
         };
@@ -52,6 +58,12 @@ impl Request<'_> {
         started: SystemTime,
     ) -> Option<Reading> {
         let slices = &self.daemon.slices;
+        let size = |path: &BString| match view.look(path).seen {
+            Seen::File(file) => file.stamp.size,
+            _ => 0,
+        };
+        let changed_bytes = self.changed_files.iter().map(size).sum();
+        let _room = memory_limit::reserve(Work::Slicing, changed_bytes).ok()?;
         let headers = slices
             .excerpts
             .versions(subject, view, &self.changed_files)?;

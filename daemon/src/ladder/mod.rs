@@ -6,6 +6,7 @@ mod day;
 mod deliver;
 mod direct;
 mod forecast;
+mod memory;
 mod migration;
 mod nvcc;
 mod passes;
@@ -89,6 +90,7 @@ pub fn climb(
         side_files: SideFiles::default(),
         listing: None,
         is_stored: Cell::new(false),
+        lacks_room_to_slice: Cell::new(false),
         changed_files: Vec::new(),
         waited: Duration::ZERO,
         peak_memory: 0,
@@ -111,6 +113,10 @@ pub fn climb(
             let outcome = Outcome::Bypassed(reason);
             request.send_counted(outcome, &Step::Bypass(outcome))
         }
+        Err(Halt::Unread) => {
+            request.count_bypass(Bypass::MemoryLimit);
+            request.finish().or(Ok(()))
+        }
         Err(Halt::Lost(error)) => Err(error),
     };
     let (outcome, is_ahead) = (request.tally.outcome(), request.errand().is_some());
@@ -121,6 +127,8 @@ pub fn climb(
 /// Why a request leaves the ladder early.
 enum Halt {
     Bypass(Bypass),
+    /// The compiler has run, but its outputs do not fit in memory.
+    Unread,
     /// The launcher is gone, or broke the protocol.
     Lost(io::Error),
 }
@@ -161,6 +169,7 @@ struct Request<'a> {
     /// From the first miss on.
     listing: Option<Listing<'a>>,
     is_stored: Cell<bool>,
+    lacks_room_to_slice: Cell<bool>,
     /// Since the unit's last stored result.
     changed_files: Vec<BString>,
     /// For memory, and for other requests.

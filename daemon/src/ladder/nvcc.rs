@@ -17,6 +17,7 @@ use crate::costs::Cost;
 use crate::cuda::{self, Pipeline, StoredSteps, Tally};
 use crate::files::{View, parent};
 use crate::inputs::Recorded;
+use crate::memory_limit::{self, Work};
 use crate::os;
 use crate::slices::Subject;
 use crate::toolchain::{Nvcc, Toolchain};
@@ -230,6 +231,8 @@ impl Request<'_> {
             )?;
             last.call.invocation.source = self.call.invocation.source.clone();
         }
+        let length = fs::metadata(os::path(&object)).map_or(0, |file| file.len());
+        let _room = memory_limit::reserve(Work::Loading, length)?;
         let read = |path: &BString| fs::read(os::path(path)).ok().map(BString::from);
         let ScriptResult { stdout, stderr, .. } = pipeline.printed();
         let outputs = || {

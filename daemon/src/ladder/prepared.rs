@@ -78,6 +78,8 @@ impl Request<'_> {
             && !headers
                 .iter()
                 .any(|header| header.file.real == source.file.real);
+        let room = || self.room_to_slice(printed.text.len(), &recorded.entered);
+        let is_worthwhile = is_worthwhile && room().is_some();
         let Some(text) = is_worthwhile.then(|| view.read(&source.file)).flatten() else {
             return;
         };
@@ -111,11 +113,15 @@ impl Request<'_> {
             let Seen::File(file) = view.look(&path).seen else {
                 return None;
             };
+            let _room = self.room_to_slice(file.stamp.size as usize, &[])?;
             let is_plain = self.daemon.facts.of(view, &file)?.refusal.is_none();
             let text = view.read(&file).filter(|_| is_plain)?;
             Some((Input::contents(&path, &file, blake3::hash(&text)), text))
         };
-        read().map_or_else(|| refuse("its source cannot be read, or embeds a file"), Ok)
+        read().map_or_else(
+            || refuse("its source cannot be read, is too large, or embeds a file"),
+            Ok,
+        )
     }
 
     /// Whether a prepared unit's tokens were edited. The slice rung would then only delay its

@@ -11,6 +11,7 @@ use recut_protocol::{LARGEST_DEPFILE, Preprocessed};
 use super::Request;
 use crate::files::View;
 use crate::inputs::Recorded;
+use crate::memory_limit::{self, Work};
 use crate::os;
 use crate::slices::{self, CurrentSources, Subject, Text};
 
@@ -77,10 +78,12 @@ impl Printed {
 }
 
 fn read_up_to(path: &[u8], most: u64, too_large: Bypass) -> Result<Vec<u8>, Bypass> {
-    match fs::metadata(os::path(path)) {
-        Ok(file) if file.len() > most => Err(too_large),
-        _ => fs::read(os::path(path)).or(Err(Bypass::PreprocessorFailed)),
+    let length = fs::metadata(os::path(path)).map_or(0, |file| file.len());
+    if length > most {
+        return Err(too_large);
     }
+    let _room = memory_limit::reserve(Work::Loading, length)?;
+    fs::read(os::path(path)).or(Err(Bypass::PreprocessorFailed))
 }
 
 impl Request<'_> {

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use recut_cmdline::Bypass;
 use recut_protocol::{Decision, Finished, Outcome, Span};
 
+use super::memory::NO_ROOM_TO_SLICE;
 use super::{Caller, Request};
 use crate::ahead::{Job, Keys, Lesson, MadeAhead};
 
@@ -20,6 +21,9 @@ impl Request<'_> {
         let is_compiled = matches!(outcome, Some(Outcome::Compiled | Outcome::Precompiled));
         if let Some(obstacle) = self.obstacle.take().filter(|_| is_compiled) {
             self.decision.detail += &format!("; {obstacle}");
+        }
+        if is_compiled && self.lacks_room_to_slice.take() {
+            self.decision.detail += &format!("; {NO_ROOM_TO_SLICE}");
         }
         if outcome != Some(Outcome::Spliced) {
             self.decision.functions.clear();

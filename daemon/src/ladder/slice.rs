@@ -51,12 +51,19 @@ impl Request<'_> {
             return self.store_and_finish(subject, Ok(reading.printed), compiled);
         }
 
+        let Some(room) = self.room_to_slice(reading.printed.text.len(), &reading.recorded.entered)
+        else {
+            self.because("no stored result answers it");
+            let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;
+            return self.store_and_finish(subject, Ok(reading.printed), compiled);
+        };
         let redacted = reading.printed.redacted();
         let text = reading.text(&view, &redacted);
         if let Some(baseline) = history.by_closeness(&text.sources.marks).first() {
             daemon.slices.excerpts.lend(subject, baseline, &text);
         }
         let judgement = self.judge(subject, history, &text, is_portable);
+        drop(room);
         self.decision.preprocessed_bytes = reading.printed.text.len();
         self.decision.slicer_time = judgement.slicer_time;
         let compiled = match (judgement.verdict, &judgement.evidence) {

@@ -10,6 +10,7 @@ use super::{Halt, Request};
 use crate::direct::Made;
 use crate::files::View;
 use crate::inputs::{self, Lineage, Recorded};
+use crate::memory_limit::{self, Work};
 use crate::portable;
 use crate::slices::{CurrentSources, Provenance, Subject, Text};
 use crate::toolchain::Toolchain;
@@ -135,6 +136,8 @@ impl Request<'_> {
             is_dated,
         } = recorded;
         let is_all_text = lineage.readings.is_empty();
+        let length = outputs.files().map(|file| file.len() as u64).sum();
+        let room = memory_limit::reserve(Work::Storing, length)?;
         let made = self.made(outputs, lineage)?;
         let direct = &self.daemon.direct;
         let stored = direct.store(subject.cache, subject.unit, &inputs, vouch, made, mode);
@@ -148,8 +151,13 @@ impl Request<'_> {
             return Ok(());
         }
         let is_portable = is_all_text && self.offer(subject, portable_inputs, outputs, entry);
+        drop(room);
         let can_be_sliced = printed.text.len() <= recut_slicer::LARGEST_TEXT;
-        if is_all_text && can_be_sliced && subject.toolchain.probe.slice_traits.off.is_none() {
+        if is_all_text
+            && can_be_sliced
+            && subject.toolchain.probe.slice_traits.off.is_none()
+            && let Some(_room) = self.room_to_slice(printed.text.len(), &entered)
+        {
             let text = Text {
                 preprocessed: &printed.redacted(),
                 diagnostics: &printed.run.diagnostics,

@@ -1,9 +1,10 @@
 //! How much more memory a process may take before something is killed or swapped.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, mem};
 
-use procfs::{Current, Meminfo};
+use procfs::process::StatM;
+use procfs::{Current, FromRead, Meminfo};
 
 /// The names of a memory controller's files, which differ between cgroup versions.
 struct Controller {
@@ -32,9 +33,71 @@ const UNLIMITED: u64 = 1 << 60;
 /// In bytes. A batch job's launchers are in another control group than the daemon may be.
 pub fn available_memory(pid: u32) -> u64 {
     let machine = Meminfo::current().ok().and_then(|it| it.mem_available);
-    let groups = fs::read_to_string(format!("/proc/{pid}/cgroup")).unwrap_or_default();
-    let group = room_in_groups("/sys/fs/cgroup".as_ref(), &groups);
+    let group = room_in_group_of(pid);
     machine.into_iter().chain(group).min().unwrap_or(u64::MAX)
+}
+
+/// `None` if no control group limits this process.
+pub fn room_in_own_group() -> Option<u64> {
+    room_in_group_of(std::process::id())
+}
+
+fn room_in_group_of(pid: u32) -> Option<u64> {
+    let groups = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
+    room_in_groups("/sys/fs/cgroup".as_ref(), &groups)
+}
+
+/// Those of `ulimit -v` and `ulimit -d`.
+fn process_limits() -> [Option<u64>; 2] {
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| {
+        // SAFETY: all zeroes is a valid `rlimit`, which is what the call fills in.
+        unsafe {
+            let mut limit: libc::rlimit = mem::zeroed();
+            let is_known = libc::getrlimit(resource, &mut limit) == 0;
+            (is_known && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
+        }
+    })
+}
+
+/// The lower of this process's own limits on memory.
+pub fn process_limit() -> Option<u64> {
+    process_limits().into_iter().flatten().min()
+}
+
+/// What those limits leave.
+pub fn room_in_process() -> Option<u64> {
+    process_limit()?;
+    let used = StatM::from_file("/proc/self/statm").ok()?;
+    let rooms = process_limits().into_iter().zip([used.size, used.data]);
+    rooms
+        .filter_map(|(limit, pages)| Some(limit?.saturating_sub(pages * procfs::page_size())))
+        .min()
+}
+
+/// glibc would set aside 64 MiB of addresses for each of many threads.
+pub fn use_one_arena() {
+    // SAFETY: takes no pointers.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+}
+
+/// glibc would keep freed blocks of up to 32 MiB, which would then count as used.
+pub fn give_back_large_blocks() {
+    // SAFETY: takes no pointers.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10)
+    };
+}
+
+pub fn give_back_free_memory() {
+    // SAFETY: takes no pointers.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0)
+    };
 }
 
 /// Every ancestor's limit counts. In a container, only the last of them is mounted.

@@ -18,7 +18,10 @@ pub use idle::{
     keep_session_idle, kill_group, kill_session, lower, name_program, raise, run_apart, run_idly,
     terminate_group, try_reap,
 };
-pub use memory::available_memory;
+pub use memory::{
+    available_memory, give_back_free_memory, give_back_large_blocks, process_limit,
+    room_in_own_group, room_in_process, use_one_arena,
+};
 pub use power::is_on_battery;
 pub use processes::{Process, Usage};
 use recut_protocol::os::{Stream, check};

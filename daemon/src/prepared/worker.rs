@@ -15,6 +15,7 @@ use super::includes::{Includes, confirm, vouch};
 use super::whole::Proof;
 use super::{Job, Parts, Workshop, refuse};
 use crate::daemon::Daemon;
+use crate::memory_limit::{self, Work};
 use crate::os;
 
 /// Another unit's shorter preamble serves if it has this share of the unit's text.
@@ -75,6 +76,8 @@ fn attempt<T>(
 ) -> Option<Result<T, Refusal>> {
     let queue = &daemon.prepared.queue;
     let try_it = || {
+        let _room = memory_limit::reserve(Work::Slicing, job.printed.len() as u64)
+            .or_else(|reason| refuse(format!("of `{}`", reason.name())))?;
         let scratch = daemon.scratch_folder().or_else(refuse)?;
         let runner = IdleRunner {
             call: &job.call,

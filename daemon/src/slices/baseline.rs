@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::cache::Cache;
 use crate::files::View;
 use crate::inputs::Entered;
+use crate::memory_limit::{self, Work};
 use crate::remote::Freight;
 use crate::rules;
 
@@ -252,7 +253,8 @@ impl Baseline {
         let pack = |key| {
             let pack: BString = cache.get(TEXT_PACKS, key)?;
             length += pack.len();
-            (length <= recut_slicer::LARGEST_TEXT).then_some(pack)
+            let fits = memory_limit::allows_growth(Work::Slicing, length - pack.len(), length);
+            (fits && length <= recut_slicer::LARGEST_TEXT).then_some(pack)
         };
         let packs: Option<Vec<_>> = self.text.iter().map(pack).collect();
         Some(bstr::concat(packs?))

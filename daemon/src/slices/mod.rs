@@ -88,6 +88,11 @@ impl SliceRung {
         Arc::clone(&slicer)
     }
 
+    /// Frees the memory of all that has been cut.
+    pub fn forget_outlines(&self) {
+        *self.slicer.lock() = Arc::default();
+    }
+
     /// Cuts a large text now, when that is little beside its compile, and not on the way to a hit.
     pub fn prepare(&self, subject: &Subject, text: &Text) {
         if LARGE_TEXT.contains(&text.preprocessed.len()) {

@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Entered, Run};
 use crate::files::{Expectation, File, Input, Look, Seen, View, Vouch, join};
 use crate::inputs::FactsCache;
+use crate::memory_limit::{self, Work};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Manner {
@@ -86,6 +87,7 @@ impl<'a> Recorder<'a> {
         let path = join(&self.run.call.folder, spelled);
         let file = self.probe(&path, false)?.ok_or(Bypass::InputChanged)?;
         let digest = self.record_contents(&path, &file)?;
+        let _room = memory_limit::reserve(Work::Scanning, file.stamp.size)?;
         let facts = self
             .facts
             .of(self.view, &file)
