@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn steps_are_linked_by_their_files() {
-        let plan = Plan::parse(dryrun("ptxas -v").as_bytes(), b"/s").unwrap();
+        let plan = Plan::parse(dryrun("ptxas '-v'").as_bytes(), b"/s").unwrap();
         let shape: Vec<_> = plan
             .steps
             .iter()
@@ -185,6 +185,9 @@ mod tests {
             "ptxas --log out.txt",
             "ptxas -O$LEVEL",
             "ptxas; ls",
+            "ptxas '-v'; ls",
+            "ptxas '-v",
+            "ptxas \"'\" $LEVEL \"'\"",
             "ptxas -a\nb",
         ] {
             assert!(

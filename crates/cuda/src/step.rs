@@ -67,6 +67,7 @@ fn is_plain_command(line: &[u8]) -> bool {
         match byte {
             b'\\' => drop(bytes.next()),
             b'"' => is_quoted = !is_quoted,
+            b'\'' if !is_quoted && bytes.any(|&it| it == b'\'') => {}
             b'$' | b'`' => return false,
             _ if !is_quoted && b"';&|<>()*?[#~{".contains(byte) => return false,
             _ => {}

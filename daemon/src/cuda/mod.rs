@@ -2,6 +2,7 @@
 
 mod host;
 mod pipeline;
+pub mod source_times;
 pub mod stored;
 
 pub use host::{host_call, included_by_stub, quiet_script};

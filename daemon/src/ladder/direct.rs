@@ -5,6 +5,7 @@ use recut_protocol::Outcome;
 use recut_settings::Mode;
 
 use super::{Halt, Request};
+use crate::cuda::source_times;
 use crate::direct::{Hit, has_other_audience};
 use crate::files::{View, join};
 use crate::slices::Subject;
@@ -15,7 +16,11 @@ impl Request<'_> {
         let invocation = &self.call.invocation;
         // It may take the result of the same call with an object, but has none to give.
         let discards_object = invocation.output == NOWHERE && !invocation.has("-fsyntax-only");
-        match self.direct_hit(view, subject) {
+        let has_same_times = |hit: &Hit| {
+            !subject.toolchain.records_source_times()
+                || source_times::are_same(subject.cache, &subject.unit.key, &hit.outputs.object)
+        };
+        match self.direct_hit(view, subject).filter(has_same_times) {
             Some(hit) if !self.options.verify => {
                 let is_delivered = self.deliver(&hit.outputs, Outcome::Direct)?;
                 if is_delivered {

@@ -7,6 +7,7 @@ use recut_settings::Mode;
 
 use super::preprocess::Printed;
 use super::{Halt, Request};
+use crate::cuda::source_times;
 use crate::direct::Made;
 use crate::files::View;
 use crate::inputs::{self, Lineage, Recorded};
@@ -146,6 +147,9 @@ impl Request<'_> {
             Bypass::StoreFailed
         })?;
         self.is_stored.set(true);
+        if subject.toolchain.records_source_times() {
+            source_times::note(subject.cache, &subject.unit.key, &outputs.object, &inputs);
+        }
         if is_dated {
             // Its text hides the date, so it is no baseline. Tomorrow it is of no use to anyone.
             return Ok(());

@@ -44,6 +44,14 @@ impl Toolchain {
             && self.has_same_listings()
     }
 
+    /// Whether its objects hold the mtimes of their sources, which `ptxas` puts in line tables.
+    pub fn records_source_times(&self) -> bool {
+        match &self.nvcc {
+            Some(nvcc) => nvcc.has_line_info,
+            None => !self.probe.architectures.is_empty() && self.probe.slice_traits.debug_info,
+        }
+    }
+
     fn has_same_listings(&self) -> bool {
         self.listings
             .iter()

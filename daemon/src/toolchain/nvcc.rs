@@ -5,7 +5,7 @@ use std::sync::Arc;
 use blake3::Hash;
 use bstr::BString;
 use recut_cmdline::{Bypass, Call};
-use recut_cuda::{Plan, Tool};
+use recut_cuda::{Plan, Step, Tool};
 use recut_store::codec;
 
 use super::survey::Survey;
@@ -19,6 +19,7 @@ pub struct Nvcc {
     /// Of the programs alone, whatever the flags and the host compiler.
     pub tools: Hash,
     pub host: Arc<Toolchain>,
+    pub has_line_info: bool,
 }
 
 impl Toolchains {
@@ -111,6 +112,7 @@ impl Toolchains {
             nvcc: Some(Nvcc {
                 tools: tools_digest,
                 host,
+                has_line_info: plan.steps.iter().any(Step::records_folder),
             }),
         };
         Ok(self.keep(call, toolchain))

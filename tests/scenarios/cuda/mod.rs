@@ -142,8 +142,41 @@ fn line_info_has_this_folder_and_the_size_of_this_source() {
         sandbox.enter(folder);
         assert_eq!(compile(&sandbox, &line).0, Rung::Compiled);
     }
+    assert_eq!(compile(&sandbox, &line).0, Rung::Direct);
+    sandbox.shell("touch -d '1 hour ago' ../unit.cu");
+    assert_eq!(compile(&sandbox, &line).0, Rung::Compiled);
+    assert!(sandbox.ask(&["why", "../unit.cu"]).contains("reused for 1"));
+    assert_eq!(compile(&sandbox, &line).0, Rung::Direct);
     sandbox.shell("echo '// The PTX stays.' >>../unit.cu");
     assert_eq!(compile(&sandbox, &line).0, Rung::Compiled);
+}
+
+#[test]
+fn the_flags_of_a_pytorch_extension_are_cached() {
+    let sandbox = project();
+    let line = nvcc(
+        "--generate-dependencies-with-compile --dependency-output unit.o.d -ccbin gcc \
+         -DTORCH_EXTENSION_NAME=unit -DPYBIND11_STDLIB=\"_libstdcpp\" -isystem include \
+         -D__CUDA_NO_HALF_OPERATORS__ --expt-relaxed-constexpr --compiler-options '-fPIC' \
+         -gencode=arch=compute_80,code=compute_80 -gencode=arch=compute_80,code=sm_80 -std=c++17 -c",
+    );
+    assert_eq!(compile(&sandbox, &line).0, Rung::Compiled);
+    assert_eq!(compile(&sandbox, &line).0, Rung::Direct);
+}
+
+#[test]
+fn a_wrapper_is_followed_around_nvcc_but_not_around_its_host_compiler() {
+    let sandbox = project();
+    let flags = "-arch=sm_80 -Iinclude -c unit.cu";
+    let real = tool("nvcc").display().to_string();
+    sandbox.script("nvcc", &format!("{real} \"$@\" && touch unit.side"));
+    for rung in [Rung::Compiled, Rung::Direct] {
+        assert_eq!(compile(&sandbox, &format!("./nvcc {flags}")).0, rung);
+    }
+    sandbox.script("g++", "exec g++ $MORE \"$@\"");
+    let line = format!("{real} -ccbin ./g++ {flags}");
+    assert_eq!(compile(&sandbox, &line).0, Rung::Bypassed);
+    assert_eq!(sandbox.stats().0["bypass_reasons"]["wrapped_tool"], 1);
 }
 
 #[test]
