@@ -26,6 +26,15 @@ impl Invocation {
         if probe.family == Family::Clang {
             args.push("-Qunused-arguments".into());
         }
+        // An optimiser drops an initialiser whose effects nothing in the trial can see. `-O0` would
+        // change the front end's warnings too, so Clang is told to run no pass, and GCC to put a
+        // call that it cannot drop into every function.
+        let unoptimised: &[&str] = match (probe.language, probe.family) {
+            (Language::Cxx, Family::Clang) => &["-Xclang", "-disable-llvm-passes"],
+            (Language::Cxx, Family::Gcc) => &["-finstrument-functions"],
+            _ => &[],
+        };
+        args.extend(unoptimised.iter().map(|&flag| flag.into()));
         args.extend(["-g0", "-Wno-error", "-x", language, "-c"].map(Into::into));
         args.extend([source.into(), "-o".into(), object.into()]);
         args

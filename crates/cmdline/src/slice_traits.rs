@@ -21,8 +21,6 @@ pub struct SliceTraits {
     pub devirtualises: bool,
     /// Unused constants may be reported even in headers.
     pub warns_unused_constants: bool,
-    /// Any `-Wshadow` is on, so the names of parameters are looked up.
-    pub warns_shadow: bool,
     /// In the order in which the compiler proper gets them.
     pub debug_prefix_maps: Vec<PrefixMap>,
 }
@@ -73,7 +71,6 @@ impl SliceTraits {
         } else if word.starts_with(b"-fopenmp") {
             self.openmp = true;
         } else if let Some(warning) = enabled_warning(word) {
-            self.warns_shadow |= warning.starts_with(b"shadow");
             self.warns_unused_constants |= listed(
                 &["unused-const-variable", "unused-const-variable=2"],
                 warning,

@@ -6,8 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
 
 use crate::cut::cut;
+use crate::known::{OPTIONAL_CALLS, UNSPELLED_IN_CXX};
 use crate::lex::{Lexed, Lexer};
-use crate::names::Names;
+use crate::names::{Name, Names};
 use crate::pieces::{Piece, split};
 use crate::segment::{File, Segment};
 use crate::source::Source;
@@ -37,9 +38,12 @@ pub(crate) struct Memory {
 }
 
 /// A unit's declarations, in order. Only outlines from one [`Slicer`] can be compared.
+#[derive(Clone)]
 pub struct Outline {
     pub(crate) language: Language,
     pub(crate) segments: Vec<Arc<Segment>>,
+    /// The names that a unit mentions just by being compiled.
+    pub(crate) unspelled: Vec<Name>,
 }
 
 impl Outline {
@@ -119,7 +123,27 @@ impl Slicer {
                 None => length *= 2,
             }
         }
-        Ok(Outline { language, segments })
+        Ok(Outline {
+            language,
+            segments,
+            unspelled: self.unspelled(language),
+        })
+    }
+
+    fn unspelled(&self, language: Language) -> Vec<Name> {
+        let own = match language {
+            Language::C => "",
+            Language::Cxx => UNSPELLED_IN_CXX,
+        };
+        let names = &mut self.memory().names;
+        let words = [OPTIONAL_CALLS, own]
+            .into_iter()
+            .flat_map(str::split_whitespace);
+        let named = words.map(|word| names.intern(word.as_bytes()));
+        named
+            .chain(Name::OPERATORS)
+            .chain([Name::UNNAMED_CALL])
+            .collect()
     }
 
     fn cut_and_remember(

@@ -1,24 +1,20 @@
 //! Compares two texts of a unit.
 
-use recut_budget::spend;
-use rustc_hash::FxHashSet;
-
-use crate::affected::{Affected, Trigger, triggers};
+use crate::affected::{Affected, triggers};
 use crate::cache::{Outline, Slicer};
 use crate::delta::Delta;
 use crate::explain::{self, Change, Side};
 use crate::guard::Guard;
 use crate::lines::{self, LineMap};
-use crate::mentions::ALWAYS;
 use crate::names::{Name, Names, Way};
-use crate::reach::{Depth, Reach};
+use crate::reach::Reach;
 use crate::segment::{Flags, Kind};
 use crate::trial::Trial;
-use crate::unit::{Entry, Index, SCATTERED_READ, Unit};
+use crate::unit::{Entry, Index, Unit};
 use crate::values::Values;
 use crate::witness::{self, Witness};
 use crate::{Error, Options, bounded};
-use crate::{future_keywords, newcomers, overriders};
+use crate::{doubt, future_keywords, macros, private_fields};
 
 pub struct Comparison {
     /// The new text's unproved parts. A real compile without a diagnostic in their files proves
@@ -62,54 +58,33 @@ fn compare_unbounded(
     changed_files: &[&[u8]],
     options: Options,
 ) -> Result<Comparison, Error> {
-    let (always, name_count) = implicit_names(slicer);
+    let name_count = slicer.memory().names.count();
     let (old, new) = both(old, new, |outline| Unit::new(outline, options, name_count));
     let (old, new) = (old?, new?);
-    let nobody = FxHashSet::default();
-    let (old_slice, new_slice) = both(&old, &new, |unit| slice(unit, &always, &nobody));
-    let old = Side {
-        unit: &old,
-        slice: &old_slice,
-    };
-    let mut new = Side {
-        unit: &new,
-        slice: &new_slice,
-    };
-    let (old_values, mut new_values) = both(&old, &new, Values::of);
+    let (old_slice, new_slice) = both(&old, &new, Reach::slice);
+    let [old, new] =
+        [(&old, &old_slice), (&new, &new_slice)].map(|(unit, slice)| Side { unit, slice });
+    let (old_values, new_values) = both(&old, &new, Values::of);
 
-    let (newcomers, narrower_slice);
     if !old_values.has_same_slice(&new_values) {
         let text = Delta::between(&old.unit.ids(), &new.unit.ids());
-        newcomers = newcomers::find(old.unit, &new, &text.added, &slicer.memory().names);
-        if !newcomers.is_empty() {
-            narrower_slice = slice(new.unit, &always, &newcomers);
-            new.slice = &narrower_slice;
-            new_values = Values::of(&new);
-        }
-        if !old_values.has_same_slice(&new_values) {
-            let slices = Delta::between(&old_values.used, &new_values.used);
-            let cause = explain::first_cause(&old, &new, &text, &slices, &slicer.memory().names);
-            return Ok(Comparison {
-                witnesses: witness::of_new_text(
-                    new.unit,
-                    &text.added,
-                    &changed_macros(&old, &new, &text),
-                ),
-                verdict: Err(cause),
-            });
-        }
+        let slices = Delta::between(&old_values.used, &new_values.used);
+        let cause = explain::first_cause(&old, &new, &text, &slices, &slicer.memory().names);
+        let macros = changed_macros(&old, &new, &text);
+        return Ok(Comparison {
+            witnesses: witness::of_new_text(new.unit, &text.added, &macros),
+            verdict: Err(cause),
+        });
     }
 
     let delta = Delta::between(&old_values.unused, &new_values.unused);
     let mut witnesses =
         witness::of_new_text(new.unit, &delta.added, &changed_macros(&old, &new, &delta));
     if options.clang {
-        witnesses.extend(witness::of_private_fields(
-            new.unit,
-            &changed(&old, &new, &delta).collect::<Vec<_>>(),
-        ));
+        let changed: Vec<_> = changed(&old, &new, &delta).collect();
+        witnesses.extend(private_fields::witnesses(new.unit, &changed));
     }
-    let verdict = reuse(slicer, &old, &new, &delta, &always).and_then(|mut reuse| {
+    let verdict = reuse(slicer, &old, &new, &delta).and_then(|mut reuse| {
         if options.debug_info {
             let used: Vec<_> = old_values
                 .used
@@ -142,32 +117,9 @@ fn both<I: Copy + Send, O: Send>(old: I, new: I, work: impl Fn(I) -> O + Sync) -
 
 /// The unit's slice as preprocessed text. It compiles to the same program as the whole unit.
 pub fn used_text(slicer: &Slicer, outline: &Outline, options: Options) -> Result<Vec<u8>, Error> {
-    let (always, name_count) = implicit_names(slicer);
+    let name_count = slicer.memory().names.count();
     let unit = Unit::new(outline, options, name_count)?;
-    Ok(Trial::keeping(&unit, &slice(&unit, &always, &FxHashSet::default())).text())
-}
-
-/// The names that every unit mentions, and how many names there are with them.
-fn implicit_names(slicer: &Slicer) -> (Vec<Name>, usize) {
-    let names = &mut slicer.memory().names;
-    let always = ALWAYS
-        .split_whitespace()
-        .map(|word| names.intern(word.as_bytes()))
-        .collect();
-    (always, names.count())
-}
-
-fn slice<'a>(unit: &'a Unit<'a>, always: &[Name], left_out: &FxHashSet<Index>) -> Reach<'a> {
-    let mut slice = Reach::new(unit, Depth::Whole);
-    left_out.iter().for_each(|&index| slice.leave_out(index));
-    unit.indices()
-        .filter(|&index| unit.entry(index).is_root)
-        .for_each(|index| slice.add(index));
-    slice.run();
-    always.iter().for_each(|&name| slice.mark(name, Way::FREE));
-    slice.run();
-    slice.add_macros();
-    slice
+    Ok(Trial::keeping(&unit, &Reach::slice(&unit)).text_in_own_files())
 }
 
 fn changed<'a>(
@@ -188,55 +140,34 @@ fn changed_macros(old: &Side, new: &Side, delta: &Delta) -> Vec<Name> {
     macros.map(|entry| entry.decl.name).collect()
 }
 
-fn reuse(
-    slicer: &Slicer,
-    old: &Side,
-    new: &Side,
-    delta: &Delta,
-    always: &[Name],
-) -> Result<Reuse, Change> {
+fn reuse(slicer: &Slicer, old: &Side, new: &Side, delta: &Delta) -> Result<Reuse, Change> {
+    if let Some(cause) = obstacle(old, new, delta, &slicer.memory().names) {
+        return Err(cause.into());
+    }
     type Changes<'a> = (&'a Side<'a>, &'a [Index]);
     let (removed, added) = ((old, &delta.removed[..]), (new, &delta.added[..]));
     let affected = |((side, own), (other, others)): (Changes, Changes)| {
-        let outside: Vec<Trigger> = others
-            .iter()
-            .flat_map(|&index| triggers(other.unit, other.slice, index))
-            .collect();
-        let affected = Affected::of(side.unit, side.slice, own, &outside);
-        (Trial::of(side.unit, &affected, always), affected)
+        let outside = others.iter().flat_map(|&index| triggers(other, index));
+        let affected = Affected::of(side, own, &outside.collect::<Vec<_>>());
+        (Trial::of(side.unit, &affected), affected)
     };
     let ((old_trial, old_affected), (new_trial, new_affected)) =
         both((removed, added), (added, removed), affected);
+    let names = &slicer.memory().names;
     let mut guard = Guard::default();
-    {
-        let names = &slicer.memory().names;
-        let refusal = |entry, why| Err(format!("{} {why}", explain::label(entry, names)).into());
-        if let Some(entry) = pasted_macro(old, new, delta, names) {
-            return refusal(entry, "changed, and its name may be pasted together");
+    for (side, affected) in [(old, &old_affected), (new, &new_affected)] {
+        if let Some(class) = overrider(side, affected) {
+            let label = explain::label(side.unit.entry(class), names);
+            return Err(
+                format!("{label} is affected, and GCC may inline its virtual functions").into(),
+            );
         }
-        if let Some(word) = future_keywords::find(new.unit, names, changed(old, new, delta)) {
-            return Err(format!("a use of `{word}` changed, and GCC warns of the first").into());
-        }
-        for (side, affected) in [(old, &old_affected), (new, &new_affected)] {
-            if let Some(entry) = side
-                .unit
-                .options
-                .devirtualises
-                .then(|| overriders::find(side, affected))
-                .flatten()
-            {
-                return refusal(
-                    entry,
-                    "is affected, and GCC may inline its virtual functions",
-                );
-            }
-            guard.add(side, affected, names);
-        }
+        guard.add(side, affected, names);
     }
-    if let Some(name) = old_trial.as_ref().and_then(|trial| trial.must_be_used) {
-        let name = String::from_utf8_lossy(slicer.memory().names.text(name)).into_owned();
+    if let Some(index) = old_trial.as_ref().and_then(|trial| trial.must_be_used) {
+        let label = explain::label(old.unit.entry(index), names);
         return Err(
-            format!("`{name}` may have lost its last use, which the compiler warns of").into(),
+            format!("{label} may have lost its last use, which the compiler warns of").into(),
         );
     }
     Ok(Reuse {
@@ -250,39 +181,33 @@ fn reuse(
     })
 }
 
-/// A redefined macro that no used text names, but that `##` could build from words that it does.
-fn pasted_macro<'a>(
-    old: &Side,
-    new: &Side<'a>,
-    delta: &Delta,
-    names: &Names,
-) -> Option<&'a Entry<'a>> {
-    if !new
-        .slice
-        .reached()
-        .any(|index| new.unit.entry(index).has(Flags::PASTES))
-    {
-        return None;
+/// Why equal slices do not show that the change is unused.
+fn obstacle(old: &Side, new: &Side, delta: &Delta, names: &Names) -> Option<String> {
+    let was_macro = |&name: &Name| old.unit.providers(name).any(|(_, way)| way == Way::MACRO);
+    let added = delta.added.iter().map(|&index| new.unit.entry(index));
+    let defined = added.filter(|entry| entry.kind == Kind::Macro);
+    let redefined: Vec<_> = defined.map(|it| it.decl.name).filter(was_macro).collect();
+    if let Some(name) = macros::pasted(new.unit, &redefined, names) {
+        let name = String::from_utf8_lossy(names.text(name));
+        return Some(format!(
+            "macro `{name}` changed, and its name may be pasted together"
+        ));
     }
-    let is_part = |part: &[u8]| {
-        spend(SCATTERED_READ + part.len());
-        part.iter().all(u8::is_ascii_digit)
-            || names.find(part).is_some_and(|name| {
-                name.index() < new.unit.name_count() && new.slice.is_marked(name, Way::MACRO)
-            })
-    };
-    let in_two =
-        |text: &[u8]| (1..text.len()).any(|at| is_part(&text[..at]) && is_part(&text[at..]));
-    let in_three =
-        |text: &[u8]| (1..text.len()).any(|at| is_part(&text[..at]) && in_two(&text[at..]));
-    delta
-        .added
-        .iter()
-        .map(|&index| new.unit.entry(index))
-        .find(|entry| {
-            let name = entry.decl.name;
-            entry.kind == Kind::Macro
-                && old.unit.providers(name).any(|(_, way)| way == Way::MACRO)
-                && (in_two(names.text(name)) || in_three(names.text(name)))
-        })
+    if let Some(word) = future_keywords::find(new.unit, changed(old, new, delta)) {
+        return Some(format!(
+            "a use of `{word}` changed, and GCC warns of the first"
+        ));
+    }
+    doubt::find(new, names)
+}
+
+/// GCC guesses the target of a virtual call from the classes that the unit defines, used or not,
+/// and inlines its guess. This finds an affected class that may be among them.
+fn overrider(&Side { unit, slice }: &Side, affected: &[bool]) -> Option<Index> {
+    let derives =
+        |&index: &Index| affected[index as usize] && unit.entry(index).has(Flags::DERIVES);
+    let class = unit.indices().find(derives)?;
+    let optimises =
+        unit.options.devirtualises || !unit.options.clang && slice.has(Flags::OPTIMISES);
+    (optimises && slice.has(Flags::VIRTUAL)).then_some(class)
 }

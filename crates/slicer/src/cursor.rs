@@ -122,17 +122,25 @@ impl<'a> Cursor<'a> {
     pub fn angles(&self, open: usize) -> Option<usize> {
         // Keeps a long run of comparisons from being scanned once for each of them.
         const LONGEST: usize = 4096;
-        let is_parameter_list = self.kind_before(open) == T::Template;
+        let is_parameter_list = matches!(self.kind_before(open), T::Template | T::CloseSquare);
         let mut depth = 1usize;
         let mut at = open + 1;
+        let mut has_default = false;
         for _ in 0..LONGEST {
             match self.kind(at) {
                 T::Less if self.opens_angles(at) => depth += 1,
                 T::Greater => depth -= 1,
                 T::ShiftRight => depth = depth.checked_sub(2)?,
-                T::Semicolon | T::Operator => return None,
-                T::Assign if !is_parameter_list => return None,
-                // A function body: some `<` was a comparison.
+                T::Comma => has_default = false,
+                T::Assign if is_parameter_list && !has_default => has_default = true,
+                // Each of these shows that some `<` was a comparison.
+                T::Semicolon | T::Operator | T::Assign | T::Using | T::Concept => return None,
+                T::Constexpr | T::Inline | T::Static | T::Extern | T::Friend => return None,
+                T::Builtin | T::Void
+                    if matches!(self.kind_before(at), T::Greater | T::ShiftRight) =>
+                {
+                    return None;
+                }
                 T::OpenBrace if !self.continues_expression(self.step(at)?) => return None,
                 _ => {}
             }

@@ -16,6 +16,7 @@ const FAR_SEEING_WARNINGS: &[&[u8]] = &[
     b"Wcomments",
     b"Wtrigraphs",
     b"Wunused",
+    b"Wunneeded",
     b"Wdocumentation",
     b"Wshadow",
     b"Wexpansion",
@@ -82,6 +83,14 @@ pub fn kind(text: &[u8], inside_declaration: bool) -> Option<Kind> {
         _ => Effect::Lasting,
     };
     Some(Kind::Pragma(effect))
+}
+
+/// Whether a pragma may be about the declaration after it, as `omp declare simd` is.
+pub fn may_lead(pragma: &[u8]) -> bool {
+    !matches!(
+        words(pragma).nth(1),
+        Some(b"GCC" | b"clang" | b"STDC" | b"pack" | b"message" | b"weak" | b"warning")
+    )
 }
 
 /// Whether the way a macro is laid out can cause a warning, as misleading indentation does.

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::lex::Lexed;
 use crate::mentions::Found;
-use crate::names::{Mention, Name, Names, Way};
+use crate::names::{Mention, Names, Way};
 use crate::scan::words;
 use crate::segment::Row;
 
@@ -89,18 +89,14 @@ impl Draft {
 
 /// Appends each mention once.
 pub fn append_mentions(found: &mut Found, names: &mut Names, out: &mut Vec<Mention>) {
-    for word in found.implied.drain(..) {
-        let way = Way::FREE | Way::MEMBER | Way::SCOPE | Way::MACRO | Way::UNCALLED | Way::ASKED;
-        found.mentions.push(Mention::new(names.intern(&word), way));
+    for word in std::mem::take(&mut found.implied) {
+        found.add(names.intern(&word), Way::NAME | Way::MACRO);
     }
-    found
-        .mentions
-        .sort_unstable_by_key(|mention| (mention.name, mention.within));
+    found.mentions.sort_unstable_by_key(|mention| mention.name);
     found.mentions.dedup_by(|next, kept| {
-        let merges =
-            next.name == kept.name && (kept.within == Name::NONE || kept.within == next.within);
+        let merges = next.name == kept.name;
         if merges {
-            (kept.way, kept.within) = (kept.way | next.way, next.within);
+            kept.way |= next.way;
         }
         merges
     });

@@ -7,7 +7,6 @@ use crate::names::{Name, Names};
 use crate::reach::Reach;
 use crate::segment::{Flags, Kind};
 use crate::unit::{Entry, Index, Unit};
-use crate::values::only_introduces;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
@@ -123,9 +122,10 @@ pub fn first_cause(old: &Side, new: &Side, text: &Delta, slices: &Delta, names: 
         .collect();
     // The change nearest to a root is the likeliest to have brought in the others.
     let nearest = |side: &Side, changed: &[Index]| {
-        let used = changed.iter().copied().filter(|&index| {
-            side.slice.contains(index) && !only_introduces(side.unit.entry(index))
-        });
+        let used = changed
+            .iter()
+            .copied()
+            .filter(|&index| side.slice.contains(index));
         used.min_by_key(|&index| (side.chain(index).len(), index))
     };
     if let Some(index) = nearest(new, &text.added) {
@@ -142,7 +142,7 @@ pub fn first_cause(old: &Side, new: &Side, text: &Delta, slices: &Delta, names: 
     } else if let Some(index) = nearest(old, &slices.removed) {
         old.change(index, "can no longer be found", names)
     } else {
-        "a name that it uses is now declared in another place, or a pragma changed"
+        "a pragma changed, or it has no declaration left"
             .to_string()
             .into()
     }

@@ -3,7 +3,6 @@
 //! Clang does the same in its preprocessor, whose messages are compared anyway.
 
 use crate::Language;
-use crate::names::{Names, Way};
 use crate::scan::{is_raw_prefix, is_word_byte, number_end, quoted_end, raw_string_end, word_end};
 use crate::segment::Kind;
 use crate::unit::{Entry, Unit};
@@ -19,37 +18,17 @@ const RESERVED_SINCE: [(u32, &[&str]); 3] = [
 ];
 
 /// The first that one of `changed` has.
-pub fn find<'a>(
-    unit: &Unit,
-    names: &Names,
-    changed: impl Iterator<Item = &'a Entry<'a>>,
-) -> Option<&'static str> {
+pub fn find<'a>(unit: &Unit, changed: impl Iterator<Item = &'a Entry<'a>>) -> Option<&'static str> {
     if unit.options.clang || unit.language != Language::Cxx {
         return None;
     }
-    let standard = standard(unit, names).unwrap_or(0);
+    let standard = unit.standard().unwrap_or(0);
     let future = RESERVED_SINCE.iter().filter(|(since, _)| standard < *since);
     let future: Vec<_> = future.flat_map(|(_, words)| *words).copied().collect();
     changed
         .filter(|entry| entry.kind != Kind::Macro)
         .flat_map(|entry| words_outside_literals(entry.text()))
         .find_map(|word| future.iter().copied().find(|it| it.as_bytes() == word))
-}
-
-fn standard(unit: &Unit, names: &Names) -> Option<u32> {
-    let name = names.find(b"__cplusplus");
-    let definitions = unit.providers(name.filter(|it| it.index() < unit.name_count())?);
-    let values = definitions
-        .filter(|&(_, way)| way == Way::MACRO)
-        .map(|(index, _)| {
-            let text = str::from_utf8(unit.entry(index).text()).ok()?;
-            text.split_whitespace()
-                .last()?
-                .strip_suffix('L')?
-                .parse()
-                .ok()
-        });
-    values.min()?
 }
 
 fn words_outside_literals(text: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -28,11 +28,7 @@ impl Guard {
             let name = entry.decl.name;
             if entry.has(Flags::FUNCTION) {
                 self.add_function(side.unit, entry, names);
-            } else if entry.has(Flags::DECLARES_TAG)
-                && !side
-                    .slice
-                    .is_marked(name, Way::TAG | Way::FREE | Way::MEMBER)
-            {
+            } else if entry.has(Flags::DECLARES_TAG) && !side.slice.is_marked(name, Way::NAME) {
                 self.classes.insert(names.text(name).to_vec());
             }
         }

@@ -59,7 +59,6 @@ pub struct Tag {
     pub keyword: usize,
     pub is_enum: bool,
     pub scoped: bool,
-    pub bases: Range<usize>,
     /// The opening brace.
     pub body: Option<usize>,
 }
@@ -89,19 +88,42 @@ pub struct Head {
 impl Head {
     /// `None` if the tokens run out first. `class` names the enclosing class, if any.
     pub fn parse(cursor: Cursor, start: usize, class: Option<Name>) -> Option<Head> {
+        Self::read(cursor, start, class).or_else(|| {
+            Some(Head {
+                tokens: start..unknown_end(cursor, start)?,
+                ..Head::default()
+            })
+        })
+    }
+
+    /// `None` unless the tokens are a declaration of a known form.
+    pub fn understood(cursor: Cursor, start: usize) -> Option<Head> {
+        Self::read(cursor, start, None)
+    }
+
+    fn read(cursor: Cursor, start: usize, class: Option<Name>) -> Option<Head> {
         let mut parser = Parser {
             cursor,
             class,
             head: Head::default(),
         };
-        if let Some(end) = parser.declaration(start) {
-            parser.head.tokens = start..end;
-            return Some(parser.head);
-        }
-        Some(Head {
-            tokens: start..unknown_end(cursor, start)?,
-            ..Head::default()
-        })
+        parser.head.tokens = start..parser.declaration(start)?;
+        Some(parser.head)
+    }
+
+    /// Of its innermost template head. A parameter without a name has [`Name::NONE`].
+    pub fn last_parameter_names(&self, c: Cursor) -> Vec<Name> {
+        let name = |item: Range<usize>| {
+            let end = item.clone().find(|&at| c.kind(at) == T::Assign);
+            let last = end.unwrap_or(item.end).saturating_sub(1);
+            match last > item.start && c.kind(last) == T::Ident {
+                true => c.name(last),
+                false => Name::NONE,
+            }
+        };
+        let list = self.template_parameters.last();
+        let items = list.map(|list| c.items(list.start..list.end - 1));
+        items.into_iter().flatten().map(name).collect()
     }
 
     pub fn has(&self, specs: Specs) -> bool {
@@ -329,7 +351,6 @@ impl Parser<'_> {
         {
             at += 1;
         }
-        let mut bases = at..at;
         if c.kind(at) == T::Colon {
             while !matches!(c.kind(at), T::OpenBrace | T::Semicolon) {
                 at = match c.kind(at) {
@@ -337,7 +358,6 @@ impl Parser<'_> {
                     _ => c.step(at)?,
                 };
             }
-            bases = bases.start + 1..at;
         }
         let body = (c.kind(at) == T::OpenBrace).then_some(at);
         if id.is_none() && body.is_none() {
@@ -348,7 +368,6 @@ impl Parser<'_> {
             keyword,
             is_enum,
             scoped,
-            bases,
             body,
         });
         body.map_or(Some(at), |open| c.step(open))

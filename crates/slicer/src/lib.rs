@@ -5,31 +5,34 @@
 //! be proved of the unused code that differs. The crate reads no file and runs no compiler.
 
 mod affected;
+mod attributes;
 mod cache;
 mod compare;
 mod cursor;
 mod cut;
 mod delta;
 mod directive;
+mod doubt;
 mod draft;
 mod explain;
 mod future_keywords;
-mod gates;
 mod guard;
 mod head;
 mod items;
+mod known;
 mod lex;
 mod lines;
+mod macros;
 mod mentions;
 mod names;
-mod newcomers;
-mod overriders;
 mod pieces;
+mod private_fields;
 mod reach;
 mod role;
 pub mod scan;
 mod segment;
 mod source;
+mod tags;
 mod token;
 mod trial;
 mod unit;
@@ -65,7 +68,6 @@ pub struct Options {
     /// GCC may guess the targets of virtual calls.
     pub devirtualises: bool,
     pub warns_unused_constants: bool,
-    pub warns_shadow: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

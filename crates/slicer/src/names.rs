@@ -24,8 +24,6 @@ known_names! {
     NONE = "",
     // Provided by whatever the language may call with no token that shows it.
     UNNAMED_CALL = "operator ",
-    // Mentioned by code that can convert to a type without naming it.
-    ANY_CONVERSION = "operator T",
     EQUAL = "operator==",
     ORDER = "operator<",
     THREE_WAY = "operator<=>",
@@ -36,21 +34,16 @@ known_names! {
     STAR = "operator*",
     BITWISE = "operator|",
     ARITHMETIC = "operator+",
-    STD = "std",
-    BEGIN = "begin",
-    END = "end",
-    GET = "get",
-    TUPLE_SIZE = "tuple_size",
-    TUPLE_ELEMENT = "tuple_element",
     CO_AWAIT = "co_await",
     CO_YIELD = "co_yield",
     CO_RETURN = "co_return",
-    TYPEID = "typeid",
     FINAL = "final",
     GNU_FINAL = "__final",
     OVERRIDE = "override",
     VALUE = "value",
     NUM = "num",
+    CXX_VERSION = "__cplusplus",
+    C_VERSION = "__STDC_VERSION__",
     PRETTY_FUNCTION = "__PRETTY_FUNCTION__",
 }
 
@@ -72,6 +65,14 @@ impl Name {
         self == Name::UNNAMED_CALL || Name::OPERATORS.contains(&self)
     }
 
+    pub fn is_coroutine_keyword(self) -> bool {
+        matches!(self, Name::CO_AWAIT | Name::CO_YIELD | Name::CO_RETURN)
+    }
+
+    pub fn all(count: usize) -> impl Iterator<Item = Name> {
+        (0..count as u32).map(Name)
+    }
+
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -83,50 +84,22 @@ impl Name {
 
 bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Way: u16 {
-        /// Looked up at namespace scope.
-        const FREE = 1;
-        /// Looked up in a class.
-        const MEMBER = 1 << 1;
-        /// A namespace that is looked into: as a qualifier, or by code inside it.
-        const SCOPE = 1 << 2;
-        const MACRO = 1 << 3;
-        /// A class or enumeration of this name is declared.
-        const TAG = 1 << 4;
-        /// Every member of this class template is instantiated.
-        const EXPANDED = 1 << 5;
-        /// Looked up in one known class, its bases and the classes around it.
-        const WITHIN = 1 << 6;
-        /// Provided by `struct X` in passing, unless `X` is declared already. With
-        /// [`Way::TAG`], it is sure to declare `X` for what follows.
-        const ELABORATED = 1 << 7;
-        /// The name of a parameter, which only `-Wshadow` looks up.
-        const PARAMETER = 1 << 8;
-        /// Anything but a plain call, so the arguments need not have the parameters' types.
-        const UNCALLED = 1 << 9;
-        /// Looked for where not finding it need not be an error.
-        const ASKED = 1 << 10;
-        /// Declared, which is no use of it.
-        const DECLARED = 1 << 11;
+    pub struct Way: u8 {
+        const NAME = 1;
+        const MACRO = 1 << 1;
+        /// Every member of the class template of this name is instantiated.
+        const INSTANTIATED = 1 << 2;
+        /// A reserved word that is written like a call.
+        const MAYBE_KEYWORD = 1 << 3;
+        /// A reserved word that stands where the code may declare it.
+        const NO_KEYWORD = 1 << 4;
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mention {
     pub name: Name,
-    /// The class or namespace that [`Way::WITHIN`] looks in.
-    pub within: Name,
     pub way: Way,
-}
-
-impl Mention {
-    pub fn new(name: Name, way: Way) -> Self {
-        Self {
-            name,
-            within: Name::NONE,
-            way,
-        }
-    }
 }
 
 /// A set of names that may seem to hold a few more than were put in.

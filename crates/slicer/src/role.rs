@@ -6,13 +6,13 @@
 use std::num::NonZeroU64;
 use std::ops::Range;
 
-use crate::Language;
-use crate::cursor::{Cursor, IdKind};
-use crate::gates;
+use crate::attributes::{has_attribute, has_attribute_besides};
+use crate::cursor::{Cursor, Id, IdKind};
 use crate::head::{Declarator, Head, Shape, Specs, Tag};
 use crate::names::{Name, Way};
-use crate::segment::{Facts, Flags, Gate, Stub};
+use crate::segment::{Facts, Flags, Stub};
 use crate::token::T;
+use crate::{Language, tags};
 
 #[derive(Default)]
 pub struct Role {
@@ -21,7 +21,7 @@ pub struct Role {
     pub owner: Name,
     pub provides: Vec<(Name, Way)>,
     pub facts: Vec<(Name, Facts)>,
-    pub gates: [Gate; 2],
+    pub injections: Vec<u32>,
     pub stub: Stub,
     /// The token at which the stub cuts.
     pub tail: Option<usize>,
@@ -30,9 +30,6 @@ pub struct Role {
     pub interface: Option<NonZeroU64>,
     /// `T x(a * b);`, which is taken for a prototype.
     pub may_be_variable: bool,
-    pub spelling: Range<u32>,
-    /// In C, the `struct` and `union` keywords that may be the first to declare their tag.
-    pub tags_in_passing: Vec<usize>,
 }
 
 /// The class that a member is declared in.
@@ -42,46 +39,8 @@ pub struct Enclosing {
     pub templated: bool,
 }
 
-/// Attributes that emit an entity, or export one, with no use of it.
-const KEEPING_ATTRIBUTES: &[&str] = &[
-    "used",
-    "retain",
-    "constructor",
-    "destructor",
-    "alias",
-    "ifunc",
-    "weak",
-    "weakref",
-    "symver",
-    "section",
-    "externally_visible",
-    "dllexport",
-    "target_clones",
-    "target_version",
-    "cpu_dispatch",
-    "cpu_specific",
-    "init_priority",
-];
-
-pub fn has_attribute(c: Cursor, mut tokens: Range<usize>, wanted: &[&str]) -> bool {
-    let is_wanted = |at| {
-        let word = c.spelling(at);
-        let bare = word
-            .strip_prefix(b"__")
-            .and_then(|rest| rest.strip_suffix(b"__"));
-        wanted
-            .iter()
-            .any(|wanted| wanted.as_bytes() == bare.unwrap_or(word))
-    };
-    tokens.any(|start| {
-        c.attribute(start)
-            .is_some_and(|end| (start..end).any(is_wanted))
-    })
-}
-
-pub fn is_kept(c: Cursor, tokens: Range<usize>) -> bool {
-    has_attribute(c, tokens, KEEPING_ATTRIBUTES)
-}
+/// Attributes that tell a caller nothing, so that a trial can do without them.
+const PRIVATE_ATTRIBUTES: &[&str] = &["visibility", "always_inline", "noinline", "unused"];
 
 /// In C++, `T x(a)` may define a variable.
 fn holds_expressions(c: Cursor, open: usize) -> bool {
@@ -159,7 +118,7 @@ impl Judge<'_> {
             Shape::Using => head
                 .declarators
                 .iter()
-                .for_each(|used| self.provide(used.id.name)),
+                .for_each(|used| self.provide_id(&used.id)),
             Shape::Alias => head.declarators.iter().for_each(|alias| self.alias(alias)),
             Shape::Declaration => {
                 if let Some(tag) = &head.tag {
@@ -171,6 +130,7 @@ impl Judge<'_> {
                 if head.has(Specs::INSTANTIATION) {
                     let emits = !head.has(Specs::EXTERN);
                     self.role.flags.set(Flags::ROOT, emits);
+                    self.role.flags |= Flags::INSTANTIATION;
                     self.role.stub = if emits { Stub::Omit } else { Stub::Keep };
                     self.role.tail = None;
                 }
@@ -179,61 +139,55 @@ impl Judge<'_> {
         if self.class.is_none() {
             self.tags_in_passing();
         }
-    }
-
-    fn unknown(&mut self) {
-        let (c, tokens) = (self.c, self.head.tokens.clone());
-        self.role.flags |= Flags::ROOT | Flags::AMBIENT;
-        if tokens
-            .clone()
-            .any(|at| matches!(c.kind(at), T::Typedef | T::Using | T::Class))
-        {
-            let declarable = |&at: &usize| {
-                c.kind(at) == T::Ident && !matches!(c.kind(at + 1), T::Scope | T::Less | T::Ident)
-            };
-            let alias = Facts::ALIAS | Facts::MEMBER_ALIAS;
-            self.role
-                .facts
-                .extend(tokens.filter(declarable).map(|at| (c.name(at), alias)));
+        let is_cut =
+            head.declarators.is_empty() && head.tag.as_ref().is_some_and(|it| it.id.is_some());
+        if head.shape == Shape::Unknown || head.tag.is_some() && !is_cut {
+            self.inner_aliases();
         }
     }
 
-    fn way(&self) -> Way {
-        if self.class.is_some() {
-            Way::MEMBER
-        } else {
-            Way::FREE
+    fn unknown(&mut self) {
+        let c = self.c;
+        let start = self.head.tokens.start;
+        self.role.flags |= Flags::ROOT;
+        // Assembly declares nothing that a trial could need.
+        if c.kind(c.expect(start, T::Extension).unwrap_or(start)) != T::Asm {
+            self.role.flags |= Flags::AMBIENT | Flags::UNPARSED;
+        }
+    }
+
+    /// Any name in tokens that are not parsed may be declared as an alias or a namespace.
+    fn inner_aliases(&mut self) {
+        let (c, tokens) = (self.c, self.head.tokens.clone());
+        let first = tokens.start + usize::from(self.head.shape != Shape::Unknown);
+        let declares = |at| matches!(c.kind(at), T::Typedef | T::Using | T::Namespace);
+        if (first..tokens.end).any(declares) {
+            let names = tokens.filter(|&at| c.kind(at) == T::Ident);
+            let facts = names.map(|at| (c.name(at), Facts::OTHER_SCOPE));
+            self.role.facts.extend(facts);
         }
     }
 
     fn provide(&mut self, name: Name) {
         self.role.name = self.role.name.some().unwrap_or(name);
-        self.role.provides.push((name, self.way()));
+        self.role.provides.push((name, Way::NAME));
+    }
+
+    fn provide_id(&mut self, id: &Id) {
+        self.provide(id.name);
+        if id.kind == IdKind::Plain && self.c.kind(id.last) == T::Operator {
+            self.provide(Name::UNNAMED_CALL);
+        }
     }
 
     fn alias(&mut self, alias: &Declarator) {
-        let c = self.c;
         self.provide(alias.id.name);
-        let target = self
-            .head
-            .type_name
-            .clone()
-            .or_else(|| c.id(alias.id.end + 1));
-        let renames = target.is_none_or(|target| {
-            let is_whole = target.end == alias.id.first || c.kind(target.end) == T::Semicolon;
-            target.name != alias.id.name || !is_whole
-        });
-        let fact = match (renames, self.class) {
-            (true, None) => Facts::ALIAS,
-            (true, Some(_)) => Facts::MEMBER_ALIAS,
-            (false, None) => Facts::IMPORTED,
-            (false, Some(_)) => return,
-        };
-        self.role.facts.push((alias.id.name, fact));
+        self.role.flags |= Flags::ALIAS;
+        self.role.facts.push((alias.id.name, Facts::OTHER_SCOPE));
     }
 
     fn tag(&mut self, tag: &Tag) {
-        let (c, head) = (self.c, self.head);
+        let head = self.head;
         if tag.body.is_none() && !head.declarators.is_empty() || head.has(Specs::FRIEND) {
             return;
         }
@@ -241,88 +195,44 @@ impl Judge<'_> {
             Some(id) => {
                 self.provide(id.name);
                 self.role.flags |= Flags::DECLARES_TAG;
-                let is_bare = head.tokens.len() == 3 && !tag.is_enum && self.class.is_none();
-                self.role.flags.set(Flags::FORWARD, is_bare);
                 self.role.facts.push((id.name, Facts::TAG));
-                if self.class.is_none() {
-                    self.role.gates = gates::of_specialisation(c, head, id);
-                }
                 if id.qualified {
                     self.role.flags |= Flags::QUALIFIED;
                     self.role.owner = id.qualifier;
-                    self.role.gates[1] = gates::of_member(c, id);
                 }
             }
             // An anonymous union is a variable whose members are in scope.
             None if !tag.is_enum && head.declarators.is_empty() => self.role.flags |= Flags::ROOT,
             None => {}
         }
-        if let Some(open) = tag.body.filter(|_| tag.is_enum) {
-            self.enumerators(open, tag.scoped);
+        if let Some(open) = tag.body.filter(|_| tag.is_enum && !tag.scoped) {
+            self.enumerators(open);
         }
     }
 
-    fn enumerators(&mut self, open: usize, scoped: bool) {
+    fn enumerators(&mut self, open: usize) {
         let c = self.c;
         for at in c.inside(open) {
             if c.kind(at) == T::Ident && matches!(c.kind(at - 1), T::OpenBrace | T::Comma) {
-                if !scoped {
-                    self.provide(c.name(at));
-                }
-                self.role.facts.push((c.name(at), Facts::VALUE));
+                self.provide(c.name(at));
             }
         }
     }
 
-    /// `struct X` declares `X` wherever it first stands. In C, so does a definition nested in
-    /// another declaration.
     fn tags_in_passing(&mut self) {
         let (c, head) = (self.c, self.head);
-        let start = head
-            .template_parameters
-            .last()
-            .map_or(head.tokens.start, |list| list.end);
-        let own = head
-            .tag
-            .as_ref()
-            .filter(|_| self.role.flags.contains(Flags::DECLARES_TAG));
-        let mut parameters_end = 0;
-        for at in start..head.body.unwrap_or(head.tokens.end) {
-            let follows_declarator = matches!(c.kind_before(at), T::Ident | T::CloseParen);
-            if c.kind(at) == T::OpenParen && follows_declarator {
-                parameters_end = parameters_end.max(c.inside(at).end);
-            }
-            if !matches!(c.kind(at), T::Class | T::Enum) || own.is_some_and(|tag| tag.keyword == at)
-            {
-                continue;
-            }
-            let name = c.attributes(at + 1);
-            let after = c.expect(name, T::Ident).unwrap_or(name);
-            let is_definition =
-                c.kind(after) == T::OpenBrace || c.kind(at) == T::Enum && c.kind(after) == T::Colon;
-            if c.language == Language::C && is_definition {
-                self.role
-                    .provides
-                    .extend(c.name(name).some().map(|name| (name, Way::FREE)));
-                let open = (after..head.tokens.end).find(|&at| c.kind(at) == T::OpenBrace);
-                if let Some(open) = open.filter(|_| c.kind(at) == T::Enum) {
-                    self.enumerators(open, false);
+        let mut keywords = tags::elaborated(c, head);
+        if c.language == Language::C {
+            for (keyword, open) in tags::defined(c, head) {
+                keywords.push(keyword);
+                if c.kind(keyword) == T::Enum && c.kind(open) == T::OpenBrace {
+                    self.enumerators(open);
                 }
-            } else if is_elaborated(c, at) {
-                let is_specifier = head.tag.as_ref().is_some_and(|tag| tag.keyword == at);
-                let way = match c.language {
-                    // Nothing outside a C parameter list sees what it declares.
-                    Language::C if at < parameters_end => continue,
-                    Language::C if c.kind(at) == T::Class && head.shape != Shape::Unknown => {
-                        self.role.tags_in_passing.push(at);
-                        continue;
-                    }
-                    _ if is_specifier => Way::ELABORATED | Way::TAG,
-                    _ => Way::ELABORATED,
-                };
-                self.role.provides.push((c.name(name), way));
             }
         }
+        let names = keywords.into_iter().map(|at| c.attributes(at + 1));
+        let names = names.filter(|&at| c.kind(at) == T::Ident);
+        (self.role.provides).extend(names.map(|at| (c.name(at), Way::NAME)));
     }
 
     fn declarator(&mut self, declarator: &Declarator) {
@@ -331,47 +241,36 @@ impl Judge<'_> {
             return self.alias(declarator);
         }
         let only = head.declarators.len() == 1;
-        let befriends_member = head.has(Specs::FRIEND) && id.qualified;
-        if only && !befriends_member && (id.kind != IdKind::Operator || !head.has(Specs::DEFAULTED))
-        {
-            self.role.own_name = Some(id.last);
-        }
+        self.role.own_name = only.then_some(id.last);
         let is_special = id.kind == IdKind::Destructor || id.qualified && id.qualifier == id.name;
         if is_special {
             self.role.name = id.name;
-            self.role
-                .provides
-                .push((Name::UNNAMED_CALL, Way::FREE | Way::MEMBER));
+            self.provide(Name::UNNAMED_CALL);
         } else {
-            self.provide(id.name);
+            self.provide_id(id);
+        }
+        // With an implicit `int`, `f(T);` declares a function.
+        if let Some(name) = &head.type_name
+            && c.language == Language::C
+            && c.kind(name.end) == T::OpenParen
+            && declarator.parameters.is_none()
+            && !declarator.indirect
+        {
+            self.provide(name.name);
         }
         if id.qualified && only && self.class.is_none() {
             self.role.flags |= Flags::QUALIFIED;
             self.role.owner = id.qualifier;
-            self.role.gates[1] = gates::of_member(c, id);
         } else if id.qualified {
             self.role.flags |= if self.class.is_some() {
                 Flags::FORCED
             } else {
                 Flags::ROOT
             };
-        } else if only
-            && self.class.is_none()
-            && head.tag.as_ref().is_none_or(|tag| tag.body.is_none())
-        {
-            if id.arguments.is_some() || head.has(Specs::SPECIALISATION | Specs::INSTANTIATION) {
-                self.role.gates = gates::of_specialisation(c, head, id);
-            } else if declarator.parameters.is_some() && head.has_type {
-                self.role.gates = gates::of_overload(c, head, declarator);
-                self.role.spelling = c.tokens[id.first].start..c.tokens[id.end - 1].end;
-            }
         }
         let is_function = declarator.parameters.is_some_and(|open| {
             head.body.is_some() || self.class.is_some() || !holds_expressions(c, open)
         });
-        if head.has_type && !id.qualified && id.kind == IdKind::Plain {
-            self.role.facts.push((id.name, Facts::VALUE));
-        }
         if is_function {
             self.function(declarator);
         } else {
@@ -428,13 +327,19 @@ impl Judge<'_> {
         // A constructor cannot do without its initialisers.
         let is_constructor = !head.has_type && function.id.kind == IdKind::Plain;
         let cut = c.tokens[body].start;
+        let tells_callers = c.any(function.id.end..body, T::Assign)
+            || has_attribute_besides(c, head.tokens.start..body, PRIVATE_ATTRIBUTES);
         self.role.stub = match (on_demand, is_constructor) {
-            (true, false) => Stub::EmptyBody(cut),
+            (true, false) => Stub::OpaqueBody(cut),
             (true, true) if head.has(Specs::INLINE) => return,
-            (false, _) if function.id.qualified && !head.has(Specs::SPECIALISATION) => Stub::Omit,
-            (false, _) if head.has(Specs::STATIC) && c.language == Language::C => {
-                Stub::EmptyBody(cut)
+            (false, _) if function.id.qualified && !head.has(Specs::SPECIALISATION) => {
+                if tells_callers {
+                    Stub::Keep
+                } else {
+                    Stub::Omit
+                }
             }
+            (false, _) if head.has(Specs::STATIC) => Stub::OpaqueBody(cut),
             _ => Stub::Prototype(cut),
         };
         self.role.tail = Some(body);
@@ -470,7 +375,8 @@ impl Judge<'_> {
                         .as_ref()
                         .is_none_or(|id| c.spelling(id.last).ends_with(b"_t"));
                 (start..head.tokens.end).all(|at| match c.kind(at) {
-                    T::OpenParen => at == start && is_scalar || !matches!(c.kind(at - 1), T::Ident),
+                    T::OpenParen if at == start => is_scalar,
+                    T::OpenParen => !is_call(c, at),
                     T::Text | T::OpenBrace => is_scalar,
                     kind => kind != T::New,
                 })
@@ -495,10 +401,18 @@ impl Judge<'_> {
         let tail = value.unwrap_or(head.tokens.end - 1);
         let cut = c.tokens[tail].start;
         self.role.tail = Some(tail);
-        self.role.stub = if head.has(Specs::SPECIALISATION) {
-            Stub::Prototype(cut)
-        } else if variable.id.qualified {
-            Stub::Omit
+        // Other code may fold its value, or go by the size that the value gives it.
+        let (end, is_reference) = (variable.id.end, c.kind_before(variable.id.first) == T::Amp);
+        let is_unbounded = c.kind(end) == T::OpenSquare && c.kind(end + 1) == T::CloseSquare;
+        let is_lossy = value.is_some() && (is_const || is_reference || is_unbounded);
+        self.role.stub = if head.has(Specs::SPECIALISATION) || variable.id.qualified {
+            match (is_lossy, head.has(Specs::SPECIALISATION)) {
+                (true, _) => Stub::Keep,
+                (false, true) => Stub::Prototype(cut),
+                (false, false) => Stub::Omit,
+            }
+        } else if is_lossy {
+            Stub::Unavailable(cut)
         } else if head.has(Specs::EXTERN | Specs::LINKAGE) {
             Stub::Prototype(cut)
         } else {
@@ -507,21 +421,17 @@ impl Judge<'_> {
     }
 }
 
-/// Whether the class-key at `at` starts a type such as `struct X *`.
-pub fn is_elaborated(c: Cursor, at: usize) -> bool {
-    let name = c.attributes(at + 1);
-    let is_parameter = matches!(c.kind_before(at), T::Less | T::Comma)
-        && matches!(
-            c.kind(name + 1),
-            T::Comma | T::Greater | T::ShiftRight | T::Assign
-        )
-        && c.spelling(at) == b"class";
-    c.kind(name) == T::Ident
-        && !is_parameter
-        && !matches!(c.kind_before(at), T::Friend | T::Enum | T::Greater)
-        && c.name(name + 1) != Name::FINAL
-        && !matches!(
-            c.kind(name + 1),
-            T::OpenBrace | T::Colon | T::Scope | T::Less
-        )
+/// Whether the parenthesis at `open` may hold the arguments of a call.
+fn is_call(c: Cursor, open: usize) -> bool {
+    match c.kind_before(open) {
+        T::Greater | T::ShiftRight => {
+            // Of all that ends in `>`, only a cast is sure to call nothing by itself.
+            let angle = (0..open).rfind(|&at| matches!(c.kind(at), T::Less | T::Assign));
+            angle.is_none_or(|at| c.kind_before(at) != T::Cast)
+        }
+        kind => matches!(
+            kind,
+            T::Ident | T::CloseParen | T::CloseSquare | T::CloseBrace
+        ),
+    }
 }

@@ -53,7 +53,7 @@ pub enum Stack {
 
 bitflags! {
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
-    pub struct Flags: u32 {
+    pub struct Flags: u64 {
         /// Emits code or changes meaning without being named.
         const ROOT = 1;
         /// A member that is reached whenever its class is.
@@ -86,63 +86,43 @@ bitflags! {
         const MAIN_FILE = 1 << 21;
         /// A macro that pastes tokens.
         const PASTES = 1 << 22;
-        /// A tag that the next declaration names. It has no text of its own.
-        const IN_PASSING = 1 << 23;
-        /// `struct X;` and nothing more, at namespace scope.
-        const FORWARD = 1 << 24;
-        /// Defines a class with more than one base.
-        const SEVERAL_BASES = 1 << 25;
-        /// Holds a class that is not cut into members.
-        const INNER_CLASS = 1 << 26;
+        /// The slicer could not tell what it declares.
+        const UNPARSED = 1 << 23;
+        /// A friend function that other code can declare and call without naming the class.
+        const FOUND_OUTSIDE = 1 << 24;
+        /// Its [`Decl::injections`] can be the same for two instantiations.
+        const INJECTS = 1 << 25;
+        /// Holds assembly whose symbols cannot be read from its text.
+        const COMPUTES_SYMBOLS = 1 << 26;
         /// Defines a class with a base.
         const DERIVES = 1 << 27;
         const VIRTUAL = 1 << 28;
+        /// Has an `optimize` attribute or pragma.
+        const OPTIMISES = 1 << 29;
+        /// Has the name of something that the compiler may refer to unasked.
+        const LIBRARY = 1 << 30;
+        /// It is more than the plain prototype of that.
+        const ALTERS_CALLS = 1 << 31;
+        /// A class with a private field that only an instantiation may be using.
+        const FIELD_USED_BY_TEMPLATE = 1 << 32;
+        /// An explicit instantiation.
+        const INSTANTIATION = 1 << 33;
+        /// A namespace that is opened with more than its name: `a::b`, `inline` or an attribute.
+        const SPELLED_OUT = 1 << 34;
+        const ALIAS = 1 << 35;
+        /// A pragma that may be about the declaration after it.
+        const LEADS = 1 << 36;
     }
 }
 
 bitflags! {
-    /// What a name is somewhere in a unit. It may be several of these, in different scopes.
+    /// What a name is somewhere in a unit. It may be both, in different scopes.
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
-    pub struct Facts: u16 {
+    pub struct Facts: u8 {
         const TAG = 1;
-        /// At namespace scope, stands for a type or namespace that has another name.
-        const ALIAS = 1 << 1;
-        const VALUE = 1 << 2;
-        const NAMESPACE = 1 << 3;
-        /// A namespace whose names can be found without naming it or being in it.
-        const EXPOSED = 1 << 4;
-        /// A class that other types convert to.
-        const CONVERTIBLE = 1 << 5;
-        /// A class with a base that has no plain name.
-        const UNKNOWN_BASE = 1 << 6;
-        /// In a class, stands for a type that has another name.
-        const MEMBER_ALIAS = 1 << 7;
-        /// At namespace scope, stands for whatever has this name in another scope.
-        const IMPORTED = 1 << 8;
+        /// A namespace, or another name for a type.
+        const OTHER_SCOPE = 1 << 1;
     }
-}
-
-/// A class without which a declaration cannot matter, whoever mentions its name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Gate {
-    /// [`Name::NONE`] for no gate.
-    pub class: Name,
-    /// Written with a qualifier, so it may be a member of a class.
-    pub qualified: bool,
-    pub kind: GateKind,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum GateKind {
-    /// The class of a member defined outside it, or an operand that allows no conversion.
-    #[default]
-    Exact,
-    /// A parameter that is a non-const reference, which only a conversion function can bind to.
-    Reference,
-    /// An operand that another type may be converted to.
-    Operand,
-    /// A template argument of a specialisation.
-    Argument,
 }
 
 /// How a trial compile can leave out a definition that it only needs to name.
@@ -151,14 +131,14 @@ pub enum Stub {
     #[default]
     Keep,
     Omit,
-    /// Replace the text from this offset on with an empty body.
-    EmptyBody(u32),
+    /// Replace the text from this offset on with a body that calls an unknown function.
+    OpaqueBody(u32),
     /// End the declaration at this offset.
     Prototype(u32),
     /// The same, and make it `extern`.
     Extern(u32),
-    /// Declare an overload that nothing can call: it hides outer names as the real ones do.
-    Placeholder,
+    /// Like [`Stub::Extern`], for a variable whose value or size is lost so. Any use is an error.
+    Unavailable(u32),
 }
 
 pub const NO_PARENT: u32 = u32::MAX;
@@ -181,16 +161,17 @@ pub struct Decl {
     /// Its members lie between its own index and this one.
     pub members_end: u32,
     pub span: Range<u32>,
-    /// The name of a function that its parameters gate, or the words of a tag in passing.
-    pub spelling: Range<u32>,
     pub rows: Range<u32>,
     pub provides: Range<u32>,
     pub mentions: Range<u32>,
+    /// In a template, where each declaration starts that an instantiation makes for a namespace.
+    pub injections: Range<u32>,
     /// Where the mentions of the part that a stub leaves out start.
     pub tail_mentions: u32,
-    /// All that it provides or mentions.
+    /// All that it mentions.
     pub names: NameFilter,
-    pub gates: [Gate; 2],
+    /// A builtin, attribute or form in it that the slicer does not know.
+    pub unknown: Name,
     pub stub: Stub,
 }
 
@@ -203,9 +184,8 @@ pub struct Segment {
     pub rows: Vec<Row>,
     pub provides: Vec<(Name, Way)>,
     pub mentions: Vec<Mention>,
+    pub injections: Vec<u32>,
     pub facts: Vec<(Name, Facts)>,
-    /// A class, and a base or enclosing class of it.
-    pub lineage: Vec<(Name, Name)>,
     /// Possible macros that no one declaration can be blamed for.
     pub unplaced_macros: Vec<Name>,
 }

@@ -130,12 +130,12 @@ pub const KEYWORDS: &[(T, &str)] = &[
     (T::Typedef, "typedef"),
     (
         T::Typeof,
-        "typeof __typeof __typeof__ __typeof_unqual__ _Atomic _BitInt",
+        "typeof __typeof __typeof__ __typeof_unqual __typeof_unqual__ _Atomic _BitInt",
     ),
     (T::Void, "void"),
 ];
 
-pub const C_KEYWORDS: &[(T, &str)] = &[(T::Qualifier, "restrict")];
+pub const C_KEYWORDS: &[(T, &str)] = &[(T::Qualifier, "restrict"), (T::Typeof, "typeof_unqual")];
 
 pub const CXX_KEYWORDS: &[(T, &str)] = &[
     (T::Access, "public protected private"),

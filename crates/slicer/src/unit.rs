@@ -1,16 +1,15 @@
 //! An outline's declarations placed in their scopes, and indexed by the names they provide.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 use recut_budget::spend;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use crate::cache::Outline;
 use crate::names::{Mention, Name, NameFilter, Way};
 use crate::segment::{
-    Decl, Effect, Facts, File, Flags, Gate, GateKind, Kind, NO_PARENT, Row, Segment, part,
+    Decl, Effect, Facts, File, Flags, Kind, NO_PARENT, Row, Segment, Stack, part,
 };
 use crate::{DEEPEST_NESTING, Error, Language, Options};
 
@@ -51,7 +50,7 @@ pub struct Entry<'a> {
     pub is_root: bool,
     /// The compiler warns if nothing uses it.
     pub must_be_used: bool,
-    /// The end of a scope, or a namespace or tag that was declared before.
+    /// The end of a scope, or a plain start of one that was opened before.
     pub is_punctuation: bool,
 }
 
@@ -81,8 +80,8 @@ impl<'a> Entry<'a> {
         written.map(|mention| mention.name)
     }
 
-    pub fn spelling(&self) -> &'a [u8] {
-        part(&self.segment.text, &self.decl.spelling)
+    pub fn provides(&self) -> &'a [(Name, Way)] {
+        part(&self.segment.provides, &self.decl.provides)
     }
 
     pub fn text(&self) -> &'a [u8] {
@@ -96,10 +95,10 @@ pub struct Scope {
     pub name: Name,
     pub hash: u128,
     is_anonymous: bool,
-    has_linkage: bool,
+    /// It is a namespace with a name, or inside one.
+    is_named: bool,
+    has_c_linkage: bool,
     depth: u32,
-    /// The namespace that must be looked into for anything here to be found.
-    gate: Name,
 }
 
 pub const GLOBAL: u32 = 0;
@@ -119,16 +118,9 @@ pub struct Unit<'a> {
     /// The pragmas in force at the end, where templates are instantiated.
     pub final_pragmas: u128,
     facts: Vec<Facts>,
-    lineage: FxHashMap<Name, Vec<Name>>,
-    provided_ways: Vec<Way>,
     first_provider: Vec<u32>,
     providers: Vec<Provider>,
-    /// For the names that were asked about.
-    firsts: Mutex<FxHashMap<Name, FxHashMap<Alike, Index>>>,
 }
-
-/// A scope, and the digest of how a function is spelled there. `None` stands for tags.
-type Alike = (u32, Option<u128>);
 
 #[derive(Default)]
 struct Pragmas {
@@ -174,18 +166,12 @@ impl<'a> Unit<'a> {
             scopes: vec![Scope::default()],
             final_pragmas: 0,
             facts: vec![Facts::empty(); name_count],
-            lineage: FxHashMap::default(),
-            provided_ways: vec![Way::empty(); name_count],
             first_provider: vec![NONE; name_count],
             providers: Vec::with_capacity(count),
-            firsts: Mutex::default(),
         };
         for segment in &outline.segments {
             for &(name, facts) in &segment.facts {
                 unit.facts[name.index()] |= facts;
-            }
-            for &(class, related) in &segment.lineage {
-                unit.lineage.entry(class).or_default().push(related);
             }
         }
         unit.place()?;
@@ -195,7 +181,7 @@ impl<'a> Unit<'a> {
     fn place(&mut self) -> Result<(), Error> {
         let mut pragmas = Pragmas::default();
         let mut known_scopes = FxHashMap::default();
-        let mut declared_tags = FxHashSet::default();
+        let mut follows_pragma = false;
         let mut outer_scopes = Vec::new();
         let mut scope = GLOBAL;
         for segment in &self.outline.segments {
@@ -221,11 +207,14 @@ impl<'a> Unit<'a> {
                     must_be_used: false,
                     is_punctuation: false,
                 };
+                let mut is_reopened = false;
                 match decl.kind {
-                    Kind::Code if decl.flags.contains(Flags::IN_PASSING) => {
-                        entry.is_punctuation = !declared_tags.insert((GLOBAL, decl.name));
+                    Kind::Code => {
+                        self.judge_linkage(&mut entry, around);
+                        let is_hidden = pragmas.current[Stack::Visibility as usize] != 0;
+                        entry.is_root |= std::mem::take(&mut follows_pragma)
+                            || alters_library(&entry, around, is_hidden);
                     }
-                    Kind::Code => self.judge_linkage(&mut entry, around),
                     Kind::Macro => entry.id = decl.hash,
                     Kind::Pragma(Effect::Unsliceable) => {
                         return Err(Error::Pragma(
@@ -234,6 +223,7 @@ impl<'a> Unit<'a> {
                     }
                     Kind::Pragma(effect) => {
                         pragmas.apply(effect, xxh3_128(entry.text()));
+                        follows_pragma |= entry.has(Flags::LEADS);
                     }
                     Kind::Close => {
                         entry.is_punctuation = true;
@@ -252,12 +242,16 @@ impl<'a> Unit<'a> {
                             }
                             self.scopes.push(self.scope_inside(scope, decl, entry.id));
                         }
-                        entry.is_punctuation = inner != new || decl.name == Name::NONE;
+                        // The compiler may warn of the spelling each time.
+                        entry.is_punctuation = inner != new && !entry.has(Flags::SPELLED_OUT);
+                        // It makes the unnamed namespaces after it inline, or gives them a tag.
+                        entry.is_root |= entry.has(Flags::SPELLED_OUT) && decl.name == Name::NONE;
+                        is_reopened = inner != new;
                         scope = inner;
                     }
                 }
-                if !entry.is_punctuation {
-                    self.index(&entry, &mut declared_tags);
+                if !is_reopened {
+                    self.index(&entry);
                 }
                 self.entries.push(entry);
             }
@@ -278,52 +272,41 @@ impl<'a> Unit<'a> {
             hash,
             depth: around.depth + 1,
             is_anonymous: around.is_anonymous || decl.flags.contains(Flags::STATIC),
-            has_linkage: decl.flags.contains(Flags::C_LINKAGE) || around.has_linkage,
-            gate: match decl.name {
-                Name::NONE => around.gate,
-                name if self.facts(name).contains(Facts::EXPOSED) => Name::NONE,
-                name => name,
-            },
+            is_named: around.is_named || decl.name != Name::NONE,
+            has_c_linkage: around.has_c_linkage || decl.flags.contains(Flags::C_LINKAGE),
         }
     }
 
     /// Whether anything uses an internal entity differs from unit to unit, and the compiler says
     /// so, whatever other units showed.
     fn judge_linkage(&self, entry: &mut Entry, scope: Scope) {
-        let is_member = entry.parent != NONE;
-        let is_internal =
-            scope.is_anonymous || entry.has(Flags::STATIC | Flags::CONSTANT) && !is_member;
-        if !is_internal || entry.has(Flags::TEMPLATED | Flags::SYSTEM) {
+        if entry.has(Flags::SYSTEM) {
             return;
         }
-        let is_function = entry.has(Flags::FUNCTION);
-        entry.must_be_used = !is_member
+        let (is_member, is_function) = (entry.parent != NONE, entry.has(Flags::FUNCTION));
+        let is_internal =
+            scope.is_anonymous || entry.has(Flags::STATIC | Flags::CONSTANT) && !is_member;
+        let is_reported = !is_member
             && entry.has(Flags::FUNCTION | Flags::VARIABLE)
             && match (entry.has(Flags::MAIN_FILE), is_function) {
-                (true, _) => true,
+                // An internal type in its signature makes it internal too.
+                (true, _) => is_internal || entry.has(Flags::INLINE) && self.options.clang,
+                (false, _) if !is_internal => false,
                 (false, true) => !entry.has(Flags::INLINE) || !entry.has(Flags::HAS_BODY),
                 (false, false) => {
-                    !entry.has(Flags::CONSTANT) || self.options.warns_unused_constants
+                    !self.options.clang
+                        && (!entry.has(Flags::CONSTANT) || self.options.warns_unused_constants)
                 }
             };
-        entry.is_root |= entry.must_be_used || is_function && scope.is_anonymous;
+        if !entry.has(Flags::TEMPLATED) {
+            entry.must_be_used =
+                is_reported || self.options.clang && entry.has(Flags::FIELD_USED_BY_TEMPLATE);
+            entry.is_root |= is_reported || is_function && scope.is_anonymous;
+        }
     }
 
-    fn index(&mut self, entry: &Entry<'a>, declared_tags: &mut FxHashSet<(u32, Name)>) {
-        // Linkage blocks do not change where a tag is declared.
-        let mut home = entry.scope;
-        while home != GLOBAL && self.scopes[home as usize].name == Name::NONE {
-            home = self.scopes[home as usize].parent;
-        }
-        for (name, mut way) in self.provides(entry) {
-            if way.contains(Way::ELABORATED) {
-                if declared_tags.contains(&(home, name)) {
-                    continue;
-                }
-                declared_tags.extend(way.contains(Way::TAG).then_some((home, name)));
-                way = Way::FREE;
-            }
-            self.provided_ways[name.index()] |= way;
+    fn index(&mut self, entry: &Entry<'a>) {
+        for &(name, way) in entry.provides() {
             let next = std::mem::replace(
                 &mut self.first_provider[name.index()],
                 self.providers.len() as u32,
@@ -334,23 +317,6 @@ impl<'a> Unit<'a> {
                 next,
             });
         }
-        if entry.has(Flags::DECLARES_TAG) && entry.parent == NONE && !entry.has(Flags::QUALIFIED) {
-            declared_tags.insert((home, entry.decl.name));
-        }
-    }
-
-    pub fn provides(&self, entry: &Entry<'a>) -> impl Iterator<Item = (Name, Way)> + use<'a> {
-        let qualified_way = match entry.has(Flags::QUALIFIED) {
-            false => None,
-            true if self.class_gate(entry.decl.gates[1]).is_some() => Some(Way::MEMBER),
-            true => Some(Way::FREE | Way::MEMBER),
-        };
-        part(&entry.segment.provides, &entry.decl.provides)
-            .iter()
-            .map(move |&(name, way)| match way {
-                Way::FREE => (name, qualified_way.unwrap_or(way)),
-                _ => (name, way),
-            })
     }
 
     pub fn providers(&self, name: Name) -> impl Iterator<Item = (Index, Way)> {
@@ -360,38 +326,6 @@ impl<'a> Unit<'a> {
         std::iter::successors(first, |provider| self.providers.get(provider.next as usize))
             .inspect(|_| spend(SCATTERED_READ))
             .map(|provider| (provider.entry, provider.way))
-    }
-
-    /// Whether its scope has no earlier function that is spelled alike or, for anything else, no
-    /// earlier tag of its name.
-    pub fn is_first_of_its_name(&self, index: Index) -> bool {
-        let entry = self.entry(index);
-        let mut firsts = self.firsts.lock().unwrap_or_else(PoisonError::into_inner);
-        let firsts = firsts.entry(entry.decl.name).or_insert_with(|| {
-            let mut firsts = FxHashMap::default();
-            // The latest comes first.
-            for (index, _) in self.providers(entry.decl.name) {
-                let other = self.entry(index);
-                if other.parent == NONE {
-                    firsts.insert((other.scope, Some(xxh3_128(other.spelling()))), index);
-                    if other.has(Flags::FORWARD | Flags::DECLARES_TAG) {
-                        firsts.insert((other.scope, None), index);
-                    }
-                }
-            }
-            firsts
-        });
-        let alike = (
-            entry.scope,
-            entry
-                .has(Flags::FUNCTION)
-                .then(|| xxh3_128(entry.spelling())),
-        );
-        firsts.get(&alike).is_none_or(|&first| first >= index)
-    }
-
-    pub fn provided_ways(&self, name: Name) -> Way {
-        self.provided_ways[name.index()]
     }
 
     pub fn name_count(&self) -> usize {
@@ -433,10 +367,6 @@ impl<'a> Unit<'a> {
                 .count() as Index
     }
 
-    pub fn facts(&self, name: Name) -> Facts {
-        self.facts[name.index()]
-    }
-
     /// The namespaces that an entry is in, innermost first.
     pub fn namespaces(&self, scope: u32) -> impl Iterator<Item = Name> {
         let outer = |&scope: &u32| (scope != GLOBAL).then(|| self.scopes[scope as usize].parent);
@@ -445,52 +375,29 @@ impl<'a> Unit<'a> {
             .filter_map(|scope| self.scopes[scope as usize].name.some())
     }
 
-    pub fn namespace_gate(&self, entry: &Entry) -> Option<Name> {
-        let scope = self.scopes[entry.scope as usize];
-        // Declarations with C linkage are one entity, whatever namespace each is in.
-        let shared = entry.has(Flags::FUNCTION | Flags::VARIABLE)
-            && (scope.has_linkage || entry.has(Flags::C_LINKAGE));
-        scope
-            .gate
-            .some()
-            .filter(|_| !shared && entry.parent == NONE && entry.kind != Kind::Macro)
+    /// For a member that is defined outside its class, the name of that class, if it is sure.
+    pub fn qualifying_class(&self, entry: &Entry) -> Option<Name> {
+        let owner = entry.decl.owner;
+        let is_class = entry.has(Flags::QUALIFIED) && self.facts[owner.index()] == Facts::TAG;
+        (is_class && entry.parent == NONE).then_some(owner)
     }
 
-    /// The class that a gate waits for, and whether a conversion template opens it too.
-    pub fn class_gate(&self, gate: Gate) -> Option<(Name, bool)> {
-        let facts = self.facts(gate.class);
-        let mut doubts = Facts::ALIAS | Facts::NAMESPACE;
-        doubts.set(
-            Facts::MEMBER_ALIAS,
-            gate.qualified || facts.contains(Facts::IMPORTED),
-        );
-        doubts.set(Facts::CONVERTIBLE, gate.kind == GateKind::Operand);
-        doubts.set(Facts::VALUE, gate.kind == GateKind::Argument);
-        (facts.contains(Facts::TAG) && !facts.intersects(doubts)).then_some((
-            gate.class,
-            matches!(gate.kind, GateKind::Operand | GateKind::Reference),
-        ))
+    /// The value of `__cplusplus` or `__STDC_VERSION__`, as the compiler defines it.
+    pub fn standard(&self) -> Option<u32> {
+        let definitions = self.providers(match self.language {
+            Language::C => Name::C_VERSION,
+            Language::Cxx => Name::CXX_VERSION,
+        });
+        let (first, _) = definitions.filter(|&(_, way)| way == Way::MACRO).last()?;
+        let text = str::from_utf8(self.entry(first).text()).ok()?;
+        let value = text.split_whitespace().last()?;
+        value.strip_suffix('L')?.parse().ok()
     }
+}
 
-    /// The classes that a lookup in `class` searches; `None` if they could be any.
-    pub fn searched_classes(&self, class: Name) -> Option<Vec<Name>> {
-        let mut classes = vec![class];
-        let mut next = 0;
-        while let Some(&class) = classes.get(next) {
-            let facts = self.facts(class);
-            if facts.intersects(Facts::ALIAS | Facts::MEMBER_ALIAS | Facts::UNKNOWN_BASE)
-                || !facts.intersects(Facts::TAG | Facts::NAMESPACE)
-            {
-                return None;
-            }
-            for related in self.lineage.get(&class).into_iter().flatten() {
-                spend(SCATTERED_READ + classes.len());
-                if !classes.contains(related) {
-                    classes.push(*related);
-                }
-            }
-            next += 1;
-        }
-        Some(classes)
-    }
+/// Whether a declaration changes the calls that the compiler makes by itself.
+fn alters_library(entry: &Entry, scope: Scope, is_hidden: bool) -> bool {
+    entry.has(Flags::LIBRARY)
+        && (!scope.is_named || scope.has_c_linkage || entry.has(Flags::C_LINKAGE))
+        && (entry.has(Flags::ALTERS_CALLS) || !entry.has(Flags::SYSTEM) || is_hidden)
 }

@@ -1,19 +1,15 @@
 //! What each declaration is compared by.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::xxh3_128;
-
 use crate::affected::Affected;
 use crate::explain::Side;
-use crate::names::Way;
 use crate::segment::{Flags, Kind};
-use crate::unit::{Entry, Index, NONE, mix};
+use crate::unit::{Entry, Index, mix};
 
 #[derive(Default)]
 pub struct Values {
     pub used: Vec<(Index, u128)>,
     pub unused: Vec<(Index, u128)>,
-    /// The pragmas in force at the end, and which used code sees which [`introductions`].
+    /// The pragmas in force at the end, and whether anything is declared, as ISO C demands.
     setting: u128,
 }
 
@@ -24,19 +20,18 @@ impl Values {
         let (mut reads_positions, mut spells_positions) = (false, false);
         for entry in slice.reached().map(|index| unit.entry(index)) {
             reads_positions |= entry.has(Flags::READS_POSITION);
-            spells_positions |= options.clang
-                && entry.has(Flags::SPELLS_TYPES)
-                && entry.has(Flags::TEMPLATED | Flags::UNNAMED_TYPE);
+            spells_positions |= options.clang && entry.has(Flags::SPELLS_TYPES);
         }
         let is_unused_reader =
             |&index: &Index| unit.entry(index).has(Flags::READS_POSITION) && !slice.contains(index);
         let readers: Vec<_> = unit.indices().filter(is_unused_reader).collect();
-        let unused_readers = Affected::of(unit, slice, &readers, &[]);
+        let unused_readers = Affected::of(side, &readers, &[]);
+        let declares = |entry: &Entry| entry.kind == Kind::Code && !entry.provides().is_empty();
 
         let mut values = Self {
             used: Vec::new(),
             unused: Vec::with_capacity(unit.entries.len()),
-            setting: mix(unit.final_pragmas, introductions(side)),
+            setting: mix(unit.final_pragmas, unit.entries.iter().any(declares).into()),
         };
         let mut used_code = 0;
         for (index, entry) in unit
@@ -44,12 +39,13 @@ impl Values {
             .zip(&unit.entries)
             .filter(|(_, entry)| !entry.is_punctuation)
         {
-            let is_used = slice.contains(index) && !only_introduces(entry);
+            let is_used = slice.contains(index);
             let is_macro = entry.kind == Kind::Macro;
             let position_matters = reads_positions
                 || unused_readers[index as usize]
                 || is_used
-                    && (options.openmp && has_openmp(entry)
+                    && (entry.has(Flags::UNPARSED)
+                        || options.openmp && has_openmp(entry)
                         || spells_positions && entry.has(Flags::UNNAMED_TYPE));
             let mut value = entry.id;
             if entry.kind == Kind::Code && position_matters {
@@ -102,55 +98,6 @@ impl Values {
                 .map(|used| used.1)
                 .eq(other.used.iter().map(|used| used.1))
     }
-}
-
-/// Says that a name exists, and no more.
-pub fn only_introduces(entry: &Entry) -> bool {
-    entry.kind == Kind::Open || entry.has(Flags::FORWARD)
-}
-
-/// Namespaces, forward declarations and overloads that cannot be called matter only by making a
-/// name known in a scope. So what counts is which mentions of that name come before the first.
-fn introductions(&Side { unit, slice }: &Side) -> u128 {
-    let hiders = slice.hiders();
-    let mut earlier_mentions = vec![0u32; unit.name_count()];
-    let mut first: FxHashMap<u128, u32> = FxHashMap::default();
-    let mut overloaded = FxHashSet::default();
-    for index in unit.indices() {
-        let is_hider = slice.is_named(index) && hiders.contains(&index);
-        if !slice.contains(index) && !is_hider {
-            continue;
-        }
-        let entry = unit.entry(index);
-        let scope = unit.scopes[entry.scope as usize].hash;
-        let name = entry.decl.name;
-        let key = if entry.kind == Kind::Open {
-            Some(entry.id)
-        } else if entry.has(Flags::DECLARES_TAG | Flags::FORWARD) && entry.parent == NONE {
-            Some(mix(scope, name.index() as u128))
-        } else if !entry.decl.spelling.is_empty()
-            && overloaded.insert((entry.scope, entry.spelling()))
-        {
-            Some(mix(scope, xxh3_128(entry.spelling())))
-        } else {
-            None
-        };
-        if let Some(key) = key {
-            first.entry(key).or_insert(earlier_mentions[name.index()]);
-        }
-        if !is_hider && !only_introduces(entry) {
-            for mention in entry
-                .mentions()
-                .iter()
-                .filter(|mention| mention.way.intersects(Way::FREE | Way::TAG))
-            {
-                earlier_mentions[mention.name.index()] += 1;
-            }
-        }
-    }
-    first.into_iter().fold(0, |sum, (key, count)| {
-        sum.wrapping_add(mix(key, count.into()))
-    })
 }
 
 /// Clang passes the positions of OpenMP regions to their runtime.

@@ -57,7 +57,6 @@ impl<'a> Evidence<'a> {
 
     fn silent(&self) -> impl Iterator<Item = Proposition> {
         self.trials()
-            .filter(|trial| trial.may_emit())
             .map(|trial| self.about(Statement::Silent, trial))
     }
 
@@ -93,7 +92,7 @@ impl<'a> Evidence<'a> {
     pub fn open_trials(&self, beside_compile: bool) -> Vec<&Trial> {
         let is_open = |proposition| self.proofs.known(proposition).is_none();
         let wanted = |trial: &&Trial| {
-            trial.may_emit() && is_open(self.about(Statement::Silent, trial))
+            is_open(self.about(Statement::Silent, trial))
                 || !beside_compile
                     && self.valid() == Some(self.about(Statement::Valid, trial))
                     && is_open(self.about(Statement::Valid, trial))

@@ -133,7 +133,6 @@ impl Subject<'_> {
             openmp: traits.openmp,
             devirtualises: traits.devirtualises,
             warns_unused_constants: traits.warns_unused_constants,
-            warns_shadow: traits.warns_shadow,
         };
         (language, options)
     }

@@ -25,7 +25,6 @@ pub fn check(input: &[u8]) {
         openmp: bit(3),
         devirtualises: bit(4),
         warns_unused_constants: bit(5),
-        warns_shadow: bit(5),
     };
     let [old, new] = [1, 2].map(|side| Version::new(text, side, bit(7)));
     if bit(6) {

@@ -1,161 +1,111 @@
 //! Ties between a declaration and others that are not plain mentions of a name.
 
-use std::ops::Range;
-
-use super::Cutter;
-use super::class::Class;
+use super::class::{Class, is_forced};
+use super::{Cutter, blocks, friends};
+use crate::attributes::{has_attribute, is_kept};
 use crate::draft::Draft;
-use crate::guard::mangled_names;
 use crate::head::{Head, Shape, Specs};
-use crate::names::{Mention, Name, Way};
-use crate::role::{Role, is_kept};
-use crate::scan::words;
+use crate::names::Way;
+use crate::role::Role;
 use crate::segment::Flags;
 use crate::token::T;
+use crate::{Language, known};
 
 impl Cutter<'_> {
-    pub(super) fn link(
-        &mut self,
-        head: &Head,
-        class: Option<&Class>,
-        role: &mut Role,
-        draft: &mut Draft,
-    ) {
-        reach_redeclarations(head, role, draft);
-        self.link_instantiations(head, class, role, draft);
-        if head.function().is_some() {
-            self.link_function(head, role, draft);
-        }
-    }
-
     /// An explicit instantiation uses every member of a class template.
-    fn link_instantiations(
-        &self,
-        head: &Head,
-        class: Option<&Class>,
-        role: &mut Role,
-        draft: &mut Draft,
-    ) {
+    pub(super) fn link_instantiation(&self, head: &Head, role: &Role, draft: &mut Draft) {
         let c = self.cursor();
-        let names = |tokens: Range<usize>| {
-            tokens
-                .filter(move |&at| c.kind(at) == T::Ident)
-                .map(move |at| c.name(at))
-        };
-        let start = head.tokens.start;
+        let instantiates = |at| c.kind(at) == T::Template && c.kind(at + 1) == T::Class;
         if head.has(Specs::INSTANTIATION) && !head.has(Specs::EXTERN) {
-            draft.head.add(role.name, Way::EXPANDED);
-        } else if head.shape == Shape::Unknown
-            && c.kind(start) == T::Template
-            && c.kind(start + 1) != T::Less
-        {
-            names(head.tokens.clone()).for_each(|name| draft.head.add(name, Way::EXPANDED));
-        }
-        if role.flags.contains(Flags::TEMPLATED)
-            || head.has(Specs::SPECIALISATION | Specs::INSTANTIATION)
-        {
-            let declared = head.declarators.first().map(|declarator| &declarator.id);
-            let id = declared.or(head.tag.as_ref().and_then(|tag| tag.id.as_ref()));
-            let nesting = class.iter().flat_map(|class| class.nesting.iter().copied());
-            let outer = names(id.map_or(0..0, |id| id.first..id.last)).chain(nesting);
-            role.provides
-                .extend(outer.map(|name| (name, Way::EXPANDED)));
-        }
-    }
-
-    fn link_function(&mut self, head: &Head, role: &mut Role, draft: &mut Draft) {
-        let c = self.cursor();
-        if let Some(body) = head.body {
-            role.provides.extend(
-                self.block_declarations(body..head.tokens.end)
-                    .map(|name| (name, Way::FREE)),
-            );
-        } else if role.owner == Name::NONE {
-            // The compiler may call `floorf` for `floor`, if it is declared.
-            let wider = self.names.text(role.name).strip_suffix(b"f").map(Vec::from);
-            role.provides
-                .extend(wider.map(|wider| (self.names.intern(&wider), Way::FREE)));
-            // Calls that it emits by itself follow an `asm` label too.
-            let is_system = draft.rows.iter().all(|row| row.system);
-            if !is_system && c.any(head.tokens.clone(), T::Asm) {
-                role.flags |= Flags::ROOT;
+            draft.head.add(role.name, Way::INSTANTIATED);
+        } else if head.shape == Shape::Unknown && head.tokens.clone().any(instantiates) {
+            for at in head.tokens.clone().filter(|&at| c.kind(at) == T::Ident) {
+                draft.head.add(c.name(at), Way::INSTANTIATED);
             }
         }
     }
 
-    /// What a body declares again with `extern` or an attribute, which outlasts the block.
-    fn block_declarations(&self, body: Range<usize>) -> impl Iterator<Item = Name> {
+    pub(super) fn link_member(&self, head: &Head, class: &Class, role: &mut Role) {
         let c = self.cursor();
-        let is_boundary = move |&at: &usize| {
-            matches!(
-                c.kind(at),
-                T::Semicolon | T::OpenBrace | T::CloseBrace | T::End
-            )
-        };
-        let mut done = body.start;
-        body.filter(move |&at| matches!(c.kind(at), T::Extern | T::Attribute | T::Asm))
-            .flat_map(move |marker| {
-                let statement = match marker < done {
-                    true => 0..0,
-                    false => {
-                        (done..marker).rfind(is_boundary).unwrap_or(done)
-                            ..(marker..).find(is_boundary).unwrap_or(marker)
-                    }
-                };
-                done = done.max(statement.end);
-                let is_extern = c.any(statement.clone(), T::Extern);
-                statement
-                    .take_while(move |&at| c.kind(at) != T::Assign)
-                    .filter(move |&at| {
-                        let follows_type = matches!(
-                            c.kind_before(at),
-                            T::Ident | T::Builtin | T::Void | T::Star | T::Amp
-                        );
-                        c.kind(at) == T::Ident
-                            && follows_type
-                            && (is_extern || c.kind(at + 1) == T::OpenParen)
-                    })
-            })
-            .map(move |at| c.name(at))
+        if class.enclosing.templated {
+            let classes = class.nesting.iter();
+            role.provides
+                .extend(classes.map(|&name| (name, Way::INSTANTIATED)));
+        }
+        if class.forces_members || is_forced(c, head) {
+            role.flags |= Flags::FORCED;
+        }
+        if let Some(friend) = head.function().filter(|_| head.has(Specs::FRIEND)) {
+            role.flags |= Flags::FRIENDS | friends::flags(c, head, friend, class);
+            if class.enclosing.templated
+                && (head.body.is_some() || role.flags.contains(Flags::INJECTS))
+            {
+                role.injections.insert(0, c.tokens[head.tokens.start].start);
+            }
+        }
     }
 
-    /// `used`, `alias("target")` and the like.
-    pub(super) fn link_attributes(&self, head: &Head, role: &mut Role, draft: &mut Draft) {
+    /// Declarations of the namespace's entities that hide in a body, or in a class that is not cut.
+    pub(super) fn link_outer_entities(&self, head: &Head, is_templated: bool, role: &mut Role) {
         let c = self.cursor();
-        if !is_kept(c, head.tokens.clone()) {
+        let mut found = blocks::outer_declarations(c, head);
+        if head.has(Specs::FRIEND) && head.function().is_none() && !head.declarators.is_empty()
+            || head.shape == Shape::Unknown
+                && c.any(head.tokens.clone(), T::Friend)
+                && found.is_empty()
+        {
+            found.insert(0, head.tokens.start);
+        }
+        if found.is_empty() {
             return;
         }
-        role.flags |= if role.flags.contains(Flags::TEMPLATED) {
-            Flags::FORCED
+        let is_templated = is_templated || c.kind(head.tokens.start) == T::Template;
+        if is_templated && self.language == Language::Cxx {
+            role.flags |= Flags::INJECTS;
+            role.injections
+                .extend(found.iter().map(|&at| c.tokens[at].start));
         } else {
-            Flags::ROOT
-        };
-        let signature = head.tokens.start..head.body.unwrap_or(head.tokens.end);
-        for symbol in signature
-            .filter(|&at| c.kind(at) == T::Text)
-            .flat_map(|at| words(c.spelling(at)))
-        {
-            draft
-                .head
-                .implied
-                .extend(mangled_names(symbol).chain([symbol]).map(Vec::from));
+            role.flags |= Flags::ROOT;
         }
     }
-}
 
-/// Mentions its own name where that reaches other declarations of it, or its overriders.
-fn reach_redeclarations(head: &Head, role: &Role, draft: &mut Draft) {
-    let is_free = role.flags.contains(Flags::ROOT) || head.has(Specs::FRIEND);
-    let (way, within) = match role.owner {
-        _ if head.has(Specs::VIRTUAL) => (Way::MEMBER, Name::NONE),
-        Name::NONE if is_free || role.flags.contains(Flags::QUALIFIED) => (Way::FREE, Name::NONE),
-        owner if is_free => (Way::FREE | Way::WITHIN, owner),
-        owner if role.flags.intersects(Flags::QUALIFIED | Flags::FORCED) => (Way::WITHIN, owner),
-        _ => return,
-    };
-    let own = role
-        .provides
-        .iter()
-        .map(|&(name, _)| Mention { name, within, way });
-    draft.head.mentions.extend(own);
+    /// `used`, `alias("target")` and the like, and `asm` labels.
+    pub(super) fn link_symbol(&self, head: &Head, role: &mut Role, draft: &Draft) {
+        let c = self.cursor();
+        let signature = head.tokens.start..head.body.unwrap_or(head.tokens.end);
+        // The C library gives labels to many functions, which clash with no other symbol.
+        let is_labelled = c.any(signature, T::Asm) && !draft.rows.iter().all(|row| row.system);
+        if is_labelled || is_kept(c, head.tokens.clone()) {
+            role.flags |= match role.flags.contains(Flags::TEMPLATED) {
+                true => Flags::FORCED,
+                false => Flags::ROOT,
+            };
+        }
+    }
+
+    /// The compiler calls library functions unasked, and heeds the unit's declarations of them.
+    pub(super) fn link_library(&mut self, head: &Head, role: &mut Role) {
+        let c = self.cursor();
+        let names = || role.provides.iter().map(|&(name, _)| self.names.text(name));
+        let is_function = names().any(known::is_library_function);
+        if names().any(known::is_runtime_name) {
+            role.flags |= Flags::LIBRARY | Flags::ALTERS_CALLS;
+        } else if is_function && role.flags.intersects(Flags::FUNCTION | Flags::VARIABLE) {
+            let alters_calls = head.body.is_some()
+                || head.has(Specs::STATIC)
+                || c.any(head.tokens.clone(), T::Asm)
+                || has_attribute(c, head.tokens.clone(), &["visibility", "noplt"]);
+            role.flags |= Flags::LIBRARY;
+            role.flags.set(Flags::ALTERS_CALLS, alters_calls);
+            // It may call `floorf` for `floor`, if that is declared.
+            let wider = self.names.text(role.name).strip_suffix(b"f").map(Vec::from);
+            if let Some(wider) = wider.filter(|it| known::is_library_function(it)) {
+                role.provides.push((self.names.intern(&wider), Way::NAME));
+            }
+        }
+        // In C++, a function of that name with other parameters is another function.
+        if self.language == Language::Cxx && role.flags.contains(Flags::TEMPLATED) {
+            role.flags -= Flags::LIBRARY;
+        }
+    }
 }

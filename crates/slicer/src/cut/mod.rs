@@ -1,6 +1,8 @@
 //! Cuts tokens into declarations, going into namespaces, linkage blocks and classes.
 
+mod blocks;
 mod class;
+mod friends;
 mod links;
 
 use std::num::NonZeroU64;
@@ -9,18 +11,17 @@ use std::ops::Range;
 use memchr::memmem;
 use recut_budget::spend;
 
-use crate::cursor::{Cursor, Id, IdKind};
+use crate::cursor::{Cursor, Id};
 use crate::draft::{Draft, append_mentions};
-use crate::head::{Head, Shape, Specs};
+use crate::head::Head;
 use crate::lex::Lexed;
-use crate::mentions::{Context, Scan, asks, declares_scopes, field_names, parameter_names};
 use crate::names::{Name, NameFilter, Names, Way};
 use crate::role::Role;
 use crate::scan::words;
 use crate::segment::{Decl, Effect, Facts, File, Flags, Kind, NO_PARENT, Segment};
 use crate::token::T;
-use crate::{Language, directive, gates};
-use class::{Class, is_forced, unseparated_facts};
+use crate::{Language, directive};
+use class::Class;
 
 /// `None` if the text ends in the middle of a declaration.
 pub fn cut(
@@ -34,7 +35,6 @@ pub fn cut(
         names,
         language,
         next_directive: 0,
-        template_parameters: Vec::new(),
         segment: Segment {
             files,
             ..Segment::default()
@@ -65,8 +65,6 @@ struct Cutter<'a> {
     names: &'a mut Names,
     language: Language,
     next_directive: usize,
-    /// Of the declaration being cut and of the classes around it.
-    template_parameters: Vec<Name>,
     segment: Segment,
 }
 
@@ -116,6 +114,9 @@ impl<'a> Cutter<'a> {
                 names.for_each(|name| draft.head.add(name, Way::MACRO));
             } else if kind == Kind::Pragma(Effect::Lasting) {
                 role.flags = Flags::ROOT | Flags::AMBIENT;
+                let optimises = words(text).any(|word| word == b"optimize");
+                role.flags.set(Flags::OPTIMISES, optimises);
+                role.flags.set(Flags::LEADS, directive::may_lead(text));
                 draft.head.implied.extend(words(text).map(Vec::from));
             }
             if let Some(class) = class.as_deref_mut().filter(|_| kind != Kind::Macro) {
@@ -136,21 +137,19 @@ impl<'a> Cutter<'a> {
             T::Extern
                 if at == start && c.kind(at + 1) == T::Text && self.language == Language::Cxx =>
             {
-                scopes[0].flags = Flags::C_LINKAGE;
+                let is_c = c.spelling(at + 1) != b"\"C++\"";
+                scopes[0].flags.set(Flags::C_LINKAGE, is_c);
                 at += 2;
                 Kind::Open
             }
             T::Namespace => {
                 scopes.clear();
-                let mut is_inline = at > start;
                 loop {
                     at = c.attributes(at + 1);
-                    is_inline |= c.kind(at) == T::Inline;
                     at = c.expect(at, T::Inline).unwrap_or(at);
                     let name = c.expect(at, T::Ident).map(|_| c.name(at));
-                    scopes.push(namespace(name, is_inline, !scopes.is_empty()));
+                    scopes.push(namespace(name, !scopes.is_empty()));
                     at = c.attributes(at + usize::from(name.is_some()));
-                    is_inline = false;
                     if c.kind(at) != T::Scope {
                         break Kind::Open;
                     }
@@ -167,17 +166,22 @@ impl<'a> Cutter<'a> {
             },
         )?;
         // Only tokens count, so that a namespace is the same one however it is reopened.
-        let is_plain = scopes.len() == 1 && (start..end).all(|at| c.attribute(at).is_none());
+        let is_plain = scopes.len() == 1
+            && (start..end).all(|at| c.attribute(at).is_none() && c.kind(at) != T::Inline);
         let spelling: Vec<u8> = (start..end)
             .flat_map(|at| c.spelling(at))
             .copied()
             .collect();
         spend(scopes.len() * spelling.len());
-        for role in scopes {
+        for mut role in scopes {
             let mut draft = Draft::default();
             draft.feed(self.names.text(role.name));
-            if !is_plain || role.name == Name::NONE || role.facts[0].1 != Facts::NAMESPACE {
+            if !is_plain || role.name == Name::NONE {
                 draft.feed(&spelling);
+            }
+            role.flags.set(Flags::SPELLED_OUT, !is_plain);
+            for at in (start..end).filter(|&at| c.attribute(at).is_some()) {
+                draft.head.scan(c, at..c.attribute(at).unwrap_or(at));
             }
             draft
                 .rows
@@ -190,63 +194,23 @@ impl<'a> Cutter<'a> {
 
     fn declaration(&mut self, head: &Head, class: Option<&Class>) {
         let mut role = Role::of(self.cursor(), head, class.map(|class| class.enclosing));
-        for keyword in std::mem::take(&mut role.tags_in_passing) {
-            self.tag_in_passing(keyword, head);
-        }
         let index = self.reserve();
         let mut draft = Draft::default();
         if let Some(class) = class {
             draft.feed(&class.position.to_le_bytes());
         }
-        self.inside(head, |cutter| {
-            match head
-                .tag
-                .as_ref()
-                .filter(|_| cutter.is_separable_class(head, class))
-            {
-                Some(tag) => cutter.class(head, tag, class, index, &mut role, &mut draft),
-                None => cutter.whole(head, &mut role, &mut draft),
-            }
-        });
-
-        self.link(head, class, &mut role, &mut draft);
-        if class.is_some() && is_forced(self.cursor(), head) {
-            role.flags |= Flags::FORCED;
+        match (head.tag.as_ref()).filter(|_| self.is_separable_class(head, class)) {
+            Some(tag) => self.class(head, tag, class, index, &mut role, &mut draft),
+            None => self.whole(head, &mut role, &mut draft),
         }
-        if head.has(Specs::FRIEND) {
-            role.flags |= Flags::FRIENDS;
+        match class {
+            Some(class) => self.link_member(head, class, &mut role),
+            None if role.flags.contains(Flags::QUALIFIED) => {}
+            None => self.link_library(head, &mut role),
         }
+        self.link_instantiation(head, &role, &mut draft);
         self.finish(index, Kind::Code, self.span(&head.tokens), role, draft);
         self.segment.decls[index as usize].parent = class.map_or(NO_PARENT, |class| class.index);
-    }
-
-    /// In C, `struct X` in another declaration counts as `struct X;` before it. So the users of
-    /// `X` do not depend on the rest of that declaration.
-    fn tag_in_passing(&mut self, keyword: usize, head: &Head) {
-        let c = self.cursor();
-        let name = c.attributes(keyword + 1);
-        let mut draft = Draft::default();
-        draft.take_tokens(self.lexed, keyword..name + 1);
-        draft
-            .rows
-            .push(self.lexed.rows[c.tokens[keyword].row as usize]);
-        let role = Role {
-            name: c.name(name),
-            flags: Flags::IN_PASSING | Flags::FORWARD,
-            provides: vec![(c.name(name), Way::FREE)],
-            spelling: self.span(&(keyword..name + 1)),
-            ..Role::default()
-        };
-        let (index, start) = (self.reserve(), self.span(&head.tokens).start);
-        self.finish(index, Kind::Code, start..start, role, draft);
-    }
-
-    fn inside(&mut self, head: &Head, cut: impl FnOnce(&mut Self)) {
-        let outer = self.template_parameters.len();
-        self.template_parameters
-            .extend(gates::template_parameter_names(self.cursor(), head));
-        cut(self);
-        self.template_parameters.truncate(outer);
     }
 
     /// A declaration that is not cut any further.
@@ -256,62 +220,14 @@ impl<'a> Cutter<'a> {
         let function = head
             .function()
             .filter(|_| role.flags.contains(Flags::FUNCTION));
-        let body = head.body.unwrap_or(head.tokens.end)..head.tokens.end;
-        let parameters = function
-            .and_then(|function| function.parameters)
-            .filter(|_| !c.any(body.clone(), T::Extern) && !role.may_be_variable)
-            .map_or(Vec::new(), |open| parameter_names(c, open));
-        let hides_members = head.shape == Shape::Unknown
-            || head
-                .tag
-                .as_ref()
-                .is_some_and(|tag| !tag.is_enum && tag.body.is_some());
-        let code = head
-            .declarators
-            .first()
-            .map_or(head.tokens.end, |first| first.id.end)..head.tokens.end;
-        let fields = head
-            .tag
-            .as_ref()
-            .filter(|tag| self.language == Language::C && !tag.is_enum);
-        let mut own_names = fields
-            .and_then(|tag| tag.body)
-            .map_or(Vec::new(), |open| field_names(c, open));
-        own_names.extend(role.own_name);
-        let asks_until = head
-            .body
-            .filter(|&body| !asks(c, body..head.tokens.end))
-            .unwrap_or(head.tokens.end);
-        let scan = Scan {
-            cursor: c,
-            context: match role.owner.some() {
-                _ if self.language == Language::C => Context::Namespace,
-                _ if hides_members || declares_scopes(c, code) => Context::Unknown,
-                Some(owner) => Context::Class(owner),
-                None => Context::Namespace,
-            },
-            own_names: &own_names,
-            asks_until,
-            parameters: &parameters,
-            template_parameters: &self.template_parameters,
-        };
-        if matches!(scan.context, Context::Unknown) && c.any(head.tokens.clone(), T::Class) {
-            role.flags |= Flags::INNER_CLASS;
-        }
         let tail = role.tail.unwrap_or(head.tokens.end);
-        scan.run(head.tokens.start..tail, &mut draft.head);
-        scan.run(tail..head.tokens.end, &mut draft.tail);
-
-        if function.is_some_and(|f| f.id.kind == IdKind::Conversion) && head.has(Specs::TEMPLATE) {
-            draft.head.add(Name::ANY_CONVERSION, Way::FREE);
-        }
-        if hides_members && self.language == Language::Cxx {
-            unseparated_facts(c, head.tokens.clone(), &mut role.facts);
-        }
+        draft.head.scan(c, head.tokens.start..tail);
+        draft.tail.scan(c, tail..head.tokens.end);
         if role.flags.contains(Flags::CONSTANT) {
             role.column = role.own_name.and_then(|name| self.lexed.column(name));
         }
-        self.link_attributes(head, role, draft);
+        self.link_symbol(head, role, draft);
+        self.link_outer_entities(head, role.flags.contains(Flags::TEMPLATED), role);
         let is_plain_prototype = head.body.is_none()
             && role.owner == Name::NONE
             && !role.flags.intersects(Flags::ROOT | Flags::TEMPLATED)
@@ -368,13 +284,9 @@ impl<'a> Cutter<'a> {
         if kind != Kind::Open {
             draft.feed(&[u8::from(flags.contains(Flags::MAIN_FILE))]);
         }
-        for facts in [
-            &mut role.facts,
-            &mut draft.head.facts,
-            &mut draft.tail.facts,
-        ] {
-            segment.facts.append(facts);
-        }
+        segment.facts.append(&mut role.facts);
+        let unknown = draft.head.unknown.take().or(draft.tail.unknown.take());
+        let unknown = unknown.map_or(Name::NONE, |word| self.names.intern(&word));
         let mentions_start = segment.mentions.len() as u32;
         append_mentions(&mut draft.head, self.names, &mut segment.mentions);
         let tail_mentions = segment.mentions.len() as u32;
@@ -382,9 +294,8 @@ impl<'a> Cutter<'a> {
         let mut names = NameFilter::default();
         let mentioned = segment.mentions[mentions_start as usize..]
             .iter()
-            .filter(|mention| mention.way != Way::MACRO);
+            .filter(|mention| mention.way.contains(Way::NAME));
         mentioned.for_each(|mention| names.add(mention.name));
-        role.provides.iter().for_each(|&(name, _)| names.add(name));
         segment.decls[index as usize] = Decl {
             names,
             hash: draft.hash(),
@@ -397,18 +308,18 @@ impl<'a> Cutter<'a> {
             parent: NO_PARENT,
             members_end: segment.decls.len() as u32,
             span,
-            spelling: role.spelling,
             rows: append(&mut segment.rows, &mut draft.rows),
             provides: append(&mut segment.provides, &mut role.provides),
             mentions: mentions_start..segment.mentions.len() as u32,
+            injections: append(&mut segment.injections, &mut role.injections),
             tail_mentions,
-            gates: role.gates,
+            unknown,
             stub: role.stub,
         };
     }
 }
 
-fn namespace(name: Option<Name>, is_inline: bool, joined: bool) -> Role {
+fn namespace(name: Option<Name>, joined: bool) -> Role {
     let mut role = Role {
         name: name.unwrap_or_default(),
         ..Role::default()
@@ -416,13 +327,8 @@ fn namespace(name: Option<Name>, is_inline: bool, joined: bool) -> Role {
     role.flags.set(Flags::JOINED, joined);
     role.flags.set(Flags::STATIC, name.is_none());
     if let Some(name) = name {
-        let exposed = if is_inline {
-            Facts::EXPOSED
-        } else {
-            Facts::empty()
-        };
-        role.facts.push((name, Facts::NAMESPACE | exposed));
-        role.provides.push((name, Way::FREE));
+        role.facts.push((name, Facts::OTHER_SCOPE));
+        role.provides.push((name, Way::NAME));
     }
     role
 }

@@ -6,10 +6,11 @@ use bstr::{BString, ByteSlice};
 
 use super::{Item, spell, words};
 use crate::Language;
+use crate::attributes::{has_attribute, is_kept};
 use crate::cursor::{Cursor, Id, IdKind};
 use crate::head::{Declarator, Head, Shape, Specs};
 use crate::names::Names;
-use crate::role::{Role, has_attribute, is_kept};
+use crate::role::Role;
 use crate::segment::Flags;
 use crate::token::T;
 

@@ -1,0 +1,119 @@
+//! A trial is the changed code and its dependents, with all that this unit declares for them and
+//! nothing else. Compiling it shows that they are valid here and emit nothing by themselves.
+
+mod injection;
+mod text;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::cache::Outline;
+use crate::reach::{Depth, Reach};
+use crate::segment::{Flags, Kind, Stub};
+use crate::unit::{GLOBAL, Index, NONE, Unit, digest, mix};
+use crate::{Language, Options};
+
+pub struct Trial {
+    /// The same for every unit in which the trial would be the same.
+    pub key: u128,
+    /// The files that its declarations are in.
+    pub files: Vec<Vec<u8>>,
+    /// Something in it that the compiler warns about unless the unit uses it.
+    pub(crate) must_be_used: Option<Index>,
+    outline: Outline,
+    options: Options,
+    /// For each declaration of the outline, how it is kept.
+    kept: Vec<Stub>,
+    /// See [`injection`].
+    asserted: FxHashSet<Index>,
+    /// For each declaration or namespace at global scope, whether changed code is in it.
+    blocks: FxHashMap<Index, bool>,
+}
+
+impl Trial {
+    /// What diagnostics call the file that all of a trial's code is in.
+    pub const FILE_NAME: &str = "unused.h";
+
+    /// `None` if nothing but macros is affected.
+    pub(crate) fn of(unit: &Unit, affected: &[bool]) -> Option<Self> {
+        let is_seed =
+            |index: Index| affected[index as usize] && unit.entry(index).kind != Kind::Macro;
+        unit.indices().find(|&index| is_seed(index))?;
+        let mut context = Reach::new(unit, Depth::Stubbed(affected));
+        context.add_all(is_seed);
+        context.add_unspelled();
+        // In C, what follows all of this cannot change how it is read.
+        let end = match unit.language {
+            Language::C => context.reached().last().unwrap_or(0),
+            Language::Cxx => NONE,
+        };
+        context.add_all(|index| index < end && unit.entry(index).has(Flags::AMBIENT));
+        let mut trial = Self::keeping(unit, &context);
+        trial.must_be_used = context.reached().find(|&at| unit.entry(at).must_be_used);
+        trial.asserted = injection::asserted(unit, &context);
+        if !trial.asserted.is_empty() {
+            trial.blocks = blocks(unit, &context, is_seed);
+            let seeds = unit.indices().filter(|&index| is_seed(index));
+            trial.key = digest(seeds.map(|index| unit.entry(index).id).chain([trial.key]));
+        }
+        Some(trial)
+    }
+
+    pub(crate) fn keeping(unit: &Unit, context: &Reach) -> Self {
+        let kept: Vec<Stub> = unit
+            .indices()
+            .map(|index| match unit.entry(index).kind {
+                Kind::Open | Kind::Close | Kind::Pragma(_) => Stub::Keep,
+                Kind::Code if context.contains(index) => context.stub_of(index),
+                _ => Stub::Omit,
+            })
+            .collect();
+        // An explicit instantiation is left out, but keeps a real compile from some warnings.
+        let entries = || {
+            context.reached().filter(|&index| {
+                kept[index as usize] != Stub::Omit || unit.entry(index).has(Flags::INSTANTIATION)
+            })
+        };
+        let mut segments: Vec<_> = entries().map(|index| unit.entry(index).segment).collect();
+        segments.dedup_by(|next, last| std::ptr::eq(*next, *last));
+        let files = segments.iter().flat_map(|segment| &segment.files);
+        let paths: FxHashMap<u64, &[u8]> =
+            files.map(|file| (file.path_hash, &*file.path)).collect();
+        Self {
+            key: digest(
+                entries()
+                    .map(|at| mix(unit.entry(at).id, (kept[at as usize] == Stub::Keep).into()))
+                    .chain([unit.final_pragmas]),
+            ),
+            files: paths.into_values().map(Vec::from).collect(),
+            must_be_used: None,
+            asserted: FxHashSet::default(),
+            blocks: FxHashMap::default(),
+            outline: unit.outline.clone(),
+            options: unit.options,
+            kept,
+        }
+    }
+
+    /// Preprocessed text, for `-x cpp-output` or `-x c++-cpp-output`.
+    pub fn text(&self) -> Vec<u8> {
+        text::write(self, false)
+    }
+
+    pub(crate) fn text_in_own_files(&self) -> Vec<u8> {
+        text::write(self, true)
+    }
+}
+
+fn blocks(unit: &Unit, context: &Reach, is_seed: impl Fn(Index) -> bool) -> FxHashMap<Index, bool> {
+    let mut blocks = FxHashMap::default();
+    let (mut block, mut end) = (0, 0);
+    for (index, entry) in unit.indices().zip(&unit.entries) {
+        if entry.scope == GLOBAL && index >= end {
+            (block, end) = (index, unit.end_of(index));
+        }
+        if entry.kind == Kind::Code && context.contains(index) {
+            *blocks.entry(block).or_default() |= is_seed(index);
+        }
+    }
+    blocks
+}
