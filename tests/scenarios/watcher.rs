@@ -98,26 +98,79 @@ fn an_edit_beneath_an_overlay_mount_is_seen() {
     assert_eq!(sandbox.compile(&COMPILE), Rung::Compiled);
 }
 
-#[test]
-fn a_write_through_mmap_is_seen() {
-    for sandbox in project::cached_both_ways() {
+/// The project's header, mapped by a writer that has closed its descriptor.
+struct Mapping {
+    start: *mut u8,
+    length: usize,
+}
+
+impl Mapping {
+    fn new(sandbox: &Sandbox) -> Self {
         let length = sandbox.read("include/value.h").len();
         let mut options = File::options();
         let file = options.read(true).write(true);
         let file = file.open(sandbox.path("include/value.h")).unwrap();
         let (access, fd) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
-        // SAFETY: the write is inside the mapping, which nothing else in this process uses.
-        unsafe {
-            let map = libc::mmap(ptr::null_mut(), length, access, libc::MAP_SHARED, fd, 0);
-            assert_ne!(map, libc::MAP_FAILED);
-            map.cast::<u8>().add(length - 2).write(b'2');
-            libc::munmap(map, length);
+        // SAFETY: the kernel chooses the address.
+        let start = unsafe { libc::mmap(ptr::null_mut(), length, access, libc::MAP_SHARED, fd, 0) };
+        assert_ne!(start, libc::MAP_FAILED);
+        Self {
+            start: start.cast(),
+            length,
         }
-        drop(file);
+    }
+
+    fn set_value(&self, digit: u8) {
+        // SAFETY: the write is inside the mapping, which nothing else in this process uses.
+        unsafe { self.start.add(self.length - 2).write_volatile(b'0' + digit) };
+    }
+
+    fn close(self, sandbox: &Sandbox) {
+        // SAFETY: this is the whole mapping, and it is not used again.
+        unsafe { libc::munmap(self.start.cast(), self.length) };
         // A child that another test has forked may hold the file open until it has called exec.
-        wait_for_last_writer(&sandbox, "include/value.h");
+        wait_for_last_writer(sandbox, "include/value.h");
+    }
+}
+
+#[test]
+fn a_write_through_mmap_is_seen() {
+    for sandbox in project::cached_both_ways() {
+        let mapping = Mapping::new(&sandbox);
+        mapping.set_value(2);
+        mapping.close(&sandbox);
         assert_eq!(sandbox.compile(&COMPILE), Rung::Compiled);
     }
+}
+
+#[test]
+fn a_header_is_not_trusted_while_it_is_mapped() {
+    let unseen = ["1", "0"].map(|watch| {
+        let mut sandbox = project::new();
+        sandbox.set("RECUT_WATCH", watch);
+        sandbox
+    });
+    for sandbox in project::cached_both_ways().chain(unseen) {
+        let mapping = Mapping::new(&sandbox);
+        // Only the first write moves the timestamps.
+        for value in [2, 3] {
+            mapping.set_value(value);
+            assert_eq!(sandbox.compile(&COMPILE), Rung::Bypassed);
+        }
+        mapping.set_value(4);
+        mapping.close(&sandbox);
+        project::warm(&sandbox);
+    }
+}
+
+#[test]
+fn a_mapping_is_seen_after_many_readers() {
+    let sandbox = project::cached();
+    sandbox.shell("for i in 1 2 3 4 5; do cat include/value.h >/dev/null; sleep 0.01; done");
+    let mapping = Mapping::new(&sandbox);
+    mapping.set_value(2);
+    assert_eq!(sandbox.compile(&COMPILE), Rung::Bypassed);
+    mapping.close(&sandbox);
 }
 
 fn wait_for_last_writer(sandbox: &Sandbox, path: &str) {

@@ -22,8 +22,10 @@ pub struct File {
     pub stamp: Stamp,
     /// So young that another write could leave the stamp as it is.
     pub(super) is_racy: bool,
-    /// An event said so. A write through `mmap` may not show in the stamp.
+    /// It may have been written to through `mmap`, which need not show in the stamp.
     was_written: bool,
+    /// There, such a write may leave no trace but the new contents.
+    is_in_memory: bool,
     digest: OnceLock<Option<Hash>>,
 }
 
@@ -34,8 +36,26 @@ impl File {
             stamp,
             is_racy,
             was_written,
+            is_in_memory: false,
             digest: OnceLock::new(),
         }
+    }
+
+    pub(super) fn in_memory(self) -> Self {
+        Self {
+            was_written: true,
+            is_in_memory: true,
+            ..self
+        }
+    }
+
+    /// For a file that still has its stamp.
+    pub(super) fn has_new_contents(&self) -> bool {
+        self.is_in_memory && self.digest.get().is_some_and(|old| *old != self.hash())
+    }
+
+    fn hash(&self) -> Option<Hash> {
+        self.while_unchanged(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()))
     }
 
     /// Builds compile `/dev/null` to try out flags. It reads as a file that is always empty.
@@ -52,9 +72,7 @@ impl File {
             {
                 return Some(digest);
             }
-            let digest = self.while_unchanged(|file| {
-                Ok(blake3::Hasher::new().update_reader(file)?.finalize())
-            })?;
+            let digest = self.hash()?;
             if !self.is_racy {
                 index.put(DIGESTS, &self.real, &(self.stamp, digest));
             }

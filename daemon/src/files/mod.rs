@@ -5,6 +5,7 @@ pub mod file;
 mod observe;
 mod tree;
 mod watcher;
+mod writers;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -39,7 +40,8 @@ pub enum Seen {
         real: Arc<[u8]>,
     },
     File(Arc<File>),
-    /// A device, a FIFO, anything in `/proc`, or something that cannot be looked at.
+    /// A device, a FIFO, anything in `/proc`, a file that is open for writing, or something that
+    /// cannot be looked at.
     Special,
 }
 
@@ -199,7 +201,7 @@ impl Files {
     /// Catches up with every change made before `marker` was sent or, without one, before this call.
     pub fn view_from(&self, marker: Option<Marker>) -> View<'_> {
         if let Some(watcher) = &self.watcher {
-            watcher.drain(marker.or_else(|| watcher.send_marker()));
+            watcher.drain(marker);
         }
         View {
             files: self,

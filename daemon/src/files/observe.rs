@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::tree::{Entry, Observation, Question};
+use super::writers::{self, Evidence};
 use super::{File, Watcher, parent};
-use crate::os::{self, FileSystem, Stamp};
+use crate::os::{self, Backing, FileSystem, Stamp};
 
 /// Several ticks of the clock from which the kernel takes timestamps.
 pub(super) const RACY_MARGIN: Duration = Duration::from_millis(50);
@@ -33,7 +34,7 @@ pub(super) fn observe(question: &Question, watcher: Option<&Watcher>) -> Observa
 
     let is_reported =
         file_system == FileSystem::Local && question.parent.is_none_or(|parent| parent.is_watched);
-    let watcher = watcher.filter(|_| is_reported && !question.is_recheck);
+    let watcher = watcher.filter(|_| is_reported && (!question.is_recheck || question.was_special));
     let mut is_watched = watcher.is_some();
     // A file has a watch of its own for the sake of hard links made later, in other folders.
     if let Some(watcher) = watcher
@@ -48,7 +49,20 @@ pub(super) fn observe(question: &Question, watcher: Option<&Watcher>) -> Observa
     let stamp = found.as_ref().ok().map(Stamp::of);
     let changed = stamp.map(|stamp| stamp.changed_by(file_system));
     let is_racy = changed.is_some_and(|changed| changed + RACY_MARGIN > before);
-    let entry = entry(question, found, file_system, is_racy);
+    let mut was_rewritten = false;
+    let entry = match found {
+        _ if file_system == FileSystem::Synthetic => Entry::Special,
+        Ok(found) if found.is_file() => {
+            let stamp = Stamp::of(&found);
+            is_watched &= stamp.links == 1;
+            let watcher = watcher.filter(|_| is_watched);
+            let file = observe_file(question, stamp, file_system, is_racy, watcher);
+            is_watched &= file.evidence == Evidence::Events;
+            was_rewritten = file.was_rewritten;
+            file.entry
+        }
+        found => other_entry(question, found, file_system),
+    };
     // A folder's own ctime moves with its contents. Its name is at least as old as its parent's
     // last change, and so is a gap.
     let parent_changed = matches!(entry, Entry::Folder { .. } | Entry::Absent)
@@ -56,37 +70,76 @@ pub(super) fn observe(question: &Question, watcher: Option<&Watcher>) -> Observa
         .flatten()
         .map(|parent| parent.changed_by(file_system));
     let observed = SystemTime::now();
+    let by_stamps = (changed.into_iter().chain(parent_changed)).fold(observed, SystemTime::min);
     Observation {
-        is_watched: is_watched && !matches!(&entry, Entry::File(file) if file.stamp.links > 1),
-        settled: changed
-            .into_iter()
-            .chain(parent_changed)
-            .fold(observed, SystemTime::min),
+        is_watched,
+        was_rewritten,
+        settled: match (&entry, question.last_event) {
+            _ if was_rewritten => observed,
+            // The writer may have gone on through `mmap` until it closed the file.
+            (Entry::File(_), Some(event)) => by_stamps.max(event),
+            _ => by_stamps,
+        },
         observed,
         entry,
     }
 }
 
-fn entry(
+struct ObservedFile {
+    entry: Entry,
+    evidence: Evidence,
+    was_rewritten: bool,
+}
+
+fn observe_file(
     question: &Question,
-    found: io::Result<Metadata>,
+    stamp: Stamp,
     file_system: FileSystem,
     is_racy: bool,
-) -> Entry {
+    watcher: Option<&Watcher>,
+) -> ObservedFile {
+    let was_rewritten = match &question.file {
+        // It had no writer then, and a new mapping's first write would have moved the stamp.
+        Some(old) if old.stamp == stamp && !old.is_racy => {
+            if !old.has_new_contents() {
+                return ObservedFile {
+                    entry: Entry::File(Arc::clone(old)),
+                    evidence: Evidence::Stamp,
+                    was_rewritten: false,
+                };
+            }
+            true
+        }
+        // A file server's clock may be slow, and date the change before the compile.
+        Some(old) => old.stamp != stamp && !file_system.is_on_this_host(),
+        None => question.was_special,
+    };
+    let changed = stamp.changed_by(file_system) + RACY_MARGIN;
+    let written = question.last_event.map_or(changed, |it| it.max(changed));
+    let (path, opens) = (os::path(&question.real), watcher.map(|it| &*it.opens));
+    let (evidence, backing) = writers::examine(path, &stamp, file_system, written, opens);
+    let was_written = was_rewritten || question.last_event.is_some();
+    let file = File::new(question.real.clone(), stamp, is_racy, was_written);
+    let (entry, was_rewritten) = match (evidence, backing) {
+        (Evidence::None, _) => (Entry::Special, false),
+        (_, Backing::Memory) => (Entry::File(Arc::new(file.in_memory())), was_rewritten),
+        _ => (Entry::File(Arc::new(file)), was_rewritten),
+    };
+    ObservedFile {
+        entry,
+        evidence,
+        was_rewritten,
+    }
+}
+
+fn other_entry(question: &Question, found: io::Result<Metadata>, file_system: FileSystem) -> Entry {
     let real = &question.real;
     match found {
-        _ if file_system == FileSystem::Synthetic => Entry::Special,
         Ok(found) if found.is_dir() => Entry::Folder {
             real: real.as_slice().into(),
             stamp: Box::new(Stamp::of(&found)),
             file_system,
         },
-        Ok(found) if found.is_file() => Entry::File(Arc::new(File::new(
-            real.clone(),
-            Stamp::of(&found),
-            is_racy,
-            question.was_written,
-        ))),
         Ok(found) if found.is_symlink() => fs::read_link(os::path(real))
             .map_or(Entry::Special, |target| {
                 Entry::Link(os::bytes(&target).into())

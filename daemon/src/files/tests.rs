@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::symlink;
 
 use super::*;
@@ -104,6 +105,45 @@ fn other_changes_leave_a_vouch_standing() {
         fs::write(root.join("a/b/new.h"), "").unwrap();
         assert!(files.view().still_holds(&vouch));
     });
+}
+
+#[test]
+fn a_reader_leaves_a_vouch_standing_and_a_writer_does_not() {
+    let (base, marker) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let header = base.path().canonicalize().unwrap().join("x.h");
+    fs::write(&header, "one").unwrap();
+    let files = Files::watched(Arc::default(), &marker.path().join("marker"));
+    let view = files.view();
+    let vouch = view.vouch_for(&[input(&view, &header)]).unwrap();
+    let _reader = fs::File::open(&header).unwrap();
+    assert!(files.view().has_no_event(&vouch));
+    let _writer = fs::File::options().write(true).open(&header).unwrap();
+    assert!(!files.view().has_no_event(&vouch));
+}
+
+#[test]
+fn a_write_that_moves_no_timestamp_on_tmpfs_is_noticed() {
+    let file = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    fs::write(&file, "one").unwrap();
+    let header = file.into_temp_path();
+    std::thread::sleep(2 * observe::RACY_MARGIN);
+    let files = Files::polled(Arc::default());
+    let inputs = [input(&files.view(), &header)];
+    let writer = fs::File::options()
+        .read(true)
+        .write(true)
+        .open(&header)
+        .unwrap();
+    let (access, fd) = (libc::PROT_READ | libc::PROT_WRITE, writer.as_raw_fd());
+    // SAFETY: both accesses are inside the mapping. The read makes the page writable.
+    unsafe {
+        let map = libc::mmap(std::ptr::null_mut(), 3, access, libc::MAP_SHARED, fd, 0);
+        let first = map.cast::<u8>();
+        first.write_volatile(first.read_volatile() + 1);
+        libc::munmap(map, 3);
+    }
+    drop(writer);
+    assert!(files.view().vouch_for(&inputs).is_err());
 }
 
 #[test]

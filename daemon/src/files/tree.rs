@@ -62,6 +62,8 @@ pub(super) struct Observation {
     pub entry: Entry,
     /// Any change to the entry raises an event, and so does any change in it if it is a folder.
     pub is_watched: bool,
+    /// The entry is known to have changed, whatever its stamp says.
+    pub was_rewritten: bool,
     pub observed: SystemTime,
     pub settled: SystemTime,
 }
@@ -74,7 +76,11 @@ pub(super) struct Question {
     pub parent: Option<Parent>,
     /// The entry is known, but raises no events.
     pub is_recheck: bool,
-    pub was_written: bool,
+    /// The file that was there at the last look.
+    pub file: Option<Arc<File>>,
+    pub was_special: bool,
+    /// When the last event on the entry arrived.
+    pub last_event: Option<SystemTime>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,7 +100,7 @@ struct Node {
     checked: u64,
     /// Counts invalidations, so that an answer overtaken by an event is not believed.
     epoch: u32,
-    was_written: bool,
+    last_event: Option<SystemTime>,
     /// Paths that end here, follow a link here or leave by `..`. Those that only pass through
     /// are reached by way of the children.
     dependents: RoaringBitmap,
@@ -343,14 +349,18 @@ impl Tree {
             }
             _ => ("/".into(), None),
         };
-        let (epoch, is_recheck, was_written) = (node.epoch, node.known.is_some(), node.was_written);
         Err(Question {
             node: id,
-            epoch,
+            epoch: node.epoch,
             real,
             parent,
-            is_recheck,
-            was_written,
+            is_recheck: node.known.is_some(),
+            file: match self.entry(id) {
+                Some(Entry::File(file)) => Some(Arc::clone(file)),
+                _ => None,
+            },
+            was_special: matches!(self.entry(id), Some(Entry::Special)),
+            last_event: node.last_event,
         })
     }
 
@@ -364,7 +374,7 @@ impl Tree {
         match &node.known {
             // Another request has looked meanwhile, and no earlier than this one.
             Some(old) if old.is_watched || node.checked >= round => return true,
-            Some(old) if old.entry.is_confirmed_by(&new.entry) => {
+            Some(old) if !new.was_rewritten && old.entry.is_confirmed_by(&new.entry) => {
                 node.checked = round;
                 return true;
             }
@@ -409,7 +419,7 @@ impl Tree {
                 .insert(FxBuildHasher.hash_one((folder, name)), SystemTime::now());
         }
         if let Some(&node) = self.nodes[folder].children.get(name) {
-            self.nodes[node].was_written = true;
+            self.nodes[node].last_event = Some(SystemTime::now());
             self.invalidate(node);
         }
     }

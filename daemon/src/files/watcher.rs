@@ -14,6 +14,7 @@ use notify::{
 use parking_lot::{Condvar, Mutex};
 
 use super::tree::Tree;
+use super::writers::Opens;
 use crate::os::{self, MountTable};
 
 const LONGEST_DRAIN: Duration = Duration::from_secs(1);
@@ -21,6 +22,7 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(1);
 pub(super) struct Watcher {
     notify: Mutex<RecommendedWatcher>,
     shared: Arc<Shared>,
+    pub opens: Arc<Opens>,
     /// The marker file is named by this number, and renamed to the next for each drain.
     marker: Mutex<u64>,
     mounts: MountTable,
@@ -29,7 +31,11 @@ pub(super) struct Watcher {
 
 /// A place in the queue of events.
 #[derive(Clone, Copy)]
-pub struct Marker(u64);
+pub struct Marker {
+    number: u64,
+    /// [`Opens::tests`] when it was sent.
+    tests: u64,
+}
 
 struct Shared {
     tree: Arc<Mutex<Tree>>,
@@ -48,8 +54,8 @@ impl Watcher {
             marker_seen: Mutex::new(0),
             marker_arrived: Condvar::new(),
         });
-        // Without opens and reads, which every compile would flood the queue with. A write
-        // through `mmap` shows only as a close.
+        // Without opens and reads, which every compile would flood the queue with. A writer
+        // that used `mmap` leaves only a close.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let receiver = Arc::clone(&shared);
         let notify = RecommendedWatcher::new(
@@ -58,12 +64,14 @@ impl Watcher {
         )?;
         let watcher = Self {
             notify: Mutex::new(notify),
+            opens: Opens::new(Arc::clone(&shared.tree))?,
             shared,
             marker: Mutex::new(0),
             mounts: MountTable::open()?,
             has_run_out: AtomicBool::new(false),
         };
         watcher.place_marker(0)?;
+        watcher.opens.test_in_background()?;
         Ok(watcher)
     }
 
@@ -86,11 +94,16 @@ impl Watcher {
         self.has_run_out.load(Relaxed)
     }
 
-    /// Returns when the tree reflects every change made before `marker` was sent. All watches share
-    /// one queue, so once the marker's event has come out of it, so have all earlier ones.
+    /// Returns when the tree reflects every change made before `marker` was sent or, without one,
+    /// before this call. Once the marker's event has come out of the queue, so have all earlier ones.
     pub fn drain(&self, marker: Option<Marker>) {
         let shared = &self.shared;
-        let has_arrived = marker.is_some_and(|Marker(awaited)| {
+        self.opens.catch_up();
+        // A writer that had left by the time of its test shows as a close, which may be later than
+        // the marker.
+        let marker = marker.filter(|marker| marker.tests == self.opens.tests());
+        let has_arrived = marker.or_else(|| self.send_marker()).is_some_and(|marker| {
+            let awaited = marker.number;
             let mut seen = shared.marker_seen.lock();
             shared
                 .marker_arrived
@@ -107,10 +120,14 @@ impl Watcher {
     pub fn send_marker(&self) -> Option<Marker> {
         let mut marker = self.marker.lock();
         *marker += 1;
+        let tests = self.opens.tests();
         let named = |number: u64| self.shared.marker_folder.join(number.to_string());
         let sent =
             fs::rename(named(*marker - 1), named(*marker)).or_else(|_| self.place_marker(*marker));
-        sent.ok().map(|()| Marker(*marker))
+        sent.ok().map(|()| Marker {
+            number: *marker,
+            tests,
+        })
     }
 
     fn place_marker(&self, number: u64) -> io::Result<()> {

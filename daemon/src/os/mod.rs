@@ -4,6 +4,7 @@ mod idle;
 mod memory;
 mod power;
 mod processes;
+mod writers;
 
 use std::ffi::CString;
 use std::fs::{File, Metadata};
@@ -27,6 +28,11 @@ pub use processes::{Process, Usage};
 use recut_protocol::os::{Stream, check};
 pub use recut_protocol::os::{bytes, path};
 use serde::{Deserialize, Serialize};
+pub use writers::{Backing, has_writer, writable_mappings, write_back};
+
+const TMPFS: u32 = 0x0102_1994;
+const RAMFS: u32 = 0x8584_58F6;
+const OVERLAY: u32 = 0x794C_7630;
 
 /// What `stat` says that changes when a file does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +75,10 @@ impl Stamp {
         (self.device, self.inode)
     }
 
+    pub fn modified_second(&self) -> i64 {
+        self.modified.0
+    }
+
     pub fn is_executable(&self) -> bool {
         self.mode & 0o111 != 0
     }
@@ -101,15 +111,14 @@ impl FileSystem {
             0xEF53,      // ext2, ext3, ext4
             0x5846_5342, // XFS
             0x9123_683E, // Btrfs
-            0x0102_1994, // tmpfs
-            0x8584_58F6, // ramfs
             0xF2F5_2010, // F2FS
             0x2FC1_2FC1, // ZFS
             0xCA45_1A4E, // bcachefs
             0x7371_7368, // SquashFS
             0xE0F5_E1E2, // EROFS
+            TMPFS,
+            RAMFS,
         ];
-        const OVERLAY: u32 = 0x794C_7630;
         const PROC_AND_SYS: [u32; 2] = [0x9FA0, 0x6265_6572];
         let Ok(name) = CString::new(bytes(path)) else {
             return Self::Other;
@@ -190,14 +199,22 @@ impl MountTable {
     }
 }
 
+pub fn wait_until_readable(file: &impl AsRawFd) {
+    poll(file, libc::POLLIN, -1);
+}
+
 fn has_event(file: &impl AsRawFd, events: libc::c_short) -> bool {
+    poll(file, events, 0)
+}
+
+fn poll(file: &impl AsRawFd, events: libc::c_short, milliseconds: libc::c_int) -> bool {
     let mut request = libc::pollfd {
         fd: file.as_raw_fd(),
         events,
         revents: 0,
     };
     // SAFETY: one request, as stated.
-    unsafe { libc::poll(&mut request, 1, 0) != 0 }
+    unsafe { libc::poll(&mut request, 1, milliseconds) != 0 }
 }
 
 /// Sends a few bytes if that can be done at once.
