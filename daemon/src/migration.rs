@@ -174,6 +174,7 @@ fn covers(old: &[Input], new: &[Input], lookups: Lookups) -> bool {
             Expectation::Contents { .. } => {
                 has_same_lookup && real_path(input).is_some_and(|real| read.contains(real))
             }
+            Expectation::Twin { .. } => lookups == Lookups::ShownEqual,
         }
     })
 }

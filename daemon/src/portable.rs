@@ -87,6 +87,7 @@ pub fn real_path(input: &Input) -> Option<&BString> {
         Expectation::Absent => None,
         Expectation::Folder { real }
         | Expectation::Exists { real }
+        | Expectation::Twin { real, .. }
         | Expectation::Contents { real, .. } => Some(real.as_ref().unwrap_or(&input.path)),
     }
 }
@@ -100,6 +101,17 @@ fn respelled(input: &Input, path: BString, respell: impl Fn(&[u8]) -> BString) -
         Expectation::Folder { .. } => Expectation::Folder { real },
         Expectation::Exists { .. } => Expectation::Exists { real },
         Expectation::Contents { digest, .. } => Expectation::Contents { real, digest },
+        Expectation::Twin {
+            ref other,
+            compared_by,
+            is_same,
+            ..
+        } => Expectation::Twin {
+            real,
+            other: respell(other),
+            compared_by,
+            is_same,
+        },
     };
     Input { path, expected }
 }

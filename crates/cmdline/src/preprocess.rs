@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use crate::tables::listed;
-use crate::{Call, Family, Flag, Invocation, POSIX_QUOTING, Probe, Role};
+use crate::{Call, Family, Flag, Invocation, Language, POSIX_QUOTING, Probe, Role};
 
 /// What the time macros expand to in that run, so that a real use can be told from a mention.
 pub const TIME_MARKER: &str = "recut:time-macro:5c1f";
@@ -19,6 +19,7 @@ pub struct PreprocessPlan {
     pub depfile: Option<BString>,
     family: Family,
     date_is_fixed: bool,
+    prints_includes: bool,
     /// Flags that choose one of several passes over the source.
     pass: Vec<BString>,
 }
@@ -35,12 +36,21 @@ impl PreprocessPlan {
             depfile: None,
             family: probe.family,
             date_is_fixed,
+            prints_includes: probe.language == Language::Cuda,
             pass: Vec::from_iter(
                 probe
                     .architectures
                     .first()
                     .map(|_| "--cuda-host-only".into()),
             ),
+        }
+    }
+
+    /// Also prints each `#include` that is obeyed, with its macros expanded.
+    pub fn with_includes(self) -> Self {
+        Self {
+            prints_includes: true,
+            ..self
         }
     }
 
@@ -73,6 +83,16 @@ impl PreprocessPlan {
             false => ["-E", "-dD", "-Wp,-v"],
         };
         args.extend(dump.map(Into::into));
+        if self.prints_includes {
+            args.push(
+                if invocation.is_msvc_style {
+                    "/clang:-dI"
+                } else {
+                    "-dI"
+                }
+                .into(),
+            );
+        }
         args.push("-Wno-builtin-macro-redefined".into());
         args.extend_from_slice(&self.pass);
         if self.family == Family::Clang {

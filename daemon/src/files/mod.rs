@@ -75,6 +75,32 @@ pub enum Expectation {
         real: Option<BString>,
         digest: Hash,
     },
+    /// Whether the compiler takes this file and one with equal contents for the same header, as it
+    /// must decide for `#pragma once`. Both are also inputs by their contents.
+    Twin {
+        real: Option<BString>,
+        /// The real path of the other file.
+        other: BString,
+        compared_by: Sameness,
+        is_same: bool,
+    },
+}
+
+/// What makes two files with equal contents one header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Sameness {
+    /// Their mtimes fall in the same second.
+    Mtime,
+    Inode,
+}
+
+impl Sameness {
+    pub fn holds(self, one: &File, other: &File) -> bool {
+        match self {
+            Self::Mtime => one.stamp.modified_second() == other.stamp.modified_second(),
+            Self::Inode => one.stamp.identity() == other.stamp.identity(),
+        }
+    }
 }
 
 impl Input {
@@ -125,6 +151,18 @@ impl Input {
             expected: Expectation::Contents {
                 real: unless_same(&file.real, path),
                 digest,
+            },
+        }
+    }
+
+    pub fn twin(path: &[u8], file: &File, other: &File, compared_by: Sameness) -> Self {
+        Self {
+            path: path.into(),
+            expected: Expectation::Twin {
+                real: unless_same(&file.real, path),
+                other: other.real.clone(),
+                compared_by,
+                is_same: compared_by.holds(file, other),
             },
         }
     }
@@ -336,6 +374,19 @@ impl<'a> View<'a> {
             (Expectation::Exists { real }, Seen::File(file)) => is_at(real, &file.real),
             (Expectation::Contents { real, digest }, Seen::File(file)) => {
                 is_at(real, &file.real) && self.digest(file) == Some(*digest)
+            }
+            (
+                Expectation::Twin {
+                    real,
+                    other,
+                    compared_by,
+                    is_same,
+                },
+                Seen::File(file),
+            ) => {
+                is_at(real, &file.real)
+                    && matches!(self.look(other).seen, Seen::File(other)
+                        if compared_by.holds(file, &other) == *is_same)
             }
             _ => false,
         }

@@ -82,6 +82,12 @@ pub fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
+/// The identifiers in `text`, also those in strings.
+pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let runs = text.split(|&byte| !is_word_byte(byte));
+    runs.filter(|run| run.first().is_some_and(|first| !first.is_ascii_digit()))
+}
+
 pub fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
     let length = text.iter().take_while(|&&byte| is_word_byte(byte)).count();
     spend(1 + length);

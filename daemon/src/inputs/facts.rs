@@ -1,6 +1,6 @@
 //! What a file's text may make the preprocessor look for, in any configuration.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::directives::{
     HeaderName, Operand, directives, normalize, rest_of_line, split_word, word_uses,
 };
+use super::has_builtin::Argument;
 use super::has_include::is_builtin_test;
 use crate::files::{File, View};
 use crate::index::{Index, Keyspace};
@@ -47,6 +48,9 @@ pub struct Facts {
     /// A pragma makes using some name an error or a warning, and `-E` does not show it.
     pub restricts_names: bool,
     pub refusal: Option<Bypass>,
+    /// What it may ask `__has_builtin`, once that has been looked for.
+    #[serde(skip)]
+    pub builtin_arguments: OnceLock<Vec<Argument>>,
 }
 
 impl Facts {

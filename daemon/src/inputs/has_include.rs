@@ -1,4 +1,4 @@
-//! The headers that `__has_include` may be asked about by way of macros.
+//! The headers that macros may name to `__has_include` and `#include`.
 
 use bstr::{BString, ByteSlice};
 use recut_budget::spend;
@@ -13,6 +13,8 @@ const BUILTIN_TESTS: [&[u8]; 4] = [
     b"__has_include__",
     b"__has_include_next__",
 ];
+/// They stand for a file's name, and have no definition.
+const FILE_MACROS: [&[u8]; 3] = [b"__FILE__", b"__FILE_NAME__", b"__BASE_FILE__"];
 const DEEPEST_ALIAS: usize = 16;
 const UNBOUNDED: Bypass = Bypass::UnboundedHasInclude;
 
@@ -40,30 +42,24 @@ pub fn indirect_names<'a>(
     recut_budget::within(0, || search(definitions, calls)).unwrap_or(Err(UNBOUNDED))
 }
 
+/// Every name that `macros` may stand for. `None` if one is put together from pieces.
+pub fn included_names<'a>(
+    definitions: impl Iterator<Item = &'a [u8]>,
+    macros: impl Iterator<Item = &'a BString>,
+) -> Option<Vec<HeaderName>> {
+    let find = || {
+        let search = Search::new(definitions);
+        let names = macros.map(|name| search.names_in(&Operand::Word(name.clone()), 0).ok());
+        names.collect::<Option<Vec<_>>>()
+    };
+    Some(recut_budget::within(0, find).ok()??.concat())
+}
+
 fn search<'a>(
     definitions: impl Iterator<Item = &'a [u8]>,
     calls: impl Iterator<Item = &'a (BString, Operand)>,
 ) -> Result<FxHashSet<HeaderName>, Bypass> {
-    let mut by_name = FxHashMap::<_, Vec<_>>::default();
-    for line in definitions {
-        recut_budget::allow(line.len());
-        let (name, rest) = split_word(line);
-        let (parameters, body) = match rest
-            .strip_prefix(b"(")
-            .and_then(|rest| rest.split_once_str(")"))
-        {
-            Some((parameters, body)) => (Some(parameters), body),
-            None => (None, rest),
-        };
-        by_name.entry(name).or_default().push(Definition {
-            parameters,
-            body: body.trim_ascii(),
-        });
-    }
-    let mut search = Search {
-        definitions: by_name,
-        names: FxHashSet::default(),
-    };
+    let mut search = Search::new(definitions);
     let tests = FxHashSet::from_iter(search.find_tests()?);
     for (_, operand) in calls.filter(|(callee, _)| tests.contains(&callee.as_slice())) {
         let names = search.names_in(operand, 0)?;
@@ -73,6 +69,29 @@ fn search<'a>(
 }
 
 impl<'a> Search<'a> {
+    fn new(definitions: impl Iterator<Item = &'a [u8]>) -> Self {
+        let mut by_name = FxHashMap::<_, Vec<_>>::default();
+        for line in definitions {
+            recut_budget::allow(line.len());
+            let (name, rest) = split_word(line);
+            let (parameters, body) = match rest
+                .strip_prefix(b"(")
+                .and_then(|rest| rest.split_once_str(")"))
+            {
+                Some((parameters, body)) => (Some(parameters), body),
+                None => (None, rest),
+            };
+            by_name.entry(name).or_default().push(Definition {
+                parameters,
+                body: body.trim_ascii(),
+            });
+        }
+        Self {
+            definitions: by_name,
+            names: FxHashSet::default(),
+        }
+    }
+
     /// The builtins and the macros that hand their argument to one. Notes the names that macro
     /// bodies ask about themselves.
     fn find_tests(&mut self) -> Result<Vec<&'a [u8]>, Bypass> {
@@ -114,10 +133,13 @@ impl<'a> Search<'a> {
                 Err(UNBOUNDED)
             }
             Operand::Header(name) => Ok(vec![name.clone()]),
+            Operand::Word(word) if FILE_MACROS.contains(&word.as_slice()) => Err(UNBOUNDED),
             Operand::Word(word) if depth < DEEPEST_ALIAS => {
                 let mut names = Vec::new();
                 for definition in self.definitions.get(word.as_slice()).into_iter().flatten() {
-                    let (operand, b"") = Operand::parse(definition.body) else {
+                    let (None, (operand, b"")) =
+                        (definition.parameters, Operand::parse(definition.body))
+                    else {
                         return Err(UNBOUNDED);
                     };
                     names.extend(self.names_in(&operand, depth + 1)?);

@@ -3,10 +3,11 @@
 use bstr::{BString, ByteSlice};
 use memchr::memmem;
 
-use recut_cmdline::{Bypass, DATE_MARKER, Family, Language, Probe, TIME_MARKER};
-use rustc_hash::FxHashSet;
+use recut_cmdline::{Bypass, DATE_MARKER, Language, TIME_MARKER};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assembly::{asm_reads_file, reads_file};
+use super::directives::{HeaderName, split_word, words};
 
 /// The files in line markers, each once, as the compiler spelled them.
 #[derive(Debug, Default)]
@@ -77,25 +78,15 @@ pub fn definitions(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The rest of each line after `start`, which begins with a line break.
-fn lines_starting_with<'a>(text: &'a [u8], start: &'static str) -> impl Iterator<Item = &'a [u8]> {
+pub fn lines_starting_with<'a>(
+    text: &'a [u8],
+    start: &'static str,
+) -> impl Iterator<Item = &'a [u8]> {
     memmem::find_iter(text, start).filter_map(move |at| text[at + start.len()..].lines().next())
-}
-
-/// Fails if the files that the preprocessor read are not all that a compile of `text` depends on.
-pub fn check_text(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
-    match expands_date(text) {
-        true => Err(Bypass::TimeMacro),
-        false => check_apart_from_date(text, probe),
-    }
 }
 
 pub fn expands_date(text: &[u8]) -> bool {
     outside_definitions(text, DATE_MARKER).next().is_some()
-}
-
-pub fn check_apart_from_date(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
-    check_self_contained(text, probe.language)?;
-    check_same_as_compiled(text, probe)
 }
 
 /// Fails if the result depends on the time of day, or on files that only the assembler reads.
@@ -105,13 +96,7 @@ pub fn check_self_contained(text: &[u8], language: Language) -> Result<(), Bypas
 }
 
 fn find_outside_inputs(text: &[u8], language: Language) -> Result<(), Bypass> {
-    // A pragma's operands may be expanded only when it is obeyed.
-    let prints_time = lines_starting_with(text, "\n#pragma ").any(|line| {
-        ["__DATE__", "__TIME__", "__TIMESTAMP__"]
-            .iter()
-            .any(|name| line.contains_str(name))
-    });
-    if prints_time || outside_definitions(text, TIME_MARKER).next().is_some() {
+    if outside_definitions(text, TIME_MARKER).next().is_some() {
         return Err(Bypass::TimeMacro);
     }
     let includes = match language {
@@ -127,47 +112,52 @@ fn find_outside_inputs(text: &[u8], language: Language) -> Result<(), Bypass> {
     }
 }
 
-/// When GCC compiles C, `#pragma GCC target` and `optimize` define macros such as `__AVX2__`. Its
-/// `-E` run may not, and then shows other text and other headers. Its own headers do no harm.
-fn check_same_as_compiled(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
-    let is_own_header = |marker: &[u8]| marker.contains_str("/gcc/") && marker.ends_with(b" 3 4");
-    let sets_macros = |pragma: &str| {
-        // Without a marker since the last such pragma, it is in that one's header.
-        let mut last = 0;
-        memmem::find_iter(text, pragma).any(|at| {
-            let from = std::mem::replace(&mut last, at);
-            match text[from..at].rfind("\n# ") {
-                Some(start) => !text[from + start + 1..]
-                    .lines()
-                    .next()
-                    .is_some_and(is_own_header),
-                None => from == 0,
-            }
-        })
-    };
-    let is_gcc_c = probe.family == Family::Gcc && probe.language == Language::C;
-    match is_gcc_c
-        && ["\n#pragma GCC target", "\n#pragma GCC optimize"]
-            .into_iter()
-            .any(sets_macros)
-    {
-        true => Err(Bypass::PragmaTarget),
-        false => Ok(()),
+/// `start`, and every word that macros may expand those to. `##` stands for a pasted one.
+pub fn reachable_words<'a>(
+    text: &'a [u8],
+    start: impl Iterator<Item = &'a [u8]>,
+) -> FxHashSet<&'a [u8]> {
+    let mut reached: FxHashSet<_> = start.collect();
+    let mut pending: Vec<_> = reached.iter().copied().collect();
+    if pending.is_empty() {
+        return reached;
     }
-}
-
-/// The relative file names that macros stand for.
-pub fn header_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    definitions(text).filter_map(|line| match line.split_once_str(" ")?.1.trim_ascii() {
-        [b'"', name @ .., b'"'] | [b'<', name @ .., b'>'] => {
-            (name.contains(&b'.') && !name.starts_with(b"/") && name.find_byteset(b" \"").is_none())
-                .then_some(name)
+    let mut bodies = FxHashMap::<_, Vec<_>>::default();
+    for (name, body) in definitions(text).map(split_word) {
+        bodies.entry(name).or_default().push(body);
+    }
+    while let Some(word) = pending.pop() {
+        for body in bodies.get(word).into_iter().flatten() {
+            let pasted = body.contains_str("##").then_some(&b"##"[..]);
+            pending.extend(
+                words(body)
+                    .chain(pasted)
+                    .filter(|word| reached.insert(word)),
+            );
         }
-        _ => None,
-    })
+    }
+    reached
 }
 
-fn outside_definitions<'a>(text: &'a [u8], needle: &'a str) -> impl Iterator<Item = usize> {
+/// From the output of `-dI`: each name that was included, after that of the file which did so,
+/// still escaped.
+pub fn obeyed_includes(text: &[u8]) -> Vec<(&[u8], HeaderName)> {
+    let (mut includer, mut found) = (&b""[..], Vec::new());
+    for line in lines_starting_with(text, "\n#") {
+        if let Some(marker) = line.strip_prefix(b" ").and_then(Marker::parse) {
+            includer = marker.name;
+        } else if let (b"include" | b"include_next" | b"import", rest) = split_word(line) {
+            let name = HeaderName::parse(rest.trim_ascii_start());
+            found.extend(name.map(|(name, _)| (includer, name)));
+        }
+    }
+    found
+}
+
+pub fn outside_definitions<'a>(
+    text: &'a [u8],
+    needle: &'a (impl AsRef<[u8]> + ?Sized),
+) -> impl Iterator<Item = usize> {
     let (mut line_start, mut searched) = (0, 0);
     memmem::find_iter(text, needle).filter(move |&at| {
         if let Some(end) = text[searched..at].rfind_byte(b'\n') {

@@ -1,10 +1,12 @@
 //! The inputs of a finished run: the files that it entered, and every lookup that could have
 //! ended elsewhere.
 
+mod builtins;
 mod lineage;
 mod lookups;
 mod microsoft;
 mod recorder;
+mod twins;
 mod verbatim;
 
 use std::sync::Arc;
@@ -12,10 +14,11 @@ use std::time::SystemTime;
 
 use blake3::Hash;
 use bstr::BString;
-use recut_cmdline::{Bypass, Call, SearchPath, SideFiles};
+use recut_cmdline::{Bypass, Call, Family, Probe, SearchPath, SideFiles};
 
 use super::facts::{Facts, FactsCache};
-use super::{Lineage, preprocessed};
+use super::has_builtin::Questions;
+use super::{Lineage, check_text, pragmas, preprocessed};
 use crate::cache::Cache;
 use crate::files::{File, Input, View, Vouch, join};
 use crate::toolchain::Toolchain;
@@ -30,6 +33,8 @@ pub struct Run<'a> {
     /// The unit's key.
     pub unit: Hash,
     pub text: &'a [u8],
+    /// The same with each `#include` that was obeyed. It may take another run.
+    pub text_with_includes: &'a dyn Fn() -> Result<Vec<u8>, Bypass>,
     pub search_path: &'a SearchPath,
     /// Inputs must not have changed since.
     pub started: SystemTime,
@@ -66,9 +71,24 @@ pub struct Recorded {
     pub lineage: Lineage,
     /// `__DATE__` was expanded, so the day is an input too.
     pub is_dated: bool,
+    has_distinct_twins: bool,
+    questions: Questions,
 }
 
 impl Recorded {
+    /// Fails if a compile of these files may not read `text`, which stands in for the run's own.
+    pub fn check_text(&self, text: &[u8], probe: &Probe) -> Result<(), Bypass> {
+        check_text(text, probe)?;
+        self.questions.check(text, probe)
+    }
+
+    /// Whether the compiler would still read the run's `text` with its first headers precompiled.
+    /// GCC knows the files in a precompiled header by their contents alone.
+    pub fn can_be_precompiled(&self, text: &[u8], probe: &Probe) -> bool {
+        probe.family != Family::Gcc
+            || !self.has_distinct_twins && !self.questions.depend_on_parsing(text)
+    }
+
     /// With the inputs of another pass over the same source.
     pub fn joined(self, other: Self, view: &View) -> Result<Self, Bypass> {
         let inputs = Input::sorted([self.inputs, other.inputs].concat());
@@ -85,6 +105,8 @@ impl Recorded {
 /// `view` must have been taken after the run, and after any compile that it stands for.
 pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, Bypass> {
     let mut recorder = Recorder::new(view, facts, run)?;
+    let probe = &run.toolchain.probe;
+    let mut questions = Questions::default();
     let (entered, marked) = match run.call.invocation.verbatim_language() {
         Some(_) => {
             let (source, text) = recorder.enter_verbatim()?;
@@ -92,7 +114,11 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
             marked.named.append(&mut marked.entered);
             (vec![source], marked)
         }
-        None => recorder.follow_preprocessor()?,
+        None => {
+            let (entered, marked) = recorder.follow_preprocessor()?;
+            questions = recorder.check_builtin_questions(&entered)?;
+            (entered, marked)
+        }
     };
     recorder.record_side_inputs()?;
     let quotes_files = run.has_diagnostics || run.side_files.has_listing;
@@ -109,13 +135,23 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
     if is_dated && !(run.may_expand_date && is_all_text) {
         return Err(Bypass::TimeMacro);
     }
+    let has_distinct_twins = recorder.has_distinct_twins;
     let (inputs, vouch) = recorder.confirm()?;
-    Ok(Recorded {
+    let recorded = Recorded {
         entered,
         inputs,
         vouch,
         portable_inputs: None,
         lineage,
         is_dated,
-    })
+        has_distinct_twins,
+        questions,
+    };
+    let reads_header = !recorded.lineage.readings.is_empty() && probe.family == Family::Gcc;
+    if reads_header
+        && (!recorded.can_be_precompiled(run.text, probe) || pragmas::redefine_macros(run.text))
+    {
+        return Err(Bypass::PrecompiledHeader);
+    }
+    Ok(recorded)
 }

@@ -100,7 +100,9 @@ impl Request<'_> {
         (is_covered && provenance.had(&former_inputs)).then_some(())?;
 
         printed.text = forecast.text;
-        crate::inputs::check_text(&printed.text, &subject.toolchain.probe).ok()?;
+        recorded
+            .check_text(&printed.text, &subject.toolchain.probe)
+            .ok()?;
         let depfile = direct::depfile_of(subject.cache, subject.unit, &baseline.result)?;
         Some(Reading {
             printed,

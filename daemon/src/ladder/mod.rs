@@ -6,6 +6,7 @@ mod day;
 mod deliver;
 mod direct;
 mod forecast;
+mod includes;
 mod memory;
 mod migration;
 mod nvcc;

@@ -257,7 +257,7 @@ impl Request<'_> {
         let call = cuda::host_call(&self.daemon.view(&self.options), self.call, plan, step, &[])?;
         let output = self.scratch_file(&format!("pass{number}.i"))?;
         Ok(Shadow {
-            plan: PreprocessPlan::new(&call, &nvcc.host.probe, output),
+            plan: PreprocessPlan::new(&call, &nvcc.host.probe, output).with_includes(),
             call,
             stderr: None,
         })
@@ -307,7 +307,8 @@ impl Request<'_> {
 }
 
 fn without_generated_files(text: &[u8]) -> Vec<u8> {
-    let is_generated = |line: &&[u8]| line.starts_with(b"# ") && line.contains_str(TEMPORARY);
+    let names_file = |line: &[u8]| line.starts_with(b"# ") || line.starts_with(b"#include");
+    let is_generated = |line: &&[u8]| names_file(line) && line.contains_str(TEMPORARY);
     bstr::concat(
         text.lines_with_terminator()
             .filter(|line| !is_generated(line)),

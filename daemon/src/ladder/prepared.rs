@@ -72,6 +72,7 @@ impl Request<'_> {
         let is_worthwhile = self.is_edited
             && !self.is_prefixed
             && !recorded.is_dated
+            && recorded.can_be_precompiled(&printed.text, &subject.toolchain.probe)
             && plain_time >= self.options.prepare_above
             && outputs.stdout.is_empty()
             && recorded.lineage.readings.is_empty()
@@ -177,6 +178,12 @@ impl Request<'_> {
                 launcher.preprocessed.take(),
             );
             match known {
+                Ok(known)
+                    if !(known.recorded)
+                        .can_be_precompiled(&known.printed.text, &subject.toolchain.probe) =>
+                {
+                    refuse("they would change what the preprocessor reads")
+                }
                 Ok(known) if known.recorded.inputs.contains(&input) => {
                     let Printed { text, run, .. } = &known.printed;
                     proof.check_doubts(&workshop, text, &run.diagnostics)?;

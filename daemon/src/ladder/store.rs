@@ -73,6 +73,7 @@ impl Request<'_> {
             cache: subject.cache,
             unit: subject.unit.key,
             text: &printed.text,
+            text_with_includes: &|| self.text_with_includes(subject, printed),
             search_path: &printed.run.search_path,
             started: printed.run.started,
             has_diagnostics,
@@ -135,6 +136,7 @@ impl Request<'_> {
             portable_inputs,
             lineage,
             is_dated,
+            ..
         } = recorded;
         let is_all_text = lineage.readings.is_empty();
         let length = outputs.files().map(|file| file.len() as u64).sum();

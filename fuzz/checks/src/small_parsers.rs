@@ -52,7 +52,8 @@ fn check_source(text: &[u8]) {
 
 fn check_preprocessed(text: &[u8]) {
     preprocessed::unentered_files(text);
-    preprocessed::header_names(text).for_each(drop);
+    preprocessed::obeyed_includes(text);
+    preprocessed::reachable_words(text, directives::words(text).take(4));
     for language in [Language::C, Language::Assembly] {
         let _ = preprocessed::check_self_contained(text, language);
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 use recut_cmdline::{Bypass, Family, Role};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::recorder::{Manner, Recorder};
 use super::{Entered, Run};
@@ -12,7 +12,7 @@ use crate::files::parent;
 use crate::inputs::directives::HeaderName;
 use crate::inputs::facts::Lookup;
 use crate::inputs::preprocessed::MarkedFiles;
-use crate::inputs::{has_include, preprocessed};
+use crate::inputs::{check_apart_from_date, has_include, preprocessed};
 
 impl Recorder<'_> {
     pub(super) fn follow_preprocessor(&mut self) -> Result<(Vec<Entered>, MarkedFiles), Bypass> {
@@ -21,7 +21,7 @@ impl Recorder<'_> {
             // A wrapper's flag has taken the line markers away, or overruled `-E`.
             return Err(Bypass::PreprocessorFailed);
         }
-        preprocessed::check_apart_from_date(run.text, &run.toolchain.probe)?;
+        check_apart_from_date(run.text, &run.toolchain.probe)?;
         let marked = preprocessed::marked_files(run.text);
         let names = std::iter::once(&run.call.invocation.source).chain(&marked.entered);
         let entered = names
@@ -35,7 +35,7 @@ impl Recorder<'_> {
         if run.call.invocation.is_msvc_style {
             self.repeat_microsoft_lookups(&entered)?;
         }
-        self.record_lookalikes(&entered)?;
+        self.record_twins(&entered)?;
         Ok((entered, marked))
     }
 
@@ -94,8 +94,8 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    /// Whatever name a macro gave, it is an ending of the path of some file that was entered,
-    /// unless it is that of a link. Such a name is looked for among the macros.
+    /// Line markers do not show the name that a macro gave: GCC may print the target of a link, and
+    /// a header that is skipped has no marker.
     fn repeat_computed_includes(&mut self, entered: &[Entered]) -> Result<(), Bypass> {
         let computes = |file: &&Entered| !file.facts.computed_includes.is_empty();
         if !entered.iter().any(|file| computes(&file)) {
@@ -108,18 +108,15 @@ impl Recorder<'_> {
             .filter(|file| starts_anywhere || computes(file))
             .map(|file| parent(&file.path))
             .collect();
-        let names: BTreeSet<_> = entered
+        let macros = entered
             .iter()
-            .flat_map(|file| {
-                let starts = file
-                    .spelled
-                    .find_iter("/")
-                    .map(|slash| slash + 1)
-                    .chain([0]);
-                starts.map(|start| &file.spelled[start..])
-            })
-            .chain(preprocessed::header_names(self.run.text))
-            .collect();
+            .flat_map(|file| &file.facts.computed_includes);
+        let definitions = preprocessed::definitions(self.run.text);
+        let names = match has_include::included_names(definitions, macros) {
+            Some(names) => names,
+            None => self.obeyed_computed_includes(entered)?,
+        };
+        let names: BTreeSet<_> = names.iter().map(|name| name.text.as_slice()).collect();
         let precompiled_suffixes = self.precompiled_suffixes(computes(&&entered[0]));
         self.search_from_all(
             names,
@@ -129,6 +126,19 @@ impl Recorder<'_> {
                 ..Manner::default()
             },
         )
+    }
+
+    /// All that the files with a computed include have included.
+    fn obeyed_computed_includes(&self, entered: &[Entered]) -> Result<Vec<HeaderName>, Bypass> {
+        let plain = entered
+            .iter()
+            .filter(|it| it.facts.computed_includes.is_empty());
+        let plain: FxHashSet<_> = plain.map(|it| &it.spelled).collect();
+        let text = (self.run.text_with_includes)()?;
+        let obeyed = preprocessed::obeyed_includes(&text).into_iter();
+        let computed =
+            obeyed.filter(|(includer, _)| !plain.contains(&preprocessed::unescape(includer)));
+        Ok(computed.map(|(_, name)| name).collect())
     }
 
     fn repeat_indirect_tests(&mut self, entered: &[Entered]) -> Result<(), Bypass> {
@@ -167,33 +177,6 @@ impl Recorder<'_> {
             &BTreeSet::new(),
             manner,
         )
-    }
-
-    /// A file that was found but not entered may have been skipped as a copy of one that was.
-    fn record_lookalikes(&mut self, entered: &[Entered]) -> Result<(), Bypass> {
-        let sizes: FxHashSet<_> = entered
-            .iter()
-            .map(|entered| entered.file.stamp.size)
-            .collect();
-        let imports = entered.iter().any(|file| file.facts.has_import);
-        let once_only: FxHashMap<_, _> = entered
-            .iter()
-            .filter(|file| imports || file.facts.has_pragma_once)
-            .map(|entered| (entered.digest, &entered.file.real))
-            .collect();
-        for (path, file) in std::mem::take(&mut self.found) {
-            if sizes.contains(&file.stamp.size) {
-                let digest = self.record_contents(&path, &file)?;
-                // Whether these count as one file depends on their inodes and timestamps.
-                if once_only
-                    .get(&digest)
-                    .is_some_and(|real| **real != file.real)
-                {
-                    return Err(Bypass::PragmaOnceTwins);
-                }
-            }
-        }
-        Ok(())
     }
 
     /// Only GCC looks for a precompiled header unasked, only for an include in the source, and

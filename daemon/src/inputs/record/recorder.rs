@@ -33,6 +33,9 @@ pub(super) struct Recorder<'a> {
     pub found: FxHashMap<BString, Arc<File>>,
     /// From the real path of each that the compiler may have used, to its path.
     pub precompiled_headers: BTreeMap<BString, BString>,
+    pub twins: Vec<Input>,
+    /// The compiler keeps some twins apart.
+    pub has_distinct_twins: bool,
     /// Absences that must be known to have lasted throughout the run.
     silent_absences: FxHashSet<BString>,
 }
@@ -55,6 +58,8 @@ impl<'a> Recorder<'a> {
             inputs: BTreeMap::new(),
             found: FxHashMap::default(),
             precompiled_headers: BTreeMap::new(),
+            twins: Vec::new(),
+            has_distinct_twins: false,
             silent_absences: FxHashSet::default(),
         };
         let is_folder = |folder| matches!(view.look(&absolute(folder)).seen, Seen::Folder { .. });
@@ -131,7 +136,9 @@ impl<'a> Recorder<'a> {
             .inputs
             .into_iter()
             .map(|(path, expected)| Input { path, expected })
+            .chain(self.twins)
             .collect();
+        let inputs = Input::sorted(inputs);
         let view = self.view.renewed();
         let vouch = view.vouch_if(&inputs, has_lasted).map_err(|at| {
             tracing::debug!("{} changed during the compile", inputs[at].path);
