@@ -110,6 +110,21 @@ pub fn reserve(work: Work, length: u64) -> Result<Reservation, Bypass> {
     }
 }
 
+/// The length to reserve [`Work::Slicing`] for. A declaration takes memory however short it is.
+pub fn length_to_slice(text: &[u8]) -> u64 {
+    const LENGTH_OF_DECLARATION: usize = 12;
+    let declarations = memchr::memchr2_iter(b';', b'}', text).count();
+    (text.len() + declarations * LENGTH_OF_DECLARATION) as u64
+}
+
+/// The most bytes on which `work` would fit now.
+pub fn largest_for(work: Work) -> usize {
+    let room = is_set().then(room).flatten();
+    room.map_or(usize::MAX, |room| {
+        (room / work as u64).max(SMALLEST_RESERVED) as usize
+    })
+}
+
 /// Whether `work` still fits on a text that is being put together, and has just gone from `before`
 /// to `after` bytes.
 pub fn allows_growth(work: Work, before: usize, after: usize) -> bool {

@@ -46,6 +46,42 @@ fn a_source_or_an_object_too_large_to_hold_is_left_to_the_compiler() {
 }
 
 #[test]
+fn short_declarations_count_for_more_than_their_length() {
+    let sandbox = limited("-d", 300_000);
+    sandbox.write("dense.c", format!("{}\n", ";".repeat(100)).repeat(10_000));
+    assert_eq!(sandbox.compile(&["gcc", "-c", "dense.c"]), Rung::Compiled);
+    let why = sandbox.ask(&["why", "dense.c"]);
+    assert!(why.contains("slicing it would not fit"), "{why}");
+}
+
+#[test]
+fn a_result_too_large_for_a_later_daemon_is_a_miss() {
+    let mut sandbox = project::new();
+    let remote = sandbox.root().join("remote");
+    sandbox.set("RECUT_REMOTE_STORAGE", format!("file:{}", remote.display()));
+    sandbox.write("wide.c", "char table[60 << 20] = {1};\n");
+    sandbox.shell("recut gcc -c wide.c; recut stop; ulimit -d 150000; recut start");
+    let daemon = sandbox.daemon_id();
+    sandbox.shell("mv wide.o first.o; recut gcc -c wide.c; cmp first.o wide.o");
+    assert_eq!(sandbox.stats().0["bypass_reasons"]["memory_limit"], 1);
+    assert_eq!(sandbox.daemon_id(), daemon);
+}
+
+#[test]
+fn the_limit_of_a_control_group_counts() {
+    let mut sandbox = project::new();
+    // A full group, as either version of cgroups shows one.
+    sandbox.isolate(
+        "mount -t tmpfs groups /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir memory
+         echo 100000000 | tee memory.max memory.current memory/memory.limit_in_bytes \
+             >memory/memory.usage_in_bytes",
+    );
+    sandbox.write("long.c", format!("/*{}*/\n", " ".repeat(1 << 20)));
+    sandbox.ask(&["gcc", "-c", "long.c"]);
+    assert_eq!(sandbox.stats().0["bypass_reasons"]["memory_limit"], 1);
+}
+
+#[test]
 fn a_crowd_of_ordinary_units_is_cached_under_a_limit() {
     let sandbox = limited("-v", 600_000);
     let build = "for n in $(seq 48); do recut gcc -DN=$n -c unit.c -o $n.o & done; wait";

@@ -11,6 +11,11 @@ pub fn seal(kind: Kind, key: &Hash, value: &[u8]) -> Vec<u8> {
     envelope::seal_at(LEVEL, kind, key, value)
 }
 
+/// About how long the file says that its value is.
+pub fn plain_size(file: &[u8]) -> Option<u64> {
+    envelope::plain_size(file)
+}
+
 /// The value, unless the file is damaged or would unpack to more than `limit` bytes.
 pub fn open(kind: Kind, key: &Hash, file: &[u8], limit: usize) -> Option<Vec<u8>> {
     let is_small = envelope::plain_size(file)? <= (envelope::BODY_FROM + limit) as u64;

@@ -27,7 +27,7 @@ impl Request<'_> {
         let Some(reading) = self.forecast(&view, subject, history, started) else {
             return Ok(false);
         };
-        let Some(room) = self.room_to_slice(reading.printed.text.len(), &reading.recorded.entered)
+        let Some(room) = self.room_to_slice(&reading.printed.text, &reading.recorded.entered)
         else {
             return Ok(false);
         };

@@ -14,6 +14,7 @@ use super::{Caller, Halt, Request};
 use crate::files::{Input, Seen, View, join};
 use crate::inputs::{Entered, Recorded};
 use crate::link::Link;
+use crate::memory_limit::{self, Work};
 use crate::prepared::{Job, Parts, Ran, Runner, Spliced, Workshop, refuse};
 use crate::slices::{History, Subject};
 
@@ -79,7 +80,7 @@ impl Request<'_> {
             && !headers
                 .iter()
                 .any(|header| header.file.real == source.file.real);
-        let room = || self.room_to_slice(printed.text.len(), &recorded.entered);
+        let room = || self.room_to_slice(&printed.text, &recorded.entered);
         let is_worthwhile = is_worthwhile && room().is_some();
         let Some(text) = is_worthwhile.then(|| view.read(&source.file)).flatten() else {
             return;
@@ -114,9 +115,10 @@ impl Request<'_> {
             let Seen::File(file) = view.look(&path).seen else {
                 return None;
             };
-            let _room = self.room_to_slice(file.stamp.size as usize, &[])?;
+            let _room = memory_limit::reserve(Work::Scanning, file.stamp.size).ok()?;
             let is_plain = self.daemon.facts.of(view, &file)?.refusal.is_none();
             let text = view.read(&file).filter(|_| is_plain)?;
+            drop(self.room_to_slice(&text, &[])?);
             Some((Input::contents(&path, &file, blake3::hash(&text)), text))
         };
         read().map_or_else(

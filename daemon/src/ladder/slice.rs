@@ -51,7 +51,7 @@ impl Request<'_> {
             return self.store_and_finish(subject, Ok(reading.printed), compiled);
         }
 
-        let Some(room) = self.room_to_slice(reading.printed.text.len(), &reading.recorded.entered)
+        let Some(room) = self.room_to_slice(&reading.printed.text, &reading.recorded.entered)
         else {
             self.because("no stored result answers it");
             let compiled = self.compile(Outcome::Compiled, None, Vec::new())?;

@@ -162,7 +162,7 @@ impl Request<'_> {
         if is_all_text
             && can_be_sliced
             && subject.toolchain.probe.slice_traits.off.is_none()
-            && let Some(_room) = self.room_to_slice(printed.text.len(), &entered)
+            && let Some(_room) = self.room_to_slice(&printed.text, &entered)
         {
             let text = Text {
                 preprocessed: &printed.redacted(),

@@ -76,8 +76,9 @@ fn attempt<T>(
 ) -> Option<Result<T, Refusal>> {
     let queue = &daemon.prepared.queue;
     let try_it = || {
-        let _room = memory_limit::reserve(Work::Slicing, job.printed.len() as u64)
-            .or_else(|reason| refuse(format!("of `{}`", reason.name())))?;
+        let _room =
+            memory_limit::reserve(Work::Slicing, memory_limit::length_to_slice(&job.printed))
+                .or_else(|reason| refuse(format!("of `{}`", reason.name())))?;
         let scratch = daemon.scratch_folder().or_else(refuse)?;
         let runner = IdleRunner {
             call: &job.call,

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use super::prefetch::Prefetched;
 use super::uploads::Uploads;
 use crate::daemon::Daemon;
+use crate::memory_limit::{self, Work};
 
 /// For manifests, baselines and batches.
 const LARGEST_RECORD: usize = 32 << 20;
@@ -107,6 +108,7 @@ impl Remote {
         limit: usize,
         purpose: Purpose,
     ) -> Result<Option<Vec<u8>>, Failure> {
+        let limit = limit.min(memory_limit::largest_for(Work::Storing));
         let read = self.server.get(name, limit, purpose);
         let file = read.inspect_err(|failure| self.note_failure(failure))?;
         self.daemon.remotes.count(|counts| match file {
@@ -180,6 +182,8 @@ impl Remote {
 
     /// The one way from a server into the local cache.
     pub(super) fn admit(&self, freight: &Freight, key: &Hash, file: &[u8]) -> Option<Fetched> {
+        let length = transfer::plain_size(file).unwrap_or(0);
+        let _room = memory_limit::reserve(Work::Storing, length).ok()?;
         let opened = freight.kinds.iter().find_map(|&kind| {
             let value = transfer::open(kind, key, file, freight.limit)?;
             (freight.is_genuine)(key, &value).then_some((kind, value))
