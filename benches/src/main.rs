@@ -14,6 +14,7 @@ mod peers;
 mod process;
 mod remote;
 mod replay;
+mod slices;
 mod splice;
 mod timings;
 mod tokens;
@@ -53,6 +54,7 @@ enum Benchmark {
     Replay(replay::Options),
     Tree(tree::Options),
     Mutate(mutate::Options),
+    Slices(slices::Options),
     Chart(chart::Options),
     Faults(faults::Options),
     #[command(hide = true)]
@@ -84,6 +86,7 @@ fn run(
         Benchmark::Replay(options) => replay::run(&options, &programs)?,
         Benchmark::Tree(options) => tree::run(&options, &programs)?,
         Benchmark::Mutate(options) => mutate::run(&options, &programs)?,
+        Benchmark::Slices(options) => slices::run(&options, &programs)?,
         Benchmark::Chart(options) => chart::run(&options)?,
         Benchmark::Faults(options) => return faults::run(&options, &programs),
         Benchmark::Record(options) => return replay::recorder::run(&options),

@@ -84,7 +84,7 @@ pub fn installed(name: &str, chosen: Option<&Path>) -> Result<PathBuf> {
     existing(&program, name, "scripts/setup bench")
 }
 
-fn user_cache() -> Result<PathBuf> {
+pub fn user_cache() -> Result<PathBuf> {
     match env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()) {
         Some(folder) => Ok(folder.into()),
         None => Ok(env::home_dir().context("no home folder")?.join(".cache")),

@@ -3,7 +3,7 @@
 mod campaign;
 mod kind;
 mod mutator;
-mod outcome;
+pub mod outcome;
 pub mod project;
 mod reproducer;
 mod sites;

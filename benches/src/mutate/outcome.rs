@@ -1,6 +1,6 @@
 //! Everything that a build can observe of one compile.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -16,7 +16,7 @@ pub struct Outcome {
     stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub depfile: Option<Vec<u8>>,
-    object: Option<Vec<u8>>,
+    pub object: Option<Vec<u8>>,
 }
 
 impl Outcome {
@@ -26,8 +26,15 @@ impl Outcome {
             Some(recut) => (recut.command(), &unit.command[..]),
             None => (Command::new(&unit.command[0]), &unit.command[1..]),
         };
-        let output = process::capture(command.args(arguments).current_dir(&unit.folder))?;
-        let (object, depfile) = project.outputs(index);
+        command.args(arguments).current_dir(&unit.folder);
+        Self::of_command(&mut command, project.outputs(index))
+    }
+
+    pub fn of_command(
+        command: &mut Command,
+        (object, depfile): (PathBuf, PathBuf),
+    ) -> Result<Self> {
+        let output = process::capture(command)?;
         Ok(Self {
             status: output.status.code(),
             stdout: output.stdout,

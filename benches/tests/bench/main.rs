@@ -5,6 +5,7 @@ mod chart;
 mod faults;
 mod mutate;
 mod replay;
+mod slices;
 mod splice;
 mod tree;
 
