@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use recut_tests::process::{self, text};
-use recut_tests::{Outcome, Sandbox, Tolerance, Toolchain};
+use recut_tests::{Outcome, Sandbox, Tolerance, Toolchain, tool_in};
 
 use crate::fixture::{Expectation, Fixture, Step};
 use crate::variant::Variant;
@@ -85,7 +85,8 @@ impl Player {
 
     fn expand(&self, text: &str) -> String {
         let path = self.sandbox.variable("PATH").unwrap();
-        text.replace("${CC}", self.toolchain.cc)
+        text.replace("${NEW_GXX}", tool_in("gcc-16", "g++").to_str().unwrap())
+            .replace("${CC}", self.toolchain.cc)
             .replace("${CXX}", self.toolchain.cxx)
             .replace("${WORK}", self.sandbox.work().to_str().unwrap())
             .replace("${PATH}", path.to_str().unwrap())

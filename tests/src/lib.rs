@@ -18,4 +18,4 @@ pub use daemon::{Frozen, Status};
 pub use sandbox::Sandbox;
 pub use stand_in::stand_in;
 pub use stats::{Rung, Stats};
-pub use toolchain::{CLANG, GCC, TOOLCHAINS, Toolchain, find_program, tool};
+pub use toolchain::{CLANG, GCC, TOOLCHAINS, Toolchain, find_program, tool, tool_in};

@@ -34,11 +34,18 @@ pub fn find_program(name: &str) -> PathBuf {
 
 /// A program that `scripts/setup test` has put in a folder of its own.
 pub fn tool(name: &str) -> PathBuf {
+    tool_in(name, name)
+}
+
+/// Likewise, where the folder has another name.
+pub fn tool_in(folder: &str, name: &str) -> PathBuf {
     let home_cache = || Some(env::home_dir()?.join(".cache"));
     let cache = env::var_os("XDG_CACHE_HOME")
         .map(PathBuf::from)
         .or_else(home_cache);
-    let path = cache.unwrap().join(format!("recut-dev/{name}/bin/{name}"));
+    let path = cache
+        .unwrap()
+        .join(format!("recut-dev/{folder}/bin/{name}"));
     assert!(
         path.is_file(),
         "{name} is not installed: run scripts/setup test"
