@@ -18,6 +18,7 @@ use super::{Options, reproducer, same_code};
 use crate::caches::{Recut, Rung};
 use crate::files;
 use crate::mutate::outcome::Outcome;
+use crate::tokens::{self, Class};
 
 /// A batch that does not compile is undone, and another is drawn.
 const MOST_BATCHES: usize = 3;
@@ -90,7 +91,7 @@ pub fn check(unit: &Unit, recut: &Recut, options: &Options) -> Result<Record> {
     }
     record.slice = Some(agreement);
 
-    mirror.compile(&mirror.twin, Some(recut))?;
+    campaign.prepare_twin()?;
     let mut editor = Editor {
         mirror: &mirror,
         declarations: &recut_slicer::inventory(&slicer, &outline, slicer_options)?,
@@ -163,6 +164,25 @@ impl Campaign<'_> {
                 _ => Agreement::SameButForOrder,
             },
         )
+    }
+
+    /// The source's directives are quicker to compile than all of it, if they are valid alone.
+    fn prepare_twin(&self) -> Result<()> {
+        let Mirror { source, twin, .. } = self.mirror;
+        let text = String::from_utf8_lossy(&files::read(source)?).into_owned();
+        let mut directives = tokens::lex(&text);
+        directives.retain(|token| token.class == Class::Directive);
+        let directives: String = directives
+            .iter()
+            .map(|it| format!("{}\n", it.text))
+            .collect();
+        for text in [directives, text] {
+            files::write(twin, text)?;
+            if self.mirror.compile(twin, Some(self.recut))?.succeeded() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Leaves the headers as they were.

@@ -22,8 +22,8 @@ pub struct Mirror {
     pub scratch: PathBuf,
     pub folder: PathBuf,
     pub source: PathBuf,
-    /// Only includes the source. It is compiled first after an edit, so that it is the one which
-    /// checks the new text, and the source can be a slice hit.
+    /// Another source with the same headers. It is compiled first after an edit, so that it is
+    /// the one which checks the new text, and the source can be a slice hit.
     pub twin: PathBuf,
     pub is_clang: bool,
     /// The compiler, and the flags that apply to preprocessed text too.
@@ -65,7 +65,6 @@ impl Mirror {
             original_folders: Vec::new(),
         };
         fs::create_dir_all(&mirror.folder)?;
-        files::write(&mirror.twin, format!("#include \"{name}\"\n"))?;
 
         let mut named = Vec::new();
         let mut words = entry.command[1..].iter().cloned();

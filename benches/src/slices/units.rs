@@ -83,7 +83,8 @@ impl Units {
         } else {
             let index = match draw {
                 0 => number % self.entries.len(),
-                _ => random.usize(..self.entries.len()),
+                // From the end, which a sample is least likely to reach.
+                _ => self.entries.len() - 1 - (number + draw) % self.entries.len(),
             };
             ("project", self.entries[index].clone(), String::new())
         };
@@ -124,10 +125,11 @@ fn write_source(library: &Library, scratch: &Path, random: &mut Rng) -> Result<(
     files::write(&source, text + &files::read_text(&fixtures.join(name))?)?;
     library.link_into(&links)?;
 
+    // The later standards' headers take twice as long to compile.
     let standard = match files::is_cxx(name) {
-        true => ["-std=c++17", "-std=c++20", "-std=c++23"],
-        false => ["-std=gnu11", "-std=gnu17", "-std=gnu2x"],
-    }[random.usize(..3)];
+        true => ["-std=c++17", "-std=c++17", "-std=c++20", "-std=c++23"],
+        false => ["-std=gnu11", "-std=gnu17", "-std=gnu17", "-std=gnu2x"],
+    }[random.usize(..4)];
     let search = if random.bool() { "-I" } else { "-isystem" };
     let paths = [&links, &source].map(|path| path.display().to_string());
     let words = [

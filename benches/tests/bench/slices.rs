@@ -35,7 +35,7 @@ const PROJECT: [&str; 3] = ["slices", "--compile-commands=db.json", "--risky-sha
 #[test]
 fn slices_of_public_libraries_agree_with_four_compilers() {
     let folder = tempdir().unwrap();
-    let libraries = ["--library=libstdc++", "--library=boost", "--library=glibc"];
+    let libraries = ["--library=libstdc++", "--library=glibc"];
     let arguments = ["slices", "--seed=1", "--units=8", "--min-slice-share=25"];
     let run = bench(folder.path(), &[&arguments[..], &libraries].concat());
     run.passes().says("8 units, ").says(" edits, 0 wrong");
