@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::header::Stretch;
 use crate::state::{Definition, State};
+use crate::unseen::PRAGMA_OPERATORS;
 use crate::{Obstacle, Unseen};
 
 /// Built-in macros whose value depends on the unit, the time or the file system.
@@ -22,7 +23,6 @@ const UNSETTLED: &[&str] = &[
     "__has_include_next",
 ];
 const LINE: &str = "__LINE__";
-const PRAGMA_OPERATORS: &[&str] = &["_Pragma", "__pragma"];
 /// Pragmas that the preprocessor obeys without printing them.
 const SILENT_PRAGMAS: &[&str] = &[
     "arc_cf_code_audited",
@@ -37,7 +37,7 @@ const SILENT_PRAGMAS: &[&str] = &[
     "unsafe_buffer_usage",
 ];
 /// The same, with names too common to go by alone.
-const SILENT_CLANG_PRAGMAS: &[&str] = &["deprecated", "final"];
+const SILENT_CLANG_PRAGMAS: &[&str] = &["__debug", "deprecated", "final", "module"];
 
 /// In bytes looked at for one header.
 const MOST_EFFORT: usize = 64 << 20;
@@ -53,7 +53,8 @@ struct Reach<'a> {
     words: FxHashSet<&'a [u8]>,
     definitions: Vec<Definition<'a>>,
     pastes: bool,
-    silent_pragma: Option<&'a [u8]>,
+    /// `#` joins tokens that have no space between them, and `_Pragma` reads the result again.
+    stringifies: bool,
 }
 
 impl<'a> Surveyor<'a> {
@@ -71,9 +72,10 @@ impl<'a> Surveyor<'a> {
         let all = own.chain([&stretch.code[..], &stretch.conditions]);
         let mut reach = self.reach(all.collect(), stretch, state)?;
         let mut stateful = self.unsettled().find(|name| reach.words.contains(name));
-        if PRAGMA_OPERATORS.iter().any(|name| reach.has(name)) {
-            let silent = SILENT_PRAGMAS.iter().find(|name| reach.has(name));
-            stateful = stateful.or(silent.map(|it| it.as_bytes()).or(reach.silent_pragma));
+        if reach.has_pragma_operator() {
+            let of_clang = SILENT_CLANG_PRAGMAS.iter().filter(|_| reach.has("clang"));
+            let silent = (SILENT_PRAGMAS.iter().chain(of_clang)).find(|name| reach.has(name));
+            stateful = stateful.or(silent.map(|it| it.as_bytes()));
         }
         // Moving such a condition may change what is included.
         if reach.has(LINE) && (self.reach(vec![&stretch.conditions], stretch, state)?).has(LINE) {
@@ -134,8 +136,12 @@ impl<'a> Surveyor<'a> {
                     }
                 }
             }
-            if reach.pastes {
-                let built_in = PRAGMA_OPERATORS.iter().chain(SILENT_PRAGMAS).chain([&LINE]);
+            if reach.pastes || reach.stringifies && reach.has_pragma_operator() {
+                let pragmas = SILENT_PRAGMAS.iter().chain(SILENT_CLANG_PRAGMAS);
+                let built_in = PRAGMA_OPERATORS
+                    .iter()
+                    .chain(pragmas)
+                    .chain(&[LINE, "clang"]);
                 let names = state.macros.keys().chain(own.keys()).copied();
                 let names = names.chain(built_in.map(|name| name.as_bytes()));
                 for name in names.chain(self.unsettled()) {
@@ -174,19 +180,17 @@ impl<'a> Reach<'a> {
         self.words.contains(word.as_bytes())
     }
 
+    fn has_pragma_operator(&self) -> bool {
+        PRAGMA_OPERATORS.iter().any(|name| self.has(name))
+    }
+
     /// Returns the words that are new. Those in literals count, since `_Pragma` reads them.
     fn read(&mut self, text: &'a [u8]) -> Vec<&'a [u8]> {
         self.pastes |= text.contains_str("##") || text.contains_str("%:%:");
+        self.stringifies |= text.contains(&b'#') || text.contains_str("%:");
         let words = text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
-        let (mut new, mut last) = (Vec::new(), &b""[..]);
-        for word in words.filter(|word| !word.is_empty()) {
-            if last == b"clang" && SILENT_CLANG_PRAGMAS.iter().any(|it| it.as_bytes() == word) {
-                self.silent_pragma = Some(word);
-            }
-            new.extend(self.words.insert(word).then_some(word));
-            last = word;
-        }
-        new
+        let is_new = |word: &&'a [u8]| !word.is_empty() && self.words.insert(*word);
+        words.filter(is_new).collect()
     }
 }
 

@@ -8,19 +8,22 @@
 
 mod context;
 mod header;
+mod lines;
+mod outline;
 mod state;
 mod text;
 mod unseen;
 mod visit;
 
 pub use header::Edit;
+pub use outline::Outline;
 pub use text::{Excerpt, Site, Text};
-pub use unseen::{Unseen, restored_macros};
+pub use unseen::Unseen;
 
 /// Why only the preprocessor can tell.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
-    #[error("the header has {0}, which not all dialects read alike")]
+    #[error("a file has {0}, which not all dialects read alike")]
     Dialect(&'static str),
     #[error("the edit changes a directive or the include guard")]
     Directives,
@@ -30,6 +33,8 @@ pub enum Obstacle {
     Visits,
     #[error("the header may use {0}")]
     Stateful(String),
+    #[error("a file of the unit may use {0}")]
+    Restricted(&'static str),
     #[error("the output is not as expected")]
     Output,
     #[error("the header reaches too many macros")]

@@ -1,79 +1,296 @@
 //! What a unit's output does not show of its macros, and has to be read from its sources.
+//!
+//! The preprocessor obeys some pragmas without printing them, and a macro can put one together
+//! from pieces. So each use of a macro is followed through every definition that the unit has, and
+//! through every name that its words can be pasted into.
 
 use bstr::ByteSlice;
-use recut_slicer::scan::{is_word_byte, word_end};
+use memchr::memmem;
+use recut_slicer::Marker;
+use recut_slicer::scan::{is_word_byte, line_end, word_end};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::outline::{self, ELSE, ENDIF, IF, INCLUDE, tokens};
+use crate::{Obstacle, Outline};
+
+pub const PRAGMA_OPERATORS: &[&str] = &["_Pragma", "__pragma"];
+/// Pragmas that make the use of some name an error or a warning, each with its words.
+const RESTRICTIONS: [(&str, &[&str]); 4] = [
+    ("`#pragma GCC poison`", &["poison"]),
+    ("`#pragma clang deprecated`", &["clang", "deprecated"]),
+    ("`#pragma clang final`", &["clang", "final"]),
+    (
+        "`#pragma clang restrict_expansion`",
+        &["restrict_expansion"],
+    ),
+];
+const POP_MACRO: &str = "pop_macro";
+/// What built-in macros such as `__LINE__` can add to a pasted name.
+const BUILT_IN_PIECES: &[u8] = b"0123456789L";
+/// In words looked at for one unit.
+const MOST_EFFORT: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct Unseen {
     /// Its flags that may give a macro a value, one on each line.
-    pub flags: Vec<u8>,
-    /// See [`restored_macros`].
-    pub restored: Vec<Vec<u8>>,
+    pub(crate) flags: Vec<u8>,
+    /// The macros that `pop_macro` may restore.
+    pub(crate) restored: Vec<Vec<u8>>,
 }
 
-/// The macros that a text may restore with `pop_macro`. `None` if they could be any, or if it may
-/// make the use of some name an error or a warning.
-pub fn restored_macros(source: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let source = source.replace("\\\r\n", "").replace("\\\n", "");
-    let has = |before: &[&str], word| follows(&source, before, word);
-    let restricts_names = has(&["GCC", "clang", "(", "\"", ","], "poison")
-        || has(&["clang"], "deprecated")
-        || has(&["clang"], "final")
-        || source.contains_str("restrict_expansion");
-    let pastes_pragma = has(&["(", ","], "pop_")
-        || ["pop_##", "pop_ ##"]
-            .iter()
-            .any(|it| source.contains_str(it))
-        || has(&[""], "_macro")
-        || has(&["##"], "macro");
-    if restricts_names || pastes_pragma {
-        return None;
-    }
-    let name_after = |at: usize| {
-        let rest = source[at + "pop_macro".len()..].trim_ascii_start();
-        let rest = rest.strip_prefix(b"(")?.trim_ascii_start();
-        let rest = rest.strip_prefix(b"\\").unwrap_or(rest);
-        let rest = rest.strip_prefix(b"\"")?;
-        Some(rest[..word_end(rest, 0)].to_vec())
-    };
-    source.find_iter("pop_macro").map(name_after).collect()
-}
+/// By name, the outline of each definition that a macro has anywhere in the unit.
+type Macros<'a> = FxHashMap<&'a [u8], Vec<Vec<u8>>>;
 
-/// Whether `word` stands after text with one of these endings, blanks apart.
-fn follows(text: &[u8], endings: &[&str], word: &str) -> bool {
-    text.find_iter(word).any(|at| {
-        let is_whole = word_end(text, at) == at + word.len()
-            && !text[..at].last().is_some_and(|&byte| is_word_byte(byte));
-        let before = text[..at].trim_end_with(|it| it.is_ascii_whitespace());
-        is_whole && endings.iter().any(|ending| before.ends_with_str(ending))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn restored_macros_are_named() {
-        let source =
-            b"#pragma pop_macro ( \"A\")\n_Pragma(\"pop_macro(\\\"B\\\")\") // a poison value, the __A__ macro, and pop_*";
-        let names = restored_macros(source);
-        assert_eq!(names, Some(vec![b"A".to_vec(), b"B".to_vec()]));
-    }
-
-    #[test]
-    fn pragmas_are_found_in_macros_and_in_pieces() {
-        for source in [
-            "#define POP(x) DO(pop_macro(#x))",
-            "#define STACK(op, x) DO(op##_macro(#x))",
-            "#define STACK(op, x) DO(op ## _ ## macro(#x))",
-            "DO(CAT(pop_, macro)(\"M\"))",
-            "#define POP(what) DO(pop_ ## what)",
-            "DO(GCC poison bad)",
-            "GCC_PRAGMA(poison bad)",
-            "_Pragma(\n\"clang deprecated(M)\")",
-        ] {
-            assert_eq!(restored_macros(source.as_bytes()), None, "{source}");
+impl Unseen {
+    /// `files` are all that the unit reads. Fails if it may restrict the use of some name.
+    pub fn find<'a>(
+        output: &[u8],
+        flags: Vec<u8>,
+        files: impl IntoIterator<Item = &'a Outline>,
+    ) -> Result<Self, Obstacle> {
+        let macros = read_macros(output, &flags)?;
+        let mut expander = Expander::new(&macros);
+        let (mut seen, mut restored) = (FxHashSet::default(), FxHashSet::default());
+        let is_cxx14 = is_cxx14(&macros);
+        for file in files {
+            if file.needs_cxx14 && !is_cxx14 {
+                return Err(Obstacle::Dialect("a raw string or a digit separator"));
+            }
+            for mut rest in file.lines.lines() {
+                while let Some(start) = next_use(rest, &macros) {
+                    let mut length = use_length(start);
+                    if !seen.contains(&start[..length]) {
+                        let mut reach = expander.reach(&start[..length])?;
+                        if reach.opens_call {
+                            length = start.len();
+                            reach = expander.reach(start)?;
+                        }
+                        restored.extend(reach.restored(&macros)?);
+                        seen.insert(&start[..length]);
+                    }
+                    rest = &start[length..];
+                }
+            }
         }
+        let restored = restored.into_iter().map(Vec::from).collect();
+        Ok(Self { flags, restored })
+    }
+}
+
+fn read_macros<'a>(output: &'a [u8], flags: &[u8]) -> Result<Macros<'a>, Obstacle> {
+    let (mut macros, mut on_command_line) = (Macros::default(), false);
+    for start in memmem::find_iter(output, "\n#").map(|at| at + 1) {
+        let line = &output[start..line_end(output, start)];
+        if let Some(marker) = Marker::parse(line) {
+            let path = marker.path();
+            on_command_line = path.starts_with(b"<command");
+            // `_Pragma(__FILE__)`
+            let mut words = pragma_words();
+            if path.find_byteset(b" \t(*").is_some() && words.any(|it| path.contains_str(it)) {
+                return Err(Obstacle::Restricted("a file's name as a pragma"));
+            }
+        } else if let Some(name) = line.strip_prefix(b"#undef ") {
+            macros.entry(name.trim_ascii()).or_default();
+        } else if let Some(text) = line.strip_prefix(b"#define ") {
+            let (name, text) = text.split_at(word_end(text, 0));
+            let mut body = Vec::new();
+            outline::append(&mut body, text);
+            // Stored text has only a digest of such a macro's value.
+            if on_command_line {
+                flags.lines().for_each(|it| outline::append(&mut body, it));
+            }
+            macros.entry(name).or_default().push(body);
+        }
+    }
+    Ok(macros)
+}
+
+fn is_cxx14(macros: &Macros) -> bool {
+    let versions = macros.get(&b"__cplusplus"[..]);
+    let version = versions.and_then(|all| all.first());
+    version.is_some_and(|it| it[..] >= b"2014"[..])
+}
+
+fn pragma_words() -> impl Iterator<Item = &'static str> {
+    let words = RESTRICTIONS.into_iter().flat_map(|(_, words)| words);
+    words.copied().chain([POP_MACRO])
+}
+
+fn is_operator(token: &[u8]) -> bool {
+    PRAGMA_OPERATORS.iter().any(|it| it.as_bytes() == token)
+}
+
+fn offset(text: &[u8], token: &[u8]) -> usize {
+    token.as_ptr().addr() - text.as_ptr().addr()
+}
+
+/// The text from its first macro or pragma operator on.
+fn next_use<'a>(text: &'a [u8], macros: &Macros) -> Option<&'a [u8]> {
+    let name = tokens(text).find(|token| macros.contains_key(*token) || is_operator(token))?;
+    Some(&text[offset(text, name)..])
+}
+
+/// Of the first word and all argument lists that follow it. If conditions make it uncertain where
+/// those end, that is the whole text.
+fn use_length(text: &[u8]) -> usize {
+    let (mut depth, mut conditions, mut depth_of_conditions) = (0, 0, None);
+    for token in tokens(text).skip(1) {
+        match token {
+            b"(" => depth += 1,
+            _ if depth == 0 && conditions == 0 => return offset(text, token),
+            _ if depth == 0 => break,
+            b")" => depth -= 1,
+            ELSE | ENDIF if conditions == 0 => break,
+            IF | ELSE | ENDIF if *depth_of_conditions.get_or_insert(depth) != depth => break,
+            IF => conditions += 1,
+            ENDIF => {
+                conditions -= 1;
+                depth_of_conditions = depth_of_conditions.filter(|_| conditions > 0);
+            }
+            _ => {}
+        }
+    }
+    text.len()
+}
+
+struct Expander<'a> {
+    macros: &'a Macros<'a>,
+    /// All that it matters to paste together, sorted.
+    names: Vec<&'a [u8]>,
+    effort: usize,
+}
+
+/// All that a use of a macro may expand to, or pass through on the way.
+#[derive(Default)]
+struct Reach<'a> {
+    words: FxHashSet<&'a [u8]>,
+    pastes: bool,
+    /// `#` joins tokens that have no space between them, and `_Pragma` reads the result again.
+    stringifies: bool,
+    has_operator: bool,
+    /// An operator may take its operand from whatever comes next, even in another file.
+    is_unbounded: bool,
+    /// A definition starts an argument list that goes on after the use.
+    opens_call: bool,
+}
+
+impl<'a> Expander<'a> {
+    fn new(macros: &'a Macros<'a>) -> Self {
+        let built_in = pragma_words().chain(PRAGMA_OPERATORS.iter().copied());
+        let mut names: Vec<_> = macros.keys().copied().collect();
+        names.extend(built_in.map(|name| name.as_bytes()));
+        names.sort_unstable();
+        names.dedup();
+        Self {
+            macros,
+            names,
+            effort: 0,
+        }
+    }
+
+    fn spend(&mut self, words: usize) -> Result<(), Obstacle> {
+        self.effort += words;
+        (self.effort <= MOST_EFFORT)
+            .then_some(())
+            .ok_or(Obstacle::Effort)
+    }
+
+    fn reach(&mut self, text: &'a [u8]) -> Result<Reach<'a>, Obstacle> {
+        let mut reach = Reach::default();
+        let mut new = reach.read(text);
+        while !new.is_empty() {
+            while let Some(word) = new.pop() {
+                self.spend(1)?;
+                for body in self.macros.get(word).into_iter().flatten() {
+                    self.spend(body.len() / 4)?;
+                    reach.opens_call |= opens_call(body);
+                    new.extend(reach.read(body));
+                }
+            }
+            if reach.pastes || reach.stringifies && reach.has_operator {
+                for name in self.pasted(&reach)? {
+                    if !reach.words.contains(name) {
+                        new.extend(reach.read(name));
+                    }
+                }
+            }
+        }
+        Ok(reach)
+    }
+
+    /// The names that are a row of reached words.
+    fn pasted(&mut self, reach: &Reach) -> Result<Vec<&'a [u8]>, Obstacle> {
+        let mut pieces: Vec<&[u8]> = reach.words.iter().copied().collect();
+        pieces.extend(BUILT_IN_PIECES.chunks(1));
+        // Each is a range of names, and the length of the row that they all start with.
+        let mut pending = vec![(0..self.names.len(), 0)];
+        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+        while let Some((range, length)) = pending.pop() {
+            self.spend(pieces.len())?;
+            let names = &self.names[range.clone()];
+            for &piece in &pieces {
+                let first = names.partition_point(|name| name[length..] < *piece);
+                let goes_on = |name: &&[u8]| name[length..].starts_with(piece);
+                if !names.get(first).is_some_and(goes_on) {
+                    continue;
+                }
+                let (start, length) = (range.start + first, length + piece.len());
+                if seen.insert((start, length)) {
+                    found.extend(Some(names[first]).filter(|name| name.len() == length));
+                    pending.push((
+                        start..start + names[first..].partition_point(goes_on),
+                        length,
+                    ));
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn opens_call(body: &[u8]) -> bool {
+    let open = body.iter().fold(0_usize, |open, byte| match byte {
+        b'(' => open + 1,
+        b')' => open.saturating_sub(1),
+        _ => open,
+    });
+    open > 0
+}
+
+impl<'a> Reach<'a> {
+    /// Returns the words that are new.
+    fn read(&mut self, outline: &'a [u8]) -> Vec<&'a [u8]> {
+        let (mut new, mut tokens) = (Vec::new(), tokens(outline).peekable());
+        while let Some(token) = tokens.next() {
+            self.pastes |= token == b"##";
+            self.stringifies |= token == b"#";
+            self.is_unbounded |= token == INCLUDE;
+            if is_operator(token) {
+                self.has_operator = true;
+                self.is_unbounded |= tokens.peek().is_none_or(|next| *next != b"(");
+            }
+            if is_word_byte(token[0]) && self.words.insert(token) {
+                new.push(token);
+            }
+        }
+        new
+    }
+
+    /// Fails if it may be a pragma that restricts a name.
+    fn restored(&self, macros: &Macros) -> Result<Vec<&'a [u8]>, Obstacle> {
+        let has = |word: &&str| self.has_operator && self.words.contains(word.as_bytes());
+        if self.has_operator && self.is_unbounded {
+            return Err(Obstacle::Restricted(
+                "a `_Pragma` whose operand is elsewhere",
+            ));
+        }
+        if let Some((pragma, _)) = RESTRICTIONS.iter().find(|(_, words)| words.iter().all(has)) {
+            return Err(Obstacle::Restricted(pragma));
+        }
+        if !has(&POP_MACRO) {
+            return Ok(Vec::new());
+        }
+        let words = self.words.iter().copied();
+        Ok(words.filter(|word| macros.contains_key(*word)).collect())
     }
 }

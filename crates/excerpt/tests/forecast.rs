@@ -7,7 +7,7 @@ use std::process::Command;
 
 use bstr::{BString, ByteSlice};
 use fastrand::Rng;
-use recut_excerpt::{Edit, Text, Unseen, restored_macros};
+use recut_excerpt::{Edit, Outline, Text, Unseen};
 use recut_slicer::{Language, Marker};
 
 const HEADER: &str = "./edited.h";
@@ -156,11 +156,9 @@ fn meaning(text: &[u8]) -> Vec<BString> {
     rows
 }
 
-fn unseen(source: &str) -> Unseen {
-    Unseen {
-        flags: FLAG_VALUE.into(),
-        restored: restored_macros(source.as_bytes()).unwrap(),
-    }
+fn unseen(output: &[u8], sources: [&str; 2]) -> Option<Unseen> {
+    let outlines = sources.map(|it| Outline::of(it.as_bytes(), Language::Cxx).unwrap());
+    Unseen::find(output, FLAG_VALUE.into(), &outlines).ok()
 }
 
 /// Returns how many forecasts were made for one unit from another's excerpt.
@@ -186,10 +184,12 @@ fn check(compiler: &str, [old, new]: &[String; 2], units: &[String]) -> usize {
     });
     let mut forecasts = 0;
     for (lender, taker) in (0..units.len().pow(2)).map(|n| (n / units.len(), n % units.len())) {
-        let unseen = [lender, taker].map(|unit| unseen(&units[unit]));
         let forecast = || {
-            let lent = Text::read(after[lender].as_ref()?, &unseen[0]).ok()?;
-            let text = Text::read(before[taker].as_ref()?, &unseen[1]).ok()?;
+            let (lent, text) = (after[lender].as_ref()?, before[taker].as_ref()?);
+            let of_lender = unseen(lent, [&units[lender], new])?;
+            let of_taker = unseen(text, [&units[taker], new])?;
+            let lent = Text::read(lent, &of_lender).ok()?;
+            let text = Text::read(text, &of_taker).ok()?;
             let (site, excerpt) = (text.site(&edit).ok()?, lent.excerpt(&edit).ok()?);
             text.with(&[(site, &excerpt)]).ok()
         };
@@ -278,4 +278,48 @@ fn an_include_cannot_end_up_among_a_macros_arguments() {
         check("g++", &[header("", ""), header("OPEN", ")")], &units),
         0
     );
+}
+
+#[test]
+fn a_silent_pragma_is_found_however_it_is_spelled() {
+    const MACROS: &str = "#define S_(...) #__VA_ARGS__\n#define S(...) S_(__VA_ARGS__)\n\
+        #define RUN(...) _Pragma(S(__VA_ARGS__))\n#define ID(x) x\n\
+        #define J(a, b, c) CAT(CAT(a, b), c)\n#define B 1";
+    let forecasts = |compiler: &str, code: &str, prelude: &str| {
+        let header = |code| format!("#pragma once\nint old;\n{code}\n");
+        let unit = |prelude| format!("{COMMON}{MACROS}\n{prelude}\n#include \"./edited.h\"\n");
+        check(compiler, &["", code].map(header), &["", prelude].map(unit))
+    };
+    let harmless = "RUN(J(p, ac, k)(1)) int poison, final; void f(int p, int o, int is, int on);";
+    assert_eq!(forecasts("g++", "int bad = B;", harmless), 2);
+    for prelude in [
+        "#pragma GCC /**/ poi\\\nson bad",
+        "RUN(GCC J(p, ois, on) bad)",
+        "RUN(GCC ID(poi)ID(son) bad)",
+        "#define WORD poison\nRUN(GCC WORD bad)",
+        "#define WORD7 poison\nRUN(GCC J(W, ORD, 7) bad)",
+        "J(R, U, N)(GCC J(p, ois, on) bad)",
+        "J(_Pr, ag, ma)(S(GCC J(p, ois, on) bad))",
+        "#define OPEN RUN(\nOPEN GCC J(p, ois, on) bad)",
+        "#define REST (S(GCC J(p, ois, on) bad))\n_Pragma REST",
+        "RUN(GCC\n#if 0\n)\n#endif\nJ(p, ois, on) bad)",
+        "const char *s = R\"(\"/*)\"; RUN(GCC J(p, ois, on) bad) /**/",
+        "RUN(J(pu, sh_m, acro)(\"B\"))\n#undef B\nRUN(J(po, p_m, acro)(\"B\"))\n\
+         RUN(J(pu, sh_m, acro)(\"B\"))\n#undef B\n#define B 1\nRUN(J(po, p_m, acro)(\"B\"))",
+    ] {
+        assert_eq!(forecasts("g++", "int bad = B;", prelude), 0, "{prelude}");
+    }
+    for prelude in [
+        "RUN(J(c, la, ng) J(de, prec, ated)(B))",
+        "RUN(clang J(restr, ict_exp, ansion)(B))",
+    ] {
+        assert_eq!(
+            forecasts("clang++-19", "int b = B;", prelude),
+            0,
+            "{prelude}"
+        );
+    }
+    for code in ["RUN(ID(on)ID(ce))", "RUN(GCC J(sys, tem_h, eader))"] {
+        assert_eq!(forecasts("g++", code, ""), 0, "{code}");
+    }
 }

@@ -6,7 +6,7 @@ use blake3::Hash;
 use bstr::{BString, ByteSlice};
 use parking_lot::Mutex;
 use recut_cmdline::{Family, Flag, Role};
-use recut_excerpt::{Edit, Excerpt, Obstacle, Unseen};
+use recut_excerpt::{Edit, Excerpt, Obstacle, Outline, Unseen};
 use recut_slicer::Sources;
 use recut_store::codec;
 use rustc_hash::FxHashMap;
@@ -18,13 +18,19 @@ use crate::inputs::Entered;
 /// Each costs a pass over the text, and a pull seldom leaves the directives of so many alone.
 const MOST_EDITED_HEADERS: usize = 16;
 const MOST_BYTES: usize = 64 << 20;
-const MOST_SCANNED_FILES: usize = 100_000;
+const MOST_OUTLINE_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct Excerpts {
     shelf: Mutex<Shelf>,
-    /// By the digest of a file. See [`recut_excerpt::restored_macros`].
-    restored: Mutex<FxHashMap<Hash, Option<Vec<Vec<u8>>>>>,
+    outlines: Mutex<Outlines>,
+}
+
+#[derive(Default)]
+struct Outlines {
+    /// By the digest of a file, and the language in which it was read.
+    known: FxHashMap<(Hash, u8), Result<Arc<Outline>, Obstacle>>,
+    bytes: usize,
 }
 
 #[derive(Default)]
@@ -125,7 +131,7 @@ impl Excerpts {
         let edits = changed.into_iter().filter_map(|it| Some((it, edit(it)?)));
         let edits: Vec<_> = edits.collect();
         let first = &edits.first()?.0.spelled;
-        let unseen = self.unseen(subject, view, entered)?;
+        let unseen = self.unseen(subject, view, entered, text.preprocessed)?;
         let output = recut_excerpt::Text::read(text.preprocessed, &unseen);
         let output = report(first, output)?;
         for (header, edit) in edits {
@@ -182,7 +188,7 @@ impl Excerpts {
         let (edits, former_digests): (Vec<_>, _) =
             headers.iter().map(edit).collect::<Option<_>>()?;
         let first = &headers.first()?.spelled;
-        let unseen = self.unseen(subject, view, entered)?;
+        let unseen = self.unseen(subject, view, entered, old_text)?;
         let output = report(first, recut_excerpt::Text::read(old_text, &unseen))?;
         let (mut sites, mut excerpts) = (Vec::new(), Vec::new());
         for (header, edit) in headers.iter().zip(&edits) {
@@ -198,27 +204,49 @@ impl Excerpts {
         })
     }
 
-    fn unseen(&self, subject: &Subject, view: &View, entered: &[Entered]) -> Option<Unseen> {
-        let flags = flag_values(subject);
-        let mut restored = recut_excerpt::restored_macros(&flags)?;
-        for file in entered {
-            (!file.restricts_names()).then_some(())?;
-            restored.extend(self.restored_by(view, file)?);
-        }
-        Some(Unseen { flags, restored })
+    /// Whether a pragma may make the use of some name an error or a warning. `output` is the unit's.
+    pub fn may_restrict_names(
+        &self,
+        subject: &Subject,
+        view: &View,
+        entered: &[Entered],
+        output: &[u8],
+    ) -> bool {
+        self.unseen(subject, view, entered, output).is_none()
     }
 
-    fn restored_by(&self, view: &View, file: &Entered) -> Option<Vec<Vec<u8>>> {
-        if let Some(known) = self.restored.lock().get(&file.digest) {
-            return known.clone();
+    fn unseen(
+        &self,
+        subject: &Subject,
+        view: &View,
+        entered: &[Entered],
+        output: &[u8],
+    ) -> Option<Unseen> {
+        let outlines = entered.iter().map(|file| self.outline(subject, view, file));
+        let outlines: Vec<_> = outlines.collect::<Option<_>>()?;
+        let unseen = Unseen::find(
+            output,
+            flag_values(subject),
+            outlines.iter().map(|it| &**it),
+        );
+        report(&subject.call.invocation.source, unseen)
+    }
+
+    fn outline(&self, subject: &Subject, view: &View, file: &Entered) -> Option<Arc<Outline>> {
+        let language = subject.slicer_options().0;
+        let key = (file.digest, language as u8);
+        if let Some(known) = self.outlines.lock().known.get(&key) {
+            return known.clone().ok();
         }
-        let names = recut_excerpt::restored_macros(&view.read(&file.file)?);
-        let mut known = self.restored.lock();
-        if known.len() >= MOST_SCANNED_FILES {
-            known.clear();
+        let outline = Outline::of(&view.read(&file.file)?, language).map(Arc::new);
+        let bytes = size_of_val(&key) + outline.as_ref().map_or(0, |it| it.bytes());
+        let mut outlines = self.outlines.lock();
+        if outlines.bytes + bytes > MOST_OUTLINE_BYTES {
+            *outlines = Outlines::default();
         }
-        known.insert(file.digest, names.clone());
-        names
+        outlines.bytes += bytes;
+        outlines.known.insert(key, outline.clone());
+        report(&file.spelled, outline)
     }
 }
 

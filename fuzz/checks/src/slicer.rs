@@ -37,10 +37,8 @@ pub fn check(input: &[u8]) {
 
 /// A unit lends itself an excerpt of each file. What comes of that must be a text again.
 fn forecast(old: &Version, new: &Version, language: Language) {
-    let unseen = Unseen {
-        flags: Vec::new(),
-        restored: recut_excerpt::restored_macros(new.main_file()).unwrap_or_default(),
-    };
+    let outline = recut_excerpt::Outline::of(new.main_file(), language);
+    let unseen = Unseen::find(&new.text, Vec::new(), &outline).unwrap_or_default();
     let [Ok(before), Ok(after)] = [old, new].map(|it| Text::read(&it.text, &unseen)) else {
         return;
     };
