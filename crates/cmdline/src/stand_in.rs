@@ -59,6 +59,7 @@ impl<'a> StandIn<'a> {
         let source = &call.invocation.source;
         let is_obstacle = |flag: &&Flag| {
             flag.role == Role::ForcedInclude
+                || flag.word == "-fcanon-prefix-map"
                 || listed(&["-Wunused-macros", "-Werror=unused-macros"], &flag.word)
         };
         let obstacle = probe

@@ -1,6 +1,6 @@
 //! What the rest of a source has to know about its preamble.
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use recut_slicer::scan::words;
 use recut_slicer::{Item, Language};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,11 +8,18 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::fields::Fields;
 use crate::macros::{AllMacros, Macros, split_name};
+use crate::paths::{self, Paths};
 use crate::source::Directive;
 use crate::{Options, Refusal, Source, pragmas, refuse};
 
 /// Appended to a text, it makes the preprocessor's output end with the number of earlier uses.
 pub const COUNTER_PROBE: &[u8] = b"\n\n__COUNTER__\n";
+
+/// What [`Headers::saved_macro_probe`] defines each macro as.
+const UNSAVED: &str = " recut_unsaved\n";
+
+/// Clang saves these itself, before any file is read.
+const SAVED_BY_CLANG: [&[u8]; 2] = [b"__GCC_CONSTRUCTIVE_SIZE", b"__GCC_DESTRUCTIVE_SIZE"];
 
 /// Each takes two lines of the macro file.
 const MOST_COUNTS: u64 = 1 << 20;
@@ -23,6 +30,9 @@ pub struct Headers {
     /// Gives the rest the macros that the preamble leaves. None is from the command line.
     pub macro_file: Vec<u8>,
     pub(crate) macros: Macros,
+    /// Those that are defined at the end, or that a file has defined or undefined.
+    macro_names: Vec<BString>,
+    pub paths: Paths,
     pub(crate) counter: u64,
     called: FxHashSet<u64>,
     tags: FxHashSet<u64>,
@@ -62,6 +72,8 @@ impl Headers {
             code: code_digest(printed, usize::MAX),
             macro_file: Vec::new(),
             macros: Macros::default(),
+            macro_names: Vec::new(),
+            paths: Paths::of(printed, options),
             counter,
             called: FxHashSet::default(),
             tags: FxHashSet::default(),
@@ -70,7 +82,7 @@ impl Headers {
             fields: Fields::of(own().filter(|_| options.clang)),
             constructs_when_instantiated: own().any(|item| item.constructs_when_instantiated),
             orders_functions: false,
-            reads_positions: reads_positions(printed),
+            reads_positions: reads_positions(printed, options),
         };
         let mut definitions = FxHashMap::default();
         for line in final_macros.lines_with_terminator() {
@@ -104,7 +116,54 @@ impl Headers {
         headers
             .macro_file
             .extend(b"#if __COUNTER__\n#endif\n".repeat(counter as usize));
+        touched.extend(definitions.into_keys());
+        touched.retain(|name| !SAVED_BY_CLANG.contains(name));
+        headers.macro_names = touched.into_iter().map(BString::from).collect();
         Ok(headers)
+    }
+
+    /// Appended to the preamble, it shows whether `push_macro` has left a macro saved: it redefines
+    /// each one, and tries to restore it.
+    pub fn saved_macro_probe(&self) -> Vec<u8> {
+        let probe = |name: &BString| {
+            let definition = [
+                b"#undef ",
+                &name[..],
+                b"\n#define ",
+                name,
+                UNSAVED.as_bytes(),
+            ];
+            [
+                &definition.concat()[..],
+                b"#pragma pop_macro(\"",
+                name,
+                b"\")\n",
+            ]
+            .concat()
+        };
+        bstr::concat(self.macro_names.iter().map(probe))
+    }
+
+    /// Takes what `-E -dM` prints for that probe. Clang's precompiled headers forget saved macros.
+    pub fn check_none_saved(&self, final_macros: &[u8]) -> Result<(), Refusal> {
+        match final_macros.find_iter(UNSAVED).count() == self.macro_names.len() {
+            true => Ok(()),
+            false => refuse("its headers leave `#pragma push_macro` in force"),
+        }
+    }
+
+    /// Fails if the preamble may mean something else by itself, or after its lines have moved.
+    pub fn check_lines(&self, source: &Source, preamble: usize) -> Result<(), Refusal> {
+        let own = source.macros_after(0);
+        let macros = AllMacros([&self.macros, &own]);
+        let tests_line = |it: &Directive| {
+            matches!(it.name, b"if" | b"elif")
+                && macros.lead_to(it.operands, &|word| word == b"__LINE__")
+        };
+        match source.directives[..preamble].iter().any(tests_line) {
+            true => refuse("a condition among its includes depends on its line"),
+            false => Ok(()),
+        }
     }
 
     fn note_words(&mut self, line: &[u8], is_static: bool) {
@@ -177,13 +236,14 @@ pub(crate) fn words_and_followers(text: &[u8]) -> impl Iterator<Item = (&[u8], u
     })
 }
 
-pub(crate) fn reads_positions(printed: &[u8]) -> bool {
+pub(crate) fn reads_positions(printed: &[u8], options: Options) -> bool {
     let builtins = [
         "__builtin_LINE",
         "__builtin_COLUMN",
         "__builtin_source_location",
     ];
     builtins.iter().any(|name| printed.contains_str(name))
+        || options.clang && paths::computes_with_type_names(printed)
 }
 
 /// The output before [`COUNTER_PROBE`], and the counter's value there.
@@ -197,14 +257,18 @@ pub(crate) fn split_counter(printed: &[u8]) -> Result<(&[u8], u64), Refusal> {
     }
 }
 
-/// The length and digest of the first `most` visible bytes outside directives.
+/// The length and digest of the first `most` visible bytes of the files' code and macros.
 fn code_digest(printed: &[u8], most: usize) -> (usize, u128) {
     let mut hasher = Xxh3Default::new();
     let (mut length, mut visible) = (0, Vec::new());
-    for line in printed
-        .lines()
-        .filter(|line| !line.trim_ascii_start().starts_with(b"#"))
-    {
+    let mut in_file = true;
+    for line in printed.lines() {
+        if line.starts_with(b"# ") {
+            in_file = !line.contains_str(" \"<");
+            continue;
+        } else if !in_file {
+            continue;
+        }
         visible.clear();
         visible.extend(
             line.iter()

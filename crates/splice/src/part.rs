@@ -123,6 +123,13 @@ impl Part {
             return refuse("one of its declarations has the name of a macro");
         }
         let (prologue, ending) = frame(unit, &reach);
+        let first_token = unit.source.tokens.first();
+        if unit.reads_positions
+            && !prologue.is_empty()
+            && first_token.is_some_and(|token| unit.source.line_of(token.start) == 1)
+        {
+            return refuse("the columns of its first line may matter");
+        }
         let epilogue = [b"\n\n", &bstr::join("\n", handles)[..], ending.as_bytes()].concat();
         digests.push(digest([prologue.as_bytes(), &epilogue]));
         Ok(Self {

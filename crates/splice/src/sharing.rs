@@ -49,6 +49,12 @@ fn local_class_name(item: &Item) -> Option<&BString> {
     name.filter(|_| is_class && item.in_unnamed_namespace)
 }
 
+/// Operators, and calls in the headers, find such a friend without naming it or its class.
+fn defines_friend(item: &Item) -> bool {
+    let mut friends = item.text.split_str(" friend ").skip(1);
+    friends.any(|rest| rest.find_byteset(b";{").is_some_and(|at| rest[at] == b'{'))
+}
+
 impl<'a> Context<'a> {
     pub fn of(items: &[Item], headers: &'a Headers, options: Options) -> Self {
         let mut context = Self {
@@ -186,7 +192,10 @@ impl<'a> Context<'a> {
         };
         let lasting = pragmas::first_lasting(item.pragmas.iter().map(|it| it.as_slice()), true);
         let entry = Entry {
-            is_everywhere: is_everywhere || item.is_included || lasting.is_some(),
+            is_everywhere: is_everywhere
+                || defines_friend(&item)
+                || item.is_included
+                || lasting.is_some(),
             id,
             chunk: 0,
             sharing,

@@ -215,6 +215,11 @@ impl<'a> Source<'a> {
             || self.text.contains_str("pop_macro")
     }
 
+    /// Whether it may restore a macro that a header has saved.
+    pub fn pops_more_than_it_pushes(&self) -> bool {
+        self.text.find_iter("pop_macro").count() > self.text.find_iter("push_macro").count()
+    }
+
     /// Fails unless a copy in another folder can mean the same.
     pub fn check_movable(&self) -> Result<(), Refusal> {
         match self.directives.iter().find(|it| it.is_rooted()) {

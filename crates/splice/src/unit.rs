@@ -114,6 +114,7 @@ impl<'a> Unit<'a> {
         options: Options,
     ) -> Result<Self, Refusal> {
         let (printed, counter) = headers::split_counter(printed)?;
+        headers.paths.check(printed, options)?;
         let after_line = source.first_line_after(preamble) - 1;
         let (items, included_macros) = recut_slicer::items(printed, options.language, after_line)
             .or_else(|error| refuse(error.to_string()))?;
@@ -164,7 +165,7 @@ impl<'a> Unit<'a> {
             counter,
             reads_positions: options.openmp
                 || headers.reads_positions
-                || headers::reads_positions(printed),
+                || headers::reads_positions(printed, options),
             macros,
         };
         unit.chunks = chunks::cut(&unit, &included_macros)?;
@@ -201,6 +202,18 @@ impl<'a> Unit<'a> {
         })
     }
 
+    /// Whether a symbol that the parts leave undefined may be one that the source defines.
+    pub fn may_define(&self, symbol: &[u8]) -> bool {
+        if symbol.starts_with(b"_Z") {
+            return !is_standard(symbol);
+        }
+        let asm_label = [b"\"", symbol, b"\""].concat();
+        self.entries.iter().any(|Entry { item, .. }| {
+            item.names.iter().any(|name| name == symbol) && item.text.contains(&b'{')
+                || item.text.contains_str("asm") && item.text.contains_str(&asm_label)
+        })
+    }
+
     pub(crate) fn all_macros(&self) -> AllMacros<'_> {
         AllMacros([&self.headers.macros, &self.macros])
     }
@@ -218,6 +231,27 @@ impl<'a> Unit<'a> {
             .flatten()
             .copied()
     }
+}
+
+/// Whether a mangled name is the C++ library's: in `std`, `new`, `delete`, or the type information
+/// of a built-in type.
+fn is_standard(symbol: &[u8]) -> bool {
+    let prefixes = [
+        "_ZSt",
+        "_ZNS",
+        "_ZNKS",
+        "_ZTIS",
+        "_ZTINS",
+        "_ZTVS",
+        "_ZTVNS",
+        "_ZTVN10__cxxabiv1",
+        "_Znw",
+        "_Zna",
+        "_Zdl",
+        "_Zda",
+    ];
+    prefixes.iter().any(|it| symbol.starts_with_str(it))
+        || symbol.starts_with(b"_ZTI") && !symbol.iter().any(u8::is_ascii_digit)
 }
 
 fn providers(entries: &[Entry]) -> FxHashMap<BString, Vec<usize>> {

@@ -160,6 +160,7 @@ impl Doubts {
         (printed, preprocessor): (&[u8], &[u8]),
         options: Options,
     ) -> Result<Self, Refusal> {
+        headers.paths.check(printed, options)?;
         let mut doubts =
             BTreeSet::from_iter((!preprocessor.is_empty()).then(|| digest([preprocessor])));
         if options.clang && options.language == Language::Cxx {

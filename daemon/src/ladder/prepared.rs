@@ -87,6 +87,10 @@ impl Request<'_> {
         };
         let path = join(&self.call.folder, &self.call.invocation.source);
         let other_inputs = recorded.inputs.iter().filter(|input| input.path != path);
+        let excerpts = &self.daemon.slices.excerpts;
+        let restricts_names = headers.iter().any(Entered::restricts_names)
+            || self.options.mode == Mode::Splice
+                && excerpts.may_restrict_names(subject, view, &recorded.entered, &printed.text);
         self.daemon.prepared.submit(Job {
             call: self.call.clone(),
             toolchain: Arc::clone(subject.toolchain),
@@ -96,7 +100,7 @@ impl Request<'_> {
             source: text,
             printed: printed.text.clone(),
             preprocessor_stderr: printed.run.diagnostics.clone(),
-            restricts_names: headers.iter().any(Entered::restricts_names),
+            restricts_names,
             inputs: other_inputs.cloned().collect(),
             object: outputs.object.clone(),
             stderr: outputs.stderr.clone(),

@@ -70,14 +70,7 @@ pub fn build(
             line_count: memchr::memchr_iter(b'\n', text).count() as u32 + 1,
             checksum,
             spells_positions: workshop.stand_in.is_clang()
-                && [
-                    "(lambda at ",
-                    "(unnamed ",
-                    "(anonymous struct at ",
-                    "(anonymous union at ",
-                ]
-                .iter()
-                .any(|it| recut_object::program_holds(&made.bytes, it.as_bytes()) != Ok(false)),
+                && recut_splice::spells_positions(&made.bytes),
             cost: made.cost.unwrap_or_else(|| expected_cost(known, part)),
             object: made.bytes,
         }))

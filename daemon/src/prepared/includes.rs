@@ -44,14 +44,19 @@ impl Includes {
         let preamble = workshop
             .source
             .preamble(count, &|name| workshop.beside_source(name));
-        let expand = |dump| {
-            let text = [&preamble, COUNTER_PROBE].concat();
+        let expand = |dump, probe: &[u8]| {
+            let text = [&preamble, probe].concat();
             let args = |copy: &[u8], output: &[u8]| stand_in.expand_header_args(copy, dump, output);
             workshop
                 .make(&[text], args)
                 .map(|mut made| made.remove(0).bytes)
         };
-        let mut headers = Headers::new(&expand("-dD")?, &expand("-dM")?, workshop.options())?;
+        let (printed, final_macros) = (expand("-dD", COUNTER_PROBE)?, expand("-dM", b"")?);
+        let mut headers = Headers::new(&printed, &final_macros, workshop.options())?;
+        headers.check_lines(workshop.source, count)?;
+        if stand_in.is_clang() {
+            headers.check_none_saved(&expand("-dM", &headers.saved_macro_probe())?)?;
+        }
 
         let no_room = |error| Refusal(format!("the cache folder cannot be written to: {error}"));
         let folder = os::make_private_folder(parent)
@@ -114,6 +119,9 @@ impl Includes {
         self.check_files()?;
         if workshop.stand_in.reads_copy() {
             self.headers.check_movable(source, self.count)?;
+        }
+        if workshop.stand_in.is_clang() && source.pops_more_than_it_pushes() {
+            return refuse("it may restore a macro that its headers have saved");
         }
         vouch(workshop, &self.inputs)
     }

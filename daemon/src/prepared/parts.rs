@@ -1,5 +1,6 @@
 //! A unit's parts, proved against a whole compile, and the splice that brings them up to date.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +46,7 @@ struct Reference {
     quoted: u128,
     doubts: Doubts,
     keys: Vec<u128>,
+    undefined: BTreeSet<BString>,
     /// `None` if gain does not matter.
     time: Option<Duration>,
 }
@@ -80,6 +82,8 @@ impl Parts {
                     if let Some(how) = verify::export_difference(&job.object, &merged.object) {
                         return refuse(how);
                     }
+                    let undefined = undefined_symbols(&job.object)?;
+                    check_complete(&unit, &merged, &undefined)?;
                     confirm(workshop, &vouches)?;
                     let reference = Reference {
                         inputs: Arc::clone(&job.inputs),
@@ -91,6 +95,7 @@ impl Parts {
                         quoted: unit.quoted_by(&job.stderr, workshop.source_name()),
                         doubts: doubts(&unit, &built, &merged, &expanded),
                         keys: built.iter().map(|built| built.key).collect(),
+                        undefined,
                         time,
                     };
                     return Ok(Self {
@@ -161,6 +166,7 @@ impl Parts {
             Merge::Done(merged) => merged,
             Merge::Conflicts(all) => return refuse(format!("two parts now use {}", all[0].symbol)),
         };
+        check_complete(&unit, &merged, &reference.undefined)?;
         if !doubts(&unit, &built, &merged, &expanded).are_settled_by(&reference.doubts, is_silent) {
             return refuse("its warnings may have changed");
         }
@@ -213,6 +219,31 @@ impl Parts {
             ));
         }
         Ok(())
+    }
+}
+
+fn undefined_symbols(object: &[u8]) -> Result<BTreeSet<BString>, Refusal> {
+    let symbols = recut_object::symbols(object).or_else(refuse)?.into_iter();
+    Ok(symbols
+        .filter(|it| !it.defined)
+        .map(|it| it.name.into())
+        .collect())
+}
+
+/// A part that lacks an inline definition compiles all the same, and leaves the symbol to the
+/// linker. Only a whole compile can show that a symbol really is another unit's.
+fn check_complete(
+    unit: &Unit,
+    merged: &Merged,
+    undefined_in_whole: &BTreeSet<BString>,
+) -> Result<(), Refusal> {
+    let undefined = undefined_symbols(&merged.object)?;
+    let mut new = undefined.difference(undefined_in_whole);
+    match new.find(|symbol| unit.may_define(symbol)) {
+        Some(symbol) => refuse(format!(
+            "its parts need {symbol}, which its last whole compile did not"
+        )),
+        None => Ok(()),
     }
 }
 

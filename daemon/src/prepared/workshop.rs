@@ -202,6 +202,7 @@ impl<'a> Workshop<'a> {
             {
                 return refuse("the path of a temporary file ends up in the object");
             }
+            includes.headers.paths.check_object(&object.bytes)?;
             if self.has_checksums() {
                 replace_checksum(&mut object.bytes, Md5::digest(text).into(), self.checksum());
             }

@@ -171,7 +171,8 @@ fn first_fate(section: &Section, is_first_part: bool) -> Result<Fate, Error> {
     let is_per_object = matches!(section.name, b".comment" | b".note.gnu.property");
     if is_table || section.kind.0 == SHT_LLVM_ADDRSIG || is_per_object && !is_first_part {
         Ok(Fate::Dropped)
-    } else if section.header.sh_link.get(LE) != 0
+    } else if !is_known(section)
+        || section.header.sh_link.get(LE) != 0
         || section.has(elf::SHF_COMPRESSED)
         || section.alignment() > WIDEST_ALIGNMENT
         || section.size > u32::MAX.into()
@@ -181,6 +182,29 @@ fn first_fate(section: &Section, is_first_part: bool) -> Result<Fate, Error> {
     } else {
         Ok(Fate::Kept)
     }
+}
+
+/// Whether several of its kind mean the same when they are put end to end. One with a header of
+/// its own, such as `.sframe`, does not.
+fn is_known(section: &Section) -> bool {
+    let name = section.name;
+    let is_named_by_user = section.has(elf::SHF_ALLOC)
+        && [elf::SHT_PROGBITS, elf::SHT_NOBITS].contains(&section.kind)
+        && !name.starts_with(b".")
+        && !name.starts_with(b"__");
+    let lists = [
+        elf::SHT_INIT_ARRAY,
+        elf::SHT_FINI_ARRAY,
+        elf::SHT_PREINIT_ARRAY,
+    ];
+    is_named_by_user
+        || lists.contains(&section.kind)
+        || section_name::family(name).is_some()
+        || section_name::is_unwind(name)
+        || name.starts_with(b".debug_")
+        || matches!(name, b".comment" | b".note.gnu.property")
+        // Linkers read only the first, and would miss a later part's need of an executable stack.
+        || name == b".note.GNU-stack" && !section.has(elf::SHF_EXECINSTR)
 }
 
 /// The handle's section, and the index of the symbol that it points at.
