@@ -48,6 +48,12 @@ const OLD_ORIGINS: Kind = Kind {
     ..ORIGINS
 };
 
+/// A write through `mmap` may have outdated these, so the daemon reads none.
+const OLD_DIGESTS: Keyspace = Keyspace {
+    version: 1,
+    ..files::file::DIGESTS
+};
+
 const KINDS: &[(Kind, Reader)] = &[
     (RESULTS, read::<Core>),
     (BUNDLES, read::<StoredResult>),
@@ -73,6 +79,7 @@ const KINDS: &[(Kind, Reader)] = &[
 
 const KEYSPACES: &[(Keyspace, Reader)] = &[
     (files::file::DIGESTS, read::<(Stamp, Hash)>),
+    (OLD_DIGESTS, read::<(Stamp, Hash)>),
     (FACTS, read::<Facts>),
     (slices::proofs::PROOFS, read::<bool>),
     (slices::provenance::PROVENANCES, read::<slices::Provenance>),

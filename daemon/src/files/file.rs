@@ -11,7 +11,7 @@ use crate::os::{self, Stamp};
 /// From a real path to its stamp and the digest of its contents.
 pub const DIGESTS: Keyspace = Keyspace {
     name: "digests",
-    version: 1,
+    version: 2,
 };
 
 /// One version of a regular file.
