@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use recut_cmdline::{Bypass, PreprocessPlan};
+use recut_cmdline::{Bypass, Language, PreprocessPlan};
 use recut_protocol::{Outcome, Outputs};
 use recut_settings::Mode;
 
@@ -89,7 +89,10 @@ impl Request<'_> {
         let printed = if self.call.invocation.verbatim_language().is_some() {
             Printed::nothing(SystemTime::now())
         } else {
-            let host = self.preprocess_plan(subject)?;
+            let mut host = self.preprocess_plan(subject)?;
+            if subject.toolchain.probe.language == Language::Cuda {
+                host = host.with_includes();
+            }
             for architecture in &subject.toolchain.probe.architectures {
                 device_passes.push(self.run_preprocessor(host.for_device(architecture))?);
             }
