@@ -84,7 +84,11 @@ impl Survey {
     ) -> Option<Self> {
         let mut surveyor = Surveyor::new(view, programs, call, Some(probe));
         for name in names {
-            surveyor.survey.has_script |= surveyor.find_tool(name)?.is_script;
+            let tool = surveyor.find_tool(name)?;
+            surveyor.survey.has_script |= tool.is_script;
+            if !tool.is_elf {
+                surveyor.add_namesakes(name)?;
+            }
         }
         Some(surveyor.survey)
     }
@@ -186,6 +190,19 @@ impl<'a> Surveyor<'a> {
         }
         let path = self.locate(name, |_| true)?;
         self.follow(&path)
+    }
+
+    /// Adds each executable of the same name on the search path. Conda's `nvcc.profile` is one, and
+    /// the keys of stored results count it.
+    fn add_namesakes(&mut self, path: &[u8]) -> Option<()> {
+        let name = path.rsplit_str("/").next()?;
+        for folder in self.call.environment.folders("PATH") {
+            let path = join(folder, name);
+            if matches!(self.add_presence(&path), Seen::File(file) if file.stamp.is_executable()) {
+                self.add_program(&path)?;
+            }
+        }
+        Some(())
     }
 
     /// Adds the program at `path` and each that it forwards to. Returns the last.
