@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use recut_cmdline::{Bypass, Language, PreprocessPlan};
 
 use super::Request;
-use super::preprocess::Printed;
+use super::preprocess::{Printed, read_text};
 use crate::os;
 use crate::slices::Subject;
 
@@ -40,6 +40,6 @@ impl Request<'_> {
                 let _ = fs::remove_file(&path);
             }
         }
-        fs::read(path).or(Err(Bypass::PreprocessorFailed))
+        read_text(os::bytes(&path))
     }
 }

@@ -56,7 +56,7 @@ impl Printed {
 
     pub fn read(plan: &PreprocessPlan, run: Option<Preprocessed>) -> Result<Self, Bypass> {
         let run = run.ok_or(Bypass::PreprocessorFailed)?;
-        let text = read_up_to(&plan.output, LARGEST_TEXT, Bypass::TextTooLarge)?;
+        let text = read_text(&plan.output)?;
         Ok(Self::plain(run, text))
     }
 
@@ -75,6 +75,10 @@ impl Printed {
             false => slices::redact(&self.text),
         }
     }
+}
+
+pub(super) fn read_text(path: &[u8]) -> Result<Vec<u8>, Bypass> {
+    read_up_to(path, LARGEST_TEXT, Bypass::TextTooLarge)
 }
 
 fn read_up_to(path: &[u8], most: u64, too_large: Bypass) -> Result<Vec<u8>, Bypass> {
