@@ -14,7 +14,7 @@ use crate::unit::{Entry, Index, Unit};
 use crate::values::Values;
 use crate::witness::{self, Witness};
 use crate::{Error, Options, bounded};
-use crate::{doubt, future_keywords, macros, private_fields};
+use crate::{doubt, future_keywords, macros, overriders, private_fields};
 
 pub struct Comparison {
     /// The new text's unproved parts. A real compile without a diagnostic in their files proves
@@ -156,13 +156,20 @@ fn reuse(slicer: &Slicer, old: &Side, new: &Side, delta: &Delta) -> Result<Reuse
     let names = &slicer.memory().names;
     let mut guard = Guard::default();
     for (side, affected) in [(old, &old_affected), (new, &new_affected)] {
-        if let Some(class) = overrider(side, affected) {
+        if let Some(class) = overriders::find(side, affected) {
             let label = explain::label(side.unit.entry(class), names);
             return Err(
                 format!("{label} is affected, and GCC may inline its virtual functions").into(),
             );
         }
         guard.add(side, affected, names);
+    }
+    for trial in old_trial.iter().chain(&new_trial) {
+        guard.spellings.add(&trial.applied, names);
+        if !new.unit.options.clang && new.slice.has(Flags::READS_SIGNATURE) {
+            let why = "it computes with a signature, whose spelling unused code can change";
+            return Err(why.to_owned().into());
+        }
     }
     if let Some(index) = old_trial.as_ref().and_then(|trial| trial.must_be_used) {
         let label = explain::label(old.unit.entry(index), names);
@@ -199,15 +206,4 @@ fn obstacle(old: &Side, new: &Side, delta: &Delta, names: &Names) -> Option<Stri
         ));
     }
     doubt::find(new, names)
-}
-
-/// GCC guesses the target of a virtual call from the classes that the unit defines, used or not,
-/// and inlines its guess. This finds an affected class that may be among them.
-fn overrider(&Side { unit, slice }: &Side, affected: &[bool]) -> Option<Index> {
-    let derives =
-        |&index: &Index| affected[index as usize] && unit.entry(index).has(Flags::DERIVES);
-    let class = unit.indices().find(derives)?;
-    let optimises =
-        unit.options.devirtualises || !unit.options.clang && slice.has(Flags::OPTIMISES);
-    (optimises && slice.has(Flags::VIRTUAL)).then_some(class)
 }

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::explain::Side;
 use crate::names::{Names, Way};
 use crate::segment::Flags;
+use crate::signatures::Spellings;
 use crate::unit::{Entry, Index, Unit};
 
 #[derive(Default)]
@@ -14,6 +15,7 @@ pub struct Guard {
     functions: FxHashMap<Vec<u8>, FxHashSet<Vec<u8>>>,
     /// Changed classes whose names the slice does not have.
     classes: FxHashSet<Vec<u8>>,
+    pub(crate) spellings: Spellings,
 }
 
 impl Guard {
@@ -55,6 +57,11 @@ impl Guard {
             .entry(names.text(entry.decl.name).to_vec())
             .or_default();
         scopes.insert(names.text(scope.unwrap_or_default()).to_vec());
+    }
+
+    /// The signature of a template that this object holds as text, and that may now read otherwise.
+    pub fn respelled<'a>(&self, object: &'a [u8]) -> Option<&'a [u8]> {
+        self.spellings.find(object)
     }
 
     /// Whether an object with this symbol cannot be reused.

@@ -170,7 +170,21 @@ impl Found {
         let is_class = c.kind(keyword) == T::Class && c.kind_before(keyword) != T::Enum;
         if is_class && c.kind(colon) == T::Colon {
             self.flags |= Flags::DERIVES;
+            self.bases(c, colon);
         }
+    }
+
+    fn bases(&mut self, c: Cursor, colon: usize) {
+        let mut last = Name::NONE;
+        for at in std::iter::successors(Some(colon), |&at| c.step_type(at)) {
+            match c.kind(at) {
+                T::Ident => last = c.name(at),
+                T::Comma => self.add(std::mem::take(&mut last), Way::BASE),
+                T::OpenBrace | T::Semicolon => break,
+                _ => {}
+            }
+        }
+        self.add(last, Way::BASE);
     }
 
     fn square(&mut self, c: Cursor, at: usize) {

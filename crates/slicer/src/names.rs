@@ -93,6 +93,8 @@ bitflags! {
         const MAYBE_KEYWORD = 1 << 3;
         /// A reserved word that stands where the code may declare it.
         const NO_KEYWORD = 1 << 4;
+        /// The last name of a base class.
+        const BASE = 1 << 5;
     }
 }
 

@@ -112,6 +112,10 @@ bitflags! {
         const ALIAS = 1 << 35;
         /// A pragma that may be about the declaration after it.
         const LEADS = 1 << 36;
+        /// A template inside a class template, or a class that has one as a part of itself.
+        const MEMBER_TEMPLATE = 1 << 37;
+        /// A template that may compute with the spelling of a template's name in its signature.
+        const READS_SIGNATURE = 1 << 38;
     }
 }
 

@@ -187,6 +187,12 @@ impl SliceRung {
                 symbol.name.escape_ascii()
             ));
         }
+        if let Some(signature) = reuse.guard.respelled(&outputs.object) {
+            return refusal(format!(
+                "its object spells `{}`, which GCC may now spell differently",
+                String::from_utf8_lossy(signature)
+            ));
+        }
         if options.debug_info && !changed.is_empty() {
             outputs.object =
                 move_lines(subject, text, &outputs.object, &changed, reuse.lines)?.into();

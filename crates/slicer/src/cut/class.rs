@@ -177,6 +177,10 @@ impl Cutter<'_> {
             role.flags |= Flags::ROOT;
         }
         role.flags |= own.flags & Flags::UNPARSED;
+        if class.enclosing.templated && member.has(Specs::TEMPLATE) && member.shape == Shape::Alias
+        {
+            role.flags |= Flags::MEMBER_TEMPLATE;
+        }
         self.link_outer_entities(member, class.enclosing.templated, role);
         draft.feed(access);
         self.absorb(member.tokens.clone(), draft);

@@ -5,7 +5,7 @@ use super::{Cutter, blocks, friends};
 use crate::attributes::{has_attribute, is_kept};
 use crate::draft::Draft;
 use crate::head::{Head, Shape, Specs};
-use crate::names::Way;
+use crate::names::{Name, Way};
 use crate::role::Role;
 use crate::segment::Flags;
 use crate::token::T;
@@ -31,6 +31,7 @@ impl Cutter<'_> {
             let classes = class.nesting.iter();
             role.provides
                 .extend(classes.map(|&name| (name, Way::INSTANTIATED)));
+            (role.flags).set(Flags::MEMBER_TEMPLATE, head.has(Specs::TEMPLATE));
         }
         if class.forces_members || is_forced(c, head) {
             role.flags |= Flags::FORCED;
@@ -66,6 +67,27 @@ impl Cutter<'_> {
                 .extend(found.iter().map(|&at| c.tokens[at].start));
         } else {
             role.flags |= Flags::ROOT;
+        }
+    }
+
+    /// An assertion passes its signature on as a later argument, so the object shows that one.
+    pub(super) fn link_signature(&self, head: &Head, role: &mut Role) {
+        let c = self.cursor();
+        let Some((function, body)) = head.function().zip(head.body) else {
+            return;
+        };
+        let start = head.template_parameters.last();
+        let mut signature = start.map_or(head.tokens.start, |list| list.end)..body;
+        let applies = |at| c.kind(at) == T::Less && c.kind_before(at) == T::Ident;
+        let computes = |at| {
+            c.name(at) == Name::PRETTY_FUNCTION
+                && !matches!(c.kind_before(at), T::Comma | T::Extension)
+        };
+        if role.flags.contains(Flags::TEMPLATED)
+            && (signature.any(applies) || function.id.qualified)
+            && (body..head.tokens.end).any(computes)
+        {
+            role.flags |= Flags::READS_SIGNATURE;
         }
     }
 

@@ -227,6 +227,7 @@ impl<'a> Cutter<'a> {
             role.column = role.own_name.and_then(|name| self.lexed.column(name));
         }
         self.link_symbol(head, role, draft);
+        self.link_signature(head, role);
         self.link_outer_entities(head, role.flags.contains(Flags::TEMPLATED), role);
         let is_plain_prototype = head.body.is_none()
             && role.owner == Name::NONE

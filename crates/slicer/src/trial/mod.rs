@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::cache::Outline;
 use crate::reach::{Depth, Reach};
 use crate::segment::{Flags, Kind, Stub};
+use crate::signatures::Applied;
 use crate::unit::{GLOBAL, Index, NONE, Unit, digest, mix};
 use crate::{Language, Options};
 
@@ -19,6 +20,7 @@ pub struct Trial {
     pub files: Vec<Vec<u8>>,
     /// Something in it that the compiler warns about unless the unit uses it.
     pub(crate) must_be_used: Option<Index>,
+    pub(crate) applied: Applied,
     outline: Outline,
     options: Options,
     /// For each declaration of the outline, how it is kept.
@@ -49,6 +51,7 @@ impl Trial {
         context.add_all(|index| index < end && unit.entry(index).has(Flags::AMBIENT));
         let mut trial = Self::keeping(unit, &context);
         trial.must_be_used = context.reached().find(|&at| unit.entry(at).must_be_used);
+        trial.applied = Applied::by(unit, &context, affected);
         trial.asserted = injection::asserted(unit, &context);
         if !trial.asserted.is_empty() {
             trial.blocks = blocks(unit, &context, is_seed);
@@ -86,6 +89,7 @@ impl Trial {
             ),
             files: paths.into_values().map(Vec::from).collect(),
             must_be_used: None,
+            applied: Applied::default(),
             asserted: FxHashSet::default(),
             blocks: FxHashMap::default(),
             outline: unit.outline.clone(),

@@ -1,0 +1,135 @@
+//! In a template's `__PRETTY_FUNCTION__`, GCC spells a type such as `Box<T*>` as the first
+//! declaration did that formed it, used or not. With another one first, it reads `Box<U*>`.
+
+use bstr::ByteSlice;
+use rustc_hash::FxHashSet;
+
+use crate::Language;
+use crate::names::{Name, Names, Way};
+use crate::reach::Reach;
+use crate::scan::{is_word_byte, word_end};
+use crate::segment::Flags;
+use crate::unit::Unit;
+
+/// The templates that changed code may apply to template parameters.
+#[derive(Clone, Default)]
+pub struct Applied {
+    is_any: bool,
+    names: FxHashSet<Name>,
+}
+
+impl Applied {
+    /// A template can apply any. Other code can instantiate a class, and so declare that class's
+    /// member templates.
+    pub fn by(unit: &Unit, context: &Reach, affected: &[bool]) -> Self {
+        let mut applied = Self::default();
+        if unit.options.clang || unit.language == Language::C {
+            return applied;
+        }
+        let mut pending = Vec::new();
+        for index in context.reached() {
+            let entry = unit.entry(index);
+            applied.is_any |=
+                affected[index as usize] && entry.has(Flags::TEMPLATED | Flags::UNNAMED_TYPE);
+            pending.extend(entry.has(Flags::MEMBER_TEMPLATE).then_some(entry));
+        }
+        while let Some(entry) = pending.pop() {
+            for mention in entry
+                .mentions()
+                .iter()
+                .filter(|it| it.way.contains(Way::NAME))
+            {
+                if applied.names.insert(mention.name) {
+                    let declared = unit.providers(mention.name).map(|it| unit.entry(it.0));
+                    pending.extend(declared.filter(|it| it.has(Flags::ALIAS)));
+                }
+            }
+        }
+        applied
+    }
+}
+
+/// The same for both texts, to be held against an object.
+#[derive(Default)]
+pub struct Spellings {
+    is_any: bool,
+    names: FxHashSet<Vec<u8>>,
+}
+
+impl Spellings {
+    pub fn add(&mut self, applied: &Applied, names: &Names) {
+        self.is_any |= applied.is_any;
+        let spelled = applied.names.iter().map(|&name| names.text(name).to_vec());
+        self.names.extend(spelled);
+    }
+
+    /// A signature in the object that the change may spell differently.
+    pub fn find<'a>(&self, object: &'a [u8]) -> Option<&'a [u8]> {
+        let is_changed = |name: &[u8]| self.is_any || self.names.contains(name);
+        let mut strings = object.split(|&byte| byte == 0);
+        strings.find_map(|text| {
+            let (signature, arguments) = text.split_once_str(" [with ")?;
+            let mut borrowed = borrowed_templates(signature, arguments).into_iter();
+            borrowed.any(is_changed).then_some(signature)
+        })
+    }
+}
+
+/// The templates that a signature applies, but for the primary template that it is a member of:
+/// that type is formed by the class's own head.
+fn borrowed_templates<'a>(signature: &'a [u8], arguments: &[u8]) -> Vec<&'a [u8]> {
+    let mut applied: Vec<(&[u8], &[u8])> = Vec::new();
+    let mut open = Vec::new();
+    let mut own = None;
+    for (at, &byte) in signature.iter().enumerate() {
+        if byte == b'<' {
+            let before = signature[..at].iter().rev();
+            let start = at - before.take_while(|&&it| is_word_byte(it)).count();
+            open.push((start, at));
+        } else if byte == b'>'
+            && let Some((start, less)) = open.pop().filter(|(start, less)| start < less)
+        {
+            let whole = &signature[start..=at];
+            applied.push((&signature[start..less], whole));
+            let mut listed = signature[less + 1..at].split_str(", ");
+            let is_parameter =
+                |name: &[u8]| arguments.contains_str([name.trim_ascii(), b" = "].concat());
+            if names_member_function(&signature[at + 1..]) && listed.all(is_parameter) {
+                own = Some(whole);
+            }
+        }
+    }
+    // A comparison leaves the brackets in doubt.
+    let unclosed = open.iter().map(|&(start, less)| &signature[start..less]);
+    let others = applied.iter().filter(|it| Some(it.1) != own).map(|it| it.0);
+    let names = others.chain(unclosed);
+    names
+        .filter(|&it| !it.is_empty() && it != b"operator")
+        .collect()
+}
+
+fn names_member_function(rest: &[u8]) -> bool {
+    rest.strip_prefix(b"::").is_some_and(|name| {
+        let name = name.strip_prefix(b"~").unwrap_or(name);
+        let end = word_end(name, 0);
+        name[..end] == *b"operator" || name.get(end) == Some(&b'(')
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_primary_templates_own_type_is_safe() {
+        for (signature, expected) in [
+            ("List<T, A>& List<T, A>::operator<<(int)", ""),
+            ("void List<T, A>::add(const Box<T*>&)", "Box"),
+            ("void List<T, true>::add(T)", "List"),
+            ("typename List<A>::type first(T)", "List"),
+        ] {
+            let found = borrowed_templates(signature.as_bytes(), b"T = int; A = long]");
+            assert_eq!(found.concat().as_bstr(), expected, "{signature}");
+        }
+    }
+}
