@@ -165,6 +165,8 @@ pub struct Decl {
     /// Its members lie between its own index and this one.
     pub members_end: u32,
     pub span: Range<u32>,
+    /// For a member of a class template, the end of what is instantiated with the class.
+    pub signature_end: Option<u32>,
     pub rows: Range<u32>,
     pub provides: Range<u32>,
     pub mentions: Range<u32>,

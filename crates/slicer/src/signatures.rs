@@ -31,7 +31,12 @@ impl Applied {
             let entry = unit.entry(index);
             applied.is_any |=
                 affected[index as usize] && entry.has(Flags::TEMPLATED | Flags::UNNAMED_TYPE);
-            pending.extend(entry.has(Flags::MEMBER_TEMPLATE).then_some(entry));
+            let members = unit.members(index).map(|member| unit.entry(member));
+            pending.extend(
+                members
+                    .chain([entry])
+                    .filter(|it| it.has(Flags::MEMBER_TEMPLATE)),
+            );
         }
         while let Some(entry) = pending.pop() {
             for mention in entry

@@ -134,6 +134,7 @@ impl Cutter<'_> {
         position.feed(&draft.hash().to_le_bytes());
         position.feed(access);
         class.position = position.hash();
+        let index = self.segment.decls.len();
         self.declaration(member, Some(class));
         if !class.enclosing.templated {
             return;
@@ -146,6 +147,8 @@ impl Cutter<'_> {
             }
             _ => return,
         };
+        let last = end - 1 - usize::from(self.cursor().kind(end - 1) == T::Semicolon);
+        self.segment.decls[index].signature_end = Some(self.lexed.tokens[last].end);
         draft.take_tokens(self.lexed, member.tokens.start..end);
         for tokens in [member.tokens.start..own_name, own_name + 1..end] {
             draft.head.scan(self.cursor(), tokens);

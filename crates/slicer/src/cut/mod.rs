@@ -309,6 +309,7 @@ impl<'a> Cutter<'a> {
             parent: NO_PARENT,
             members_end: segment.decls.len() as u32,
             span,
+            signature_end: None,
             rows: append(&mut segment.rows, &mut draft.rows),
             provides: append(&mut segment.provides, &mut role.provides),
             mentions: mentions_start..segment.mentions.len() as u32,

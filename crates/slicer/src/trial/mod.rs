@@ -67,7 +67,8 @@ impl Trial {
             .map(|index| match unit.entry(index).kind {
                 Kind::Open | Kind::Close | Kind::Pragma(_) => Stub::Keep,
                 Kind::Code if context.contains(index) => context.stub_of(index),
-                _ => Stub::Omit,
+                // Written only inside a class that is.
+                _ => (unit.entry(index).decl.signature_end).map_or(Stub::Omit, Stub::Prototype),
             })
             .collect();
         // An explicit instantiation is left out, but keeps a real compile from some warnings.
