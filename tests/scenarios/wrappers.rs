@@ -67,3 +67,34 @@ fn a_script_in_the_assemblers_place_is_cached_only_if_it_just_forwards() {
     assert_eq!(sandbox.compile(&command), Rung::Bypassed);
     assert_eq!(sandbox.stats().0["bypass_reasons"]["wrapped_tool"], 1);
 }
+
+#[test]
+fn a_wrapper_that_drops_variables_may_call_recut_again() {
+    let sandbox = project::new();
+    sandbox.script("cc", "unset RECUT_ENTERED; exec recut gcc \"$@\"");
+    sandbox.shell("for run in 1 2; do timeout 20 recut ./cc -c unit.c || exit; done");
+    assert_eq!(sandbox.stats().count(Rung::Direct), 1);
+}
+
+#[test]
+fn leak_sanitizer_works_behind_a_wrapper() {
+    let sandbox = project::new();
+    sandbox.write("check.c", "int main(void) { return 0; }\n");
+    sandbox.script(
+        "cc",
+        "./check && LD_PRELOAD=$(gcc -print-file-name=libasan.so) ./bare && gcc \"$@\"",
+    );
+    sandbox.shell("gcc -fsanitize=address check.c -o check && gcc check.c -o bare");
+    sandbox.shell("recut ./cc -c unit.c && recut ./cc -c unit.c");
+    assert_eq!(sandbox.stats().count(Rung::Direct), 1);
+}
+
+#[test]
+fn a_compiler_with_its_own_c_library_is_left_alone() {
+    let sandbox = project::new();
+    sandbox.write("driver.c", "int main(void) { return 0; }\n");
+    sandbox.write("toolchain/libc.so.6", "Not one that recut can load.\n");
+    sandbox.script("cc", "LD_LIBRARY_PATH=toolchain exec toolchain/gcc \"$@\"");
+    sandbox.shell("gcc -static driver.c -o toolchain/gcc; recut ./cc -c unit.c");
+    assert_eq!(sandbox.stats().0["bypass_reasons"]["wrapper"], 1);
+}

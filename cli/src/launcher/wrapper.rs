@@ -5,10 +5,14 @@
 //! treats the compiler's command like any other.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::process::{self, ExitCode, ExitStatus};
 
+use bstr::ByteSlice;
 use recut_cmdline::{Bypass, Invocation};
+use recut_protocol::ENTERED_VARIABLE;
 use recut_settings::{Caller, Face, Settings};
 
 use super::call;
@@ -25,6 +29,17 @@ const DRIVERS: [&str; 9] = [
 ];
 /// A process has only one tracer, so these are left to themselves.
 const TRACERS: [&str; 6] = ["strace", "ltrace", "gdb", "lldb", "rr", "proot"];
+/// Symbols and libraries of other programs that trace. LeakSanitizer, which is part of
+/// AddressSanitizer, traces its own process at the end, and fails it if it cannot.
+const SIGNS_OF_TRACING: [&str; 5] = [
+    "\0ptrace\0",
+    "\0__asan_init\0",
+    "\0__lsan_",
+    "\0libasan.so",
+    "\0liblsan.so",
+];
+/// The names of a program's dynamic symbols are near its start.
+const MOST_BYTES_SEARCHED: u64 = 16 << 20;
 
 pub struct Traced {
     pub status: ExitStatus,
@@ -45,10 +60,11 @@ pub fn run(caller: &Caller, wrapper: &Compiler) -> Option<Traced> {
     let (mut is_first, mut has_compiled) = (true, false);
     let status = os::trace(command, |started| {
         let is_wrapper = std::mem::take(&mut is_first);
-        if has_name_among(&started.executable, &TRACERS) {
-            Verdict::Release
-        } else if is_wrapper || !has_name_among(&started.executable, &DRIVERS) {
-            Verdict::Follow
+        if is_wrapper || !has_name_among(&started.executable, &DRIVERS) {
+            match can_be_followed(started) {
+                true => Verdict::Follow,
+                false => Verdict::Release,
+            }
         } else if is_compile(started) {
             let words = [&leading[..], &[started.program.clone().into()]].concat();
             has_compiled |= started.become_launcher(&words).is_ok();
@@ -61,6 +77,27 @@ pub fn run(caller: &Caller, wrapper: &Compiler) -> Option<Traced> {
         status,
         has_compiled,
     })
+}
+
+fn can_be_followed(started: &Started) -> bool {
+    let variable = |name: &str| {
+        let found = started.variables.iter().find(|it| it.0 == name);
+        found.map_or(&b""[..], |it| os::bytes(&it.1))
+    };
+    let program = &started.executable;
+    if os::is_own_program(program) || program.ends_with("recut") {
+        // If the wrapper has dropped this variable, recut makes a request of its own. A launcher in
+        // the place of its compiler would wait for that request for ever.
+        return !variable(ENTERED_VARIABLE).is_empty();
+    }
+    let is_preloaded = |name: &&str| variable("LD_PRELOAD").contains_str(name);
+    !["asan", "lsan"].iter().any(is_preloaded) && !may_trace(program)
+}
+
+fn may_trace(program: &Path) -> bool {
+    let mut start = Vec::new();
+    let _ = File::open(program).and_then(|it| it.take(MOST_BYTES_SEARCHED).read_to_end(&mut start));
+    has_name_among(program, &TRACERS) || SIGNS_OF_TRACING.iter().any(|it| start.contains_str(it))
 }
 
 fn has_name_among(program: &Path, names: &[&str]) -> bool {

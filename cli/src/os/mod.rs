@@ -43,6 +43,7 @@ pub struct Started {
     /// The file that runs, without links. For a script, that is the interpreter.
     pub executable: PathBuf,
     pub args: Vec<OsString>,
+    pub variables: Vec<(OsString, OsString)>,
     /// A path to its working folder.
     pub folder: PathBuf,
 }

@@ -137,6 +137,7 @@ impl Started {
             program: Path::new(if program.contains(&b'/') { "" } else { "." }).join(path(program)),
             executable: fs::read_link(entry("exe")).ok()?,
             args: args.map(|arg| path(arg).into()).collect(),
+            variables: variables_of(id as u32)?,
             folder: entry("cwd"),
         })
     }
@@ -158,7 +159,10 @@ impl Started {
     /// Has the process run this program instead, with `words` before all of its own.
     pub fn become_launcher(&self, words: &[OsString]) -> io::Result<()> {
         let launcher = env::current_exe()?;
-        if !self.has_same_surroundings() || !super::is_own_program(&launcher) {
+        if !self.has_same_surroundings()
+            || self.has_other_libc()
+            || !super::is_own_program(&launcher)
+        {
             return Err(io::ErrorKind::Unsupported.into());
         }
         self.replace(&launcher, words)
@@ -178,6 +182,24 @@ impl Started {
         };
         ["root", "ns/mnt", "ns/pid", "ns/user"].iter().all(is_same)
             && rights(&self.entry("status")) == rights("/proc/self/status".as_ref())
+    }
+
+    /// A toolchain's wrapper may point the loader to a C library with which recut cannot start.
+    fn has_other_libc(&self) -> bool {
+        let lists = self.variables.iter().filter(|it| it.0 == "LD_LIBRARY_PATH");
+        let is_own = |file: &Path| {
+            fs::read("/proc/self/maps").is_ok_and(|mapped| mapped.contains_str(bytes(file)))
+        };
+        lists
+            .flat_map(|it| env::split_paths(&it.1))
+            .filter_map(|folder| {
+                self.folder
+                    .join(folder)
+                    .join("libc.so.6")
+                    .canonicalize()
+                    .ok()
+            })
+            .any(|file| !is_own(&file))
     }
 
     /// The process has yet to run its first instruction. Its stack pointer is at the number of its
@@ -205,8 +227,10 @@ impl Started {
         (registers.rdi, registers.rsi) = (base, all_words);
         registers.rdx = own_words + WORD * (self.args.len() as u64 + 2);
 
-        // Some kernels forbid writing code, and that has to show before anything else is changed.
-        let memory = File::options().write(true).open(self.entry("mem"))?;
+        // A very long command may leave no stack below it, and some kernels forbid writing code.
+        // Either has to show before anything is changed.
+        let memory = (File::options().read(true).write(true)).open(self.entry("mem"))?;
+        memory.read_exact_at(&mut [0], base)?;
         memory.write_all_at(&EXECVE, registers.rip)?;
         memory.write_all_at(&data, base)?;
         request(libc::PTRACE_SETREGS as _, id, &raw const registers as usize)
