@@ -1,5 +1,7 @@
 //! What the rest of a source has to know about its preamble.
 
+use std::collections::BTreeSet;
+
 use bstr::{BString, ByteSlice};
 use recut_slicer::scan::words;
 use recut_slicer::{Item, Language};
@@ -10,7 +12,7 @@ use crate::fields::Fields;
 use crate::macros::{AllMacros, Macros, split_name};
 use crate::paths::{self, Paths};
 use crate::source::Directive;
-use crate::{Options, Refusal, Source, pragmas, refuse};
+use crate::{Options, Refusal, Source, pragmas, refuse, saved_macros};
 
 /// Appended to a text, it makes the preprocessor's output end with the number of earlier uses.
 pub const COUNTER_PROBE: &[u8] = b"\n\n__COUNTER__\n";
@@ -30,8 +32,8 @@ pub struct Headers {
     /// Gives the rest the macros that the preamble leaves. None is from the command line.
     pub macro_file: Vec<u8>,
     pub(crate) macros: Macros,
-    /// Those that are defined at the end, or that a file has defined or undefined.
-    macro_names: Vec<BString>,
+    /// Those that are defined at the end, or that a file has defined, undefined or may have saved.
+    macro_names: BTreeSet<BString>,
     pub paths: Paths,
     pub(crate) counter: u64,
     called: FxHashSet<u64>,
@@ -72,7 +74,7 @@ impl Headers {
             code: code_digest(printed, usize::MAX),
             macro_file: Vec::new(),
             macros: Macros::default(),
-            macro_names: Vec::new(),
+            macro_names: BTreeSet::new(),
             paths: Paths::of(printed, options),
             counter,
             called: FxHashSet::default(),
@@ -120,6 +122,14 @@ impl Headers {
         touched.retain(|name| !SAVED_BY_CLANG.contains(name));
         headers.macro_names = touched.into_iter().map(BString::from).collect();
         Ok(headers)
+    }
+
+    /// Adds to the [probe](Self::saved_macro_probe) what a file may save without ever defining it.
+    pub fn note_saved_macros(&mut self, file: &[u8]) -> Result<(), Refusal> {
+        let names = saved_macros::named_in(file)?.into_iter();
+        let own = names.filter(|name| !SAVED_BY_CLANG.contains(&name.as_slice()));
+        self.macro_names.extend(own);
+        Ok(())
     }
 
     /// Appended to the preamble, it shows whether `push_macro` has left a macro saved: it redefines

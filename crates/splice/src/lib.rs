@@ -16,6 +16,7 @@ mod paths;
 mod plan;
 mod pragmas;
 mod reach;
+mod saved_macros;
 mod sharing;
 mod source;
 mod unit;

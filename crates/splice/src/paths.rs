@@ -7,16 +7,23 @@
 use bstr::{BString, ByteSlice};
 use recut_object::program_holds;
 use recut_slicer::Marker;
+use recut_slicer::scan::{is_word_byte, line_end};
 
+use crate::source::{skip_space, token_end};
 use crate::{Options, Refusal, refuse};
 
 const PATH_BUILTINS: [&str; 2] = ["__builtin_FILE", "__builtin_source_location"];
-const TYPE_NAME_BUILTINS: [&str; 4] = [
+const TYPE_NAME_BUILTINS: [&str; 5] = [
     "__PRETTY_FUNCTION__",
     "__FUNCSIG__",
     "__builtin_FUNCSIG",
+    "__builtin_FUNCTION",
     "__builtin_dump_struct",
 ];
+/// These name a type only in a conversion function: `operator (lambda at inc/a.h:3:9)`.
+const FUNCTION_NAMES: [&[u8]; 3] = [b"__func__", b"__FUNCTION__", b"L__FUNCTION__"];
+/// In tokens. A longer one is taken to read its name.
+const LONGEST_CONVERSION: usize = 4096;
 /// How Clang starts the names of unnamed types.
 const UNNAMED_TYPES: [&str; 5] = [
     "(lambda at ",
@@ -100,7 +107,68 @@ pub(crate) fn computes_with_type_names(printed: &[u8]) -> bool {
     let mut uses = TYPE_NAME_BUILTINS
         .iter()
         .flat_map(|name| printed.find_iter(name));
-    uses.any(is_computed)
+    uses.any(is_computed) || has_conversion_that_reads_its_name(printed)
+}
+
+fn has_conversion_that_reads_its_name(printed: &[u8]) -> bool {
+    let reads_name = |at: usize| {
+        let before = &printed[..at];
+        let is_in_directive = || {
+            let line = before.rsplit_str("\n").next();
+            line.is_some_and(|line| line.starts_with(b"#"))
+        };
+        !before.last().is_some_and(|&byte| is_word_byte(byte))
+            && may_convert_to_class(tokens(&printed[at..]))
+            && !is_in_directive()
+            && reads_function_name(tokens(&printed[at..]))
+    };
+    FUNCTION_NAMES.iter().any(|name| printed.contains_str(name))
+        && printed.find_iter("operator").any(reads_name)
+}
+
+fn may_convert_to_class<'a>(mut tokens: impl Iterator<Item = &'a [u8]>) -> bool {
+    match [(); 3].map(|()| tokens.next().unwrap_or_default()) {
+        [_, b"new" | b"delete" | b"co_await", _] | [_, b"bool" | b"int", b"("] => false,
+        [b"operator", [first, ..], _] => is_word_byte(*first) || *first == b':',
+        _ => false,
+    }
+}
+
+/// Takes the tokens from a function's name on, and stops at the end of its declaration.
+fn reads_function_name<'a>(tokens: impl Iterator<Item = &'a [u8]>) -> bool {
+    let (mut depth, mut follows_block) = (0, false);
+    for (count, token) in tokens.enumerate() {
+        match token {
+            _ if count == LONGEST_CONVERSION || FUNCTION_NAMES.contains(&token) => return true,
+            b";" | b")" | b"]" | b"}" if depth == 0 => return false,
+            b"(" | b"[" | b"{" => depth += 1,
+            b")" | b"]" | b"}" => depth -= 1,
+            // The block was a requirement, or has handlers.
+            b"and" | b"or" | b"try" | b"catch" => {}
+            _ if follows_block && is_word_byte(token[0]) => return false,
+            _ => {}
+        }
+        follows_block = depth == 0 && token == b"}";
+    }
+    false
+}
+
+/// Of preprocessed text, without its directives. Each punctuation byte is one.
+fn tokens(printed: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let start = skip_space(printed, end).unwrap_or(end);
+            match printed.get(start)? {
+                b'\n' => end = start + 1,
+                b'#' => end = line_end(printed, start),
+                _ => {
+                    end = token_end(printed, start).unwrap_or(start + 1);
+                    return Some(&printed[start..end]);
+                }
+            }
+        }
+    })
 }
 
 /// Whether the next argument follows the line number in a call like `__assert_fail`.

@@ -278,7 +278,7 @@ fn redirected(directive: &Directive, redirect: Redirect) -> Option<Vec<u8>> {
 }
 
 /// Past blanks, comments and continuations, but not past the end of a line.
-fn skip_space(text: &[u8], mut at: usize) -> Result<usize, Refusal> {
+pub(crate) fn skip_space(text: &[u8], mut at: usize) -> Result<usize, Refusal> {
     loop {
         at += match &text[at..] {
             [b' ' | b'\t' | b'\r' | 0x0b | 0x0c, ..] => 1,
@@ -300,7 +300,7 @@ fn skip_space(text: &[u8], mut at: usize) -> Result<usize, Refusal> {
     }
 }
 
-fn token_end(text: &[u8], at: usize) -> Result<usize, Refusal> {
+pub(crate) fn token_end(text: &[u8], at: usize) -> Result<usize, Refusal> {
     let end = match text[at] {
         b'"' | b'\'' => {
             let end = quoted_end(text, at);

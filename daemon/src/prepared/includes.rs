@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use blake3::Hash;
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use recut_cmdline::Purpose;
 use recut_protocol::TrialPlan;
 use recut_splice::{COUNTER_PROBE, Headers, KEEP_VARIABLES, Refusal};
 use tempfile::TempDir;
 
 use super::{Workshop, refuse};
-use crate::files::{Input, Vouch};
+use crate::files::{Input, Seen, Vouch};
 use crate::os::{self, Stamp};
 
 pub struct Includes {
@@ -55,6 +55,14 @@ impl Includes {
         let mut headers = Headers::new(&printed, &final_macros, workshop.options())?;
         headers.check_lines(workshop.source, count)?;
         if stand_in.is_clang() {
+            headers.note_saved_macros(&preamble)?;
+            // The command line's macros are in no file.
+            for line in printed.lines().filter(|it| it.starts_with(b"#define ")) {
+                headers.note_saved_macros(line)?;
+            }
+            for input in inputs.iter().filter(|input| input.is_read()) {
+                headers.note_saved_macros(&read(workshop, input)?)?;
+            }
             headers.check_none_saved(&expand("-dM", &headers.saved_macro_probe())?)?;
         }
 
@@ -134,6 +142,14 @@ impl Includes {
             false => refuse("the precompiled header is gone or damaged"),
         }
     }
+}
+
+fn read(workshop: &Workshop, input: &Input) -> Result<Vec<u8>, Refusal> {
+    let text = match workshop.view.look(&input.path).seen {
+        Seen::File(file) => workshop.view.read(&file),
+        _ => None,
+    };
+    text.ok_or_else(|| Refusal(format!("{} changed", input.path)))
 }
 
 pub fn vouch(workshop: &Workshop, inputs: &[Input]) -> Result<Vouch, Refusal> {
