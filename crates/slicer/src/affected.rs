@@ -15,7 +15,9 @@ use crate::unit::{Entry, Index, NONE, SCATTERED_READ};
 pub fn triggers(&Side { unit, slice }: &Side, index: Index) -> Vec<Name> {
     let names_of = |index| {
         let provided = unit.entry(index).provides().iter();
-        provided.filter(|it| it.1 == Way::NAME).map(|it| it.0)
+        provided
+            .filter(|it| it.1.contains(Way::NAME))
+            .map(|it| it.0)
     };
     let mut outermost = index;
     while let parent = unit.entry(outermost).parent

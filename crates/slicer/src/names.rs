@@ -95,6 +95,10 @@ bitflags! {
         const NO_KEYWORD = 1 << 4;
         /// The last name of a base class.
         const BASE = 1 << 5;
+        /// In C, a tag that is sure to be declared at file scope from here on.
+        const TAG = 1 << 6;
+        /// In C, with [`Way::NAME`]: `struct X`, which declares nothing once `X` is such a tag.
+        const IN_PASSING = 1 << 7;
     }
 }
 

@@ -221,18 +221,27 @@ impl Judge<'_> {
 
     fn tags_in_passing(&mut self) {
         let (c, head) = (self.c, self.head);
-        let mut keywords = tags::elaborated(c, head);
-        if c.language == Language::C {
-            for (keyword, open) in tags::defined(c, head) {
-                keywords.push(keyword);
-                if c.kind(keyword) == T::Enum && c.kind(open) == T::OpenBrace {
-                    self.enumerators(open);
-                }
+        let is_c = c.language == Language::C;
+        let name_after = |keyword: usize| {
+            let at = c.attributes(keyword + 1);
+            (c.kind(at) == T::Ident).then(|| c.name(at))
+        };
+        for keyword in tags::elaborated(c, head) {
+            let mut way = Way::NAME;
+            way.set(Way::IN_PASSING, is_c && c.kind(keyword + 1) == T::Ident);
+            (self.role.provides).extend(name_after(keyword).map(|name| (name, way)));
+        }
+        if !is_c {
+            return;
+        }
+        for (keyword, open) in tags::defined(c, head) {
+            (self.role.provides).extend(name_after(keyword).map(|name| (name, Way::NAME)));
+            if c.kind(keyword) == T::Enum && c.kind(open) == T::OpenBrace {
+                self.enumerators(open);
             }
         }
-        let names = keywords.into_iter().map(|at| c.attributes(at + 1));
-        let names = names.filter(|&at| c.kind(at) == T::Ident);
-        (self.role.provides).extend(names.map(|at| (c.name(at), Way::NAME)));
+        let own = head.tag.as_ref().and_then(|tag| name_after(tag.keyword));
+        self.role.provides.extend(own.map(|name| (name, Way::TAG)));
     }
 
     fn declarator(&mut self, declarator: &Declarator) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use recut_budget::spend;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use crate::cache::Outline;
@@ -182,6 +182,7 @@ impl<'a> Unit<'a> {
         let mut pragmas = Pragmas::default();
         let mut known_scopes = FxHashMap::default();
         let mut follows_pragma = false;
+        let mut tags = FxHashSet::default();
         let mut outer_scopes = Vec::new();
         let mut scope = GLOBAL;
         for segment in &self.outline.segments {
@@ -251,7 +252,7 @@ impl<'a> Unit<'a> {
                     }
                 }
                 if !is_reopened {
-                    self.index(&entry);
+                    self.index(&entry, &mut tags);
                 }
                 self.entries.push(entry);
             }
@@ -305,15 +306,21 @@ impl<'a> Unit<'a> {
         }
     }
 
-    fn index(&mut self, entry: &Entry<'a>) {
+    fn index(&mut self, entry: &Entry<'a>, tags: &mut FxHashSet<Name>) {
         for &(name, way) in entry.provides() {
+            if way == Way::TAG {
+                tags.insert(name);
+            }
+            if way == Way::TAG || way.contains(Way::IN_PASSING) && tags.contains(&name) {
+                continue;
+            }
             let next = std::mem::replace(
                 &mut self.first_provider[name.index()],
                 self.providers.len() as u32,
             );
             self.providers.push(Provider {
                 entry: self.entries.len() as Index,
-                way,
+                way: way - Way::IN_PASSING,
                 next,
             });
         }

@@ -4,9 +4,11 @@
 mod injection;
 mod text;
 
+use recut_budget::spend;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cache::Outline;
+use crate::names::Way;
 use crate::reach::{Depth, Reach};
 use crate::segment::{Flags, Kind, Stub};
 use crate::signatures::Applied;
@@ -50,7 +52,9 @@ impl Trial {
         };
         context.add_all(|index| index < end && unit.entry(index).has(Flags::AMBIENT));
         let mut trial = Self::keeping(unit, &context);
-        trial.must_be_used = context.reached().find(|&at| unit.entry(at).must_be_used);
+        trial.must_be_used = (context.reached())
+            .filter(|&at| unit.entry(at).must_be_used)
+            .find(|&at| may_use(unit, at, is_seed));
         trial.applied = Applied::by(unit, &context, affected);
         trial.asserted = injection::asserted(unit, &context);
         if !trial.asserted.is_empty() {
@@ -107,6 +111,19 @@ impl Trial {
     pub(crate) fn text_in_own_files(&self) -> Vec<u8> {
         text::write(self, true)
     }
+}
+
+/// Whether the changed code can be a use of this entry of its trial. In C++, a template or an
+/// operator can lead to any. C has to name it, after its first declaration.
+fn may_use(unit: &Unit, used: Index, is_seed: impl Fn(Index) -> bool) -> bool {
+    let declared = unit.entry(used).provides();
+    let names_it = |index: Index| {
+        let mut mentions = unit.entry(index).mentions().iter();
+        mentions.any(|it| it.way.contains(Way::NAME) && declared.contains(&(it.name, Way::NAME)))
+    };
+    spend(unit.entries.len());
+    unit.language == Language::Cxx
+        || (used..unit.indices().end).any(|index| is_seed(index) && names_it(index))
 }
 
 fn blocks(unit: &Unit, context: &Reach, is_seed: impl Fn(Index) -> bool) -> FxHashMap<Index, bool> {
