@@ -1,5 +1,7 @@
 //! Compares two texts of a unit.
 
+use rustc_hash::FxHashSet;
+
 use crate::affected::{Affected, triggers};
 use crate::cache::{Outline, Slicer};
 use crate::delta::Delta;
@@ -34,6 +36,8 @@ pub struct Reuse {
     /// For each changed file, if there is debug info.
     pub lines: Vec<LineMap>,
     pub unused_changes: usize,
+    /// Clang words its messages by the macros that are defined, used or not.
+    pub may_reword_messages: bool,
 }
 
 /// `changed_files` are those that both texts read, with different contents.
@@ -182,6 +186,7 @@ fn reuse(slicer: &Slicer, old: &Side, new: &Side, delta: &Delta) -> Result<Reuse
         old_trial,
         guard,
         lines: Vec::new(),
+        may_reword_messages: new.unit.options.clang && !changed_macros(old, new, delta).is_empty(),
         unused_changes: changed(old, new, delta)
             .filter(|entry| !matches!(entry.kind, Kind::Open | Kind::Pragma(_)))
             .count(),
@@ -204,6 +209,18 @@ fn obstacle(old: &Side, new: &Side, delta: &Delta, names: &Names) -> Option<Stri
         return Some(format!(
             "a use of `{word}` changed, and GCC warns of the first"
         ));
+    }
+    let file_of = |entry: &Entry| entry.rows().next().map(|(file, _)| file.path_hash);
+    let entries = old.unit.entries.iter().chain(&new.unit.entries);
+    let annotated: FxHashSet<_> = entries
+        .filter(|it| it.has(Flags::NULLABILITY))
+        .map(file_of)
+        .collect();
+    if changed(old, new, delta).any(|it| it.kind == Kind::Code && annotated.contains(&file_of(it)))
+    {
+        return Some(
+            "a file with `_Nonnull` or the like changed, and Clang judges it whole".into(),
+        );
     }
     doubt::find(new, names)
 }

@@ -105,6 +105,7 @@ impl Head {
         let mut parser = Parser {
             cursor,
             class,
+            tag_end: 0,
             head: Head::default(),
         };
         parser.head.tokens = start..parser.declaration(start)?;
@@ -181,9 +182,19 @@ fn starts_old_style_definition(c: Cursor, open: usize) -> bool {
         )
 }
 
+/// `restrict(`, `inline(` and the like, which are keywords only in some dialects.
+fn may_be_function_name(c: Cursor, at: usize) -> bool {
+    matches!(c.kind(at), T::Qualifier | T::Inline | T::Constexpr)
+        && c.kind(at + 1) == T::OpenParen
+        && !c.spelling(at).starts_with(b"_")
+        && c.spelling(at) != b"volatile"
+}
+
 struct Parser<'a> {
     cursor: Cursor<'a>,
     class: Option<Name>,
+    /// Past the class or enumeration among the specifiers, and its attributes.
+    tag_end: usize,
     head: Head,
 }
 
@@ -211,8 +222,9 @@ impl Parser<'_> {
                 self.head.shape = Shape::Declaration;
                 let at = self.specifiers(at)?;
                 if c.kind(at) == T::Semicolon {
-                    return (self.head.tag.is_some() || self.head.has(Specs::FRIEND))
-                        .then_some(at + 1);
+                    // What looks like a keyword after a class may be a name in this dialect.
+                    let ends_with_class = self.head.tag.is_some() && self.tag_end == at;
+                    return (ends_with_class || self.head.has(Specs::FRIEND)).then_some(at + 1);
                 }
                 self.declarators(at)
             }
@@ -262,6 +274,7 @@ impl Parser<'_> {
         loop {
             at = c.attributes(at);
             let spec = match c.kind(at) {
+                _ if may_be_function_name(c, at) => return None,
                 T::Static => Specs::STATIC,
                 T::Extern => Specs::EXTERN,
                 T::Inline => Specs::INLINE,
@@ -370,7 +383,9 @@ impl Parser<'_> {
             scoped,
             body,
         });
-        body.map_or(Some(at), |open| c.step(open))
+        let end = body.map_or(Some(at), |open| c.step(open))?;
+        self.tag_end = c.attributes(end);
+        Some(end)
     }
 
     fn declarators(&mut self, mut at: usize) -> Option<usize> {
@@ -400,7 +415,10 @@ impl Parser<'_> {
                     _ => return None,
                 };
                 at += 2;
-            } else if matches!(c.kind(at), T::Assign | T::OpenBrace | T::Colon) {
+            } else if c.kind(at) == T::OpenBrace && c.language == Language::Cxx {
+                declarator.initialiser = Some(at);
+                at = c.step(at)?;
+            } else if matches!(c.kind(at), T::Assign | T::Colon) {
                 declarator.initialiser = Some(at);
                 while !matches!(c.kind(at), T::Comma | T::Semicolon) {
                     at = if c.language == Language::C {
@@ -425,6 +443,7 @@ impl Parser<'_> {
         let id = loop {
             at = c.attributes(at);
             match c.kind(at) {
+                _ if may_be_function_name(c, at) => return None,
                 T::Star | T::Amp | T::AndAnd => *levels.last_mut()? = true,
                 T::Const | T::Qualifier => {}
                 T::OpenParen => levels.push(false),

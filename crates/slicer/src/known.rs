@@ -15,9 +15,11 @@ fn set(words: &'static str) -> FxHashSet<&'static [u8]> {
 pub const NEWEST_CXX: u32 = 202302;
 pub const NEWEST_C: u32 = 202311;
 
-/// Functions that compilers call in place of others, but only if they are declared.
+/// Functions that compilers call in place of others, but only if they are declared, and the types
+/// that Clang needs to declare builtins.
 pub const OPTIONAL_CALLS: &str = "bcmp mempcpy stpcpy stpncpy puts_unlocked putchar_unlocked \
-    fputc_unlocked fputs_unlocked fwrite_unlocked sincos sincosf sincosl exp10 exp10f exp10l";
+    fputc_unlocked fputs_unlocked fwrite_unlocked sincos sincosf sincosl exp10 exp10f exp10l \
+    FILE jmp_buf sigjmp_buf ucontext_t";
 
 /// What C++ looks up for code that does not spell it: for allocation, range-for, structured
 /// bindings, `typeid`, comparisons and coroutines.

@@ -23,6 +23,7 @@ mod items;
 mod known;
 mod lex;
 mod lines;
+mod linkage;
 mod macros;
 mod mentions;
 mod names;

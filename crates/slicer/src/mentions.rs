@@ -42,6 +42,11 @@ impl Found {
                     None => self.square(c, at),
                 },
                 T::Asm => self.assembly(c, at),
+                T::Qualifier
+                    if c.spelling(at).starts_with(b"_N") && c.spelling(at) != b"_Noreturn" =>
+                {
+                    self.flags |= Flags::NULLABILITY;
+                }
                 T::Virtual => self.flags |= Flags::VIRTUAL,
                 T::Template if c.kind(at + 1) == T::For => self.doubt(b"template for"),
                 T::Punct => match c.spelling(at) {
@@ -67,6 +72,8 @@ impl Found {
         let mut way = Way::NAME;
         if let Some(builtin) = word.strip_prefix(b"__builtin_") {
             self.builtin(word, builtin);
+        } else if word == b"_Nullable_result" {
+            self.flags |= Flags::NULLABILITY;
         } else if name == Name::PRETTY_FUNCTION {
             self.flags |= Flags::SPELLS_TYPES;
         } else if known::is_reserved(word) {

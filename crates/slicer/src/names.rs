@@ -84,7 +84,7 @@ impl Name {
 
 bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Way: u8 {
+    pub struct Way: u16 {
         const NAME = 1;
         const MACRO = 1 << 1;
         /// Every member of the class template of this name is instantiated.
@@ -99,6 +99,10 @@ bitflags! {
         const TAG = 1 << 6;
         /// In C, with [`Way::NAME`]: `struct X`, which declares nothing once `X` is such a tag.
         const IN_PASSING = 1 << 7;
+        /// A statement declares a function if this is a type.
+        const IF_TYPE = 1 << 8;
+        /// It does if this is the type of a function.
+        const IF_FUNCTION_TYPE = 1 << 9;
     }
 }
 

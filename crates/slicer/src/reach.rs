@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use crate::names::{Name, Way};
-use crate::segment::{Flags, Kind, Stub, part};
+use crate::segment::{Flags, Kind, Stub};
 use crate::unit::{Index, NONE, Unit};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -174,10 +174,7 @@ impl<'a> Reach<'a> {
         let mentions = match self.stub_of(index) {
             Stub::Keep => entry.mentions(),
             Stub::Omit => return,
-            _ => part(
-                &entry.segment.mentions,
-                &(entry.decl.mentions.start..entry.decl.tail_mentions),
-            ),
+            _ => entry.head_mentions(),
         };
         if entry.parent != NONE {
             self.add(entry.parent);

@@ -183,7 +183,17 @@ impl Judge<'_> {
     fn alias(&mut self, alias: &Declarator) {
         self.provide(alias.id.name);
         self.role.flags |= Flags::ALIAS;
-        self.role.facts.push((alias.id.name, Facts::OTHER_SCOPE));
+        let (c, end) = (self.c, self.head.tokens.end);
+        let is_function = match self.head.shape {
+            Shape::Alias => {
+                let outermost = std::iter::successors(Some(alias.id.end), |&at| c.step_type(at));
+                (outermost.take_while(|&at| at < end)).any(|at| c.kind(at) == T::OpenParen)
+            }
+            _ => alias.parameters.is_some() || c.any(self.head.tokens.clone(), T::Typeof),
+        };
+        let mut facts = Facts::OTHER_SCOPE | Facts::TYPE;
+        facts.set(Facts::FUNCTION_TYPE, is_function);
+        self.role.facts.push((alias.id.name, facts));
     }
 
     fn tag(&mut self, tag: &Tag) {
@@ -195,7 +205,7 @@ impl Judge<'_> {
             Some(id) => {
                 self.provide(id.name);
                 self.role.flags |= Flags::DECLARES_TAG;
-                self.role.facts.push((id.name, Facts::TAG));
+                self.role.facts.push((id.name, Facts::TAG | Facts::TYPE));
                 if id.qualified {
                     self.role.flags |= Flags::QUALIFIED;
                     self.role.owner = id.qualifier;
@@ -213,8 +223,15 @@ impl Judge<'_> {
     fn enumerators(&mut self, open: usize) {
         let c = self.c;
         for at in c.inside(open) {
-            if c.kind(at) == T::Ident && matches!(c.kind(at - 1), T::OpenBrace | T::Comma) {
-                self.provide(c.name(at));
+            match (c.kind(at - 1), c.kind(at), c.kind(at + 1)) {
+                (T::OpenBrace | T::Comma, T::Ident, _) => self.provide(c.name(at)),
+                // A keyword of another dialect, whose uses are no mentions.
+                (
+                    T::OpenBrace | T::Comma,
+                    kind,
+                    T::Assign | T::Comma | T::CloseBrace | T::Attribute | T::OpenSquare,
+                ) if !matches!(kind, T::Number | T::Text) => self.role.flags |= Flags::ROOT,
+                _ => {}
             }
         }
     }
@@ -309,7 +326,9 @@ impl Judge<'_> {
                     .set(Flags::UNDEFINED, !head.has(Specs::DEFAULTED | Specs::PURE));
             } else if defines && !self.templated && !self.role.flags.contains(Flags::INLINE) {
                 self.role.flags |= Flags::ROOT;
-                self.role.stub = Stub::Omit;
+                if !tells_callers(c, head.tokens.start..head.tokens.end - 3, function) {
+                    self.role.stub = Stub::Omit;
+                }
             }
             return;
         };
@@ -336,13 +355,11 @@ impl Judge<'_> {
         // A constructor cannot do without its initialisers.
         let is_constructor = !head.has_type && function.id.kind == IdKind::Plain;
         let cut = c.tokens[body].start;
-        let tells_callers = c.any(function.id.end..body, T::Assign)
-            || has_attribute_besides(c, head.tokens.start..body, PRIVATE_ATTRIBUTES);
         self.role.stub = match (on_demand, is_constructor) {
             (true, false) => Stub::OpaqueBody(cut),
             (true, true) if head.has(Specs::INLINE) => return,
             (false, _) if function.id.qualified && !head.has(Specs::SPECIALISATION) => {
-                if tells_callers {
+                if tells_callers(c, head.tokens.start..body, function) {
                     Stub::Keep
                 } else {
                     Stub::Omit
@@ -413,7 +430,8 @@ impl Judge<'_> {
         // Other code may fold its value, or go by the size that the value gives it.
         let (end, is_reference) = (variable.id.end, c.kind_before(variable.id.first) == T::Amp);
         let is_unbounded = c.kind(end) == T::OpenSquare && c.kind(end + 1) == T::CloseSquare;
-        let is_lossy = value.is_some() && (is_const || is_reference || is_unbounded);
+        let is_lossy = value.is_some() && (is_const || is_reference || is_unbounded)
+            || variable.id.qualified && tells_callers(c, head.tokens.start..tail, variable);
         self.role.stub = if head.has(Specs::SPECIALISATION) || variable.id.qualified {
             match (is_lossy, head.has(Specs::SPECIALISATION)) {
                 (true, _) => Stub::Keep,
@@ -428,6 +446,12 @@ impl Judge<'_> {
             Stub::Extern(cut)
         };
     }
+}
+
+/// Whether a definition adds default arguments or attributes to an earlier declaration.
+fn tells_callers(c: Cursor, signature: Range<usize>, function: &Declarator) -> bool {
+    c.any(function.id.end..signature.end, T::Assign)
+        || has_attribute_besides(c, signature, PRIVATE_ATTRIBUTES)
 }
 
 /// Whether the parenthesis at `open` may hold the arguments of a call.

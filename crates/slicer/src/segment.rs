@@ -116,16 +116,22 @@ bitflags! {
         const MEMBER_TEMPLATE = 1 << 37;
         /// A template that may compute with the spelling of a template's name in its signature.
         const READS_SIGNATURE = 1 << 38;
+        /// Has a statement that declares a function, depending on what its names are.
+        const MAY_REDECLARE = 1 << 39;
+        /// Has `_Nonnull` or the like, which makes Clang warn of its file's other pointers.
+        const NULLABILITY = 1 << 40;
     }
 }
 
 bitflags! {
-    /// What a name is somewhere in a unit. It may be both, in different scopes.
+    /// What a name is somewhere in a unit. It may be several of these, in different scopes.
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
     pub struct Facts: u8 {
         const TAG = 1;
         /// A namespace, or another name for a type.
         const OTHER_SCOPE = 1 << 1;
+        const TYPE = 1 << 2;
+        const FUNCTION_TYPE = 1 << 3;
     }
 }
 

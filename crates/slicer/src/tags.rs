@@ -26,15 +26,20 @@ pub fn elaborated(c: Cursor, head: &Head) -> Vec<usize> {
             }
             (before, T::Class | T::Enum) if at >= parameters_end => {
                 let name = c.attributes(at + 1);
+                let ends_parameter = matches!(
+                    c.kind(name + 1),
+                    T::Comma | T::Greater | T::ShiftRight | T::Assign
+                );
                 let is_parameter = c.spelling(at) == b"class"
-                    && template_parameters.iter().any(|item| item.start == at)
-                    && matches!(
-                        c.kind(name + 1),
-                        T::Comma | T::Greater | T::ShiftRight | T::Assign
-                    );
+                    && ends_parameter
+                    && template_parameters.iter().any(|item| item.start == at);
+                // `struct X;` declares a member, unless it is a friend.
+                let is_member =
+                    c.kind(name + 1) == T::Semicolon && !matches!(before, T::Assign | T::Friend);
+                let is_template_parameter =
+                    matches!(before, T::Greater | T::ShiftRight) && ends_parameter;
                 let is_declaration = c.language == Language::Cxx
-                    && (matches!(before, T::Enum | T::Greater)
-                        || c.kind(name + 1) == T::Semicolon && before != T::Assign);
+                    && (before == T::Enum || is_member || is_template_parameter);
                 let is_use = c.kind(name) == T::Ident
                     && !matches!(c.name(name + 1), Name::FINAL | Name::GNU_FINAL)
                     && !matches!(

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use crate::cache::Outline;
+use crate::linkage::Linkage;
 use crate::names::{Mention, Name, NameFilter, Way};
 use crate::segment::{
     Decl, Effect, Facts, File, Flags, Kind, NO_PARENT, Row, Segment, Stack, part,
@@ -62,6 +63,13 @@ impl<'a> Entry<'a> {
     pub fn mentions(&self) -> &'a [Mention] {
         spend(self.decl.mentions.len());
         part(&self.segment.mentions, &self.decl.mentions)
+    }
+
+    /// Without those of the part that a stub leaves out.
+    pub fn head_mentions(&self) -> &'a [Mention] {
+        let head = self.decl.mentions.start..self.decl.tail_mentions;
+        spend(head.len());
+        part(&self.segment.mentions, &head)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (&'a File, &'a Row)> + use<'a> {
@@ -182,6 +190,7 @@ impl<'a> Unit<'a> {
         let mut pragmas = Pragmas::default();
         let mut known_scopes = FxHashMap::default();
         let mut follows_pragma = false;
+        let mut linkage = Linkage::new(self.language, self.options);
         let mut tags = FxHashSet::default();
         let mut outer_scopes = Vec::new();
         let mut scope = GLOBAL;
@@ -211,7 +220,8 @@ impl<'a> Unit<'a> {
                 let mut is_reopened = false;
                 match decl.kind {
                     Kind::Code => {
-                        self.judge_linkage(&mut entry, around);
+                        self.judge_statements(&mut entry);
+                        linkage.judge(&mut entry, around.is_anonymous);
                         let is_hidden = pragmas.current[Stack::Visibility as usize] != 0;
                         entry.is_root |= std::mem::take(&mut follows_pragma)
                             || alters_library(&entry, around, is_hidden);
@@ -245,8 +255,7 @@ impl<'a> Unit<'a> {
                         }
                         // The compiler may warn of the spelling each time.
                         entry.is_punctuation = inner != new && !entry.has(Flags::SPELLED_OUT);
-                        // It makes the unnamed namespaces after it inline, or gives them a tag.
-                        entry.is_root |= entry.has(Flags::SPELLED_OUT) && decl.name == Name::NONE;
+                        entry.is_root &= inner == new;
                         is_reopened = inner != new;
                         scope = inner;
                     }
@@ -278,31 +287,26 @@ impl<'a> Unit<'a> {
         }
     }
 
-    /// Whether anything uses an internal entity differs from unit to unit, and the compiler says
-    /// so, whatever other units showed.
-    fn judge_linkage(&self, entry: &mut Entry, scope: Scope) {
-        if entry.has(Flags::SYSTEM) {
-            return;
+    /// Settles whether `T f(A);` or `F f;` in a body declares a function.
+    fn judge_statements(&mut self, entry: &mut Entry) {
+        let is = |mention: &Mention, fact| self.facts[mention.name.index()].contains(fact);
+        let declares = |mention: &Mention| {
+            mention.way.contains(Way::IF_TYPE) && is(mention, Facts::TYPE)
+                || mention.way.contains(Way::IF_FUNCTION_TYPE) && is(mention, Facts::FUNCTION_TYPE)
+        };
+        if entry.has(Flags::MAY_REDECLARE) && entry.head_mentions().iter().any(declares) {
+            match entry.has(Flags::TEMPLATED) {
+                true => entry.flags |= Flags::INJECTS,
+                false => entry.is_root = true,
+            }
         }
-        let (is_member, is_function) = (entry.parent != NONE, entry.has(Flags::FUNCTION));
-        let is_internal =
-            scope.is_anonymous || entry.has(Flags::STATIC | Flags::CONSTANT) && !is_member;
-        let is_reported = !is_member
-            && entry.has(Flags::FUNCTION | Flags::VARIABLE)
-            && match (entry.has(Flags::MAIN_FILE), is_function) {
-                // An internal type in its signature makes it internal too.
-                (true, _) => is_internal || entry.has(Flags::INLINE) && self.options.clang,
-                (false, _) if !is_internal => false,
-                (false, true) => !entry.has(Flags::INLINE) || !entry.has(Flags::HAS_BODY),
-                (false, false) => {
-                    !self.options.clang
-                        && (!entry.has(Flags::CONSTANT) || self.options.warns_unused_constants)
-                }
-            };
-        if !entry.has(Flags::TEMPLATED) {
-            entry.must_be_used =
-                is_reported || self.options.clang && entry.has(Flags::FIELD_USED_BY_TEMPLATE);
-            entry.is_root |= is_reported || is_function && scope.is_anonymous;
+        let renames_function =
+            |it: &Mention| it.way.contains(Way::NAME) && is(it, Facts::FUNCTION_TYPE);
+        if entry.has(Flags::ALIAS)
+            && !entry.text().iter().any(|byte| b"*&<".contains(byte))
+            && entry.mentions().iter().any(renames_function)
+        {
+            self.facts[entry.decl.name.index()] |= Facts::FUNCTION_TYPE;
         }
     }
 
@@ -385,7 +389,10 @@ impl<'a> Unit<'a> {
     /// For a member that is defined outside its class, the name of that class, if it is sure.
     pub fn qualifying_class(&self, entry: &Entry) -> Option<Name> {
         let owner = entry.decl.owner;
-        let is_class = entry.has(Flags::QUALIFIED) && self.facts[owner.index()] == Facts::TAG;
+        // A nested class can also be defined through a class that inherits it.
+        let is_class = entry.has(Flags::QUALIFIED)
+            && !entry.has(Flags::DECLARES_TAG)
+            && self.facts[owner.index()] == Facts::TAG | Facts::TYPE;
         (is_class && entry.parent == NONE).then_some(owner)
     }
 

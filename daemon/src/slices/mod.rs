@@ -222,6 +222,7 @@ fn diagnostics_hold(
     diagnostics::are_empty(outputs)
         || !outlines.iter().any(|outline| outline.is_renumbered())
             && !diagnostics::suggest_names(outputs)
+            && !reuse.may_reword_messages
             && !involved.any(|file| diagnostics::name_file(outputs, file))
 }
 

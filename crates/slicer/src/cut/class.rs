@@ -184,7 +184,7 @@ impl Cutter<'_> {
         {
             role.flags |= Flags::MEMBER_TEMPLATE;
         }
-        self.link_outer_entities(member, class.enclosing.templated, role);
+        self.link_outer_entities(member, class.enclosing.templated, role, draft);
         draft.feed(access);
         self.absorb(member.tokens.clone(), draft);
     }

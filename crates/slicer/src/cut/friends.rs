@@ -14,8 +14,15 @@ use crate::token::T;
 pub fn flags(c: Cursor, head: &Head, friend: &Declarator, class: &Class) -> Flags {
     let is_new = !friend.id.qualified && friend.id.arguments.is_none();
     let parameters = friend.parameters.map(|open| c.items(c.inside(open)));
+    let own_parameters = head.last_parameter_names(c);
+    let is_class = |parameter: &Range<usize>| {
+        let start = c.attributes(parameter.start);
+        let start = c.expect(start, T::Const).unwrap_or(start);
+        let id = c.id(start).filter(|id| !own_parameters.contains(&id.name));
+        id.is_some_and(|id| class.is_named_by(c, &id))
+    };
     // Any other declaration of such a function has to name the class.
-    let takes_class = is_new && (parameters.iter().flatten()).any(|it| class.is_type_of(c, it));
+    let takes_class = is_new && (parameters.iter().flatten()).any(is_class);
     if takes_class {
         Flags::empty()
     } else if !class.enclosing.templated {
@@ -40,13 +47,6 @@ fn can_clash(c: Cursor, head: &Head, friend: &Declarator) -> bool {
 }
 
 impl Class {
-    /// Whether a parameter has this class as its type, or a class inside it.
-    fn is_type_of(&self, c: Cursor, parameter: &Range<usize>) -> bool {
-        let start = c.attributes(parameter.start);
-        let start = c.expect(start, T::Const).unwrap_or(start);
-        c.id(start).is_some_and(|id| self.is_named_by(c, &id))
-    }
-
     /// Whether `id` stands for another type in each specialisation of the class.
     pub fn is_named_by(&self, c: Cursor, id: &Id) -> bool {
         let Some(arguments) = id.arguments.clone() else {

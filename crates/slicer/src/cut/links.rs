@@ -7,7 +7,7 @@ use crate::draft::Draft;
 use crate::head::{Head, Shape, Specs};
 use crate::names::{Name, Way};
 use crate::role::Role;
-use crate::segment::Flags;
+use crate::segment::{Flags, Stub};
 use crate::token::T;
 use crate::{Language, known};
 
@@ -47,26 +47,46 @@ impl Cutter<'_> {
     }
 
     /// Declarations of the namespace's entities that hide in a body, or in a class that is not cut.
-    pub(super) fn link_outer_entities(&self, head: &Head, is_templated: bool, role: &mut Role) {
+    pub(super) fn link_outer_entities(
+        &self,
+        head: &Head,
+        is_templated: bool,
+        role: &mut Role,
+        draft: &mut Draft,
+    ) {
         let c = self.cursor();
         let mut found = blocks::outer_declarations(c, head);
-        if head.has(Specs::FRIEND) && head.function().is_none() && !head.declarators.is_empty()
-            || head.shape == Shape::Unknown
-                && c.any(head.tokens.clone(), T::Friend)
-                && found.is_empty()
-        {
-            found.insert(0, head.tokens.start);
+        let is_unread_friend = match head.shape {
+            Shape::Unknown => c.any(head.tokens.clone(), T::Friend) && !found.is_sure,
+            _ => {
+                head.has(Specs::FRIEND) && head.function().is_none() && !head.declarators.is_empty()
+            }
+        };
+        if is_unread_friend {
+            found.starts.insert(0, head.tokens.start);
+            found.is_sure = true;
         }
-        if found.is_empty() {
-            return;
-        }
-        let is_templated = is_templated || c.kind(head.tokens.start) == T::Template;
-        if is_templated && self.language == Language::Cxx {
-            role.flags |= Flags::INJECTS;
+        role.flags.set(
+            Flags::MAY_REDECLARE,
+            role.flags.contains(Flags::MAY_REDECLARE) || !found.conditions.is_empty(),
+        );
+        draft.head.mentions.append(&mut found.conditions);
+        let is_templated = is_templated
+            || c.kind(head.tokens.start) == T::Template && !head.has(Specs::SPECIALISATION);
+        if is_templated {
             role.injections
-                .extend(found.iter().map(|&at| c.tokens[at].start));
-        } else {
-            role.flags |= Flags::ROOT;
+                .extend(found.starts.iter().map(|&at| c.tokens[at].start));
+        }
+        if found.is_sure {
+            role.flags |= if is_templated {
+                Flags::INJECTS
+            } else {
+                Flags::ROOT
+            };
+            // Other code can clash with these, if only by calling one undeclared.
+            role.provides
+                .extend(found.names.iter().map(|&name| (name, Way::NAME)));
+            role.stub = Stub::Keep;
         }
     }
 
@@ -98,7 +118,8 @@ impl Cutter<'_> {
         // The C library gives labels to many functions, which clash with no other symbol.
         let is_labelled = c.any(signature, T::Asm) && !draft.rows.iter().all(|row| row.system);
         if is_labelled || is_kept(c, head.tokens.clone()) {
-            role.flags |= match role.flags.contains(Flags::TEMPLATED) {
+            let is_member = role.owner != Name::NONE && !role.flags.contains(Flags::QUALIFIED);
+            role.flags |= match is_member && role.flags.contains(Flags::TEMPLATED) {
                 true => Flags::FORCED,
                 false => Flags::ROOT,
             };

@@ -166,8 +166,9 @@ impl<'a> Cutter<'a> {
             },
         )?;
         // Only tokens count, so that a namespace is the same one however it is reopened.
-        let is_plain = scopes.len() == 1
-            && (start..end).all(|at| c.attribute(at).is_none() && c.kind(at) != T::Inline);
+        let has_property =
+            (start..end).any(|at| c.attribute(at).is_some() || c.kind(at) == T::Inline);
+        let is_plain = scopes.len() == 1 && !has_property;
         let spelling: Vec<u8> = (start..end)
             .flat_map(|at| c.spelling(at))
             .copied()
@@ -180,6 +181,8 @@ impl<'a> Cutter<'a> {
                 draft.feed(&spelling);
             }
             role.flags.set(Flags::SPELLED_OUT, !is_plain);
+            // That lasts when the namespace is opened again without it.
+            role.flags.set(Flags::ROOT, has_property);
             for at in (start..end).filter(|&at| c.attribute(at).is_some()) {
                 draft.head.scan(c, at..c.attribute(at).unwrap_or(at));
             }
@@ -228,7 +231,7 @@ impl<'a> Cutter<'a> {
         }
         self.link_symbol(head, role, draft);
         self.link_signature(head, role);
-        self.link_outer_entities(head, role.flags.contains(Flags::TEMPLATED), role);
+        self.link_outer_entities(head, role.flags.contains(Flags::TEMPLATED), role, draft);
         let is_plain_prototype = head.body.is_none()
             && role.owner == Name::NONE
             && !role.flags.intersects(Flags::ROOT | Flags::TEMPLATED)

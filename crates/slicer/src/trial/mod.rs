@@ -42,7 +42,8 @@ impl Trial {
         let is_seed =
             |index: Index| affected[index as usize] && unit.entry(index).kind != Kind::Macro;
         unit.indices().find(|&index| is_seed(index))?;
-        let mut context = Reach::new(unit, Depth::Stubbed(affected));
+        let whole = with_named_variables(unit, affected);
+        let mut context = Reach::new(unit, Depth::Stubbed(&whole));
         context.add_all(is_seed);
         context.add_unspelled();
         // In C, what follows all of this cannot change how it is read.
@@ -111,6 +112,20 @@ impl Trial {
     pub(crate) fn text_in_own_files(&self) -> Vec<u8> {
         text::write(self, true)
     }
+}
+
+/// Adds the variables that affected code names. A stub may lack what a warning goes by.
+fn with_named_variables(unit: &Unit, affected: &[bool]) -> Vec<bool> {
+    let code = unit.entries.iter().zip(affected).filter(|it| *it.1);
+    let mentions = code.flat_map(|(entry, _)| entry.mentions());
+    let named = mentions.filter(|it| it.way.contains(Way::NAME));
+    let mut whole = affected.to_vec();
+    for name in named.map(|it| it.name).collect::<FxHashSet<_>>() {
+        for (index, _) in unit.providers(name) {
+            whole[index as usize] |= unit.entry(index).has(Flags::VARIABLE);
+        }
+    }
+    whole
 }
 
 /// Whether the changed code can be a use of this entry of its trial. In C++, a template or an

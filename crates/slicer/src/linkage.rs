@@ -1,0 +1,74 @@
+//! Which declarations the compiler reports when nothing in the unit uses them. That differs from
+//! unit to unit, whatever other units showed.
+
+use rustc_hash::FxHashSet;
+
+use crate::names::{Name, Way};
+use crate::segment::Flags;
+use crate::unit::{Entry, NONE};
+use crate::{Language, Options};
+
+pub struct Linkage {
+    language: Language,
+    options: Options,
+    /// Types and templates that no other unit can name. What is declared with one is internal too.
+    internal: FxHashSet<Name>,
+}
+
+impl Linkage {
+    pub fn new(language: Language, options: Options) -> Self {
+        let internal = FxHashSet::default();
+        Self {
+            language,
+            options,
+            internal,
+        }
+    }
+
+    /// Takes a unit's code in order.
+    pub fn judge(&mut self, entry: &mut Entry, in_unnamed_namespace: bool) {
+        if entry.has(Flags::SYSTEM) {
+            return;
+        }
+        let (is_member, is_function) = (entry.parent != NONE, entry.has(Flags::FUNCTION));
+        let (clang, in_source) = (self.options.clang, entry.has(Flags::MAIN_FILE));
+        let is_internal = in_unnamed_namespace
+            || !is_member && entry.has(Flags::STATIC | Flags::CONSTANT)
+            || !is_member && self.names_internal(entry);
+        let is_type = entry.has(Flags::DECLARES_TAG | Flags::ALIAS);
+        if self.language == Language::Cxx
+            && !is_member
+            && (is_internal && (is_type || entry.has(Flags::TEMPLATED))
+                || entry.has(Flags::UNNAMED_TYPE) && !is_function)
+        {
+            let named = entry.provides().iter().filter(|it| it.1 == Way::NAME);
+            let own = named.map(|it| it.0).filter(|name| !name.is_operator());
+            self.internal.extend(own);
+        }
+        if entry.has(Flags::TEMPLATED) {
+            return;
+        }
+        let is_reported = is_internal
+            && !is_member
+            && entry.has(Flags::FUNCTION | Flags::VARIABLE)
+            && match is_function {
+                _ if in_source => true,
+                true => !entry.has(Flags::INLINE) || !entry.has(Flags::HAS_BODY),
+                false => {
+                    !clang && (!entry.has(Flags::CONSTANT) || self.options.warns_unused_constants)
+                }
+            };
+        // Clang also reports the static members of an internal class, and private fields.
+        let has_reported_members =
+            is_type && is_internal && in_source || entry.has(Flags::FIELD_USED_BY_TEMPLATE);
+        entry.must_be_used = is_reported || clang && has_reported_members;
+        entry.is_root |= is_reported || is_function && in_unnamed_namespace;
+    }
+
+    fn names_internal(&self, entry: &Entry) -> bool {
+        let is_internal = |name| self.internal.contains(name);
+        !self.internal.is_empty()
+            && (entry.head_mentions().iter())
+                .any(|it| it.way.contains(Way::NAME) && is_internal(&it.name))
+    }
+}
