@@ -248,7 +248,8 @@ pub(crate) const SLICE_SAFE_DEBUG: &[&str] = &[
 #[rustfmt::skip]
 pub(crate) const SLICE_UNSAFE_WARNINGS: &[&str] = &[
     "documentation*", "everything", "unused-template", "unused-member-function",
-    "implicit-fallthrough=1", "system-headers", "ctor-dtor-privacy",
+    "implicit-fallthrough=1", "system-headers", "ctor-dtor-privacy", "noexcept",
+    "undefined-func-template",
 ];
 
 /// Whether `word` is one of `patterns`, in which a final `*` stands for any ending.

@@ -157,6 +157,7 @@ fn reuse(slicer: &Slicer, old: &Side, new: &Side, delta: &Delta) -> Result<Reuse
     };
     let ((old_trial, old_affected), (new_trial, new_affected)) =
         both((removed, added), (added, removed), affected);
+    let old_trial = old_trial.map(|trial| trial.unmuted(old.unit, &old_affected));
     let names = &slicer.memory().names;
     let mut guard = Guard::default();
     for (side, affected) in [(old, &old_affected), (new, &new_affected)] {

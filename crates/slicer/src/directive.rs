@@ -17,6 +17,8 @@ const FAR_SEEING_WARNINGS: &[&[u8]] = &[
     b"Wtrigraphs",
     b"Wunused",
     b"Wunneeded",
+    b"Wundefined",
+    b"Wnoexcept",
     b"Wdocumentation",
     b"Wshadow",
     b"Wexpansion",
@@ -83,6 +85,17 @@ pub fn kind(text: &[u8], inside_declaration: bool) -> Option<Kind> {
         _ => Effect::Lasting,
     };
     Some(Kind::Pragma(effect))
+}
+
+/// The words of a pragma that the compiler may take for macros.
+pub fn operands(directive: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let start: Vec<_> = words(directive).take(3).collect();
+    let skipped = match start[..] {
+        [b"pragma", _, b"diagnostic" | b"visibility"] => usize::MAX,
+        [b"pragma", ..] => 2,
+        _ => usize::MAX,
+    };
+    words(directive).skip(skipped)
 }
 
 /// Whether a pragma may be about the declaration after it, as `omp declare simd` is.

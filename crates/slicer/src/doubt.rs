@@ -1,4 +1,4 @@
-//! Finds language that is newer than the slicer. Such code may use what it does not name, as
+//! Finds language that the slicer cannot read, mostly for being newer. Such code may use what it does not name, as
 //! reflection does, or hold its position as data, as a contract does.
 
 use crate::Language;
@@ -14,6 +14,20 @@ pub fn find(&Side { unit, slice }: &Side, names: &Names) -> Option<String> {
     };
     if unit.standard().is_some_and(|version| version > newest) {
         return Some(format!("its language is newer than {standard}"));
+    }
+    let is_macro = |&name: &Name| {
+        let mut declared = unit.providers(name);
+        declared.any(|(_, way)| way == Way::MACRO) || names.text(name).ends_with(b"__")
+    };
+    let segments = unit.outline.segments.iter();
+    if let Some(name) = segments
+        .flat_map(|it| it.pragma_words.clone())
+        .find(is_macro)
+    {
+        let name = String::from_utf8_lossy(names.text(name));
+        return Some(format!(
+            "a pragma has the macro `{name}`, whose expansion is not shown"
+        ));
     }
     // A reserved word that is only ever called, and that nothing declares, is the compiler's own.
     let is_keyword = |&name: &Name| {

@@ -127,6 +127,17 @@ impl Head {
         items.into_iter().flatten().map(name).collect()
     }
 
+    /// Those that `class` or `typename` introduces.
+    pub fn type_parameter_names(&self, c: Cursor) -> impl Iterator<Item = Name> {
+        let tokens = self.template_parameters.iter().flat_map(Range::clone);
+        let is_type = move |&at: &usize| {
+            matches!(c.kind_before(at), T::Class | T::Typename)
+                && c.kind(at) == T::Ident
+                && c.kind(at + 1) != T::Scope
+        };
+        tokens.filter(is_type).map(move |at| c.name(at))
+    }
+
     pub fn has(&self, specs: Specs) -> bool {
         self.specs.intersects(specs)
     }

@@ -22,14 +22,14 @@ pub const OPTIONAL_CALLS: &str = "bcmp mempcpy stpcpy stpncpy puts_unlocked putc
     FILE jmp_buf sigjmp_buf ucontext_t";
 
 /// What C++ looks up for code that does not spell it: for allocation, range-for, structured
-/// bindings, `typeid`, comparisons and coroutines.
+/// bindings, `typeid`, comparisons, coroutines and Clang's hints.
 pub const UNSPELLED_IN_CXX: &str = "std initializer_list align_val_t nothrow_t nothrow \
     destroying_delete_t terminate begin end get tuple_size tuple_element value type type_info \
     strong_ordering weak_ordering partial_ordering equal equivalent less greater unordered \
     experimental coroutine_traits coroutine_handle promise_type get_return_object \
     get_return_object_on_allocation_failure initial_suspend final_suspend return_void return_value \
     yield_value unhandled_exception await_transform await_ready await_suspend await_resume \
-    from_address from_promise address";
+    from_address from_promise address c_str";
 
 /// Each also with the suffix of a floating-point type.
 static MATHS: Words = LazyLock::new(|| {
@@ -115,8 +115,14 @@ const BUILTIN_FAMILIES: &[&str] = &[
 const KEYWORD_FAMILIES: &[&str] = &[
     "__is_", "__has_", "__add_", "__remove_", "__make_", "__reference_", "__array_", "__atomic_",
     "__c11_atomic_", "__sync_", "__decay", "__integer_pack", "__bases", "__direct_bases",
-    "__datasizeof", "__real", "__imag", "_Float", "_Decimal", "__float", "__fp16", "__bf16",
-    "__int128_t", "__uint128_t", "_mm_", "_m_", "__rdtsc", "_xgetbv", "_xsetbv",
+    "__datasizeof", "__real", "__imag", "_mm_", "_m_", "__rdtsc", "_xgetbv", "_xsetbv",
+];
+
+/// Types that the compiler declares.
+#[rustfmt::skip]
+const TYPE_FAMILIES: &[&str] = &[
+    "_Float", "_Decimal", "__float", "__fp16", "__bf16", "__int128_t", "__uint128_t",
+    "__builtin_va_list", "__builtin_ms_va_list", "__builtin_sysv_va_list",
 ];
 
 /// Attributes that emit an entity, or export one, with no use of it.
@@ -224,7 +230,11 @@ pub fn is_builtin(name: &[u8]) -> bool {
 }
 
 pub fn is_keyword(word: &[u8]) -> bool {
-    starts_with_any(word, KEYWORD_FAMILIES)
+    starts_with_any(word, KEYWORD_FAMILIES) || is_builtin_type(word)
+}
+
+pub fn is_builtin_type(word: &[u8]) -> bool {
+    starts_with_any(word, TYPE_FAMILIES)
 }
 
 /// `name` is without its namespace and the underscores around it.

@@ -4,6 +4,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::names::{Name, Way};
+use crate::scan::words;
 use crate::segment::Flags;
 use crate::unit::{Entry, NONE};
 use crate::{Language, Options};
@@ -13,20 +14,25 @@ pub struct Linkage {
     options: Options,
     /// Types and templates that no other unit can name. What is declared with one is internal too.
     internal: FxHashSet<Name>,
+    /// Functions that were declared `static`, which their definitions need not repeat.
+    declared_static: FxHashSet<Name>,
 }
 
 impl Linkage {
     pub fn new(language: Language, options: Options) -> Self {
-        let internal = FxHashSet::default();
         Self {
             language,
             options,
-            internal,
+            internal: FxHashSet::default(),
+            declared_static: FxHashSet::default(),
         }
     }
 
     /// Takes a unit's code in order.
     pub fn judge(&mut self, entry: &mut Entry, in_unnamed_namespace: bool) {
+        if entry.parent == NONE && entry.has(Flags::STATIC) && !entry.has(Flags::HAS_BODY) {
+            self.declared_static.insert(entry.decl.name);
+        }
         if entry.has(Flags::SYSTEM) {
             return;
         }
@@ -34,6 +40,7 @@ impl Linkage {
         let (clang, in_source) = (self.options.clang, entry.has(Flags::MAIN_FILE));
         let is_internal = in_unnamed_namespace
             || !is_member && entry.has(Flags::STATIC | Flags::CONSTANT)
+            || !is_member && self.declared_static.contains(&entry.decl.name)
             || !is_member && self.names_internal(entry);
         let is_type = entry.has(Flags::DECLARES_TAG | Flags::ALIAS);
         if self.language == Language::Cxx
@@ -61,7 +68,9 @@ impl Linkage {
         // Clang also reports the static members of an internal class, and private fields.
         let has_reported_members =
             is_type && is_internal && in_source || entry.has(Flags::FIELD_USED_BY_TEMPLATE);
-        entry.must_be_used = is_reported || clang && has_reported_members;
+        let may_be_reported = entry.has(Flags::UNPARSED)
+            && (in_source || in_unnamed_namespace || words(entry.text()).any(|it| it == b"static"));
+        entry.must_be_used = is_reported || may_be_reported || clang && has_reported_members;
         entry.is_root |= is_reported || is_function && in_unnamed_namespace;
     }
 

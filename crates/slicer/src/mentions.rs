@@ -195,20 +195,28 @@ impl Found {
     }
 
     fn square(&mut self, c: Cursor, at: usize) {
-        use T::*;
-        if c.kind(at + 1) == Colon {
+        if c.kind(at + 1) == T::Colon {
             self.doubt(b"[:");
         }
-        let subscripts = match c.kind_before(at) {
-            Ident => !c.name(at - 1).is_coroutine_keyword(),
-            kind => matches!(kind, Operator | New | Delete | Builtin),
-        };
-        let after = c.step(at).unwrap_or(at);
-        let starts_lambda = c.attribute(after).is_some()
-            || matches!(c.kind(after), OpenParen | OpenBrace | Less | Arrow)
-            || matches!(c.kind(after), Qualifier | Noexcept | Static | Constexpr);
-        if c.language == Language::Cxx && !subscripts && starts_lambda {
+        if starts_lambda(c, at) {
             self.flags |= Flags::UNNAMED_TYPE;
         }
     }
+}
+
+pub fn starts_lambda(c: Cursor, at: usize) -> bool {
+    use T::*;
+    if c.language == Language::C || c.kind(at) != OpenSquare || c.attribute(at).is_some() {
+        return false;
+    }
+    let subscripts = match c.kind_before(at) {
+        Ident => !c.name(at - 1).is_coroutine_keyword(),
+        OpenSquare => c.attribute(at - 1).is_some(),
+        kind => matches!(kind, Operator | New | Delete | Builtin),
+    };
+    let after = c.step(at).unwrap_or(at);
+    !subscripts
+        && (c.attribute(after).is_some()
+            || matches!(c.kind(after), OpenParen | OpenBrace | Less | Arrow)
+            || matches!(c.kind(after), Qualifier | Noexcept | Static | Constexpr))
 }

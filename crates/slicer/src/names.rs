@@ -34,6 +34,8 @@ known_names! {
     STAR = "operator*",
     BITWISE = "operator|",
     ARITHMETIC = "operator+",
+    STD = "std",
+    GNU_CXX = "__gnu_cxx",
     CO_AWAIT = "co_await",
     CO_YIELD = "co_yield",
     CO_RETURN = "co_return",

@@ -59,7 +59,7 @@ pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
 }
 
 /// Whether some member function is surely defined elsewhere, so that Clang keeps quiet.
-fn lacks_a_definition(unit: &Unit, class: Index) -> bool {
+pub fn lacks_a_definition(unit: &Unit, class: Index) -> bool {
     let owner = unit.entry(class).decl.name;
     let may_be_of_class = |(index, _): (Index, Way)| {
         let entry = unit.entry(index);

@@ -43,7 +43,7 @@ pub struct Enclosing {
 const PRIVATE_ATTRIBUTES: &[&str] = &["visibility", "always_inline", "noinline", "unused"];
 
 /// In C++, `T x(a)` may define a variable.
-fn holds_expressions(c: Cursor, open: usize) -> bool {
+pub fn holds_expressions(c: Cursor, open: usize) -> bool {
     let is_expression = |item: &Range<usize>| match c.kind(item.start) {
         T::Ident | T::Scope => c.id(item.start).is_none_or(|id| match c.kind(id.end) {
             T::OpenParen => !matches!(c.kind(id.end + 1), T::Star | T::Amp),
@@ -349,7 +349,12 @@ impl Judge<'_> {
         }
         let callers_see_body =
             self.templated || head.has(Specs::CONSTEXPR) || c.any(signature, T::Auto);
-        if callers_see_body {
+        // C checks a call against such a definition, but not against such a declaration.
+        let is_old_style = c.language == Language::C
+            && function
+                .parameters
+                .is_some_and(|open| c.inside(open).is_empty());
+        if callers_see_body || is_old_style && !on_demand {
             return;
         }
         // A constructor cannot do without its initialisers.
@@ -428,9 +433,16 @@ impl Judge<'_> {
         let cut = c.tokens[tail].start;
         self.role.tail = Some(tail);
         // Other code may fold its value, or go by the size that the value gives it.
-        let (end, is_reference) = (variable.id.end, c.kind_before(variable.id.first) == T::Amp);
-        let is_unbounded = c.kind(end) == T::OpenSquare && c.kind(end + 1) == T::CloseSquare;
-        let is_lossy = value.is_some() && (is_const || is_reference || is_unbounded)
+        let is_plain = |at| match c.kind(at) {
+            T::Const | T::Amp | T::Typeof | T::OpenSquare => false,
+            _ => {
+                head.type_name
+                    .as_ref()
+                    .is_none_or(|it| it.arguments.is_some())
+                    || variable.indirect
+            }
+        };
+        let is_lossy = value.is_some() && !(head.tokens.start..tail).all(is_plain)
             || variable.id.qualified && tells_callers(c, head.tokens.start..tail, variable);
         self.role.stub = if head.has(Specs::SPECIALISATION) || variable.id.qualified {
             match (is_lossy, head.has(Specs::SPECIALISATION)) {

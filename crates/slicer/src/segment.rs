@@ -198,6 +198,8 @@ pub struct Segment {
     pub mentions: Vec<Mention>,
     pub injections: Vec<u32>,
     pub facts: Vec<(Name, Facts)>,
+    /// The compiler may expand these, though the preprocessor prints them as they are.
+    pub pragma_words: Vec<Name>,
     /// Possible macros that no one declaration can be blamed for.
     pub unplaced_macros: Vec<Name>,
 }

@@ -10,14 +10,11 @@ use crate::token::T;
 /// The keyword of each type such as `struct X *`, outside the function's body.
 pub fn elaborated(c: Cursor, head: &Head) -> Vec<usize> {
     let mut found = Vec::new();
-    let mut template_parameters = Vec::new();
+    let mut brackets = Vec::new();
     let mut parameters_end = 0;
     for at in head.tokens.start..head.body.unwrap_or(head.tokens.end) {
+        follow_brackets(c, at, &mut brackets);
         match (c.kind_before(at), c.kind(at)) {
-            (T::Template | T::CloseSquare, T::Less) => {
-                let items = c.angles(at).map(|end| c.items(at + 1..end - 1));
-                template_parameters = items.into_iter().flatten().collect();
-            }
             // Nothing outside a C parameter list sees what it declares.
             (T::Ident | T::CloseParen, T::OpenParen)
                 if c.language == Language::C && is_parameter_list(head, at) =>
@@ -32,10 +29,20 @@ pub fn elaborated(c: Cursor, head: &Head) -> Vec<usize> {
                 );
                 let is_parameter = c.spelling(at) == b"class"
                     && ends_parameter
-                    && template_parameters.iter().any(|item| item.start == at);
+                    && matches!(before, T::Less | T::Comma)
+                    && brackets.last() == Some(&Bracket::TemplateHead);
                 // `struct X;` declares a member, unless it is a friend.
-                let is_member =
-                    c.kind(name + 1) == T::Semicolon && !matches!(before, T::Assign | T::Friend);
+                let is_member = c.kind(name + 1) == T::Semicolon
+                    && (at == head.tokens.start
+                        || matches!(
+                            before,
+                            T::Semicolon
+                                | T::OpenBrace
+                                | T::CloseBrace
+                                | T::Colon
+                                | T::Greater
+                                | T::ShiftRight
+                        ));
                 let is_template_parameter =
                     matches!(before, T::Greater | T::ShiftRight) && ends_parameter;
                 let is_declaration = c.language == Language::Cxx
@@ -52,6 +59,29 @@ pub fn elaborated(c: Cursor, head: &Head) -> Vec<usize> {
         }
     }
     found
+}
+
+#[derive(PartialEq)]
+enum Bracket {
+    TemplateHead,
+    Arguments,
+    Other,
+}
+
+/// Keeps a stack of those that are open after the token at `at`.
+fn follow_brackets(c: Cursor, at: usize, open: &mut Vec<Bracket>) {
+    match (c.kind_before(at), c.kind(at)) {
+        (T::Template | T::CloseSquare, T::Less) => open.push(Bracket::TemplateHead),
+        (_, T::Less) => open.push(Bracket::Arguments),
+        (_, kind @ (T::Greater | T::ShiftRight)) => {
+            for _ in 0..1 + usize::from(kind == T::ShiftRight) {
+                open.pop_if(|last| *last != Bracket::Other);
+            }
+        }
+        (_, kind) if kind.opens() => open.push(Bracket::Other),
+        (_, kind) if kind.closes() => while open.pop().is_some_and(|it| it != Bracket::Other) {},
+        _ => {}
+    }
 }
 
 fn is_parameter_list(head: &Head, open: usize) -> bool {

@@ -51,6 +51,8 @@ pub struct Entry<'a> {
     pub is_root: bool,
     /// The compiler warns if nothing uses it.
     pub must_be_used: bool,
+    /// The hash of the diagnostic pragmas in force.
+    pub warnings: u32,
     /// The end of a scope, or a plain start of one that was opened before.
     pub is_punctuation: bool,
 }
@@ -215,6 +217,7 @@ impl<'a> Unit<'a> {
                     members_end: base + decl.members_end,
                     is_root: decl.flags.contains(Flags::ROOT),
                     must_be_used: false,
+                    warnings: pragmas.current[Stack::Diagnostic as usize] as u32,
                     is_punctuation: false,
                 };
                 let mut is_reopened = false;
@@ -392,7 +395,7 @@ impl<'a> Unit<'a> {
         // A nested class can also be defined through a class that inherits it.
         let is_class = entry.has(Flags::QUALIFIED)
             && !entry.has(Flags::DECLARES_TAG)
-            && self.facts[owner.index()] == Facts::TAG | Facts::TYPE;
+            && self.facts[owner.index()] & (Facts::TAG | Facts::OTHER_SCOPE) == Facts::TAG;
         (is_class && entry.parent == NONE).then_some(owner)
     }
 

@@ -7,8 +7,10 @@ use crate::Language;
 use crate::attributes::has_attribute_besides;
 use crate::cursor::Cursor;
 use crate::head::{Declarator, Head, Specs};
-use crate::known::LOCAL_ATTRIBUTES;
+use crate::known::{LOCAL_ATTRIBUTES, is_builtin_type};
 use crate::names::{Mention, Name, Way};
+use crate::role::{Role, holds_expressions};
+use crate::segment::Facts;
 use crate::token::T;
 
 #[derive(Default)]
@@ -20,6 +22,8 @@ pub struct OuterDeclarations {
     pub is_sure: bool,
     /// The names whose meaning decides the others.
     pub conditions: Vec<Mention>,
+    /// What such a name may be declared as in a block.
+    pub local_types: Vec<(Name, Facts)>,
 }
 
 enum Declares {
@@ -48,6 +52,8 @@ pub fn outer_declarations(c: Cursor, head: &Head) -> OuterDeclarations {
             found.add(start, declaration(c, start).as_ref(), Declares::Yes);
         } else if kind == T::Semicolon {
             found.statement(c, start..at);
+        } else if c.kind(start) == T::Class && c.kind(start + 1) == T::Ident {
+            found.local_types.push((c.name(start + 1), Facts::TYPE));
         }
         start = at + 1;
     }
@@ -78,6 +84,14 @@ impl OuterDeclarations {
             }
         }
         let first = c.attributes(tokens.start);
+        if matches!(c.kind(first), T::Using | T::Typedef | T::Class | T::Enum)
+            && let Some(head) = Head::understood(c, first)
+        {
+            let facts = Role::of(c, &head, None).facts.into_iter();
+            let of_type = Facts::TYPE | Facts::FUNCTION_TYPE;
+            self.local_types
+                .extend(facts.map(|(name, facts)| (name, facts & of_type)));
+        }
         let is_other = matches!(
             c.kind(first),
             T::Keyword | T::For | T::Using | T::Typedef | T::Assert | T::Asm | T::Noexcept
@@ -133,15 +147,13 @@ fn declares_function(c: Cursor, head: &Head, declarator: &Declarator) -> Option<
     }
     match c.kind(open + 1) {
         _ if c.language == Language::C => Some(Declares::Yes),
+        _ if holds_expressions(c, open) => None,
+        T::Ident if is_builtin_type(c.spelling(open + 1)) => Some(Declares::Yes),
         T::CloseParen | T::Const | T::Qualifier | T::Class | T::Enum | T::Ellipsis => {
             Some(Declares::Yes)
         }
         T::Builtin | T::Void | T::Typeof | T::Typename | T::Attribute => Some(Declares::Yes),
         // `T x(a)` defines a variable, unless `a` is a type.
-        _ => {
-            let first = c.id(c.attributes(open + 1))?;
-            let is_cast = c.kind(first.end) == T::OpenBrace;
-            (!is_cast).then(|| if_named(first.name, Way::IF_TYPE))?
-        }
+        _ => if_named(c.id(c.attributes(open + 1))?.name, Way::IF_TYPE),
     }
 }

@@ -36,6 +36,8 @@ pub struct Class {
     private_fields: Vec<Name>,
     /// What its member templates may take from objects of dependent types.
     dependent_members: Vec<Name>,
+    /// It has a friend class, or a member template that is defined outside.
+    has_code_elsewhere: bool,
 }
 
 impl Cutter<'_> {
@@ -84,6 +86,7 @@ impl Cutter<'_> {
                 || outer.is_some_and(|outer| outer.forces_members),
             private_fields: Vec::new(),
             dependent_members: Vec::new(),
+            has_code_elsewhere: false,
         };
         let [before, after] = around;
         self.absorb(before, draft);
@@ -118,7 +121,10 @@ impl Cutter<'_> {
         self.absorb(after, draft);
         spend(class.private_fields.len() * class.dependent_members.len() / 8);
         let mut fields = class.private_fields.iter();
-        if !templated && fields.any(|field| class.dependent_members.contains(field)) {
+        let is_out_of_sight = class.has_code_elsewhere && !class.private_fields.is_empty();
+        if !templated
+            && (is_out_of_sight || fields.any(|field| class.dependent_members.contains(field)))
+        {
             role.flags |= Flags::FIELD_USED_BY_TEMPLATE;
         }
     }
@@ -198,6 +204,10 @@ impl Cutter<'_> {
 impl Class {
     fn note(&mut self, c: Cursor, member: &Head) {
         spend(self.own_types.len() / 8);
+        self.has_code_elsewhere |= match member.function() {
+            Some(_) => member.has(Specs::TEMPLATE) && member.body.is_none(),
+            None => member.has(Specs::FRIEND),
+        };
         if member.has(Specs::TEMPLATE) || member.function().is_some() && !self.enclosing.templated {
             let is_dependent = |&at: &usize| {
                 matches!(c.kind_before(at), T::Dot | T::Arrow)

@@ -5,6 +5,7 @@ use super::{Cutter, blocks, friends};
 use crate::attributes::{has_attribute, is_kept};
 use crate::draft::Draft;
 use crate::head::{Head, Shape, Specs};
+use crate::mentions::starts_lambda;
 use crate::names::{Name, Way};
 use crate::role::Role;
 use crate::segment::{Flags, Stub};
@@ -71,6 +72,7 @@ impl Cutter<'_> {
             role.flags.contains(Flags::MAY_REDECLARE) || !found.conditions.is_empty(),
         );
         draft.head.mentions.append(&mut found.conditions);
+        role.facts.append(&mut found.local_types);
         let is_templated = is_templated
             || c.kind(head.tokens.start) == T::Template && !head.has(Specs::SPECIALISATION);
         if is_templated {
@@ -87,6 +89,16 @@ impl Cutter<'_> {
             role.provides
                 .extend(found.names.iter().map(|&name| (name, Way::NAME)));
             role.stub = Stub::Keep;
+        }
+    }
+
+    /// Lambdas outside a body or an initialiser are numbered through their scope, in symbols too.
+    pub(super) fn link_closures(&self, head: &Head, role: &mut Role) {
+        let c = self.cursor();
+        let value = head.declarators.first().and_then(|it| it.initialiser);
+        let end = head.body.or(value).unwrap_or(head.tokens.end);
+        if (head.tokens.start..end).any(|at| starts_lambda(c, at)) {
+            role.flags |= kept_with_its_scope(role);
         }
     }
 
@@ -118,11 +130,11 @@ impl Cutter<'_> {
         // The C library gives labels to many functions, which clash with no other symbol.
         let is_labelled = c.any(signature, T::Asm) && !draft.rows.iter().all(|row| row.system);
         if is_labelled || is_kept(c, head.tokens.clone()) {
-            let is_member = role.owner != Name::NONE && !role.flags.contains(Flags::QUALIFIED);
-            role.flags |= match is_member && role.flags.contains(Flags::TEMPLATED) {
-                true => Flags::FORCED,
-                false => Flags::ROOT,
-            };
+            role.flags |= kept_with_its_scope(role);
+            // Warnings about a weak function go by whether it is defined.
+            if head.body.is_some() {
+                role.stub = Stub::Keep;
+            }
         }
     }
 
@@ -150,5 +162,14 @@ impl Cutter<'_> {
         if self.language == Language::Cxx && role.flags.contains(Flags::TEMPLATED) {
             role.flags -= Flags::LIBRARY;
         }
+    }
+}
+
+/// A member of a class template counts whenever its class does, and anything else always.
+fn kept_with_its_scope(role: &Role) -> Flags {
+    let is_member = role.owner != Name::NONE && !role.flags.contains(Flags::QUALIFIED);
+    match is_member && role.flags.contains(Flags::TEMPLATED) {
+        true => Flags::FORCED,
+        false => Flags::ROOT,
     }
 }

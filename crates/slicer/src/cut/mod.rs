@@ -90,6 +90,8 @@ impl<'a> Cutter<'a> {
         {
             self.next_directive += 1;
             let text = &lexed.text[found.span.start as usize..found.span.end as usize];
+            let operands = directive::operands(text).map(|word| self.names.intern(word));
+            self.segment.pragma_words.extend(operands);
             let Some(kind) = directive::kind(text, found.before < token) else {
                 continue;
             };
@@ -212,6 +214,8 @@ impl<'a> Cutter<'a> {
             None => self.link_library(head, &mut role),
         }
         self.link_instantiation(head, &role, &mut draft);
+        let types = head.type_parameter_names(self.cursor());
+        role.facts.extend(types.map(|name| (name, Facts::TYPE)));
         self.finish(index, Kind::Code, self.span(&head.tokens), role, draft);
         self.segment.decls[index as usize].parent = class.map_or(NO_PARENT, |class| class.index);
     }
@@ -231,6 +235,7 @@ impl<'a> Cutter<'a> {
         }
         self.link_symbol(head, role, draft);
         self.link_signature(head, role);
+        self.link_closures(head, role);
         self.link_outer_entities(head, role.flags.contains(Flags::TEMPLATED), role, draft);
         let is_plain_prototype = head.body.is_none()
             && role.owner == Name::NONE

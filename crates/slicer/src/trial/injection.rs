@@ -11,37 +11,26 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::names::Way;
+use crate::names::Name;
 use crate::reach::Reach;
 use crate::segment::Flags;
-use crate::unit::{Index, NONE, Unit};
+use crate::unit::{Index, Unit};
 
 /// From the last of these on, all of the text counts as changed code. It is odd, as that phase is.
 const LAST_PHASE: usize = 63;
 
 /// The entries whose [`injections`](crate::segment::Decl::injections) need the assertion.
 pub fn asserted(unit: &Unit, context: &Reach) -> FxHashSet<Index> {
-    // A friend that takes its class matters only if something outside the class declares it too.
-    let mut declared_outside = FxHashSet::default();
-    for entry in context.reached().map(|index| unit.entry(index)) {
-        let others = Flags::HAS_BODY | Flags::TEMPLATED | Flags::INSTANTIATION;
-        if entry.parent == NONE && entry.has(Flags::FUNCTION) && !entry.has(others) {
-            let named = (entry.mentions().iter()).filter(|it| it.way.contains(Way::NAME));
-            for name in named.map(|mention| mention.name) {
-                declared_outside.insert((entry.decl.name, name));
-                // It may be an alias of the class.
-                let others = unit.providers(name).map(|(index, _)| unit.entry(index));
-                let aliases = others.filter(|it| it.has(Flags::ALIAS) && it.parent == NONE);
-                let targets = aliases.flat_map(|alias| alias.mentions());
-                declared_outside.extend(targets.map(|target| (entry.decl.name, target.name)));
-            }
-        }
-    }
     let needs_assertion = |&index: &Index| {
         let entry = unit.entry(index);
+        // No program may declare the standard library's friends again.
+        let is_standard = || {
+            let outermost = unit.namespaces(entry.scope).last();
+            entry.has(Flags::SYSTEM) && matches!(outermost, Some(Name::STD | Name::GNU_CXX))
+        };
         !entry.decl.injections.is_empty()
             && (entry.has(Flags::INJECTS)
-                || declared_outside.contains(&(entry.decl.name, entry.decl.owner)))
+                || entry.has(Flags::FRIENDS) && entry.has(Flags::HAS_BODY) && !is_standard())
     };
     context.reached().filter(needs_assertion).collect()
 }

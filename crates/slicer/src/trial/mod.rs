@@ -4,6 +4,7 @@
 mod injection;
 mod text;
 
+use bstr::ByteSlice;
 use recut_budget::spend;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,7 +14,7 @@ use crate::reach::{Depth, Reach};
 use crate::segment::{Flags, Kind, Stub};
 use crate::signatures::Applied;
 use crate::unit::{GLOBAL, Index, NONE, Unit, digest, mix};
-use crate::{Language, Options};
+use crate::{Language, Options, private_fields};
 
 pub struct Trial {
     /// The same for every unit in which the trial would be the same.
@@ -27,6 +28,8 @@ pub struct Trial {
     options: Options,
     /// For each declaration of the outline, how it is kept.
     kept: Vec<Stub>,
+    /// See [`Trial::unmuted`].
+    unmuted: FxHashSet<Index>,
     /// See [`injection`].
     asserted: FxHashSet<Index>,
     /// For each declaration or namespace at global scope, whether changed code is in it.
@@ -66,6 +69,25 @@ impl Trial {
         Some(trial)
     }
 
+    /// For the old text. Some warnings are given only at the first use of something. If that use
+    /// was in a system header or under a pragma, and is gone, the next one gets the warning. So
+    /// here they are errors.
+    pub(crate) fn unmuted(mut self, unit: &Unit, affected: &[bool]) -> Self {
+        let usual = unit.entries.last().map(|last| last.warnings);
+        self.unmuted = (unit.indices().zip(&unit.entries))
+            .filter(|&(index, entry)| affected[index as usize] && entry.kind == Kind::Code)
+            .filter(|(_, entry)| {
+                entry.has(Flags::SYSTEM)
+                    || Some(entry.warnings) != usual
+                    || entry.text().contains_str(" diagnostic ")
+            })
+            .map(|(index, _)| index)
+            .collect();
+        let ids = self.unmuted.iter().map(|&index| unit.entry(index).id);
+        self.key = ids.fold(self.key, |key, id| key.wrapping_add(mix(id, 1)));
+        self
+    }
+
     pub(crate) fn keeping(unit: &Unit, context: &Reach) -> Self {
         let kept: Vec<Stub> = unit
             .indices()
@@ -96,6 +118,7 @@ impl Trial {
             files: paths.into_values().map(Vec::from).collect(),
             must_be_used: None,
             applied: Applied::default(),
+            unmuted: FxHashSet::default(),
             asserted: FxHashSet::default(),
             blocks: FxHashMap::default(),
             outline: unit.outline.clone(),
@@ -131,7 +154,14 @@ fn with_named_variables(unit: &Unit, affected: &[bool]) -> Vec<bool> {
 /// Whether the changed code can be a use of this entry of its trial. In C++, a template or an
 /// operator can lead to any. C has to name it, after its first declaration.
 fn may_use(unit: &Unit, used: Index, is_seed: impl Fn(Index) -> bool) -> bool {
-    let declared = unit.entry(used).provides();
+    let entry = unit.entry(used);
+    if entry.has(Flags::UNPARSED) {
+        return true;
+    }
+    if entry.has(Flags::FIELD_USED_BY_TEMPLATE) && !entry.has(Flags::MAIN_FILE) {
+        return !private_fields::lacks_a_definition(unit, used);
+    }
+    let declared = entry.provides();
     let names_it = |index: Index| {
         let mut mentions = unit.entry(index).mentions().iter();
         mentions.any(|it| it.way.contains(Way::NAME) && declared.contains(&(it.name, Way::NAME)))

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
+
 use super::Trial;
 use super::injection::Phases;
+use crate::Language;
 use crate::pieces::Marker;
 use crate::scan::is_word_byte;
 use crate::segment::{Flags, Kind, NO_PARENT, Segment, Stub, part};
@@ -21,6 +24,20 @@ const CLANG_SILENCED: &[&str] = &[
     "gnu-line-marker",
     "empty-translation-unit",
 ];
+
+/// See [`Trial::unmuted`].
+fn given_once(trial: &Trial) -> &'static [&'static str] {
+    match (trial.options.clang, trial.outline.language) {
+        (true, Language::Cxx) => &[
+            "undefined-var-template",
+            "undefined-inline",
+            "undefined-internal",
+        ],
+        (true, Language::C) => &["implicit-function-declaration", "undefined-internal"],
+        (false, Language::C) => &["implicit-function-declaration"],
+        (false, Language::Cxx) => &[],
+    }
+}
 
 pub fn write(trial: &Trial, keeps_file_names: bool) -> Vec<u8> {
     let mut out = Output {
@@ -221,14 +238,33 @@ impl Writer<'_> {
         }
         let row = segment.rows[segment.decls[index].rows.start as usize];
         let path = &segment.files[row.file as usize].path;
-        self.out.marker(row.line, path, row.system);
+        let is_unmuted = !given_once(self.trial).is_empty()
+            && self
+                .trial
+                .unmuted
+                .contains(&((self.first + index) as Index));
+        if is_unmuted {
+            self.out.push("\n#pragma GCC diagnostic push\n");
+            for warning in given_once(self.trial) {
+                self.out
+                    .push(format!("#pragma GCC diagnostic error \"-W{warning}\"\n"));
+            }
+        }
+        self.out.marker(row.line, path, row.system && !is_unmuted);
         for line in text.split(|&byte| byte == b'\n') {
             if let Some(marker) = Marker::parse(line) {
-                self.out.marker(marker.line, &marker.path(), marker.system);
-            } else if !line.starts_with(b"#define") && !line.starts_with(b"#undef") {
+                self.out
+                    .marker(marker.line, &marker.path(), marker.system && !is_unmuted);
+            } else if !line.starts_with(b"#define")
+                && !line.starts_with(b"#undef")
+                && !(is_unmuted && line.starts_with(b"#pragma") && line.contains_str(" ignored "))
+            {
                 self.out.push(line);
                 self.out.push("\n");
             }
+        }
+        if is_unmuted {
+            self.out.push("#pragma GCC diagnostic pop\n");
         }
     }
 }
