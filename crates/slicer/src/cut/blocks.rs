@@ -39,10 +39,11 @@ pub fn outer_declarations(c: Cursor, head: &Head) -> OuterDeclarations {
         Some(open) if c.language == Language::C => Some(c.inside(open).end),
         _ => tokens.clone().find(|&at| c.kind(at) == T::OpenBrace),
     };
-    let mut start = first.unwrap_or(tokens.end);
+    let first = first.unwrap_or(tokens.end);
+    let mut start = first;
     let mut found = OuterDeclarations::default();
     let mut is_marked = false;
-    for at in start..tokens.end.saturating_sub(1) {
+    for at in first..tokens.end.saturating_sub(1) {
         let kind = c.kind(at);
         is_marked |= matches!(kind, T::Extern | T::Friend);
         if !matches!(kind, T::Semicolon | T::OpenBrace | T::CloseBrace) {

@@ -167,8 +167,12 @@ fn may_use(unit: &Unit, used: Index, is_seed: impl Fn(Index) -> bool) -> bool {
         mentions.any(|it| it.way.contains(Way::NAME) && declared.contains(&(it.name, Way::NAME)))
     };
     spend(unit.entries.len());
+    let first = unit
+        .providers(entry.decl.name)
+        .last()
+        .map_or(used, |it| it.0);
     unit.language == Language::Cxx
-        || (used..unit.indices().end).any(|index| is_seed(index) && names_it(index))
+        || (first..unit.indices().end).any(|index| is_seed(index) && names_it(index))
 }
 
 fn blocks(unit: &Unit, context: &Reach, is_seed: impl Fn(Index) -> bool) -> FxHashMap<Index, bool> {

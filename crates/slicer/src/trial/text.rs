@@ -252,13 +252,13 @@ impl Writer<'_> {
         }
         self.out.marker(row.line, path, row.system && !is_unmuted);
         for line in text.split(|&byte| byte == b'\n') {
+            let is_macro = line.starts_with(b"#define") || line.starts_with(b"#undef");
+            let mutes =
+                is_unmuted && line.starts_with(b"#pragma") && line.contains_str(" ignored ");
             if let Some(marker) = Marker::parse(line) {
                 self.out
                     .marker(marker.line, &marker.path(), marker.system && !is_unmuted);
-            } else if !line.starts_with(b"#define")
-                && !line.starts_with(b"#undef")
-                && !(is_unmuted && line.starts_with(b"#pragma") && line.contains_str(" ignored "))
-            {
+            } else if !is_macro && !mutes {
                 self.out.push(line);
                 self.out.push("\n");
             }
