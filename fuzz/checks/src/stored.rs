@@ -1,6 +1,6 @@
 //! Stored files and their values. The first byte of an input says which of them the rest is.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use blake3::Hash;
@@ -12,6 +12,9 @@ use recut_settings::Mode;
 use recut_store::{Kind, codec, transfer};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+/// Stands for the type of a field of `Facts` that is not stored.
+type Argument = ();
 
 include!(concat!(env!("OUT_DIR"), "/daemon_types.rs"));
 
