@@ -15,7 +15,7 @@ use crate::trial::Trial;
 use crate::unit::{Entry, Index, Unit};
 use crate::values::Values;
 use crate::witness::{self, Witness};
-use crate::{Error, Options, bounded};
+use crate::{Error, Language, Options, bounded};
 use crate::{doubt, future_keywords, macros, overriders, private_fields};
 
 pub struct Comparison {
@@ -157,6 +157,13 @@ fn reuse(slicer: &Slicer, old: &Side, new: &Side, delta: &Delta) -> Result<Reuse
     };
     let ((old_trial, old_affected), (new_trial, new_affected)) =
         both((removed, added), (added, removed), affected);
+    let mutes = |(entry, &is_affected): (&Entry, &bool)| {
+        is_affected && entry.has(Flags::MUTES) && !entry.has(Flags::SYSTEM)
+    };
+    if old.unit.language == Language::Cxx && old.unit.entries.iter().zip(&old_affected).any(mutes) {
+        let why = "code with `__extension__` is affected, which may have hidden a warning";
+        return Err(why.to_owned().into());
+    }
     let old_trial = old_trial.map(|trial| trial.unmuted(old.unit, &old_affected));
     let names = &slicer.memory().names;
     let mut guard = Guard::default();

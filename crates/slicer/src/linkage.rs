@@ -38,7 +38,13 @@ impl Linkage {
         }
         let (is_member, is_function) = (entry.parent != NONE, entry.has(Flags::FUNCTION));
         let (clang, in_source) = (self.options.clang, entry.has(Flags::MAIN_FILE));
+        // In C++ a constant is internal, and an alias may hide that it is one.
+        let may_be_constant = self.language == Language::Cxx
+            && entry.has(Flags::VARIABLE)
+            && entry.is_root
+            && (in_source || self.options.warns_unused_constants);
         let is_internal = in_unnamed_namespace
+            || !is_member && may_be_constant
             || !is_member && entry.has(Flags::STATIC | Flags::CONSTANT)
             || !is_member && self.declared_static.contains(&entry.decl.name)
             || !is_member && self.names_internal(entry);
@@ -65,9 +71,9 @@ impl Linkage {
                     !clang && (!entry.has(Flags::CONSTANT) || self.options.warns_unused_constants)
                 }
             };
-        // Clang also reports the static members of an internal class, and private fields.
-        let has_reported_members =
-            is_type && is_internal && in_source || entry.has(Flags::FIELD_USED_BY_TEMPLATE);
+        // Clang also reports the static members of an internal class, private fields and local aliases.
+        let has_reported_members = is_type && is_internal && in_source
+            || entry.has(Flags::FIELD_USED_BY_TEMPLATE | Flags::RETURNS_LOCAL_ALIAS);
         let may_be_reported = entry.has(Flags::UNPARSED)
             && (in_source || in_unnamed_namespace || words(entry.text()).any(|it| it == b"static"));
         entry.must_be_used = is_reported || may_be_reported || clang && has_reported_members;

@@ -47,6 +47,10 @@ impl Found {
                 {
                     self.flags |= Flags::NULLABILITY;
                 }
+                T::Delete if c.kind_before(at) != T::Assign => self.flags |= Flags::DELETES,
+                T::Extension if c.name(at + 1) != Name::PRETTY_FUNCTION => {
+                    self.flags |= Flags::MUTES
+                }
                 T::Virtual => self.flags |= Flags::VIRTUAL,
                 T::Template if c.kind(at + 1) == T::For => self.doubt(b"template for"),
                 T::Punct => match c.spelling(at) {
@@ -78,6 +82,7 @@ impl Found {
             self.flags |= Flags::SPELLS_TYPES;
         } else if known::is_reserved(word) {
             use T::*;
+            self.implied.extend(mangled_names(word).map(Vec::from));
             let may_be_declared = matches!(before, Ident | Builtin | Void | Auto | Const)
                 || matches!(
                     before,

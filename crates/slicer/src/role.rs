@@ -433,14 +433,9 @@ impl Judge<'_> {
         let cut = c.tokens[tail].start;
         self.role.tail = Some(tail);
         // Other code may fold its value, or go by the size that the value gives it.
-        let is_plain = |at| match c.kind(at) {
-            T::Const | T::Amp | T::Typeof | T::OpenSquare => false,
-            _ => {
-                head.type_name
-                    .as_ref()
-                    .is_none_or(|it| it.arguments.is_some())
-                    || variable.indirect
-            }
+        let is_plain = |at| {
+            !matches!(c.kind(at), T::Const | T::Amp | T::Typeof | T::OpenSquare)
+                && (head.type_name.is_none() || variable.indirect)
         };
         let is_lossy = value.is_some() && !(head.tokens.start..tail).all(is_plain)
             || variable.id.qualified && tells_callers(c, head.tokens.start..tail, variable);

@@ -120,6 +120,12 @@ bitflags! {
         const MAY_REDECLARE = 1 << 39;
         /// Has `_Nonnull` or the like, which makes Clang warn of its file's other pointers.
         const NULLABILITY = 1 << 40;
+        /// Has a `delete`, which Clang holds against the constructors that it has seen.
+        const DELETES = 1 << 41;
+        /// Has `__extension__`, which also mutes the instantiations that its operand causes.
+        const MUTES = 1 << 42;
+        /// A function whose result may be a local class with an alias, which must be used.
+        const RETURNS_LOCAL_ALIAS = 1 << 43;
     }
 }
 

@@ -47,8 +47,10 @@ pub fn elaborated(c: Cursor, head: &Head) -> Vec<usize> {
                     matches!(before, T::Greater | T::ShiftRight) && ends_parameter;
                 let is_declaration = c.language == Language::Cxx
                     && (before == T::Enum || is_member || is_template_parameter);
+                let is_final = matches!(c.name(name + 1), Name::FINAL | Name::GNU_FINAL)
+                    && matches!(c.kind(name + 2), T::OpenBrace | T::Colon);
                 let is_use = c.kind(name) == T::Ident
-                    && !matches!(c.name(name + 1), Name::FINAL | Name::GNU_FINAL)
+                    && !is_final
                     && !matches!(
                         c.kind(name + 1),
                         T::OpenBrace | T::Colon | T::Scope | T::Less
@@ -71,7 +73,7 @@ enum Bracket {
 /// Keeps a stack of those that are open after the token at `at`.
 fn follow_brackets(c: Cursor, at: usize, open: &mut Vec<Bracket>) {
     match (c.kind_before(at), c.kind(at)) {
-        (T::Template | T::CloseSquare, T::Less) => open.push(Bracket::TemplateHead),
+        (T::Template, T::Less) => open.push(Bracket::TemplateHead),
         (_, T::Less) => open.push(Bracket::Arguments),
         (_, kind @ (T::Greater | T::ShiftRight)) => {
             for _ in 0..1 + usize::from(kind == T::ShiftRight) {

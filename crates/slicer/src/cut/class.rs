@@ -250,10 +250,10 @@ fn has_auto_parameter(c: Cursor, mut tokens: Range<usize>) -> bool {
 
 /// Whether a member shapes its class, or is called without being named.
 pub fn is_forced(c: Cursor, member: &Head) -> bool {
-    member.function().is_some_and(|function| {
+    let is_special = member.function().is_some_and(|function| {
         !member.has_type
             || member.has(Specs::VIRTUAL | Specs::FRIEND)
             || function.id.kind == IdKind::Assignment
-            || !elaborated(c, member).is_empty()
-    })
+    });
+    is_special || !elaborated(c, member).is_empty()
 }

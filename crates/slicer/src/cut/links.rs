@@ -39,9 +39,10 @@ impl Cutter<'_> {
         }
         if let Some(friend) = head.function().filter(|_| head.has(Specs::FRIEND)) {
             role.flags |= Flags::FRIENDS | friends::flags(c, head, friend, class);
-            if class.enclosing.templated
-                && (head.body.is_some() || role.flags.contains(Flags::INJECTS))
-            {
+            let is_new = !friend.id.qualified && friend.id.arguments.is_none();
+            let defines = head.body.is_some() || head.has(Specs::DEFAULTED);
+            let may_clash = is_new && (defines || !head.has(Specs::TEMPLATE));
+            if class.enclosing.templated && (may_clash || role.flags.contains(Flags::INJECTS)) {
                 role.injections.insert(0, c.tokens[head.tokens.start].start);
             }
         }
@@ -99,6 +100,18 @@ impl Cutter<'_> {
         let end = head.body.or(value).unwrap_or(head.tokens.end);
         if (head.tokens.start..end).any(|at| starts_lambda(c, at)) {
             role.flags |= kept_with_its_scope(role);
+        }
+    }
+
+    pub(super) fn link_local_aliases(&self, head: &Head, role: &mut Role) {
+        let c = self.cursor();
+        let Some(body) = head.body else { return };
+        let has = |kind| c.any(body..head.tokens.end, kind);
+        if c.any(head.tokens.start..body, T::Auto)
+            && has(T::Class)
+            && (has(T::Typedef) || has(T::Using))
+        {
+            role.flags |= Flags::RETURNS_LOCAL_ALIAS;
         }
     }
 

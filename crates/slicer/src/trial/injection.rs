@@ -30,7 +30,7 @@ pub fn asserted(unit: &Unit, context: &Reach) -> FxHashSet<Index> {
         };
         !entry.decl.injections.is_empty()
             && (entry.has(Flags::INJECTS)
-                || entry.has(Flags::FRIENDS) && entry.has(Flags::HAS_BODY) && !is_standard())
+                || entry.has(Flags::FRIENDS) && entry.has(Flags::FUNCTION) && !is_standard())
     };
     context.reached().filter(needs_assertion).collect()
 }

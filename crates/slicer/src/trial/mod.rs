@@ -13,7 +13,7 @@ use crate::names::Way;
 use crate::reach::{Depth, Reach};
 use crate::segment::{Flags, Kind, Stub};
 use crate::signatures::Applied;
-use crate::unit::{GLOBAL, Index, NONE, Unit, digest, mix};
+use crate::unit::{Entry, GLOBAL, Index, NONE, Unit, digest, mix};
 use crate::{Language, Options, private_fields};
 
 pub struct Trial {
@@ -45,7 +45,7 @@ impl Trial {
         let is_seed =
             |index: Index| affected[index as usize] && unit.entry(index).kind != Kind::Macro;
         unit.indices().find(|&index| is_seed(index))?;
-        let whole = with_named_variables(unit, affected);
+        let whole = with_named_definitions(unit, affected);
         let mut context = Reach::new(unit, Depth::Stubbed(&whole));
         context.add_all(is_seed);
         context.add_unspelled();
@@ -74,13 +74,23 @@ impl Trial {
     /// here they are errors.
     pub(crate) fn unmuted(mut self, unit: &Unit, affected: &[bool]) -> Self {
         let usual = unit.entries.last().map(|last| last.warnings);
+        let is_muted = |entry: &Entry| {
+            Some(entry.warnings) != usual || entry.text().contains_str(" diagnostic ")
+        };
+        let may_have_first_use = |&(index, entry): &(Index, &Entry)| match affected[index as usize]
+        {
+            true => entry.rows().any(|(_, row)| row.system) || is_muted(entry),
+            // The affected code may instantiate it.
+            false => {
+                self.kept[index as usize] == Stub::Keep
+                    && entry.has(Flags::TEMPLATED)
+                    && !entry.has(Flags::SYSTEM)
+                    && is_muted(entry)
+            }
+        };
         self.unmuted = (unit.indices().zip(&unit.entries))
-            .filter(|&(index, entry)| affected[index as usize] && entry.kind == Kind::Code)
-            .filter(|(_, entry)| {
-                entry.has(Flags::SYSTEM)
-                    || Some(entry.warnings) != usual
-                    || entry.text().contains_str(" diagnostic ")
-            })
+            .filter(|(_, entry)| entry.kind == Kind::Code)
+            .filter(may_have_first_use)
             .map(|(index, _)| index)
             .collect();
         let ids = self.unmuted.iter().map(|&index| unit.entry(index).id);
@@ -137,16 +147,23 @@ impl Trial {
     }
 }
 
-/// Adds the variables that affected code names. A stub may lack what a warning goes by.
-fn with_named_variables(unit: &Unit, affected: &[bool]) -> Vec<bool> {
+/// Adds the variables and non-inline functions that affected code names, and the constructors that
+/// its `delete` may answer to. A stub may lack what a warning goes by.
+fn with_named_definitions(unit: &Unit, affected: &[bool]) -> Vec<bool> {
     let code = unit.entries.iter().zip(affected).filter(|it| *it.1);
+    let deletes = unit.options.clang && code.clone().any(|it| it.0.has(Flags::DELETES));
     let mentions = code.flat_map(|(entry, _)| entry.mentions());
     let named = mentions.filter(|it| it.way.contains(Way::NAME));
     let mut whole = affected.to_vec();
     for name in named.map(|it| it.name).collect::<FxHashSet<_>>() {
         for (index, _) in unit.providers(name) {
-            whole[index as usize] |= unit.entry(index).has(Flags::VARIABLE);
+            let entry = unit.entry(index);
+            let is_definition = entry.has(Flags::ROOT) && entry.has(Flags::HAS_BODY);
+            whole[index as usize] |= is_definition || entry.has(Flags::VARIABLE);
         }
+    }
+    for (entry, is_whole) in unit.entries.iter().zip(&mut whole).filter(|_| deletes) {
+        *is_whole |= entry.has(Flags::FUNCTION) && entry.decl.name == entry.decl.owner;
     }
     whole
 }
