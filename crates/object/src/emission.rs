@@ -4,7 +4,7 @@ use crate::elf::{Elf, Section};
 use crate::error::text;
 use crate::{Error, section_name};
 
-/// What an object would add to a program. Local plain data, comments and notes add nothing.
+/// What an object would add to a program. Local plain data, comments and the toolchain's notes add nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Emission {
     /// Something that the rest of the program can notice: a defined symbol that is not local, or
@@ -33,7 +33,7 @@ pub fn emission(object: &[u8]) -> Result<Emission, Error> {
 
 fn acts_without_a_symbol(section: &Section) -> bool {
     section.has(elf::SHF_ALLOC)
-        && section.kind != elf::SHT_NOTE
+        && !section.name.starts_with(b".note.gnu.")
         && !section_name::is_unwind(section.name)
         && !section.is_ordinary()
 }

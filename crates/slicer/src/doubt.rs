@@ -17,7 +17,9 @@ pub fn find(&Side { unit, slice }: &Side, names: &Names) -> Option<String> {
     }
     let is_macro = |&name: &Name| {
         let mut declared = unit.providers(name);
-        declared.any(|(_, way)| way == Way::MACRO) || names.text(name).ends_with(b"__")
+        declared.any(|(_, way)| way == Way::MACRO)
+            || names.text(name).ends_with(b"__")
+            || names.text(name).starts_with(b"__builtin_")
     };
     let segments = unit.outline.segments.iter();
     if let Some(name) = segments
@@ -26,7 +28,7 @@ pub fn find(&Side { unit, slice }: &Side, names: &Names) -> Option<String> {
     {
         let name = String::from_utf8_lossy(names.text(name));
         return Some(format!(
-            "a pragma has the macro `{name}`, whose expansion is not shown"
+            "a pragma has `{name}`, whose value the preprocessor does not show"
         ));
     }
     // A reserved word that is only ever called, and that nothing declares, is the compiler's own.

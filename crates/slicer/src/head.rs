@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use bitflags::bitflags;
 
-use crate::Language;
 use crate::cursor::{Cursor, Id, IdKind};
 use crate::names::Name;
 use crate::token::T;
+use crate::{Language, known};
 
 bitflags! {
     #[derive(Clone, Copy, Default)]
@@ -323,6 +323,13 @@ impl Parser<'_> {
             T::Builtin | T::Void if self.head.type_name.is_none() => {
                 self.head.specs.set(Specs::VOID, c.kind(at) == T::Void);
                 Some(at + 1)
+            }
+            T::Ident
+                if c.kind(at + 1) == T::OpenParen
+                    && known::is_trait(c.spelling(at))
+                    && !self.head.has_type =>
+            {
+                c.step(at + 1)
             }
             T::Typeof => match c.group(at + 1, T::OpenParen)? {
                 end if c.kind(end) == T::Scope => Some(c.id(end)?.end),

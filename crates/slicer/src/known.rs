@@ -233,6 +233,11 @@ pub fn is_keyword(word: &[u8]) -> bool {
     starts_with_any(word, KEYWORD_FAMILIES) || is_builtin_type(word)
 }
 
+/// One that gives a type, as `__remove_cv(T)` does.
+pub fn is_trait(word: &[u8]) -> bool {
+    starts_with_any(word, &["__add_", "__remove_", "__make_", "__decay"])
+}
+
 pub fn is_builtin_type(word: &[u8]) -> bool {
     starts_with_any(word, TYPE_FAMILIES)
 }

@@ -51,6 +51,12 @@ impl Found {
                 T::Extension if c.name(at + 1) != Name::PRETTY_FUNCTION => {
                     self.flags |= Flags::MUTES
                 }
+                T::Assert
+                    if c.kind_before(c.inside(at + 1).end) != T::Text
+                        && c.items(c.inside(at + 1)).len() > 1 =>
+                {
+                    self.computed_string()
+                }
                 T::Virtual => self.flags |= Flags::VIRTUAL,
                 T::Template if c.kind(at + 1) == T::For => self.doubt(b"template for"),
                 T::Punct => match c.spelling(at) {
@@ -117,6 +123,8 @@ impl Found {
     fn attribute(&mut self, c: Cursor, tokens: Range<usize>) {
         for at in attributes::names_at(c, tokens.start) {
             match attributes::bare(c.spelling(at)) {
+                // On a typedef, Clang applies these to types that other code uses.
+                b"transparent_union" | b"ext_vector_type" => self.flags |= Flags::ROOT,
                 b"optimize" => self.flags |= Flags::OPTIMISES,
                 b"alias" | b"ifunc" | b"weakref" | b"symver" => self.symbols(c, c.inside(at + 1)),
                 name if known::is_attribute(name) => {}
@@ -140,6 +148,18 @@ impl Found {
             self.flags |= Flags::COMPUTES_SYMBOLS;
         }
         self.symbols(c, c.inside(open));
+        let starts_operand = |at| matches!(c.kind_before(at), T::Colon | T::Scope | T::Comma);
+        let mut tokens = c.inside(open);
+        if c.kind(open + 1) != T::Text
+            || tokens.any(|at| c.kind(at) == T::OpenParen && starts_operand(at))
+        {
+            self.computed_string();
+        }
+    }
+
+    /// A constant expression in the place of a string literal is read through these members.
+    fn computed_string(&mut self) {
+        self.implied.extend([b"data", b"size"].map(Vec::from));
     }
 
     /// Mentions what the string literals among `tokens` may name as symbols.
@@ -178,6 +198,11 @@ impl Found {
             self.flags |= Flags::UNNAMED_TYPE;
         }
         let after = c.id(name).map_or(name, |id| id.end);
+        // An attribute here goes to the class, wherever that is declared.
+        let is_qualified = c.id(name).is_some_and(|id| id.qualified);
+        if name > keyword + 1 && is_qualified && !matches!(c.kind(after), T::OpenBrace | T::Colon) {
+            self.flags |= Flags::ROOT;
+        }
         let colon = after + usize::from(c.kind(after) == T::Ident);
         let is_class = c.kind(keyword) == T::Class && c.kind_before(keyword) != T::Enum;
         if is_class && c.kind(colon) == T::Colon {

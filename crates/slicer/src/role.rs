@@ -263,6 +263,7 @@ impl Judge<'_> {
 
     fn declarator(&mut self, declarator: &Declarator) {
         let (c, head, id) = (self.c, self.head, &declarator.id);
+        self.name_behind_keyword(declarator);
         if head.has(Specs::TYPEDEF) {
             return self.alias(declarator);
         }
@@ -301,6 +302,31 @@ impl Judge<'_> {
             self.function(declarator);
         } else {
             self.variable(declarator);
+        }
+    }
+
+    /// In `int __cdecl (f)(void)` or `double __complex (x)`, what looks like the name is a keyword.
+    fn name_behind_keyword(&mut self, declarator: &Declarator) {
+        let c = self.c;
+        let word = c.spelling(declarator.id.last);
+        let is_c23 = matches!(word, b"thread_local" | b"constexpr");
+        let Some(open) = declarator
+            .parameters
+            .filter(|_| word.starts_with(b"__") || is_c23)
+        else {
+            return;
+        };
+        let is_operator = |&at: &usize| {
+            matches!(
+                c.kind(at),
+                T::Star | T::Amp | T::AndAnd | T::Const | T::OpenParen
+            )
+        };
+        let name = c.inside(open).find(|at| !is_operator(at));
+        let ends = |at: usize| matches!(c.kind(at), T::CloseParen | T::OpenParen | T::OpenSquare);
+        if let Some(name) = name.filter(|&at| c.kind(at) == T::Ident && ends(at + 1)) {
+            self.role.provides.push((c.name(name), Way::NAME));
+            self.role.flags.set(Flags::FORCED, self.class.is_some());
         }
     }
 

@@ -118,6 +118,7 @@ impl Cutter<'_> {
                 false => self.shaping_member(&member, access, &mut class, role, draft),
             }
         }
+        self.directives_before(body.end, Some(draft));
         self.absorb(after, draft);
         spend(class.private_fields.len() * class.dependent_members.len() / 8);
         let mut fields = class.private_fields.iter();
