@@ -232,11 +232,14 @@ impl State {
         };
         let path = os::path(path).to_owned();
         let is_same = |found: fs::Metadata| Stamp::of(&found).identity() == identity;
-        os::open_without_blocking(&path).is_ok_and(|file| {
-            file.metadata().is_ok_and(is_same)
-                && self.watch(&path, identity)
-                && os::has_writer(&file) == Some(false)
-        })
+        // A FIFO may have taken its place, even its inode. Opening that would release a writer who
+        // waits for the compiler.
+        fs::metadata(&path).is_ok_and(|found| found.is_file())
+            && os::open_without_blocking(&path).is_ok_and(|file| {
+                file.metadata().is_ok_and(is_same)
+                    && self.watch(&path, identity)
+                    && os::has_writer(&file) == Some(false)
+            })
     }
 
     fn watch(&mut self, path: &Path, identity: Identity) -> bool {
