@@ -26,6 +26,10 @@ const SETTINGS: &[(&str, &str)] = &[
         "The cache folder. Default: recut under $XDG_CACHE_HOME or ~/.cache.",
     ),
     (
+        "umask",
+        "The umask for the cache folder, such as 002. Default: none, and the cache is private unless its folder is shared.",
+    ),
+    (
         "mode",
         "exact: only objects compiled from these very inputs. code (the default): also objects for which only unused code differed. splice: also objects merged from separately compiled functions.",
     ),
