@@ -32,6 +32,9 @@ fn run_in(fixture: &Path, script: &str) -> String {
             r#"exec 3<"$1/cache.tar.gz"
                hostname fixture
                mount -t tmpfs fixture /mnt
+               # The kernel reuses a namespace's number, so another run's counts could be found here.
+               mkdir -p -m 700 /tmp/recut-0
+               mount -t tmpfs -o mode=700 fixture /tmp/recut-0
                tar -C /mnt -xz <&3
                cd /mnt/work
                export PATH="$2:/usr/bin:/bin" RECUT_DIR=/mnt/cache RECUT_BASE_DIR=/mnt
