@@ -217,7 +217,7 @@ fn diagnostics_hold(
         .new_trial
         .iter()
         .chain(&reuse.old_trial)
-        .flat_map(|trial| &trial.files);
+        .flat_map(|trial| &trial.concerned_files);
     let mut involved = tried.map(Vec::as_slice).chain(changed.iter().copied());
     diagnostics::are_empty(outputs)
         || !outlines.iter().any(|outline| outline.is_renumbered())

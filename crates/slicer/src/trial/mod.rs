@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::cache::Outline;
 use crate::names::Way;
 use crate::reach::{Depth, Reach};
+use crate::scan::words;
 use crate::segment::{Flags, Kind, Stub};
 use crate::signatures::Applied;
 use crate::unit::{Entry, GLOBAL, Index, NONE, Unit, digest, mix};
@@ -21,6 +22,8 @@ pub struct Trial {
     pub key: u128,
     /// The files that its declarations are in.
     pub files: Vec<Vec<u8>>,
+    /// Those of them whose diagnostics the changed code can have a part in.
+    pub concerned_files: Vec<Vec<u8>>,
     /// Something in it that the compiler warns about unless the unit uses it.
     pub(crate) must_be_used: Option<Index>,
     pub(crate) applied: Applied,
@@ -48,6 +51,7 @@ impl Trial {
         let whole = with_named_definitions(unit, affected);
         let mut context = Reach::new(unit, Depth::Stubbed(&whole));
         context.add_all(is_seed);
+        let own_files = has_no_classes(unit, &context).then(|| files(unit, context.reached()));
         context.add_unspelled();
         // In C, what follows all of this cannot change how it is read.
         let end = match unit.language {
@@ -59,6 +63,7 @@ impl Trial {
         trial.must_be_used = (context.reached())
             .filter(|&at| unit.entry(at).must_be_used)
             .find(|&at| may_use(unit, at, is_seed));
+        trial.concerned_files = own_files.unwrap_or_else(|| trial.files.clone());
         trial.applied = Applied::by(unit, &context, affected);
         trial.asserted = injection::asserted(unit, &context);
         if !trial.asserted.is_empty() {
@@ -114,18 +119,14 @@ impl Trial {
                 kept[index as usize] != Stub::Omit || unit.entry(index).has(Flags::INSTANTIATION)
             })
         };
-        let mut segments: Vec<_> = entries().map(|index| unit.entry(index).segment).collect();
-        segments.dedup_by(|next, last| std::ptr::eq(*next, *last));
-        let files = segments.iter().flat_map(|segment| &segment.files);
-        let paths: FxHashMap<u64, &[u8]> =
-            files.map(|file| (file.path_hash, &*file.path)).collect();
         Self {
             key: digest(
                 entries()
                     .map(|at| mix(unit.entry(at).id, (kept[at as usize] == Stub::Keep).into()))
                     .chain([unit.final_pragmas]),
             ),
-            files: paths.into_values().map(Vec::from).collect(),
+            files: files(unit, entries()),
+            concerned_files: Vec::new(),
             must_be_used: None,
             applied: Applied::default(),
             unmuted: FxHashSet::default(),
@@ -145,6 +146,55 @@ impl Trial {
     pub(crate) fn text_in_own_files(&self) -> Vec<u8> {
         text::write(self, true)
     }
+}
+
+fn files(unit: &Unit, entries: impl Iterator<Item = Index>) -> Vec<Vec<u8>> {
+    let mut segments: Vec<_> = entries.map(|index| unit.entry(index).segment).collect();
+    segments.dedup_by(|next, last| std::ptr::eq(*next, *last));
+    let files = segments.iter().flat_map(|segment| &segment.files);
+    let paths: FxHashMap<u64, &[u8]> = files.map(|file| (file.path_hash, &*file.path)).collect();
+    paths.into_values().map(Vec::from).collect()
+}
+
+/// Code that has only built-in types calls nothing without naming it, and instantiates nothing.
+fn has_no_classes(unit: &Unit, code: &Reach) -> bool {
+    let types = Flags::DECLARES_TAG | Flags::ALIAS | Flags::TEMPLATED | Flags::UNNAMED_TYPE;
+    let brings_one_in = |word: &[u8]| {
+        matches!(
+            word,
+            b"new"
+                | b"delete"
+                | b"typeid"
+                | b"auto"
+                | b"throw"
+                | b"struct"
+                | b"class"
+                | b"union"
+                | b"enum"
+        )
+    };
+    // A literal's suffix calls an operator.
+    let has_suffix = |text: &[u8]| {
+        let mut pairs = text.windows(2);
+        pairs.any(|it| {
+            matches!(
+                it,
+                [
+                    b'0'..=b'9' | b'.' | b'"' | b'\'',
+                    b'_' | b'a'..=b'z' | b'A'..=b'Z',
+                ]
+            )
+        })
+    };
+    let is_unread = |entry: &Entry| entry.has(Flags::UNPARSED) && !entry.has(Flags::SYSTEM);
+    !unit.entries.iter().any(is_unread)
+        && code.reached().map(|index| unit.entry(index)).all(|entry| {
+            let text = entry.text();
+            !entry.has(types)
+                && !words(text).any(brings_one_in)
+                && !has_suffix(text)
+                && !text.contains_str("<=>")
+        })
 }
 
 /// Adds the variables and non-inline functions that affected code names, and the constructors that
