@@ -16,7 +16,7 @@ use crate::unit::{Entry, Index, Unit};
 use crate::values::Values;
 use crate::witness::{self, Witness};
 use crate::{Error, Language, Options, bounded};
-use crate::{doubt, future_keywords, macros, overriders, private_fields};
+use crate::{default_arguments, doubt, future_keywords, macros, overriders, private_fields};
 
 pub struct Comparison {
     /// The new text's unproved parts. A real compile without a diagnostic in their files proves
@@ -88,7 +88,7 @@ fn compare_unbounded(
         let changed: Vec<_> = changed(&old, &new, &delta).collect();
         witnesses.extend(private_fields::witnesses(new.unit, &changed));
     }
-    let verdict = reuse(slicer, &old, &new, &delta).and_then(|mut reuse| {
+    let verdict = reuse(slicer, &old, &new, &delta, &mut witnesses).and_then(|mut reuse| {
         if options.debug_info {
             let used: Vec<_> = old_values
                 .used
@@ -144,7 +144,13 @@ fn changed_macros(old: &Side, new: &Side, delta: &Delta) -> Vec<Name> {
     macros.map(|entry| entry.decl.name).collect()
 }
 
-fn reuse(slicer: &Slicer, old: &Side, new: &Side, delta: &Delta) -> Result<Reuse, Change> {
+fn reuse(
+    slicer: &Slicer,
+    old: &Side,
+    new: &Side,
+    delta: &Delta,
+    witnesses: &mut Vec<Witness>,
+) -> Result<Reuse, Change> {
     if let Some(cause) = obstacle(old, new, delta, &slicer.memory().names) {
         return Err(cause.into());
     }
@@ -157,6 +163,11 @@ fn reuse(slicer: &Slicer, old: &Side, new: &Side, delta: &Delta) -> Result<Reuse
     };
     let ((old_trial, old_affected), (new_trial, new_affected)) =
         both((removed, added), (added, removed), affected);
+    if let Some(trial) = new_trial.as_ref().filter(|_| new.unit.options.clang) {
+        let more =
+            private_fields::witnesses_of_dependents(new.unit, &new_affected, trial, witnesses);
+        witnesses.extend(more);
+    }
     let mutes = |(entry, &is_affected): (&Entry, &bool)| {
         is_affected && entry.has(Flags::MUTES) && !entry.has(Flags::SYSTEM)
     };
@@ -173,6 +184,12 @@ fn reuse(slicer: &Slicer, old: &Side, new: &Side, delta: &Delta) -> Result<Reuse
             return Err(
                 format!("{label} is affected, and GCC may inline its virtual functions").into(),
             );
+        }
+        if let Some(template) = default_arguments::find(side, affected, names) {
+            let name = String::from_utf8_lossy(names.text(template));
+            let why =
+                format!("a use of `{name}` changed, and GCC spells its arguments as the first did");
+            return Err(why.into());
         }
         guard.add(side, affected, names);
     }

@@ -70,8 +70,10 @@ impl Guard {
             let name = symbol.split(|&byte| byte == b'.').next().unwrap_or(symbol);
             return self.functions.contains_key(name);
         };
-        // GCC numbers unnamed types through the unit, so unused ones rename this symbol.
-        if !is_local && memchr::memmem::find(mangled, b"._anon_").is_some() {
+        // GCC numbers unnamed types through the unit, so unused ones rename this symbol. A program
+        // can read a type's symbol with `typeid`.
+        let is_visible = !is_local || mangled.starts_with(b"TS");
+        if is_visible && memchr::memmem::find(mangled, b"._anon_").is_some() {
             return true;
         }
         if !self.classes.is_empty() && mangled_names(symbol).any(|name| self.classes.contains(name))

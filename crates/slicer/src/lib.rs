@@ -10,6 +10,7 @@ mod cache;
 mod compare;
 mod cursor;
 mod cut;
+mod default_arguments;
 mod delta;
 mod directive;
 mod doubt;

@@ -1,6 +1,7 @@
 //! Which declarations the compiler reports when nothing in the unit uses them. That differs from
 //! unit to unit, whatever other units showed.
 
+use bstr::ByteSlice;
 use rustc_hash::FxHashSet;
 
 use crate::names::{Name, Way};
@@ -16,6 +17,8 @@ pub struct Linkage {
     internal: FxHashSet<Name>,
     /// Functions that were declared `static`, which their definitions need not repeat.
     declared_static: FxHashSet<Name>,
+    /// Types that may have a `mutable` member. GCC reports their constants as it does variables.
+    mutable: FxHashSet<Name>,
 }
 
 impl Linkage {
@@ -25,6 +28,7 @@ impl Linkage {
             options,
             internal: FxHashSet::default(),
             declared_static: FxHashSet::default(),
+            mutable: FxHashSet::default(),
         }
     }
 
@@ -42,12 +46,13 @@ impl Linkage {
         let may_be_constant = self.language == Language::Cxx
             && entry.has(Flags::VARIABLE)
             && entry.is_root
-            && (in_source || self.options.warns_unused_constants);
+            && (in_source || self.options.warns_unused_constants)
+            && may_be_const(entry);
         let is_internal = in_unnamed_namespace
             || !is_member && may_be_constant
             || !is_member && entry.has(Flags::STATIC | Flags::CONSTANT)
             || !is_member && self.declared_static.contains(&entry.decl.name)
-            || !is_member && self.names_internal(entry);
+            || !is_member && names_any(entry, &self.internal);
         let is_type = entry.has(Flags::DECLARES_TAG | Flags::ALIAS);
         if self.language == Language::Cxx
             && !is_member
@@ -57,6 +62,12 @@ impl Linkage {
             let named = entry.provides().iter().filter(|it| it.1 == Way::NAME);
             let own = named.map(|it| it.0).filter(|name| !name.is_operator());
             self.internal.extend(own);
+        }
+        let is_mutable = !clang
+            && (is_type || entry.has(Flags::CONSTANT))
+            && (entry.has(Flags::MUTABLE) || names_any(entry, &self.mutable));
+        if is_mutable && is_type && !is_member {
+            self.mutable.extend(entry.decl.name.some());
         }
         if entry.has(Flags::TEMPLATED) {
             return;
@@ -68,22 +79,35 @@ impl Linkage {
                 _ if in_source => true,
                 true => !entry.has(Flags::INLINE) || !entry.has(Flags::HAS_BODY),
                 false => {
-                    !clang && (!entry.has(Flags::CONSTANT) || self.options.warns_unused_constants)
+                    let is_read_only = entry.has(Flags::CONSTANT) && !entry.is_root && !is_mutable;
+                    !clang && (!is_read_only || self.options.warns_unused_constants)
                 }
             };
-        // Clang also reports the static members of an internal class, private fields and local aliases.
-        let has_reported_members = is_type && is_internal && in_source
-            || entry.has(Flags::FIELD_USED_BY_TEMPLATE | Flags::RETURNS_LOCAL_ALIAS);
-        let may_be_reported = entry.has(Flags::UNPARSED)
-            && (in_source || in_unnamed_namespace || words(entry.text()).any(|it| it == b"static"));
-        entry.must_be_used = is_reported || may_be_reported || clang && has_reported_members;
+        // Both report the static members of an internal class; Clang also private fields and local aliases.
+        let has_static = || words(entry.text()).any(|it| it == b"static");
+        let has_reported_members = match clang {
+            true => {
+                is_type && is_internal && in_source
+                    || entry.has(Flags::FIELD_USED_BY_TEMPLATE | Flags::RETURNS_LOCAL_ALIAS)
+            }
+            false => is_type && is_internal && has_static(),
+        };
+        let may_be_reported =
+            entry.has(Flags::UNPARSED) && (in_source || in_unnamed_namespace || has_static());
+        entry.must_be_used = is_reported || may_be_reported || has_reported_members;
         entry.is_root |= is_reported || is_function && in_unnamed_namespace;
     }
+}
 
-    fn names_internal(&self, entry: &Entry) -> bool {
-        let is_internal = |name| self.internal.contains(name);
-        !self.internal.is_empty()
-            && (entry.head_mentions().iter())
-                .any(|it| it.way.contains(Way::NAME) && is_internal(&it.name))
-    }
+fn names_any(entry: &Entry, names: &FxHashSet<Name>) -> bool {
+    !names.is_empty()
+        && (entry.head_mentions().iter())
+            .any(|it| it.way.contains(Way::NAME) && names.contains(&it.name))
+}
+
+/// Whether a variable is written as a constant, or with a name that may stand for a `const` type.
+fn may_be_const(variable: &Entry) -> bool {
+    let mut mentions = variable.head_mentions().iter();
+    mentions.any(|it| it.way.contains(Way::NAME) && it.name != variable.decl.name)
+        || variable.text().contains_str("const")
 }

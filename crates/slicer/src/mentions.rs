@@ -47,6 +47,7 @@ impl Found {
                 {
                     self.flags |= Flags::NULLABILITY;
                 }
+                T::Qualifier if c.spelling(at) == b"mutable" => self.flags |= Flags::MUTABLE,
                 T::Delete if c.kind_before(at) != T::Assign => self.flags |= Flags::DELETES,
                 T::Extension if c.name(at + 1) != Name::PRETTY_FUNCTION => {
                     self.flags |= Flags::MUTES

@@ -8,10 +8,29 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::names::{Name, Way};
 use crate::segment::{Flags, Kind};
-use crate::unit::{Entry, Index, NONE, SCATTERED_READ, Unit, digest};
+use crate::trial::Trial;
+use crate::unit::{Entry, Index, NONE, SCATTERED_READ, Unit, digest, mix};
 use crate::witness::Witness;
 
-/// `changed` are the entries of either text that differ, or depend on one that does.
+/// For classes that only depend on the change, which may take away a field's side effects. Their
+/// own text is as before, so each witness is tied to the trial. `changed` are the other witnesses.
+pub fn witnesses_of_dependents(
+    unit: &Unit,
+    affected: &[bool],
+    trial: &Trial,
+    changed: &[Witness],
+) -> Vec<Witness> {
+    let entries = unit.entries.iter().zip(affected).filter(|it| *it.1);
+    let mut dependents = witnesses(unit, &entries.map(|it| it.0).collect::<Vec<_>>());
+    let known: FxHashSet<_> = changed.iter().map(|witness| witness.key).collect();
+    dependents.retain(|witness| !known.contains(&witness.key));
+    for witness in &mut dependents {
+        witness.key = mix(witness.key, trial.key);
+    }
+    dependents
+}
+
+/// For the classes whose fields `changed` has access to.
 pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
     let touched: FxHashSet<Name> = changed
         .iter()

@@ -126,6 +126,8 @@ bitflags! {
         const MUTES = 1 << 42;
         /// A function whose result may be a local class with an alias, which must be used.
         const RETURNS_LOCAL_ALIAS = 1 << 43;
+        /// Has `mutable`, so a constant of this type may be written to.
+        const MUTABLE = 1 << 44;
     }
 }
 

@@ -22,9 +22,13 @@ pub fn name_file(outputs: &Outputs, path: &[u8]) -> bool {
 
 /// A suggested spelling may come from any declaration, used or not.
 pub fn suggest_names(outputs: &Outputs) -> bool {
-    ["did you mean", "implicit-function-declaration"]
-        .iter()
-        .any(|hint| outputs.stderr.contains_str(hint))
+    [
+        "did you mean",
+        "implicit-function-declaration",
+        "absolute-value",
+    ]
+    .iter()
+    .any(|hint| outputs.stderr.contains_str(hint))
 }
 
 pub fn are_empty(outputs: &Outputs) -> bool {

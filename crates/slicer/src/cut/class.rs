@@ -205,20 +205,18 @@ impl Cutter<'_> {
 impl Class {
     fn note(&mut self, c: Cursor, member: &Head) {
         spend(self.own_types.len() / 8);
+        let is_generic = may_hold_template(c, member.tokens.clone());
         self.has_code_elsewhere |= match member.function() {
-            Some(_) => member.has(Specs::TEMPLATE) && member.body.is_none(),
-            None => member.has(Specs::FRIEND),
+            Some(_) => is_generic && member.body.is_none(),
+            None => member.has(Specs::FRIEND) || is_generic && member.tag.is_some(),
         };
-        if member.has(Specs::TEMPLATE) || member.function().is_some() && !self.enclosing.templated {
+        if is_generic {
             let is_dependent = |&at: &usize| {
                 matches!(c.kind_before(at), T::Dot | T::Arrow)
                     && c.spelling(at.wrapping_sub(2)) != b"this"
             };
-            // Also an abbreviated template, or a generic lambda.
-            if member.has(Specs::TEMPLATE) || has_auto_parameter(c, member.tokens.clone()) {
-                let members = member.tokens.clone().filter(is_dependent);
-                self.dependent_members.extend(members.map(|at| c.name(at)));
-            }
+            let members = member.tokens.clone().filter(is_dependent);
+            self.dependent_members.extend(members.map(|at| c.name(at)));
         }
         let declared = match (&member.tag, &member.declarators[..]) {
             _ if member.has(Specs::FRIEND) => None,
@@ -240,12 +238,12 @@ impl Class {
     }
 }
 
-fn has_auto_parameter(c: Cursor, mut tokens: Range<usize>) -> bool {
-    tokens.any(|at| {
-        let before = at.wrapping_sub(usize::from(c.kind_before(at) == T::Const) + 1);
-        c.kind(at) == T::Auto
-            && matches!(c.kind(before), T::OpenParen | T::Comma)
-            && c.kind_before(before) != T::For
+/// Also an abbreviated template, or a generic lambda.
+pub fn may_hold_template(c: Cursor, mut tokens: Range<usize>) -> bool {
+    tokens.any(|at| match c.kind(at) {
+        T::Template | T::Auto => true,
+        T::Less => c.kind_before(at) == T::CloseSquare,
+        _ => false,
     })
 }
 

@@ -1,6 +1,6 @@
 //! Ties between a declaration and others that are not plain mentions of a name.
 
-use super::class::{Class, is_forced};
+use super::class::{Class, is_forced, may_hold_template};
 use super::{Cutter, blocks, friends};
 use crate::attributes::{has_attribute, is_kept};
 use crate::draft::Draft;
@@ -112,6 +112,14 @@ impl Cutter<'_> {
             && (has(T::Typedef) || has(T::Using))
         {
             role.flags |= Flags::RETURNS_LOCAL_ALIAS;
+        }
+    }
+
+    /// For a class that is not cut into members.
+    pub(super) fn link_private_fields(&self, head: &Head, role: &mut Role) {
+        let defines_class = head.tag.as_ref().is_some_and(|tag| tag.body.is_some());
+        if defines_class && may_hold_template(self.cursor(), head.tokens.clone()) {
+            role.flags |= Flags::FIELD_USED_BY_TEMPLATE;
         }
     }
 

@@ -237,6 +237,7 @@ impl<'a> Cutter<'a> {
         self.link_signature(head, role);
         self.link_closures(head, role);
         self.link_local_aliases(head, role);
+        self.link_private_fields(head, role);
         self.link_outer_entities(head, role.flags.contains(Flags::TEMPLATED), role, draft);
         let is_plain_prototype = head.body.is_none()
             && role.owner == Name::NONE
