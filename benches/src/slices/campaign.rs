@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use recut_object::{Verdict, compare_without_debug_info};
-use recut_slicer::{Language, Slicer, Sources};
+use recut_slicer::{Language, Slicer, Sources, has_unstable_signature};
 
 use super::edits::{Batch, Editor};
 use super::mirror::Mirror;
@@ -145,10 +145,28 @@ impl Campaign<'_> {
             Ok(object) => object,
             Err(error) => return Ok(Agreement::Wrong(format!("the slice is invalid: {error}"))),
         };
-        match compare_without_debug_info(whole, &object) {
-            Verdict::Different(how) => self.compare_with_whole_text(&path, how),
-            _ => Ok(Agreement::Same),
+        let agreement = match compare_without_debug_info(whole, &object) {
+            Verdict::Different(how) => self.compare_with_whole_text(&path, how)?,
+            _ => Agreement::Same,
+        };
+        let is_wrong = matches!(agreement, Agreement::Wrong(_));
+        if is_wrong && has_unstable_signature(whole) && self.is_same_without_signatures()? {
+            return Ok(Agreement::SameButForSpelling);
         }
+        Ok(agreement)
+    }
+
+    /// Only for the slice by itself: a hit must have the plain compiler's spelling.
+    fn is_same_without_signatures(&self) -> Result<bool> {
+        let [whole, slice] = ["whole", "slice"].map(|name| -> Result<PathBuf> {
+            let text = files::read_text(&self.text(name))?;
+            let path = self.text(&format!("{name}-without-signatures"));
+            files::write(&path, text.replace("__PRETTY_FUNCTION__", "__func__"))?;
+            Ok(path)
+        });
+        let verdict =
+            same_code::compare_in_any_order(|| self.mirror.compiler(), [&whole?, &slice?])?;
+        Ok(!matches!(verdict, Verdict::Different(_)))
     }
 
     fn compare_with_whole_text(&self, text: &Path, difference: String) -> Result<Agreement> {

@@ -14,6 +14,8 @@ pub enum Agreement {
     Same,
     /// The instructions differ only because GCC met the functions in another order.
     SameButForOrder,
+    /// Only GCC's spelling of signatures differs, which recut checks before it reuses an object.
+    SameButForSpelling,
     Wrong(String),
 }
 
@@ -54,6 +56,7 @@ pub struct Tally {
     pub units: u64,
     same: u64,
     reordered: u64,
+    respelled: u64,
     pub edits: u64,
     pub edits_in_hits: u64,
     reordered_hits: u64,
@@ -83,6 +86,7 @@ impl Display for Record {
             (_, Some(why), _) => write!(out, "not sliced: {why}"),
             (.., Some(Agreement::Same)) => write!(out, "same code"),
             (.., Some(Agreement::SameButForOrder)) => write!(out, "same code but for order"),
+            (.., Some(Agreement::SameButForSpelling)) => write!(out, "same code but for spelling"),
             _ => write!(out, "other code"),
         }?;
         for round in &self.rounds {
@@ -111,6 +115,7 @@ impl Tally {
         self.units += u64::from(record.slice.is_some());
         self.same += u64::from(record.slice == Some(Agreement::Same));
         self.reordered += u64::from(record.slice == Some(Agreement::SameButForOrder));
+        self.respelled += u64::from(record.slice == Some(Agreement::SameButForSpelling));
         self.wrong += record.wrong.len() as u64;
         for round in &record.rounds {
             self.add_edits(round, round.edits.len() as u64);
@@ -154,6 +159,7 @@ impl Report {
             "Units",
             "Same code",
             "Same but for order",
+            "Same but for spelling",
             "Edits",
             "In slice hits",
             "Failed both ways",
@@ -166,6 +172,7 @@ impl Report {
                 &it.units,
                 &it.same,
                 &it.reordered,
+                &it.respelled,
                 &it.edits,
                 &it.edits_in_hits,
                 &it.failed,

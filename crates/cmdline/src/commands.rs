@@ -35,7 +35,8 @@ impl Invocation {
             _ => &[],
         };
         args.extend(unoptimised.iter().map(|&flag| flag.into()));
-        args.extend(["-g0", "-Wno-error", "-x", language, "-c"].map(Into::into));
+        args.extend(["-g0", "-Wno-error", "-fdiagnostics-show-option"].map(Into::into));
+        args.extend(["-x", language, "-c"].map(Into::into));
         args.extend([source.into(), "-o".into(), object.into()]);
         args
     }

@@ -84,10 +84,6 @@ fn compare_unbounded(
     let delta = Delta::between(&old_values.unused, &new_values.unused);
     let mut witnesses =
         witness::of_new_text(new.unit, &delta.added, &changed_macros(&old, &new, &delta));
-    if options.clang {
-        let changed: Vec<_> = changed(&old, &new, &delta).collect();
-        witnesses.extend(private_fields::witnesses(new.unit, &changed));
-    }
     let verdict = reuse(slicer, &old, &new, &delta, &mut witnesses).and_then(|mut reuse| {
         if options.debug_info {
             let used: Vec<_> = old_values
@@ -163,10 +159,18 @@ fn reuse(
     };
     let ((old_trial, old_affected), (new_trial, new_affected)) =
         both((removed, added), (added, removed), affected);
-    if let Some(trial) = new_trial.as_ref().filter(|_| new.unit.options.clang) {
-        let more =
-            private_fields::witnesses_of_dependents(new.unit, &new_affected, trial, witnesses);
-        witnesses.extend(more);
+    if new.unit.options.clang {
+        let dependents = new
+            .unit
+            .entries
+            .iter()
+            .zip(&new_affected)
+            .filter(|it| *it.1);
+        let entries = changed(old, new, delta).chain(dependents.map(|it| it.0));
+        witnesses.extend(private_fields::witnesses(
+            new.unit,
+            &entries.collect::<Vec<_>>(),
+        ));
     }
     let mutes = |(entry, &is_affected): (&Entry, &bool)| {
         is_affected && entry.has(Flags::MUTES) && !entry.has(Flags::SYSTEM)

@@ -27,7 +27,7 @@ pub fn find(&Side { unit, slice }: &Side, affected: &[bool], names: &Names) -> O
     let mut counts = FxHashMap::default();
     for (entry, &is_affected) in entries().filter(|it| it.0.names.meets(filter)) {
         // A template's own members repeat all of its parameters, and form no other type by that.
-        if entry.has(Flags::TEMPLATED) && !is_affected {
+        if entry.has(Flags::TEMPLATED) && (!is_affected || entry.has(Flags::SYSTEM)) {
             continue;
         }
         for name in named_by(entry).filter(|name| templates.contains(name)) {

@@ -52,6 +52,7 @@ pub use inventory::{Declaration, inventory};
 pub use items::{Form, Function, IncludedMacro, Item, Variable, items};
 pub use lines::{Line, LineMap};
 pub use pieces::{Marker, Piece, layout_digest, split};
+pub use signatures::has_unstable_signature;
 pub use trial::Trial;
 pub use witness::Witness;
 

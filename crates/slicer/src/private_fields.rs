@@ -7,30 +7,12 @@ use recut_budget::spend;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::names::{Name, Way};
+use crate::reach::{Depth, Reach};
 use crate::segment::{Flags, Kind};
-use crate::trial::Trial;
 use crate::unit::{Entry, Index, NONE, SCATTERED_READ, Unit, digest, mix};
 use crate::witness::Witness;
 
-/// For classes that only depend on the change, which may take away a field's side effects. Their
-/// own text is as before, so each witness is tied to the trial. `changed` are the other witnesses.
-pub fn witnesses_of_dependents(
-    unit: &Unit,
-    affected: &[bool],
-    trial: &Trial,
-    changed: &[Witness],
-) -> Vec<Witness> {
-    let entries = unit.entries.iter().zip(affected).filter(|it| *it.1);
-    let mut dependents = witnesses(unit, &entries.map(|it| it.0).collect::<Vec<_>>());
-    let known: FxHashSet<_> = changed.iter().map(|witness| witness.key).collect();
-    dependents.retain(|witness| !known.contains(&witness.key));
-    for witness in &mut dependents {
-        witness.key = mix(witness.key, trial.key);
-    }
-    dependents
-}
-
-/// For the classes whose fields `changed` has access to.
+/// `changed` are the entries of either text that differ, or depend on one that does.
 pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
     let touched: FxHashSet<Name> = changed
         .iter()
@@ -53,6 +35,7 @@ pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
         by_name
     });
     let mut witnesses = Vec::new();
+    let mut is_involved = vec![false; unit.entries.len()];
     for (index, class) in unit.indices().zip(&unit.entries) {
         if !class.has(Flags::PRIVATE_FIELDS)
             || class.has(Flags::SYSTEM | Flags::TEMPLATED)
@@ -69,10 +52,21 @@ pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
         spend(code.len() * SCATTERED_READ);
         code.sort_unstable();
         code.dedup();
+        code.iter().for_each(|&at| is_involved[at as usize] = true);
         witnesses.extend(class.rows().next().map(|(file, _)| Witness {
             key: digest(code.iter().map(|&index| unit.entry(index).id)),
             file: file.path.to_vec(),
         }));
+    }
+    if witnesses.is_empty() {
+        return witnesses;
+    }
+    // A field also counts as used if its type or its initialiser has side effects.
+    let mut context = Reach::new(unit, Depth::Stubbed(&is_involved));
+    context.add_all(|index| is_involved[index as usize]);
+    let context = digest(context.reached().map(|index| unit.entry(index).id));
+    for witness in &mut witnesses {
+        witness.key = mix(witness.key, context);
     }
     witnesses
 }

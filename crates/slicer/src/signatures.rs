@@ -1,5 +1,6 @@
 //! In a template's `__PRETTY_FUNCTION__`, GCC spells a type such as `Box<T*>` as the first
 //! declaration did that formed it, used or not. With another one first, it reads `Box<U*>`.
+//! GCC also numbers `auto` parameters through the unit: `auto:1`, `auto:2`.
 
 use bstr::ByteSlice;
 use rustc_hash::FxHashSet;
@@ -15,6 +16,7 @@ use crate::unit::Unit;
 #[derive(Clone, Default)]
 pub struct Applied {
     is_any: bool,
+    has_auto: bool,
     names: FxHashSet<Name>,
 }
 
@@ -31,6 +33,7 @@ impl Applied {
             let entry = unit.entry(index);
             applied.is_any |=
                 affected[index as usize] && entry.has(Flags::TEMPLATED | Flags::UNNAMED_TYPE);
+            applied.has_auto |= affected[index as usize] && has_auto_parameter(entry.text());
             let members = unit.members(index).map(|member| unit.entry(member));
             pending.extend(
                 members
@@ -54,16 +57,37 @@ impl Applied {
     }
 }
 
+/// `auto` stands in parentheses or in a template's head. A loop's variable passes for one too.
+fn has_auto_parameter(text: &[u8]) -> bool {
+    text.find_iter("auto").any(|at| {
+        let mut before = text[..at].iter().rev();
+        let opener = before.find(|byte| b"(,<>;{}".contains(byte));
+        opener.is_some_and(|byte| b"(,<>".contains(byte))
+    })
+}
+
 /// The same for both texts, to be held against an object.
 #[derive(Default)]
 pub struct Spellings {
     is_any: bool,
+    has_auto: bool,
     names: FxHashSet<Vec<u8>>,
+}
+
+/// Whether the object holds a signature that some change of unused code may spell differently.
+pub fn has_unstable_signature(object: &[u8]) -> bool {
+    let any_change = Spellings {
+        is_any: true,
+        has_auto: true,
+        ..Spellings::default()
+    };
+    any_change.find(object).is_some()
 }
 
 impl Spellings {
     pub fn add(&mut self, applied: &Applied, names: &Names) {
         self.is_any |= applied.is_any;
+        self.has_auto |= applied.has_auto;
         let spelled = applied.names.iter().map(|&name| names.text(name).to_vec());
         self.names.extend(spelled);
     }
@@ -74,8 +98,17 @@ impl Spellings {
         let mut strings = object.split(|&byte| byte == 0);
         strings.find_map(|text| {
             let (signature, arguments) = text.split_once_str(" [with ")?;
-            let mut borrowed = borrowed_templates(signature, arguments).into_iter();
-            borrowed.any(is_changed).then_some(signature)
+            // What stands before each ` = ` is written as in the template.
+            let parameters = arguments
+                .split_str("; ")
+                .filter_map(|it| it.rsplit_once_str(" = "));
+            let written = bstr::join(
+                "; ",
+                std::iter::once(signature).chain(parameters.map(|it| it.0)),
+            );
+            let mut borrowed = borrowed_templates(&written, arguments).into_iter();
+            let is_renumbered = self.has_auto && text.contains_str("auto:");
+            (is_renumbered || borrowed.any(is_changed)).then_some(signature)
         })
     }
 }

@@ -20,12 +20,14 @@ pub fn name_file(outputs: &Outputs, path: &[u8]) -> bool {
     })
 }
 
-/// A suggested spelling may come from any declaration, used or not.
+/// A suggested spelling may come from any declaration, used or not. So may GCC's number for an
+/// `auto` parameter.
 pub fn suggest_names(outputs: &Outputs) -> bool {
     [
         "did you mean",
         "implicit-function-declaration",
         "absolute-value",
+        "auto:",
     ]
     .iter()
     .any(|hint| outputs.stderr.contains_str(hint))

@@ -13,6 +13,16 @@ use super::diagnostics;
 use super::proofs::{Claim, Proofs, Proposition, Statement};
 use crate::os;
 
+/// Warnings that a unit gets at only the first of its uses. Another unit's compile may be clean
+/// because it had that use elsewhere, so it cannot overrule a trial that gives one.
+const GIVEN_ONCE: &[&str] = &[
+    "-Wundefined-",
+    "-Wimplicit-function-declaration",
+    "-Wbuiltin-declaration-mismatch",
+    "-Wdeprecated-copy",
+    "-Wpsabi",
+];
+
 pub struct Evidence<'a> {
     pub proofs: &'a Proofs,
     pub flags: Hash,
@@ -124,9 +134,12 @@ impl<'a> Evidence<'a> {
         tracing::debug!(?emitted, %stderr, "trial");
         self.proofs
             .record(self.about(Statement::Valid, trial), is_clean);
+        let warns_once = GIVEN_ONCE
+            .iter()
+            .any(|warning| stderr.contains_str(warning));
         self.proofs.record(
             self.about(Statement::Silent, trial),
-            *succeeded && emitted == Some(None),
+            *succeeded && emitted == Some(None) && !warns_once,
         );
     }
 

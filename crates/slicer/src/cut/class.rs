@@ -187,6 +187,7 @@ impl Cutter<'_> {
             role.flags |= Flags::ROOT;
         }
         role.flags |= own.flags & Flags::UNPARSED;
+        self.link_private_fields(member, role);
         if class.enclosing.templated && member.has(Specs::TEMPLATE) && member.shape == Shape::Alias
         {
             role.flags |= Flags::MEMBER_TEMPLATE;

@@ -115,11 +115,22 @@ impl Cutter<'_> {
         }
     }
 
-    /// For a class that is not cut into members.
+    /// For the classes that are not cut into members: local ones, and those with a declarator.
     pub(super) fn link_private_fields(&self, head: &Head, role: &mut Role) {
-        let defines_class = head.tag.as_ref().is_some_and(|tag| tag.body.is_some());
-        if defines_class && may_hold_template(self.cursor(), head.tokens.clone()) {
-            role.flags |= Flags::FIELD_USED_BY_TEMPLATE;
+        let c = self.cursor();
+        let starts_private_part = |at: usize| match c.kind(at) {
+            T::Class => {
+                c.spelling(at) == b"class"
+                    && !matches!(c.kind_before(at), T::Less | T::Comma | T::Enum)
+            }
+            kind => kind == T::Access && c.spelling(at) == b"private",
+        };
+        let tokens = head.tokens.clone();
+        if c.any(tokens.clone(), T::OpenBrace) && tokens.clone().any(starts_private_part) {
+            role.flags |= Flags::PRIVATE_FIELDS;
+            if may_hold_template(c, tokens) && !role.flags.contains(Flags::TEMPLATED) {
+                role.flags |= Flags::FIELD_USED_BY_TEMPLATE;
+            }
         }
     }
 

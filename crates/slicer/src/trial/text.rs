@@ -250,14 +250,17 @@ impl Writer<'_> {
                     .push(format!("#pragma GCC diagnostic error \"-W{warning}\"\n"));
             }
         }
-        self.out.marker(row.line, path, row.system && !is_unmuted);
+        // GCC marks the tokens of a system header's macro as that header's, yet a real compile gives
+        // some warnings about them, such as for `NULL`.
+        let may_be_system = !is_unmuted && segment.decls[index].flags.contains(Flags::SYSTEM);
+        self.out.marker(row.line, path, row.system && may_be_system);
         for line in text.split(|&byte| byte == b'\n') {
             let is_macro = line.starts_with(b"#define") || line.starts_with(b"#undef");
             let mutes =
                 is_unmuted && line.starts_with(b"#pragma") && line.contains_str(" ignored ");
             if let Some(marker) = Marker::parse(line) {
                 self.out
-                    .marker(marker.line, &marker.path(), marker.system && !is_unmuted);
+                    .marker(marker.line, &marker.path(), marker.system && may_be_system);
             } else if !is_macro && !mutes {
                 self.out.push(line);
                 self.out.push("\n");
