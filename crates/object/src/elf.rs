@@ -133,10 +133,16 @@ impl<'a> Elf<'a> {
         sections.filter(|section| section_name::is_debug(section.name))
     }
 
-    /// Whether there is debug info beyond `.debug_frame`, which follows from the code alone.
+    /// Whether there is debug info beyond `.debug_frame`, which follows from the code alone, and
+    /// beyond the strings that GCC writes even for a unit with nothing to describe.
     pub fn has_source_positions(&self) -> bool {
-        self.debug_sections()
-            .any(|section| section.name != b".debug_frame")
+        self.debug_sections().any(|section| {
+            section.size > 0
+                && !matches!(
+                    section.name,
+                    b".debug_frame" | b".debug_str" | b".debug_line_str"
+                )
+        })
     }
 }
 

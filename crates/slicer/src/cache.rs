@@ -44,6 +44,8 @@ pub struct Outline {
     pub(crate) segments: Vec<Arc<Segment>>,
     /// The names that a unit mentions just by being compiled.
     pub(crate) unspelled: Vec<Name>,
+    /// A digest of the `push_macro` and `pop_macro` pragmas of all its files.
+    pub(crate) macro_stack: u128,
 }
 
 impl Outline {
@@ -104,6 +106,7 @@ impl Slicer {
             read: FxHashMap::default(),
         };
         let mut segments = Vec::with_capacity(pieces.len());
+        let mut macro_stacks = FxHashSet::default();
         let (mut start, mut length) = (0, 1);
         while start < pieces.len() {
             let end = pieces.len().min(start + length);
@@ -115,6 +118,7 @@ impl Slicer {
             };
             match segment {
                 Some(segment) => {
+                    macro_stacks.extend(segment.files.iter().map(|file| file.macro_stack));
                     segments.extend(Some(segment).filter(|segment| !segment.decls.is_empty()));
                     (start, length) = (end, 1);
                 }
@@ -127,6 +131,7 @@ impl Slicer {
             language,
             segments,
             unspelled: self.unspelled(language),
+            macro_stack: macro_stacks.into_iter().fold(0, u128::wrapping_add),
         })
     }
 
@@ -160,11 +165,12 @@ impl Slicer {
         let mut lexed = Lexed::default();
         let mut files = Vec::new();
         for piece in pieces {
+            let source = reader.read.get(&*piece.path);
             let lexer = Lexer {
                 out: &mut lexed,
                 names: &mut memory.names,
                 language,
-                source: reader.read.get(&*piece.path),
+                source,
                 file: files.len() as u32,
             };
             lexer.lex(piece.text)?;
@@ -172,6 +178,7 @@ impl Slicer {
                 path: (*piece.path).into(),
                 path_hash: xxh3_64(&piece.path),
                 is_main: piece.depth == 0,
+                macro_stack: source.map_or(0, |source| source.macro_stack),
             });
         }
         let segment = cut(&lexed, files, &mut memory.names, language).map(Arc::new);

@@ -198,7 +198,7 @@ fn reuse(
         guard.add(side, affected, names);
     }
     for trial in old_trial.iter().chain(&new_trial) {
-        guard.spellings.add(&trial.applied, names);
+        guard.add_trial(trial, names);
         if !new.unit.options.clang && new.slice.has(Flags::READS_SIGNATURE) {
             let why = "it computes with a signature, whose spelling unused code can change";
             return Err(why.to_owned().into());

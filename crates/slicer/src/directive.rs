@@ -1,6 +1,6 @@
 //! Classifies the directives that remain in preprocessor output.
 
-use crate::scan::words;
+use crate::scan::{quoted_end, words};
 use crate::segment::{Effect, Kind, Row, Stack};
 
 /// Parts of the names of warnings that, once a pragma turns them on, see comments, macros or
@@ -90,12 +90,27 @@ pub fn kind(text: &[u8], inside_declaration: bool) -> Option<Kind> {
 /// The words of a pragma that the compiler may take for macros.
 pub fn operands(directive: &[u8]) -> impl Iterator<Item = &[u8]> {
     let start: Vec<_> = words(directive).take(3).collect();
-    let skipped = match start[..] {
-        [b"pragma", _, b"diagnostic" | b"visibility"] => usize::MAX,
-        [b"pragma", ..] => 2,
-        _ => usize::MAX,
+    let pragma = match start[..] {
+        [b"pragma", _, b"diagnostic" | b"visibility"] => &[],
+        [b"pragma", ..] => directive,
+        _ => &[],
     };
-    words(directive).skip(skipped)
+    outside_strings(pragma).flat_map(words).skip(2)
+}
+
+fn outside_strings(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let quote = text.iter().position(|&byte| byte == b'"' || byte == b'\'');
+        let (end, next) = match quote {
+            _ if text.is_empty() => return None,
+            Some(at) if text[at] == b'"' => (at, quoted_end(text, at)),
+            // An apostrophe may start a character or part digits, so all the rest counts.
+            _ => (text.len(), text.len()),
+        };
+        let outside = &text[..end];
+        text = &text[next..];
+        Some(outside)
+    })
 }
 
 /// Whether a pragma may be about the declaration after it, as `omp declare simd` is.

@@ -7,6 +7,7 @@ use crate::explain::Side;
 use crate::names::{Names, Way};
 use crate::segment::Flags;
 use crate::signatures::Spellings;
+use crate::trial::Trial;
 use crate::unit::{Entry, Index, Unit};
 
 #[derive(Default)]
@@ -15,6 +16,8 @@ pub struct Guard {
     functions: FxHashMap<Vec<u8>, FxHashSet<Vec<u8>>>,
     /// Changed classes whose names the slice does not have.
     classes: FxHashSet<Vec<u8>>,
+    /// Class templates that changed code may instantiate.
+    templates: FxHashSet<Vec<u8>>,
     pub(crate) spellings: Spellings,
 }
 
@@ -34,6 +37,13 @@ impl Guard {
                 self.classes.insert(names.text(name).to_vec());
             }
         }
+    }
+
+    pub(crate) fn add_trial(&mut self, trial: &Trial, names: &Names) {
+        self.spellings.add(&trial.applied, names);
+        let templates = trial.class_templates.iter();
+        self.templates
+            .extend(templates.map(|&name| names.text(name).to_vec()));
     }
 
     fn add_function(&mut self, unit: &Unit, entry: &Entry, names: &Names) {
@@ -79,6 +89,12 @@ impl Guard {
         if !self.classes.is_empty() && mangled_names(symbol).any(|name| self.classes.contains(name))
         {
             return true;
+        }
+        // A pointer's `type_info` tells whether the class that it points to was instantiated.
+        if let Some(pointee) = mangled.strip_prefix(b"TIP") {
+            let qualifiers = pointee.iter().take_while(|byte| b"PKV".contains(byte));
+            let class = leading_names(&pointee[qualifiers.count()..]);
+            return class.into_iter().any(|name| self.templates.contains(name));
         }
         let path = leading_names(mangled);
         path.iter().enumerate().any(|(at, name)| {

@@ -12,6 +12,8 @@ pub struct File {
     pub path: Box<[u8]>,
     pub path_hash: u64,
     pub is_main: bool,
+    /// See [`Source::macro_stack`](crate::source::Source::macro_stack).
+    pub macro_stack: u128,
 }
 
 /// A line of output, and the source lines that it stands for.

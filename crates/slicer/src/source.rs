@@ -3,10 +3,12 @@
 
 use memchr::{memchr_iter, memmem};
 use recut_budget::spend;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::scan::{
     is_raw_prefix, is_word_byte, line_end, number_end, quoted_end, raw_string_end, word_end,
 };
+use crate::unit::mix;
 
 pub struct Source {
     /// The file with comments blanked in place, so that columns stay.
@@ -14,10 +16,22 @@ pub struct Source {
     starts: Vec<usize>,
     /// `#line` or a lone carriage return makes the preprocessor count lines differently.
     pub renumbered: bool,
+    /// A digest of its lines with `push_macro` or `pop_macro`, which the preprocessor does not print.
+    pub macro_stack: u128,
 }
 
 /// Stands for a comment that GCC's `-Wmisleading-indentation` takes for the end of a block.
 const OUTDENTED_COMMENT: u8 = b'@';
+
+fn macro_stack(text: &[u8]) -> u128 {
+    let is_pragma = |&at: &usize| text[..at].ends_with(b"push") || text[..at].ends_with(b"pop");
+    let pragmas = memmem::find_iter(text, b"_macro").filter(is_pragma);
+    pragmas.fold(0, |state, at| {
+        let pragma = &text[at - 1..line_end(text, at)];
+        spend(pragma.len());
+        mix(state, xxh3_128(pragma.trim_ascii_end()))
+    })
+}
 
 impl Source {
     pub fn new(original: &[u8]) -> Self {
@@ -26,9 +40,11 @@ impl Source {
         let mut starts = vec![0];
         starts.extend(memchr_iter(b'\n', &text).map(|at| at + 1));
         starts.push(text.len() + 1);
+        let macro_stack = macro_stack(&text);
         let mut source = Self {
             text,
             starts,
+            macro_stack,
             renumbered: false,
         };
         source.renumbered = (1..=source.line_count()).any(|line| renumbers(source.line(line)))

@@ -2,14 +2,14 @@
 
 use crate::affected::Affected;
 use crate::explain::Side;
-use crate::segment::{Flags, Kind};
-use crate::unit::{Entry, Index, mix};
+use crate::segment::{Effect, Flags, Kind};
+use crate::unit::{Entry, Index, digest, mix};
 
 #[derive(Default)]
 pub struct Values {
     pub used: Vec<(Index, u128)>,
     pub unused: Vec<(Index, u128)>,
-    /// The pragmas in force at the end, and whether anything is declared, as ISO C demands.
+    /// The pragmas in force at the end, those that restore macros, and whether anything is declared, as ISO C demands.
     setting: u128,
 }
 
@@ -31,7 +31,17 @@ impl Values {
         let mut values = Self {
             used: Vec::new(),
             unused: Vec::with_capacity(unit.entries.len()),
-            setting: mix(unit.final_pragmas, unit.entries.iter().any(declares).into()),
+            setting: digest([
+                unit.final_pragmas,
+                unit.outline.macro_stack,
+                unit.entries.iter().any(declares).into(),
+            ]),
+        };
+        // Clang judges `_Nonnull` and `#pragma pack` file by file.
+        let has_nullability = unit.entries.iter().any(|it| it.has(Flags::NULLABILITY));
+        let is_judged_with_its_file = |entry: &Entry| match entry.kind {
+            Kind::Code => options.clang && has_nullability,
+            kind => options.clang && kind == Kind::Pragma(Effect::Lasting),
         };
         let mut used_code = 0;
         for (index, entry) in unit
@@ -55,7 +65,7 @@ impl Values {
                         u128::from(file.path_hash) << 32 | u128::from(row.line),
                     )
                 });
-            } else if is_used && options.debug_info && !is_macro {
+            } else if is_used && options.debug_info && !is_macro || is_judged_with_its_file(entry) {
                 value = entry
                     .rows()
                     .next()

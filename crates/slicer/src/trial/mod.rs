@@ -9,7 +9,7 @@ use recut_budget::spend;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cache::Outline;
-use crate::names::Way;
+use crate::names::{Name, Way};
 use crate::reach::{Depth, Reach};
 use crate::scan::words;
 use crate::segment::{Flags, Kind, Stub};
@@ -27,6 +27,8 @@ pub struct Trial {
     /// Something in it that the compiler warns about unless the unit uses it.
     pub(crate) must_be_used: Option<Index>,
     pub(crate) applied: Applied,
+    /// Those that the changed code may instantiate.
+    pub(crate) class_templates: FxHashSet<Name>,
     outline: Outline,
     options: Options,
     /// For each declaration of the outline, how it is kept.
@@ -65,6 +67,10 @@ impl Trial {
             .find(|&at| may_use(unit, at, is_seed));
         trial.concerned_files = own_files.unwrap_or_else(|| trial.files.clone());
         trial.applied = Applied::by(unit, &context, affected);
+        trial.class_templates = (context.reached().map(|index| unit.entry(index)))
+            .filter(|entry| entry.has(Flags::TEMPLATED) && entry.has(Flags::DECLARES_TAG))
+            .map(|entry| entry.decl.name)
+            .collect();
         trial.asserted = injection::asserted(unit, &context);
         if !trial.asserted.is_empty() {
             trial.blocks = blocks(unit, &context, is_seed);
@@ -129,6 +135,7 @@ impl Trial {
             concerned_files: Vec::new(),
             must_be_used: None,
             applied: Applied::default(),
+            class_templates: FxHashSet::default(),
             unmuted: FxHashSet::default(),
             asserted: FxHashSet::default(),
             blocks: FxHashMap::default(),
