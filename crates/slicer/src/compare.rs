@@ -16,7 +16,9 @@ use crate::unit::{Entry, Index, Unit};
 use crate::values::Values;
 use crate::witness::{self, Witness};
 use crate::{Error, Language, Options, bounded};
-use crate::{default_arguments, doubt, future_keywords, macros, overriders, private_fields};
+use crate::{
+    default_arguments, doubt, future_keywords, macros, overriders, private_fields, redeclarations,
+};
 
 pub struct Comparison {
     /// The new text's unproved parts. A real compile without a diagnostic in their files proves
@@ -182,6 +184,8 @@ fn reuse(
     let old_trial = old_trial.map(|trial| trial.unmuted(old.unit, &old_affected));
     let names = &slicer.memory().names;
     let mut guard = Guard::default();
+    guard.add_end(old.unit, &delta.removed);
+    guard.add_end(new.unit, &delta.added);
     for (side, affected) in [(old, &old_affected), (new, &new_affected)] {
         if let Some(class) = overriders::find(side, affected) {
             let label = explain::label(side.unit.entry(class), names);
@@ -222,6 +226,19 @@ fn reuse(
     })
 }
 
+/// GCC keeps some settings of an `optimize` function for later ones, and remembers deallocators.
+fn acting_on_others<'a>(unit: &'a Unit, changed: &[Index]) -> Option<&'a Entry<'a>> {
+    let is_pragma = |it: &Entry| matches!(it.kind, Kind::Pragma(_)) && it.has(Flags::OPTIMISES);
+    let first_pragma = unit.entries.iter().position(is_pragma);
+    let acts = |&&index: &&Index| {
+        let entry = unit.entry(index);
+        entry.has(Flags::OPTIMISES | Flags::NAMES_DEALLOCATOR)
+            || entry.has(Flags::FUNCTION) && first_pragma.is_some_and(|at| at < index as usize)
+    };
+    let found = changed.iter().find(acts).filter(|_| !unit.options.clang);
+    found.map(|&index| unit.entry(index))
+}
+
 /// Why equal slices do not show that the change is unused.
 fn obstacle(old: &Side, new: &Side, delta: &Delta, names: &Names) -> Option<String> {
     let was_macro = |&name: &Name| old.unit.providers(name).any(|(_, way)| way == Way::MACRO);
@@ -250,6 +267,20 @@ fn obstacle(old: &Side, new: &Side, delta: &Delta, names: &Names) -> Option<Stri
         return Some(
             "a file with `_Nonnull` or the like changed, and Clang judges it whole".into(),
         );
+    }
+    for (side, changed) in [(old, &delta.removed), (new, &delta.added)] {
+        if let Some(index) = redeclarations::find(side, changed) {
+            let label = explain::label(side.unit.entry(index), names);
+            return Some(format!(
+                "changed code may instantiate {label} before it is fully declared"
+            ));
+        }
+        if let Some(entry) = acting_on_others(side.unit, changed) {
+            let label = explain::label(entry, names);
+            return Some(format!(
+                "{label} changed, and GCC applies its attribute to other code"
+            ));
+        }
     }
     doubt::find(new, names)
 }

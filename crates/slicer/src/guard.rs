@@ -5,10 +5,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::explain::Side;
 use crate::names::{Names, Way};
-use crate::segment::Flags;
+use crate::segment::{Flags, Kind};
 use crate::signatures::Spellings;
 use crate::trial::Trial;
-use crate::unit::{Entry, Index, Unit};
+use crate::unit::{Entry, Index, NONE, Unit};
 
 #[derive(Default)]
 pub struct Guard {
@@ -18,6 +18,8 @@ pub struct Guard {
     classes: FxHashSet<Vec<u8>>,
     /// Class templates that changed code may instantiate.
     templates: FxHashSet<Vec<u8>>,
+    /// GCC's debug info puts the functions that run initialisers at the unit's last token.
+    has_new_end: bool,
     pub(crate) spellings: Spellings,
 }
 
@@ -37,6 +39,14 @@ impl Guard {
                 self.classes.insert(names.text(name).to_vec());
             }
         }
+    }
+
+    pub(crate) fn add_end(&mut self, unit: &Unit, changed: &[Index]) {
+        let is_code = |it: &Entry| it.kind == Kind::Code && it.parent == NONE;
+        let last = unit.entries.iter().rposition(is_code);
+        self.has_new_end |= unit.options.debug_info
+            && !unit.options.clang
+            && last.is_some_and(|last| changed.contains(&(last as Index)));
     }
 
     pub(crate) fn add_trial(&mut self, trial: &Trial, names: &Names) {
@@ -76,6 +86,10 @@ impl Guard {
 
     /// Whether an object with this symbol cannot be reused.
     pub fn objects_to(&self, symbol: &[u8], is_local: bool) -> bool {
+        let runs_initialisers = symbol.starts_with(b"_GLOBAL__sub_") || symbol == b"__tls_init";
+        if self.has_new_end && runs_initialisers {
+            return true;
+        }
         let Some(mangled) = symbol.strip_prefix(b"_Z") else {
             let name = symbol.split(|&byte| byte == b'.').next().unwrap_or(symbol);
             return self.functions.contains_key(name);

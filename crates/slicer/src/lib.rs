@@ -32,6 +32,7 @@ mod overriders;
 mod pieces;
 mod private_fields;
 mod reach;
+mod redeclarations;
 mod role;
 pub mod scan;
 mod segment;

@@ -127,6 +127,9 @@ impl Found {
                 // On a typedef, Clang applies these to types that other code uses.
                 b"transparent_union" | b"ext_vector_type" => self.flags |= Flags::ROOT,
                 b"optimize" => self.flags |= Flags::OPTIMISES,
+                b"malloc" if c.kind(at + 1) == T::OpenParen => {
+                    self.flags |= Flags::NAMES_DEALLOCATOR
+                }
                 b"alias" | b"ifunc" | b"weakref" | b"symver" => self.symbols(c, c.inside(at + 1)),
                 name if known::is_attribute(name) => {}
                 name => {

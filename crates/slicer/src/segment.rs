@@ -130,6 +130,8 @@ bitflags! {
         const RETURNS_LOCAL_ALIAS = 1 << 43;
         /// Has `mutable`, so a constant of this type may be written to.
         const MUTABLE = 1 << 44;
+        /// Has `malloc(f)`, which makes GCC take `f` for a deallocator throughout the unit.
+        const NAMES_DEALLOCATOR = 1 << 45;
     }
 }
 
