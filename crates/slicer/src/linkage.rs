@@ -13,9 +13,10 @@ use crate::{Language, Options};
 pub struct Linkage {
     language: Language,
     options: Options,
-    /// Types and templates that no other unit can name. What is declared with one is internal too.
+    /// Types that no other unit can name. What is declared with one is internal too.
     internal: FxHashSet<Name>,
-    /// Functions that were declared `static`, which their definitions need not repeat.
+    /// Functions and templates that were declared `static`, which their definitions and
+    /// specialisations need not repeat.
     declared_static: FxHashSet<Name>,
     /// Types that may have a `mutable` member. GCC reports their constants as it does variables.
     mutable: FxHashSet<Name>,
@@ -54,10 +55,16 @@ impl Linkage {
             || !is_member && self.declared_static.contains(&entry.decl.name)
             || !is_member && names_any(entry, &self.internal);
         let is_type = entry.has(Flags::DECLARES_TAG | Flags::ALIAS);
+        let is_declared_internal =
+            in_unnamed_namespace || entry.has(Flags::STATIC | Flags::CONSTANT);
+        if is_declared_internal && !is_member && !is_type && entry.has(Flags::TEMPLATED) {
+            self.declared_static.insert(entry.decl.name);
+        }
+        let is_internal_type =
+            is_type && (in_unnamed_namespace || names_any(entry, &self.internal));
         if self.language == Language::Cxx
             && !is_member
-            && (is_internal && (is_type || entry.has(Flags::TEMPLATED))
-                || entry.has(Flags::UNNAMED_TYPE) && !is_function)
+            && (is_internal_type || has_unnamed_type(entry))
         {
             let named = entry.provides().iter().filter(|it| it.1 == Way::NAME);
             let own = named.map(|it| it.0).filter(|name| !name.is_operator());
@@ -87,10 +94,10 @@ impl Linkage {
         let has_static = || words(entry.text()).any(|it| it == b"static");
         let has_reported_members = match clang {
             true => {
-                is_type && is_internal && in_source
+                is_internal_type && in_source
                     || entry.has(Flags::FIELD_USED_BY_TEMPLATE | Flags::RETURNS_LOCAL_ALIAS)
             }
-            false => is_type && is_internal && has_static(),
+            false => is_internal_type && has_static(),
         };
         let may_be_reported =
             entry.has(Flags::UNPARSED) && (in_source || in_unnamed_namespace || has_static());
@@ -110,4 +117,18 @@ fn may_be_const(variable: &Entry) -> bool {
     let mut mentions = variable.head_mentions().iter();
     mentions.any(|it| it.way.contains(Way::NAME) && it.name != variable.decl.name)
         || variable.text().contains_str("const")
+}
+
+/// Whether it gives access to a lambda's type or another without a name. A class that only holds
+/// one does not, and `typedef struct {} T` names its class.
+fn has_unnamed_type(entry: &Entry) -> bool {
+    let is_named_class = entry.has(Flags::DECLARES_TAG)
+        && !entry.has(Flags::VARIABLE)
+        && entry.decl.name != Name::NONE
+        && !entry
+            .text()
+            .rsplit_str("}")
+            .next()
+            .is_some_and(|end| end.contains(&b'*'));
+    entry.has(Flags::UNNAMED_TYPE) && !entry.has(Flags::FUNCTION) && !is_named_class
 }
