@@ -163,7 +163,9 @@ pub fn write_bulky_unit(sandbox: &Sandbox, number: u64) -> String {
 
 #[test]
 fn eviction_keeps_to_the_size_and_spares_what_is_used() {
-    const MAX_SIZE: u64 = 200_000;
+    // Room for five units with their baselines. With less, the order of two uses within one tick of
+    // the file system's clock would decide what is evicted.
+    const MAX_SIZE: u64 = 700_000;
     let mut sandbox = Sandbox::new();
     sandbox.set("RECUT_MAX_SIZE", MAX_SIZE.to_string());
     let units: Vec<_> = (0..16)
