@@ -17,6 +17,8 @@ const OTHER_TOKENS: &[u8] = b"; ";
 pub struct Outline {
     /// A line for each directive that expands macros, and one for all code, in every branch.
     pub(crate) lines: Vec<u8>,
+    /// The names in `#pragma pop_macro("NAME")`. Those directives are not among the lines.
+    pub(crate) restored: Vec<Vec<u8>>,
     /// It has tokens that earlier dialects split differently.
     pub(crate) needs_cxx14: bool,
 }
@@ -24,7 +26,7 @@ pub struct Outline {
 impl Outline {
     pub fn of(source: &[u8], language: Language) -> Result<Self, Obstacle> {
         let mut source = Lines::new(source, language)?;
-        let (mut lines, mut code) = (Vec::new(), Vec::new());
+        let (mut lines, mut code, mut restored) = (Vec::new(), Vec::new(), Vec::new());
         while let Some(line) = source.next()? {
             let Some((name, operands)) = directive(&line.text) else {
                 append(&mut code, &line.text);
@@ -42,6 +44,10 @@ impl Outline {
             }
             match name {
                 b"define" | b"undef" | b"ifdef" | b"ifndef" | b"error" | b"warning" => continue,
+                b"pragma" if let Some(name) = popped_macro(operands) => {
+                    restored.push(name.to_vec());
+                    continue;
+                }
                 b"pragma" => append(&mut lines, &[b"_Pragma(", operands, b")"].concat()),
                 _ => append(&mut lines, operands),
             }
@@ -50,12 +56,24 @@ impl Outline {
         lines.extend(code);
         lines.shrink_to_fit();
         let needs_cxx14 = source.has_raw_string || source.has_digit_separator;
-        Ok(Self { lines, needs_cxx14 })
+        Ok(Self {
+            lines,
+            restored,
+            needs_cxx14,
+        })
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.lines.len()
+        size_of::<Self>() + self.lines.len() + self.restored.iter().map(Vec::len).sum::<usize>()
     }
+}
+
+/// The name in a pragma that reads `pop_macro("NAME")`, where nothing is left to expand.
+fn popped_macro(pragma: &[u8]) -> Option<&[u8]> {
+    let call = pragma.trim_ascii().strip_prefix(b"pop_macro")?.trim_ascii();
+    let literal = call.strip_prefix(b"(")?.strip_suffix(b")")?.trim_ascii();
+    let name = literal.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
+    (word_end(name, 0) == name.len()).then_some(name)
 }
 
 pub fn tokens(outline: &[u8]) -> impl Iterator<Item = &[u8]> {

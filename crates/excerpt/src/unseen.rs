@@ -56,6 +56,7 @@ impl Unseen {
             if file.needs_cxx14 && !is_cxx14 {
                 return Err(Obstacle::Dialect("a raw string or a digit separator"));
             }
+            restored.extend(file.restored.iter().map(Vec::as_slice));
             for mut rest in file.lines.lines() {
                 while let Some(start) = next_use(rest, &macros) {
                     let mut length = use_length(start);

@@ -244,6 +244,8 @@ fn units_share_an_excerpt_unless_they_differ_in_what_the_header_reaches() {
         2
     );
     assert_eq!(forecasts("int a = CAT(B, 1);", "#define C1 1"), 2);
+    let restores_user = "#define B HERE\n#pragma push_macro(\"B\")\n#pragma pop_macro(\"B\")";
+    assert_eq!(forecasts("int a = HERE;", restores_user), 2);
     for (code, prelude) in [
         ("int a = B;", "#define B 1"),
         ("int a = CAT(B, __LINE__);", "#define B4 1"),
