@@ -7,9 +7,9 @@ use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use recut_protocol::os::{Stream, connect};
 use recut_protocol::{Options, Request, RuntimeDir, frame};
 use recut_settings::Settings;
+use recut_system::{Stream, connect};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

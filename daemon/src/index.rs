@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use parking_lot::{Mutex, RwLock};
-use recut_protocol::os::{is_deleted, user_id};
 use recut_settings::sharing::{PRIVATE, apply_umask};
 use recut_store::codec;
+use recut_system::{is_deleted, user_id};
 use rocksdb::{BlockBasedOptions, DB, DBCompressionType, LogLevel, Options, WriteBatch};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

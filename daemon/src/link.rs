@@ -3,8 +3,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use recut_cmdline::PreprocessPlan;
-use recut_protocol::os::{Stream, check_peer};
 use recut_protocol::{Outcome, Outputs, Ran, Report, Scripts, Step, TrialPlan, Tried, frame};
+use recut_system::{Stream, check_peer};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -19,7 +19,6 @@ mod log;
 mod manifest;
 mod memory_limit;
 mod migration;
-mod os;
 mod portable;
 mod prepared;
 mod remote;
@@ -40,6 +39,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::Parser;
 use recut_protocol::RuntimeDir;
+use recut_system as os;
 
 use server::Life;
 

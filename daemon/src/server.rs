@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use recut_protocol::frame::HEARTBEAT_PERIOD;
-use recut_protocol::os::{Listener, connect};
 use recut_protocol::{Options, Request, RuntimeDir};
+use recut_system::{Listener, connect};
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::daemon::Daemon;

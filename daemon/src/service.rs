@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::{env, io, thread};
 
 use recut_protocol::RuntimeDir;
-use recut_protocol::os::is_deleted;
+use recut_system::is_deleted;
 
 /// The daemon's lock, as soon as its holder exits. Displacing that one would disturb a build, whose
 /// launchers would start the next at once.

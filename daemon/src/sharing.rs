@@ -4,8 +4,8 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 use recut_protocol::Options;
-use recut_protocol::os::set_umask;
 use recut_settings::sharing::{apply_umask, umask_in, umask_in_default_folder};
+use recut_system::set_umask;
 
 /// All that recut keeps in a cache folder is below these.
 const SUBFOLDERS: [&str; 4] = ["store", "index-v1", "ahead", "prepared"];

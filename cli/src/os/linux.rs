@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use recut_protocol::os::check;
+use recut_system::check;
 
 use super::{identity, path};
 

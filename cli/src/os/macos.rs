@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::time::SystemTime;
 use std::{mem, ptr};
 
-use recut_protocol::os::check;
+use recut_system::check;
 
 use super::identity;
 

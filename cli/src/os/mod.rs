@@ -24,7 +24,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-pub use recut_protocol::os::{Stream, bytes, path};
+pub use recut_system::{Stream, bytes, path};
 pub use trace::{trace, variables_of};
 pub use trap::SignalTrap;
 #[cfg(unix)]

@@ -14,7 +14,7 @@ use std::{env, mem, process, ptr};
 
 use bstr::ByteSlice;
 use libc::{c_int, pid_t};
-use recut_protocol::os::check;
+use recut_system::check;
 
 use super::{Started, Verdict, bytes, identity, path};
 

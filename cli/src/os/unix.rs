@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{mem, ptr};
 
 use recut_cmdline::Terminal;
-use recut_protocol::os::check;
+use recut_system::check;
 
 pub use super::kernel::*;
 use super::{Signal, Stream, bytes};
@@ -128,7 +128,7 @@ pub fn terminal() -> Option<Terminal> {
 /// and the end to write.
 pub fn pseudo_terminal() -> io::Result<(File, OwnedFd)> {
     let (rows, columns) = window_size(2).map_or((0, 0), |size| (size.ws_row, size.ws_col));
-    recut_protocol::os::pseudo_terminal(rows, columns)
+    recut_system::pseudo_terminal(rows, columns)
 }
 
 /// Standard output, if it is a socket.
@@ -161,7 +161,7 @@ pub fn readable<const N: usize>(files: [Option<&File>; N], timeout: Duration) ->
 
 /// Signals a child and all that it has started. A driver does not pass signals on.
 pub fn signal_tree(child: u32, signal: Signal) {
-    for pid in recut_protocol::os::process_tree(child) {
+    for pid in recut_system::process_tree(child) {
         // SAFETY: takes no pointers.
         unsafe { libc::kill(pid as _, signal) };
     }

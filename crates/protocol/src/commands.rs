@@ -7,7 +7,8 @@ use bstr::BString;
 use recut_cmdline::Environment;
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, Decision, Progress, RemoteCounts, RemoteStatus, Savings, Span, Stats, os};
+use crate::{Activity, Decision, Progress, RemoteCounts, RemoteStatus, Savings, Span, Stats};
+use recut_system as os;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {

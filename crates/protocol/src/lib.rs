@@ -9,7 +9,6 @@ mod decision;
 pub mod frame;
 mod messages;
 mod options;
-pub mod os;
 mod outputs;
 mod remote;
 mod runtime_dir;

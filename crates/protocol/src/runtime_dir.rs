@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use recut_store::codec;
 use serde::Serialize;
 
-use crate::{RULES_VERSION, VERSION, os};
+use crate::{RULES_VERSION, VERSION};
+use recut_system as os;
 
 /// Fixed, short and local. `TMPDIR` and `XDG_RUNTIME_DIR` differ between the shells of one user,
 /// who would then get several daemons.

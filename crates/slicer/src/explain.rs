@@ -12,6 +12,10 @@ use crate::unit::{Entry, Index, Unit};
 pub struct Change {
     /// Such as "`Tensor::div` changed (TensorBody.h:812)".
     pub what: String,
+    /// Whether `what` is about one declaration that the unit uses.
+    pub is_declaration: bool,
+    /// The file that holds that declaration, as the line markers spell it.
+    pub file: Option<Vec<u8>>,
     /// The declarations that lead to it, from the nearest one to a root.
     pub through: Vec<String>,
 }
@@ -20,6 +24,8 @@ impl From<String> for Change {
     fn from(what: String) -> Self {
         Self {
             what,
+            is_declaration: false,
+            file: None,
             through: Vec::new(),
         }
     }
@@ -100,6 +106,8 @@ impl Side<'_> {
         let entry = self.unit.entry(index);
         Change {
             what: format!("{} {verb}{}", label(entry, names), place(entry)),
+            is_declaration: true,
+            file: entry.rows().next().map(|(file, _)| file.path.to_vec()),
             through: self
                 .chain(index)
                 .into_iter()

@@ -6,8 +6,8 @@ use std::{io, thread};
 
 use blake3::Hash;
 use recut_cmdline::{Bypass, Call};
-use recut_protocol::os::Stream;
 use recut_protocol::{Options, Outcome};
+use recut_system::Stream;
 
 use super::units::{Keys, Known, State};
 use crate::daemon::Daemon;

@@ -9,10 +9,10 @@ use std::process::{Command, Stdio};
 use blake3::Hash;
 use bstr::BString;
 use recut_cmdline::{Call, Environment};
-use recut_protocol::os::{Stream, pseudo_terminal};
 use recut_protocol::{BACKGROUND_FLAG, Options};
 use recut_settings::Mode;
 use recut_store::codec;
+use recut_system::{Stream, pseudo_terminal};
 use serde::{Deserialize, Serialize};
 
 use crate::files::join;

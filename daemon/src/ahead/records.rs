@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use blake3::Hash;
 use recut_protocol::ahead_folder;
-use recut_protocol::os::ensure_private_folder;
 use recut_store::{Kind, Store, codec};
+use recut_system::ensure_private_folder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

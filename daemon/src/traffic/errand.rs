@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use parking_lot::Mutex;
-use recut_protocol::os::Stream;
+use recut_system::Stream;
 
 use super::pace::Awaited;
 use crate::files::Vouch;

@@ -10,6 +10,7 @@ use recut_cmdline::depfile::{Depfile, Target};
 use recut_protocol::{Decision, Span, Stats};
 use recut_settings::Mode;
 use recut_store::{Kind, codec, transfer};
+use recut_system::Stamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -21,7 +21,7 @@ const BASES: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
 /// Only root can be two users. Anyone else runs the test again as the root of their subordinate ids.
 fn with_second_user(test: impl FnOnce(Owner)) {
-    if recut_protocol::os::user_id() == 0 {
+    if recut_system::user_id() == 0 {
         return test(Owner::new());
     }
     let output = process::run(

@@ -43,7 +43,7 @@ fn in_browser(sandbox: &Sandbox) -> Value {
         "--dump-dom",
     ]);
     // Its own sandbox refuses to start as root.
-    if recut_protocol::os::user_id() == 0 {
+    if recut_system::user_id() == 0 {
         browser.arg("--no-sandbox");
     }
     let page = process::succeed(browser.arg(sandbox.path("inspector.html")));

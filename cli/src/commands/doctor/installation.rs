@@ -32,7 +32,7 @@ pub fn check_settings(findings: &mut Findings) -> Option<Daemon> {
         );
     }
     let note = |error: &anyhow::Error| {
-        let user = recut_protocol::os::user_id();
+        let user = recut_system::user_id();
         let remedy = format!("make room in /tmp, and remove /tmp/recut-{user} if it is not yours");
         findings.problem(format!("{error:#}"), remedy);
     };

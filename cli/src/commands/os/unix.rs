@@ -5,7 +5,7 @@ use std::mem;
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use recut_protocol::os::check;
+use recut_system::check;
 
 use crate::os::bytes;
 

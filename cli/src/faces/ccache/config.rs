@@ -86,7 +86,7 @@ pub fn set(caller: &Caller, assignment: &OsStr) -> anyhow::Result<()> {
     umask
         .into_iter()
         .flatten()
-        .for_each(recut_protocol::os::set_umask);
+        .for_each(recut_system::set_umask);
     recut_settings::set_config(caller, assignment)?
         .into_iter()
         .for_each(remark);

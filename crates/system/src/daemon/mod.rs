@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 use std::{fs, io, mem, ptr};
 
+use crate::{Stream, bytes, check, path};
 pub use idle::{
     keep_session_idle, kill_group, kill_session, lower, name_program, raise, run_apart, run_idly,
     terminate_group, try_reap,
@@ -25,8 +26,6 @@ pub use memory::{
 };
 pub use power::is_on_battery;
 pub use processes::{Process, Usage};
-use recut_protocol::os::{Stream, check};
-pub use recut_protocol::os::{bytes, path};
 use serde::{Deserialize, Serialize};
 pub use writers::{Backing, has_writer, writable_mappings, write_back};
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::process_tree;
 use procfs::process::{self, Stat};
-use recut_protocol::os::process_tree;
 
 /// From this `nice` value on, a process gets a tenth of its share or less.
 const YIELDING_NICE: i64 = 10;

@@ -39,7 +39,7 @@ pub fn host_name() -> Vec<u8> {
 }
 
 /// Differs between processes for which one path may mean different files.
-pub(crate) fn file_system_view() -> (Vec<u8>, Vec<u8>, Option<(u64, u64)>) {
+pub fn file_system_view() -> (Vec<u8>, Vec<u8>, Option<(u64, u64)>) {
     let mounts = fs::read_link("/proc/self/ns/mnt").unwrap_or_default();
     let root = fs::metadata("/").ok().map(|root| (root.dev(), root.ino()));
     (host_name(), bytes(&mounts).to_vec(), root)

@@ -1,5 +1,7 @@
 //! The operating-system calls that the launcher and the daemon share.
 
+#[cfg(target_os = "linux")]
+mod daemon;
 #[cfg(unix)]
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -11,6 +13,8 @@ mod windows;
 
 use std::ffi::OsStr;
 
+#[cfg(target_os = "linux")]
+pub use daemon::*;
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]

@@ -27,7 +27,7 @@ pub fn host_name() -> Vec<u8> {
 }
 
 /// Differs between processes for which one path may mean different files.
-pub(crate) fn file_system_view() -> Vec<u8> {
+pub fn file_system_view() -> Vec<u8> {
     host_name()
 }
 

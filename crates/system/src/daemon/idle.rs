@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fs, mem};
 
-use recut_protocol::os::{check, path, process_tree};
+use crate::{check, path, process_tree};
 
 use super::{INHERITED_UMASK, Process};
 
