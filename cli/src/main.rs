@@ -3,6 +3,7 @@
 // See `os::entry`.
 #![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
+mod causes;
 mod client;
 mod commands;
 mod faces;

@@ -1,5 +1,4 @@
-//! What this daemon has learned, in RocksDB. Any of it may be lost at any time, so no operation
-//! fails: a read finds nothing, a write is dropped.
+//! RocksDB as the database of the index.
 //!
 //! RocksDB takes no more writes after some errors, and without its proofs there are few slice
 //! hits. So a database that has failed or been deleted is opened again.
@@ -12,38 +11,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use parking_lot::{Mutex, RwLock};
 use recut_settings::sharing::{PRIVATE, apply_umask};
-use recut_store::codec;
-use recut_system::{is_deleted, user_id};
+use recut_store::index;
+use recut_system::{FileSystem, is_deleted, user_id};
 use rocksdb::{BlockBasedOptions, DB, DBCompressionType, LogLevel, Options, WriteBatch};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-use crate::os::FileSystem;
 
 /// How often a write looks whether the database has to be opened again.
 const CHECK_PERIOD: Duration = Duration::from_millis(500);
 
-/// A family of records. Raise the version whenever the layout or meaning of its values changes.
-#[derive(Clone, Copy)]
-pub struct Keyspace {
-    pub name: &'static str,
-    pub version: u16,
-}
-
-impl Keyspace {
-    pub fn key(self, key: &[u8]) -> Vec<u8> {
-        [
-            self.name.as_bytes(),
-            b"\0",
-            &self.version.to_le_bytes(),
-            key,
-        ]
-        .concat()
-    }
-}
-
 #[derive(Default)]
-pub struct Index {
+pub struct RocksIndex {
     /// Where it may lie, the best place first.
     folders: Vec<PathBuf>,
     database: RwLock<Option<Database>>,
@@ -59,7 +35,7 @@ struct Database {
     has_failed: AtomicBool,
 }
 
-impl Index {
+impl RocksIndex {
     /// Opens the index in the cache folder or, if that is remote, read-only, full or in use by
     /// another daemon, in `local_folder`.
     pub fn open(cache_folder: &Path, local_folder: &Path) -> Self {
@@ -115,32 +91,31 @@ impl Index {
         let is_gone = database.as_ref().is_some_and(|it| is_deleted(&it.lock));
         self.was_deleted.fetch_or(is_gone, Relaxed) || is_gone
     }
+}
 
-    pub fn get<T: DeserializeOwned>(&self, keyspace: Keyspace, key: &[u8]) -> Option<T> {
+impl index::Database for RocksIndex {
+    fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
         let database = self.database.read();
         let database = database.as_ref()?;
-        let found = database.rocks.get_pinned(keyspace.key(key));
+        let found = database.rocks.get(key);
         let found = found.inspect_err(|error| database.note(error, !is_shortage(error)));
-        codec::decode(&found.ok()??).ok()
+        found.ok()?
     }
 
-    pub fn put(&self, keyspace: Keyspace, key: &[u8], value: &impl Serialize) {
+    fn put(&self, key: Vec<u8>, value: Vec<u8>) {
         self.reopen_if_lost();
         if let Some(database) = &*self.database.read()
-            && let Err(error) = database.rocks.put(keyspace.key(key), codec::encode(value))
+            && let Err(error) = database.rocks.put(key, value)
         {
             database.note(&error, error.kind() == rocksdb::ErrorKind::Corruption);
         }
     }
 
-    /// For what no launcher is to wait for. It is neither readable nor durable before the next
-    /// [`Self::flush`]. A keyspace takes either this or [`Self::put`], which would overtake it.
-    pub fn put_later(&self, keyspace: Keyspace, key: &[u8], value: &impl Serialize) {
-        let (key, value) = (keyspace.key(key), codec::encode(value));
+    fn put_later(&self, key: Vec<u8>, value: Vec<u8>) {
         self.deferred.lock().put(key, value);
     }
 
-    pub fn flush(&self) {
+    fn flush(&self) {
         // Held to the end, so that batches keep their order and a reader waits for its own.
         let mut deferred = self.deferred.lock();
         if deferred.is_empty() {
@@ -231,6 +206,10 @@ fn options() -> Options {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use recut_store::index::{Index, Keyspace};
+
     use super::*;
 
     const NOTES: Keyspace = Keyspace {
@@ -241,8 +220,9 @@ mod tests {
     #[test]
     fn records_outlive_a_restart_but_not_a_new_version() {
         let (cache, local) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        Index::open(cache.path(), local.path()).put(NOTES, b"key", &7_u32);
-        let index = Index::open(cache.path(), local.path());
+        let open = || Index::new(Arc::new(RocksIndex::open(cache.path(), local.path())));
+        open().put(NOTES, b"key", &7_u32);
+        let index = open();
         assert_eq!(index.get(NOTES, b"key"), Some(7_u32));
         assert_eq!(
             index.get::<u32>(
@@ -259,11 +239,13 @@ mod tests {
     #[test]
     fn a_damaged_index_is_rebuilt_and_a_busy_one_is_left_alone() {
         let (cache, local) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let folder = Index::open(cache.path(), local.path()).folder().unwrap();
+        let folder = RocksIndex::open(cache.path(), local.path())
+            .folder()
+            .unwrap();
         fs::write(folder.join("CURRENT"), "rubbish").unwrap();
-        let first = Index::open(cache.path(), local.path());
+        let first = RocksIndex::open(cache.path(), local.path());
         assert_eq!(first.folder(), Some(folder));
-        let second = Index::open(cache.path(), local.path());
+        let second = RocksIndex::open(cache.path(), local.path());
         assert!(second.folder().unwrap().starts_with(local.path()));
     }
 }

@@ -1,38 +1,14 @@
-//! The recut daemon. It decides, remembers and prepares; launchers run the compilers that a build
-//! waits for, and write the outputs.
+//! The recut daemon: its start, its socket, and the wiring of its libraries. It decides, remembers
+//! and prepares. Launchers run the compilers that a build waits for, and write the outputs.
 
-mod ahead;
-mod bell;
-mod cache;
 mod commands;
-mod costs;
-mod cuda;
 mod daemon;
-mod decisions;
-mod direct;
-mod files;
+mod exit;
 mod index;
-mod inputs;
-mod ladder;
-mod link;
 mod log;
-mod manifest;
-mod memory_limit;
-mod migration;
-mod portable;
-mod prepared;
-mod remote;
-mod rules;
 mod server;
 mod service;
 mod sharing;
-mod slices;
-#[cfg(test)]
-mod stored_formats;
-mod tally;
-mod toolchain;
-mod traffic;
-mod verify;
 
 use std::path::PathBuf;
 
@@ -61,7 +37,7 @@ struct Arguments {
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
     os::shed_inheritance();
-    memory_limit::adapt_allocator();
+    recut_memory::adapt_allocator();
     recut_settings::use_built_in_name_services();
     let cache_folder = match arguments.dir {
         Some(folder) => std::path::absolute(folder)?,

@@ -7,17 +7,16 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
+use recut_engine::{Caller, Connection, Summary};
 use recut_protocol::frame::HEARTBEAT_PERIOD;
 use recut_protocol::{Options, Request, RuntimeDir};
-use recut_system::{Listener, connect};
+use recut_system::{self as os, Listener, Stamp, connect};
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::daemon::Daemon;
-use crate::ladder::Caller;
-use crate::link::Link;
-use crate::os::{self, Stamp};
+use crate::exit::exit;
 use crate::sharing::Sharing;
-use crate::{ahead, commands, ladder, memory_limit, prepared, service};
+use crate::{commands, service};
 
 /// Waking up for this is all that an idle daemon costs.
 const HOUSEKEEPING_PERIOD: Duration = Duration::from_secs(1);
@@ -72,7 +71,7 @@ pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, life: Life) -> anyhow::Re
     });
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .max_blocking_threads(MOST_CONNECTIONS.min(memory_limit::most_threads()))
+        .max_blocking_threads(MOST_CONNECTIONS.min(recut_memory::most_threads()))
         .build()?
         .block_on(server.listen(listener))
 }
@@ -99,20 +98,13 @@ fn take_over(runtime: &RuntimeDir) -> anyhow::Result<Option<File>> {
     Ok(Some(lock))
 }
 
-/// Ends the process. All state is already in files, and launchers finish on their own.
-pub fn shut_down(runtime: &RuntimeDir, why: &str) -> ! {
-    tracing::info!("exiting: {why}");
-    let _ = fs::remove_file(runtime.socket());
-    os::exit_now()
-}
-
 struct Server {
     cache_folder: PathBuf,
     runtime: RuntimeDir,
     life: Life,
     sharing: Sharing,
     /// Opened by a connection's thread, so that heartbeats cover a slow start.
-    daemon: OnceLock<&'static Daemon>,
+    daemon: OnceLock<Daemon>,
 }
 
 impl Server {
@@ -124,25 +116,25 @@ impl Server {
             (interval(HEARTBEAT_PERIOD), interval(HOUSEKEEPING_PERIOD));
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         housekeeping.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut links: Vec<Weak<Link>> = Vec::new();
+        let mut connections: Vec<Weak<Connection>> = Vec::new();
         let mut last_busy = Instant::now();
         loop {
             tokio::select! {
                 biased;
-                _ = heartbeat.tick(), if !links.is_empty() => {
-                    links.retain(|link| link.upgrade().inspect(|link| link.beat()).is_some());
+                _ = heartbeat.tick(), if !connections.is_empty() => {
+                    connections.retain(|connection| connection.upgrade().inspect(|connection| connection.beat()).is_some());
                     last_busy = Instant::now();
                 }
                 accepted = listener.accept() => {
-                    match accepted.and_then(|(stream, _)| Link::new(stream.into_std()?)) {
-                        Ok(link) => links.push(self.serve_in_background(link)),
+                    match accepted.and_then(|(stream, _)| Connection::new(stream.into_std()?)) {
+                        Ok(connection) => connections.push(self.serve_in_background(connection)),
                         Err(error) => {
                             tracing::warn!("connection refused: {error}");
                             tokio::time::sleep(Duration::from_millis(10)).await;
                         }
                     }
                 }
-                _ = housekeeping.tick(), if links.is_empty() => {
+                _ = housekeeping.tick(), if connections.is_empty() => {
                     if socket_identity() != own_socket {
                         tracing::info!("exiting: the socket was removed");
                         self.daemon.get().inspect(|daemon| daemon.close());
@@ -150,7 +142,7 @@ impl Server {
                     }
                     if let Some(why) = self.reason_to_exit(last_busy.elapsed()) {
                         self.daemon.get().inspect(|daemon| daemon.close());
-                        shut_down(&self.runtime, why);
+                        exit(&self.runtime, why);
                     }
                 }
             }
@@ -164,37 +156,34 @@ impl Server {
         }
     }
 
-    fn serve_in_background(self: &Arc<Self>, link: Link) -> Weak<Link> {
-        let (server, link) = (Arc::clone(self), Arc::new(link));
-        let weak = Arc::downgrade(&link);
+    fn serve_in_background(self: &Arc<Self>, connection: Connection) -> Weak<Connection> {
+        let (server, connection) = (Arc::clone(self), Arc::new(connection));
+        let weak = Arc::downgrade(&connection);
         tokio::task::spawn_blocking(move || {
-            if let Err(error) = server.serve(&link) {
+            if let Err(error) = server.serve(&connection) {
                 tracing::debug!("connection lost: {error}");
             }
         });
         weak
     }
 
-    fn serve(&self, link: &Link) -> io::Result<()> {
+    fn serve(&self, connection: &Connection) -> io::Result<()> {
         // The launcher is still describing its call.
         let running = self.daemon.get();
-        let marker = running.and_then(|it| it.watched_files.send_marker());
-        let trace = running.and_then(|it| it.traffic.builds.trace(link.peer));
-        let (request, options, wishes, remotes) = link.receive::<(Request, Options, _, _)>()?;
+        let marker = running.and_then(|it| it.engine.watched_files.send_marker());
+        let ancestry = running.and_then(|it| it.engine.builds.find_ancestry(connection.peer));
+        let (request, options, ahead_settings, remotes) =
+            connection.receive::<(Request, Options, _, _)>()?;
         let mut is_first = false;
-        let daemon = *self.daemon.get_or_init(|| {
+        let daemon = self.daemon.get_or_init(|| {
             is_first = true;
             self.sharing.adopt(&self.cache_folder, &options);
-            let daemon = Box::leak(Box::new(Daemon::open(&self.cache_folder, &self.runtime)));
-            daemon.adopt(&options, true);
-            prepared::start_worker(daemon);
-            ahead::start_scheduler(daemon);
-            daemon
+            Daemon::start(&self.cache_folder, &self.runtime, &options)
         });
-        if options.is_guest && daemon.index.is_deleted() {
+        if options.is_guest && daemon.database.is_deleted() {
             // Scripts for ccache start afresh in this way. The caller starts another daemon.
             daemon.close();
-            shut_down(&self.runtime, "the cache folder was removed");
+            exit(&self.runtime, "the cache folder was removed");
         }
         let is_followed = is_first || request.brings_settings();
         if is_followed {
@@ -202,26 +191,39 @@ impl Server {
             daemon.adopt(&options, options.sets_limits || request.reads_all_limits());
         }
         // First, so that a daemon which a build has started sets no job going.
-        let builds = &daemon.traffic.builds;
+        let builds = &daemon.engine.builds;
         let is_build = matches!(request, Request::Compile { .. });
-        let _presence = is_build.then(|| builds.enter(trace.or_else(|| builds.trace(link.peer))));
-        let remotes = daemon.remotes.hear(daemon, &request, remotes);
-        let files = &daemon.watched_files;
-        let is_learned = is_followed && daemon.ahead.hear(&request, wishes, options, files);
+        let ancestry = || ancestry.or_else(|| builds.find_ancestry(connection.peer));
+        let _in_build = is_build.then(|| builds.enter(ancestry()));
+        let remotes = daemon.engine.records.remotes.for_caller(&request, remotes);
+        let wants_work_ahead = is_followed
+            && daemon
+                .ahead
+                .follow_settings(&request, ahead_settings, options);
         match request {
             Request::Compile {
                 call,
                 may_be_stored,
             } => {
-                let caller = Caller::Build {
-                    is_learned,
-                    may_be_stored,
-                    remotes: &remotes,
-                    marker,
+                let learn = |summary: Summary| {
+                    if wants_work_ahead {
+                        return daemon.ahead.learn_from_build(
+                            &call,
+                            &options,
+                            may_be_stored,
+                            summary,
+                        );
+                    }
+                    daemon.ahead.unlearn(&call);
+                    None
                 };
-                ladder::climb(daemon, link, &call, options, caller).map(drop)
+                let (shared, caller) = (
+                    (daemon.engine, daemon.compilers),
+                    Caller::Build { remotes, marker },
+                );
+                recut_compile::answer(shared, connection, &call, options, caller, &learn).map(drop)
             }
-            Request::Command(command) => commands::answer(daemon, link, command, &options),
+            Request::Command(command) => commands::answer(daemon, connection, command, &options),
         }
     }
 }

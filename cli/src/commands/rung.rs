@@ -1,6 +1,6 @@
 //! How a request was answered, as finely as the views tell it apart.
 
-use recut_protocol::Decision;
+use recut_protocol::{Decision, Outcome};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rung {
@@ -16,13 +16,13 @@ pub enum Rung {
 
 impl Rung {
     pub fn of(decision: &Decision) -> Self {
-        match decision.rung.as_str() {
-            "direct" => Self::Direct,
-            "slice" => Self::Slice,
-            "spliced" => Self::Spliced,
-            "bypassed" => Self::Bypassed,
-            _ if decision.precompiled => Self::Precompiled,
-            _ => Self::Compiled,
+        match decision.outcome {
+            Outcome::Direct => Self::Direct,
+            Outcome::Slice => Self::Slice,
+            Outcome::Spliced => Self::Spliced,
+            Outcome::Precompiled => Self::Precompiled,
+            Outcome::Compiled | Outcome::Checking => Self::Compiled,
+            Outcome::Bypassed(_) => Self::Bypassed,
         }
     }
 

@@ -7,12 +7,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use recut_protocol::{Answer, Command, Decision};
+use recut_protocol::{Answer, Command, CompiledFunction, Decision, Outcome};
 use serde_json::{Value, json};
 
 use super::daemon::{Daemon, out_of_turn};
 use super::output::Output;
 use super::rung::Rung;
+use crate::causes::{self, reason};
 use crate::os;
 
 const MOST_CAUSES: usize = 20;
@@ -46,18 +47,14 @@ pub fn explain(
     Ok(())
 }
 
-pub fn reason(decision: &Decision) -> String {
-    format!("{}{}", decision.cause, decision.detail)
-}
-
 fn unit_json(decision: &Decision) -> Value {
-    let function = |(name, reason): &(String, String)| json!({"name": name, "reason": reason});
+    let function = |it: &CompiledFunction| json!({"name": it.name, "reason": it.reason});
     json!({
         "source": decision.source.to_string(),
-        "rung": decision.rung,
-        "checking": decision.checking,
-        "precompiled": decision.precompiled,
-        "functions": decision.functions.iter().map(function).collect::<Vec<_>>(),
+        "rung": decision.outcome.rung(),
+        "checking": decision.outcome == Outcome::Checking,
+        "precompiled": decision.outcome == Outcome::Precompiled,
+        "functions": decision.functions().iter().map(function).collect::<Vec<_>>(),
         "reason": reason(decision),
         "seconds": decision.duration.as_secs_f64(),
         "trials": decision.trials,
@@ -67,35 +64,37 @@ fn unit_json(decision: &Decision) -> Value {
 }
 
 fn unit(decision: &Decision, out: &mut Output) {
-    let verb = match decision.rung.as_str() {
-        "direct" => "reused (direct hit)",
-        "slice" => "reused (slice hit)",
-        "bypassed" => "not cached",
-        _ if decision.precompiled => "compiled on precompiled includes",
-        other => other,
+    let verb = match decision.outcome {
+        Outcome::Direct => "reused (direct hit)",
+        Outcome::Slice => "reused (slice hit)",
+        Outcome::Bypassed(_) => "not cached",
+        Outcome::Precompiled => "compiled on precompiled includes",
+        other => other.rung(),
     };
     out.line(format!(
         "{}: {verb} because {}",
         decision.source,
         reason(decision)
     ));
-    for (name, reason) in &decision.functions {
+    for CompiledFunction { name, reason, .. } in decision.functions() {
         out.line(format!("  compiled `{name}`, which {reason}"));
     }
 }
 
-struct Cause<'a> {
-    text: &'a str,
+/// The compiles of a build that have one cause.
+struct Group {
+    text: String,
     time: Duration,
     units: usize,
 }
 
 /// The causes of compiles, the costliest first.
-fn causes(build: &[Decision]) -> Vec<Cause<'_>> {
+fn causes(build: &[Decision]) -> Vec<Group> {
     let mut causes = BTreeMap::new();
     for decision in build.iter().filter(|decision| !Rung::of(decision).is_hit()) {
-        let cause = causes.entry(&decision.cause).or_insert(Cause {
-            text: &decision.cause,
+        let text = causes::cause(&decision.cause);
+        let cause = causes.entry(text.clone()).or_insert(Group {
+            text,
             time: Duration::ZERO,
             units: 0,
         });
@@ -108,7 +107,7 @@ fn causes(build: &[Decision]) -> Vec<Cause<'_>> {
 }
 
 fn build_json(build: &[Decision]) -> Value {
-    let cause = |cause: &Cause| json!({"cause": cause.text, "seconds": cause.time.as_secs_f64(), "units": cause.units});
+    let cause = |cause: &Group| json!({"cause": cause.text, "seconds": cause.time.as_secs_f64(), "units": cause.units});
     json!({
         "requests": build.len(),
         "causes": causes(build).iter().map(cause).collect::<Vec<_>>(),
@@ -129,7 +128,7 @@ fn build(build: &[Decision], out: &mut Output) {
         out.line("");
         out.line(format!("{:>9} {:>6}  cause", "time", "units"));
     }
-    for Cause { text, time, units } in causes.iter().take(MOST_CAUSES) {
+    for Group { text, time, units } in causes.iter().take(MOST_CAUSES) {
         out.line(format!("{:>7.1} s {units:>6}  {text}", time.as_secs_f64()));
     }
     if let more @ 1.. = causes.len().saturating_sub(MOST_CAUSES) {
@@ -139,21 +138,23 @@ fn build(build: &[Decision], out: &mut Output) {
 
 #[cfg(test)]
 mod tests {
+    use recut_protocol::Cause;
+
     use super::*;
 
     #[test]
     fn causes_are_ranked_by_time_and_stay_text() {
-        let decision = |rung: &str, cause: &str, seconds| Decision {
-            rung: rung.into(),
-            cause: cause.into(),
+        let decision = |outcome, cause: &str, seconds| Decision {
+            outcome,
+            cause: Cause::NotComparable(cause.into()),
             duration: Duration::from_secs(seconds),
             ..Decision::default()
         };
         let all = [
-            decision("compiled", "a", 3),
-            decision("compiled", "b\x1b[2J", 2),
-            decision("slice", "c", 9),
-            decision("compiled", "b\x1b[2J", 2),
+            decision(Outcome::Compiled, "a", 3),
+            decision(Outcome::Compiled, "b\x1b[2J", 2),
+            decision(Outcome::Slice, "c", 9),
+            decision(Outcome::Compiled, "b\x1b[2J", 2),
         ];
         let mut out = Output::default();
         build(&all, &mut out);

@@ -1,20 +1,17 @@
 //! The real compile: the user's command untouched, with its output shown as it comes and kept.
 
+use std::io;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
-use bstr::BString;
-use recut_cmdline::{Call, PreprocessPlan};
-use recut_protocol::{
-    Compiled, Diversion, Ending, LARGEST_DEPFILE, LARGEST_OUTPUTS, Outputs, TrialPlan,
-};
+use recut_cmdline::Call;
+use recut_protocol::{Compiled, Ending, Outputs, SideRuns, Tried, UserCommand};
 
 use super::call;
 use super::child::{Capture, Child};
 use super::compiler::Compiler;
+use super::outputs::ExpectedOutputs;
 use super::preprocess::Preprocessor;
-use super::side_outputs::SideOutputs;
 use super::side_run::shortened;
 use super::trial::Trials;
 use crate::os::{self, SignalTrap};
@@ -25,16 +22,19 @@ const GRACE: Duration = Duration::from_secs(5);
 /// distcc and icecream write their own messages to this descriptor, so that no hit repeats them.
 const PREFIX_MESSAGES: &str = "UNCACHED_ERR_FD";
 
-/// Runs the preprocessor, given a plan, and the trials at the same time.
+/// The side runs start at the same time.
 pub fn compile(
     compiler: &Compiler,
     call: &Call,
-    plan: Option<&PreprocessPlan>,
-    trials: &[TrialPlan],
-    diversion: Option<Diversion>,
-    side_outputs: Vec<BString>,
-    is_prefixed: bool,
+    user_command: UserCommand,
+    SideRuns { preprocess, trials }: SideRuns,
 ) -> io::Result<(ExitStatus, Compiled)> {
+    let UserCommand {
+        diversion,
+        side_outputs,
+        removed,
+        is_prefixed,
+    } = user_command;
     let mut command = match compiler.prefixed_command().filter(|_| is_prefixed) {
         Some(mut command) => {
             os::hand_down(&mut command, PREFIX_MESSAGES, os::copy_of_stderr()?);
@@ -59,25 +59,32 @@ pub fn compile(
         }
     };
 
-    let side_outputs = SideOutputs::before_compile(side_outputs);
+    let expected = ExpectedOutputs::before_compile(object, depfile, side_outputs, removed);
     let started = os::timestamp_boundary();
     let clock = Instant::now();
     let trap = SignalTrap::set();
     let mut child = Child::spawn(command)?;
-    let preprocessor =
-        plan.and_then(|plan| Preprocessor::start(compiler, &call.invocation, plan, started).ok());
-    let trials = Trials::start(compiler, trials);
+    let preprocessor = preprocess
+        .and_then(|plan| Preprocessor::start(compiler, &call.invocation, &plan, started).ok());
+    let trials = Trials::start(compiler, &trials);
     let status = child.finish(&trap, &mut captures, None)?;
     let duration = clock.elapsed();
 
     let is_interrupted = child.signalled.is_some() || status.code().is_none();
     let ending = if is_interrupted || !call::reads_the_same(call) {
         Ending::Disturbed
-    } else if status.success() && are_too_large(&object, depfile.as_ref(), &side_outputs) {
+    } else if status.success() && expected.are_too_large() {
         Ending::OutputTooLarge
     } else if status.success() {
-        read_outputs(&object, depfile.as_ref(), side_outputs, captures)
-            .map_or(Ending::OutputUnreadable, Ending::Succeeded)
+        let [stdout, stderr] = captures.map(|capture| capture.bytes);
+        match expected.read() {
+            Ok(files) => Ending::Succeeded(Outputs {
+                files,
+                stdout,
+                stderr,
+            }),
+            Err(_) => Ending::OutputUnreadable,
+        }
     } else {
         Ending::Failed
     };
@@ -99,8 +106,10 @@ pub fn compile(
             peak_memory: os::peak_memory_of_children(),
             is_same_day: call::day() == call.day,
             ending,
-            preprocessed,
-            trials,
+            tried: Tried {
+                preprocessed,
+                trials,
+            },
         },
     ))
 }
@@ -113,27 +122,4 @@ pub fn captures(command: &mut Command, is_on_terminal: bool) -> io::Result<[Capt
     };
     command.stdout(stdout_writer).stderr(stderr_writer);
     Ok([os::pipe_file(stdout), stderr].map(Capture::silent))
-}
-
-fn are_too_large(object: &BString, depfile: Option<&BString>, side_outputs: &SideOutputs) -> bool {
-    let size = |path: &BString| fs::metadata(os::path(path)).map_or(0, |it| it.len());
-    let depfile = depfile.map_or(0, size);
-    let others: u64 = side_outputs.paths().map(size).sum();
-    depfile > LARGEST_DEPFILE || size(object) + depfile + others > LARGEST_OUTPUTS
-}
-
-fn read_outputs(
-    object: &BString,
-    depfile: Option<&BString>,
-    side_outputs: SideOutputs,
-    [stdout, stderr]: [Capture; 2],
-) -> io::Result<Outputs> {
-    let read = |path: &BString| fs::read(os::path(path)).map(Into::into);
-    Ok(Outputs {
-        object: read(object)?,
-        depfile: depfile.map(read).transpose()?,
-        others: side_outputs.read()?,
-        stdout: stdout.bytes,
-        stderr: stderr.bytes,
-    })
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use recut_cmdline::{Invocation, NOWHERE};
-use recut_protocol::Outputs;
+use recut_protocol::{FileMode, OutputName, Outputs};
 
 use crate::os;
 
@@ -27,7 +27,7 @@ pub fn deliver(
     outputs: &Outputs<u64>,
     stream: impl Read,
 ) -> Result<(), Failure> {
-    let length = outputs.files().copied().fold(0, u64::saturating_add);
+    let length = outputs.contents().copied().fold(0, u64::saturating_add);
     let mut contents = Contents {
         stream: BufReader::with_capacity(length.min(BUFFER) as usize, stream.take(length)),
         left: length,
@@ -50,24 +50,25 @@ fn write_files(
     outputs: &Outputs<u64>,
     contents: &mut Contents<impl Read>,
 ) -> io::Result<()> {
-    let mut write = |path: &[u8], length| match path == NOWHERE.as_bytes() {
-        true => contents.copy(length, io::sink()),
-        false => replace(os::path(path), |file| contents.copy(length, file)),
-    };
-    if let Some(length) = outputs.depfile {
-        let path = invocation.depfile.as_ref().map(|it| it.path.as_slice());
-        write(path.unwrap_or(NOWHERE.as_bytes()), length)?;
-    }
-    for other in &outputs.others {
-        let path = os::path(&other.path);
-        match other.contents {
-            // The compiler would write through a link, or into a device.
-            Some(_) if !os::is_replaceable(path) => return Err(io::ErrorKind::Unsupported.into()),
-            Some(length) => write(&other.path, length)?,
+    for output in &outputs.files {
+        let name: &[u8] = match (&output.name, &invocation.depfile) {
+            (OutputName::Main, _) => &invocation.output,
+            (OutputName::Depfile, Some(depfile)) => &depfile.path,
+            (OutputName::Depfile, None) => NOWHERE.as_bytes(),
+            (OutputName::Path(path), _) => path,
+        };
+        let path = os::path(name);
+        match output.contents {
             None => drop(fs::remove_file(path)),
+            // The compiler would write through a link, or into a device.
+            Some(_) if matches!(output.name, OutputName::Path(_)) && !os::is_replaceable(path) => {
+                return Err(io::ErrorKind::Unsupported.into());
+            }
+            Some(length) if name == NOWHERE.as_bytes() => contents.copy(length, io::sink())?,
+            Some(length) => replace(path, output.mode, |file| contents.copy(length, file))?,
         }
     }
-    write(&invocation.output, outputs.object)
+    Ok(())
 }
 
 /// The files of one delivery, end to end.
@@ -98,10 +99,14 @@ impl<R: Read> Contents<R> {
 }
 
 /// Leaves a new file with the caller's umask and a current mtime, never a partial one.
-fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+fn replace(
+    path: &Path,
+    mode: FileMode,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
     let temporary = path.with_file_name(format!(".recut-{}-{now}", std::process::id()));
-    let mut file = File::create_new(&temporary)?;
+    let mut file = recut_system::create_output(&temporary, mode == FileMode::Executable)?;
     let written = fill(&mut file).and_then(|()| {
         drop(file);
         // Renaming over a file would make ext4 flush the new one to disk first.
@@ -113,6 +118,8 @@ fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::R
 
 #[cfg(test)]
 mod tests {
+    use recut_protocol::OutputFile;
+
     use super::*;
 
     /// Delivers a depfile of 3 bytes and an object of 4 as `a.d` and `a.o`.
@@ -120,9 +127,12 @@ mod tests {
         let object = os::bytes(&folder.join("a.o")).into();
         let args = ["-MD".into(), "-c".into(), "a.c".into(), "-o".into(), object];
         let outputs = Outputs {
-            depfile: Some(3),
-            object: 4,
-            ..Outputs::default()
+            files: vec![
+                OutputFile::regular(OutputName::Depfile, Some(3)),
+                OutputFile::regular(OutputName::Main, Some(4)),
+            ],
+            stdout: "".into(),
+            stderr: "".into(),
         };
         let invocation = crate::launcher::call::invocation(b"gcc", &args).unwrap();
         deliver(&invocation, &outputs, stream)

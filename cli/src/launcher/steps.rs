@@ -4,7 +4,7 @@ use std::io::Read;
 use std::process::ExitStatus;
 
 use recut_cmdline::{Bypass, Call};
-use recut_protocol::{Outcome, Report, Step};
+use recut_protocol::{Outcome, Report, SideRuns, Step};
 
 use super::compiler::Compiler;
 use super::deliver::{Failure, deliver};
@@ -50,26 +50,12 @@ pub fn follow_steps<Daemon: Read>(
                     }
                 }
             }
-            Step::Try { preprocess, trials } => {
+            Step::Try(SideRuns { preprocess, trials }) => {
                 Report::Tried(trial::run(compiler, call, preprocess.as_ref(), &trials))
             }
-            Step::Compile {
-                preprocess,
-                trials,
-                diversion,
-                side_outputs,
-                is_prefixed,
-            } => {
-                let plan = preprocess.as_ref();
-                let Ok((status, compiled)) = compile::compile(
-                    compiler,
-                    call,
-                    plan,
-                    &trials,
-                    diversion,
-                    side_outputs,
-                    is_prefixed,
-                ) else {
+            Step::Compile(command, side_runs) => {
+                let Ok((status, compiled)) = compile::compile(compiler, call, command, side_runs)
+                else {
                     return ended(Ending::LeftToCompiler, Outcome::Compiled);
                 };
                 last = ended(Ending::Compiled(status), Outcome::Compiled);

@@ -1,7 +1,17 @@
 use serde::{Deserialize, Serialize};
 
 /// Every reason for which a call is left to the plain compiler or its result is not kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::IntoStaticStr,
+    strum::EnumString,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Bypass {
     // Seen on the command line.

@@ -3,27 +3,38 @@ use std::time::{Duration, SystemTime};
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
+use crate::cause::{Cause, CompiledFunction, Note};
+use crate::stats::Outcome;
+
 /// How a request was answered, and why. The index stores this layout.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Decision {
     /// The real path.
     pub source: BString,
-    /// `direct`, `slice`, `spliced`, `compiled` or `bypassed`.
-    pub rung: String,
-    /// Compiled only to check changed code that the unit does not use.
-    pub checking: bool,
-    /// Compiled on precompiled includes.
-    pub precompiled: bool,
-    /// On the splice rung: each function that was compiled, and why.
-    pub functions: Vec<(String, String)>,
-    /// Worded alike for all units that it affects.
-    pub cause: String,
-    /// What is particular to this unit. It continues the sentence.
-    pub detail: String,
+    pub outcome: Outcome,
+    /// For the first direct hit on work done ahead: how that work was answered. The cause and the
+    /// notes are then those of that work.
+    pub ahead: Option<Outcome>,
+    pub cause: Cause,
+    pub notes: Vec<Note>,
     pub duration: Duration,
     pub trials: usize,
     pub preprocessed_bytes: usize,
     pub slicer_time: Duration,
+}
+
+impl Decision {
+    /// Those that this request compiled for a splice.
+    pub fn functions(&self) -> &[CompiledFunction] {
+        match &self.cause {
+            Cause::Spliced(functions) | Cause::Recorded { functions, .. }
+                if self.outcome == Outcome::Spliced =>
+            {
+                functions
+            }
+            _ => &[],
+        }
+    }
 }
 
 /// A request's place in its build. The index stores this layout.

@@ -4,6 +4,7 @@
 //! [`Step`], the launcher carries it out and sends a [`Report`], until a step ends the talk.
 
 mod activity;
+mod cause;
 mod commands;
 mod decision;
 pub mod frame;
@@ -17,18 +18,20 @@ pub mod spill;
 mod stats;
 
 pub use activity::*;
+pub use cause::*;
 pub use commands::*;
 pub use decision::{Decision, Span};
 pub use messages::*;
 pub use options::Options;
 pub use outputs::*;
+pub use recut_cmdline::Bypass;
 pub use remote::{RemoteCounts, RemoteStatus};
 pub use runtime_dir::{RuntimeDir, ahead_folder};
 pub use scripts::*;
 pub use stats::{Outcome, Savings, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 12;
+pub const VERSION: u32 = 13;
 
 /// The version of the rules by which answers are derived: slice hits, splices, compiles on
 /// precompiled includes and device slices. Raise it whenever one turns out wrong. That withdraws

@@ -6,7 +6,7 @@ use bstr::BString;
 use recut_cmdline::{Call, PreprocessPlan, SearchPath};
 use serde::{Deserialize, Serialize};
 
-use crate::{Command, Outcome, Outputs, Ran, Scripts};
+use crate::{Command, Outcome, Outputs, Ran, Scripts, Written};
 
 /// The first message on a connection is a `(Request, Options, Ahead, Remotes)`, the last two
 /// from `recut_settings`.
@@ -46,24 +46,12 @@ pub enum Step {
     /// Run the compiler with these arguments and send [`Report::Probed`].
     Probe { args: Vec<BString> },
     /// Write outputs of these lengths and exit, or send [`Report::NotDelivered`]. Their
-    /// [contents](Outputs::files) follow the frame bare, so the launcher need never hold them whole.
+    /// [contents](Outputs::contents) follow the frame bare, so the launcher need never hold them whole.
     Deliver(Outputs<u64>, Outcome),
     /// Run these side by side, unseen, and send [`Report::Tried`].
-    Try {
-        preprocess: Option<PreprocessPlan>,
-        trials: Vec<TrialPlan>,
-    },
-    /// Run the user's command, and the rest beside it; send [`Report::Compiled`].
-    Compile {
-        preprocess: Option<PreprocessPlan>,
-        trials: Vec<TrialPlan>,
-        /// In the background: what to run in place of the user's command.
-        diversion: Option<Diversion>,
-        /// Files that it may write besides the object and the depfile.
-        side_outputs: Vec<BString>,
-        /// It goes through the `prefix_command`. The rest never does.
-        is_prefixed: bool,
-    },
+    Try(SideRuns),
+    /// Run the user's command, and the side runs beside it; send [`Report::Compiled`].
+    Compile(UserCommand, SideRuns),
     /// Run these in place of the compiler, and send [`Report::Ran`].
     Run(Scripts),
     /// The compiler is a wrapper: run it, and put a launcher in front of the compiler that it
@@ -76,6 +64,26 @@ pub enum Step {
         warning: Option<String>,
         outcome: Outcome,
     },
+}
+
+/// Runs of the compiler that the user does not see.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SideRuns {
+    pub preprocess: Option<PreprocessPlan>,
+    pub trials: Vec<TrialPlan>,
+}
+
+/// How the user's command is to be run, and what it may write.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct UserCommand {
+    /// In the background: what to run in its place.
+    pub diversion: Option<Diversion>,
+    /// Files that it may write besides the main output and the depfile.
+    pub side_outputs: Vec<BString>,
+    /// A file that it removes.
+    pub removed: Option<BString>,
+    /// It goes through the `prefix_command`. Side runs never do.
+    pub is_prefixed: bool,
 }
 
 /// The user's command, with its outputs where the build does not see them.
@@ -97,7 +105,8 @@ pub enum Report {
     Compiled(Box<Compiled>),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// The results of [`SideRuns`].
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Tried {
     /// `None` if the preprocessor failed or was not asked for.
     pub preprocessed: Option<Preprocessed>,
@@ -105,7 +114,7 @@ pub struct Tried {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Compiled {
+pub struct Compiled<Contents = Written> {
     /// No midnight has passed since the call was described.
     pub is_same_day: bool,
     /// As in [`Preprocessed`].
@@ -113,15 +122,13 @@ pub struct Compiled {
     pub duration: Duration,
     /// The resident bytes of its largest process.
     pub peak_memory: u64,
-    pub ending: Ending,
-    /// `None` if the preprocessor failed or was not asked for.
-    pub preprocessed: Option<Preprocessed>,
-    pub trials: Vec<TrialResult>,
+    pub ending: Ending<Outputs<Contents>>,
+    pub tried: Tried,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Ending {
-    Succeeded(Outputs),
+pub enum Ending<T> {
+    Succeeded(T),
     Failed,
     /// The compiler succeeded, but what it wrote cannot be read.
     OutputUnreadable,
@@ -129,6 +136,19 @@ pub enum Ending {
     Disturbed,
     /// The compiler succeeded, but wrote more than [`crate::LARGEST_OUTPUTS`], or too large a depfile.
     OutputTooLarge,
+}
+
+impl<T> Ending<T> {
+    /// Replaces the outputs of a success, which may turn out to be none.
+    pub fn and_then<New>(self, convert: impl FnOnce(T) -> Ending<New>) -> Ending<New> {
+        match self {
+            Self::Succeeded(outputs) => convert(outputs),
+            Self::Failed => Ending::Failed,
+            Self::OutputUnreadable => Ending::OutputUnreadable,
+            Self::Disturbed => Ending::Disturbed,
+            Self::OutputTooLarge => Ending::OutputTooLarge,
+        }
+    }
 }
 
 /// A successful preprocessor run. Its text is in the file that the plan named.

@@ -1,49 +1,116 @@
+//! What a command leaves behind.
+
+use std::convert::Infallible;
+use std::time::SystemTime;
+
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-/// The files of one compile together. A message has room for them and the rest.
+/// The files of one compile together. The daemon reads an object whole in order to inspect it.
 pub const LARGEST_OUTPUTS: u64 = 2000 << 20;
 pub const LARGEST_DEPFILE: u64 = 64 << 20;
+/// A file up to this size travels inside its message, and is stored inside its result. A larger one
+/// is streamed.
+pub const LARGEST_INLINE_FILE: u64 = 8 << 20;
 
-/// All that a successful compile leaves behind. A `File` is its contents, or only their length.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outputs<File = BString> {
-    pub object: File,
-    pub depfile: Option<File>,
-    pub others: Vec<SideOutput<File>>,
+/// The files and messages of a successful command. `Contents` stands for a file's bytes: it may be
+/// their length, or where to find them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outputs<Contents> {
+    /// In the order in which they are written. The main output comes last, so that a build never
+    /// finds it without the others.
+    pub files: Vec<OutputFile<Contents>>,
     pub stdout: BString,
     pub stderr: BString,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SideOutput<File = BString> {
-    /// From the working folder.
-    pub path: BString,
-    /// `None` for a file that the compile removes.
-    pub contents: Option<File>,
+pub struct OutputFile<Contents> {
+    pub name: OutputName,
+    pub mode: FileMode,
+    /// `None` for a file that the command removes.
+    pub contents: Option<Contents>,
 }
 
-impl<File> Outputs<File> {
-    /// In the order in which they are sent and written: an object is never there before the rest.
-    pub fn files(&self) -> impl Iterator<Item = &File> {
-        let others = self.others.iter().flat_map(|other| &other.contents);
-        self.depfile.iter().chain(others).chain([&self.object])
+/// The first two go wherever a request names them, so one result serves any such path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OutputName {
+    /// The file that `-o` names.
+    Main,
+    Depfile,
+    /// From the working folder.
+    Path(BString),
+}
+
+/// The other permission bits come from the caller's umask, as they would for the command itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileMode {
+    Regular,
+    Executable,
+}
+
+/// A file that a command has just written, as its launcher reports it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Written {
+    Inline(BString),
+    /// The daemon reads it from disk, for as long as it has this length and mtime.
+    OnDisk {
+        path: BString,
+        length: u64,
+        modified: SystemTime,
+    },
+}
+
+impl<Contents> OutputFile<Contents> {
+    pub fn regular(name: OutputName, contents: Option<Contents>) -> Self {
+        Self {
+            name,
+            mode: FileMode::Regular,
+            contents,
+        }
     }
 }
 
-impl Outputs {
-    pub fn lengths(&self) -> Outputs<u64> {
-        let length = |file: &BString| file.len() as u64;
-        let other = |other: &SideOutput| SideOutput {
-            path: other.path.clone(),
-            contents: other.contents.as_ref().map(length),
-        };
+impl<Contents> Outputs<Contents> {
+    /// Of the files that are written, in order.
+    pub fn contents(&self) -> impl Iterator<Item = &Contents> {
+        self.files.iter().flat_map(|file| &file.contents)
+    }
+
+    /// The same outputs, with a reference standing for the contents of each file.
+    pub fn as_ref(&self) -> Outputs<&Contents> {
+        let files = self.files.iter().map(|file| OutputFile {
+            name: file.name.clone(),
+            mode: file.mode,
+            contents: file.contents.as_ref(),
+        });
         Outputs {
-            object: length(&self.object),
-            depfile: self.depfile.as_ref().map(length),
-            others: self.others.iter().map(other).collect(),
+            files: files.collect(),
             stdout: self.stdout.clone(),
             stderr: self.stderr.clone(),
         }
+    }
+
+    pub fn map<New>(self, mut convert: impl FnMut(Contents) -> New) -> Outputs<New> {
+        let Ok(outputs) = self.try_map(|contents| Ok::<_, Infallible>(convert(contents)));
+        outputs
+    }
+
+    pub fn try_map<New, Error>(
+        self,
+        mut convert: impl FnMut(Contents) -> Result<New, Error>,
+    ) -> Result<Outputs<New>, Error> {
+        let file = |file: OutputFile<Contents>| {
+            Ok(OutputFile {
+                name: file.name,
+                mode: file.mode,
+                contents: file.contents.map(&mut convert).transpose()?,
+            })
+        };
+        Ok(Outputs {
+            files: self.files.into_iter().map(file).collect::<Result<_, _>>()?,
+            stdout: self.stdout,
+            stderr: self.stderr,
+        })
     }
 }

@@ -4,12 +4,13 @@ use std::time::Duration;
 use recut_cmdline::Bypass;
 use serde::{Deserialize, Serialize};
 
-/// How a request was answered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How a request was answered. The index stores this, so a new variant goes last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     Direct,
     Slice,
     Spliced,
+    #[default]
     Compiled,
     /// Compiled on precompiled includes.
     Precompiled,

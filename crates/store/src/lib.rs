@@ -6,6 +6,7 @@
 pub mod codec;
 mod envelope;
 mod eviction;
+pub mod index;
 mod os;
 pub mod transfer;
 
@@ -22,7 +23,7 @@ pub use eviction::Amount;
 const TEMPORARY_SUFFIX: &str = "tmp";
 
 /// A family of stored files. Raise the version whenever the layout of their values changes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind {
     pub name: &'static str,
     pub version: u16,

@@ -11,7 +11,11 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+mod file_mode;
+
 use std::ffi::OsStr;
+
+pub use file_mode::{create_output, has_execute_bit};
 
 #[cfg(target_os = "linux")]
 pub use daemon::*;

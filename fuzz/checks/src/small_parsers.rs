@@ -1,18 +1,8 @@
 //! Ninja's files, and the daemon's scans of sources and of line markers. The first byte of an input
 //! says which of them the rest is.
 
-#[path = "../../../daemon/src/inputs/assembly.rs"]
-pub mod assembly;
-#[path = "../../../daemon/src/inputs/directives.rs"]
-pub mod directives;
-#[path = "../../../daemon/src/inputs/has_include.rs"]
-pub mod has_include;
-#[path = "../../../daemon/src/inputs/preprocessed.rs"]
-pub mod preprocessed;
-#[path = "../../../daemon/src/slices/redact.rs"]
-pub mod redact;
-
 use recut_cmdline::Language;
+use recut_inputs::{directives, has_include, preprocessed};
 
 pub fn check(input: &[u8]) {
     let Some((&kind, text)) = input.split_first() else {
@@ -58,7 +48,7 @@ fn check_preprocessed(text: &[u8]) {
         let _ = preprocessed::check_self_contained(text, language);
     }
     let files = |text| preprocessed::marked_files(text).entered;
-    assert_eq!(files(&redact::command_line_macros(text)), files(text));
+    assert_eq!(files(&recut_compile::redact(text)), files(text));
 }
 
 /// Words stay words in a line for the shell.

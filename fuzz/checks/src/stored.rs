@@ -1,23 +1,18 @@
 //! Stored files and their values. The first byte of an input says which of them the rest is.
 
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
-
-use blake3::Hash;
 use bstr::BString;
-use recut_cmdline::Bypass;
-use recut_cmdline::depfile::{Depfile, Target};
+use recut_ahead::{SavedUnit, WatchedDatabase};
+use recut_cmdline::depfile::Target;
+use recut_compile::StoredStep;
+use recut_inputs::Facts;
 use recut_protocol::{Decision, Span, Stats};
-use recut_settings::Mode;
+use recut_records::baselines::History;
+use recut_records::migration::{OLD_BUNDLES, OLD_RESULTS};
+use recut_records::remote::{Batch, UnitRecord};
+use recut_records::{Cost, Manifest, Origin, RESULTS, StoredResult};
 use recut_store::{Kind, codec, transfer};
-use recut_system::Stamp;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-
-/// Stands for the type of a field of `Facts` that is not stored.
-type Argument = ();
-
-include!(concat!(env!("OUT_DIR"), "/daemon_types.rs"));
 
 const KIND: Kind = Kind {
     name: "things",
@@ -35,17 +30,18 @@ pub fn check(input: &[u8]) {
         2 => decode::<UnitRecord>(bytes)
             .iter()
             .for_each(|it| use_manifest(&it.manifest)),
-        3 => decode::<Core>(bytes).into_iter().for_each(use_result),
-        4 => decode::<StoredResult>(bytes)
-            .into_iter()
-            .for_each(|it| use_result(it.core)),
+        3 => use_result(RESULTS, bytes),
+        4 => {
+            use_result(OLD_RESULTS, bytes);
+            use_result(OLD_BUNDLES, bytes);
+        }
         5 => drop(decode::<History>(bytes)),
         6 => drop(decode::<Batch>(bytes)),
         7 => drop(decode::<Origin>(bytes)),
         8 => drop(decode::<StoredStep>(bytes)),
         9 => drop(decode::<Facts>(bytes)),
-        10 => drop(decode::<Known>(bytes)),
-        11 => drop(decode::<Named>(bytes)),
+        10 => drop(decode::<SavedUnit>(bytes)),
+        11 => drop(decode::<WatchedDatabase>(bytes)),
         12 => drop(decode::<(Cost, Stats)>(bytes)),
         13 => drop(decode::<Decision>(bytes)),
         14 => drop(decode::<Span>(bytes)),
@@ -69,10 +65,15 @@ fn use_manifest(manifest: &Manifest) {
     assert!(positions.all(|&at| (at as usize) < manifest.inputs.len()));
 }
 
-fn use_result(core: Core) {
-    let (name, quoted) = (core.stdout, true);
-    if let Some(depfile) = core.depfile {
-        Depfile::into_text_for(depfile, &[Target { name, quoted }]);
+fn use_result(kind: Kind, bytes: &[u8]) {
+    let Some(result) = StoredResult::decode(kind, bytes) else {
+        return;
+    };
+    assert!(decode::<StoredResult>(&codec::encode(&result)).is_some());
+    let (name, quoted) = (result.outputs.stdout, true);
+    if let Some(mut depfile) = result.details.depfile {
+        depfile.text = result.outputs.stderr;
+        depfile.into_text_for(&[Target { name, quoted }]);
     }
 }
 

@@ -47,6 +47,12 @@ struct Forger<'a> {
     result: Vec<u8>,
 }
 
+/// A remote names a result as if it were of version 1.
+const RESULTS: Kind = Kind {
+    name: "results",
+    version: 2,
+};
+
 const fn kind(name: &'static str) -> Kind {
     let version = match name.as_bytes() {
         b"manifests" | b"remote-units" => 2,
@@ -71,7 +77,7 @@ impl<'a> Forger<'a> {
             folder,
             unit,
             record: transfer::open(kind("remote-units"), &unit, &file[8..], 1 << 20).unwrap(),
-            result: store.get(kind("bundles"), &only("bundles")).unwrap(),
+            result: store.get(RESULTS, &store.list(RESULTS)[0].0).unwrap(),
         }
     }
 
@@ -100,7 +106,7 @@ impl<'a> Forger<'a> {
         } else {
             blake3::hash(&forged)
         };
-        self.write("results", kind("bundles"), &key, &forged);
+        self.write("results", RESULTS, &key, &forged);
         let record = replaced(&self.record, true_key.as_bytes(), key.as_bytes());
         self.write("remote-units", kind("remote-units"), &self.unit, &record);
     }

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bstr::{BString, ByteSlice};
-use recut_protocol::Decision;
+use bstr::BString;
+use recut_protocol::{Cause, Decision};
 
 use super::Request;
+use crate::causes::{self, file_name};
 use crate::commands::rung::Rung;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,11 +41,10 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// The cause of a compile ends with a declaration's place, as in `(value.h:3)`.
-    fn blames(&self, file: &[u8]) -> bool {
-        let name = file.rsplit_str("/").next().unwrap_or_default();
-        let place = format!(" ({}:", name.to_str_lossy());
-        !Rung::of(self.decision).is_hit() && self.decision.cause.contains(&place)
+    /// Whether the file holds the declaration that caused a compile.
+    fn blames(&self, path: &[u8]) -> bool {
+        matches!(&self.decision.cause, Cause::UsedDeclaration { file: Some(file), .. }
+            if file_name(file) == file_name(path))
     }
 
     fn charge(&self, cost: &mut Cost, shares: usize) {
@@ -77,22 +77,17 @@ pub fn by_header(build: &[Request]) -> Ranking {
 
 /// The causes of compiles: those that name a declaration, and the others.
 pub fn by_cause(build: &[Request]) -> (Ranking, Ranking) {
-    let mut costs = BTreeMap::new();
-    for work in build.iter().map(Work::behind) {
-        if !Rung::of(work.decision).is_hit() {
-            work.charge(
-                costs
-                    .entry(work.decision.cause.as_str().into())
-                    .or_default(),
-                1,
-            );
-        }
+    let (mut declarations, mut others) = (BTreeMap::new(), BTreeMap::new());
+    let compiles = build.iter().map(Work::behind);
+    for work in compiles.filter(|work| !Rung::of(work.decision).is_hit()) {
+        let cause = &work.decision.cause;
+        let costs = match cause {
+            Cause::UsedDeclaration { .. } => &mut declarations,
+            _ => &mut others,
+        };
+        work.charge(costs.entry(causes::cause(cause).into()).or_default(), 1);
     }
-    let names_declaration = |(cause, _): &(BString, Cost)| {
-        let openings = ["`", "macro `", "namespace `"];
-        openings.iter().any(|it| cause.starts_with(it.as_bytes()))
-    };
-    rank(costs).into_iter().partition(names_declaration)
+    (rank(declarations), rank(others))
 }
 
 fn rank(costs: BTreeMap<BString, Cost>) -> Ranking {
@@ -109,14 +104,20 @@ mod tests {
     #[test]
     fn time_goes_to_the_files_at_fault_and_includes_work_ahead() {
         let mut waiting = request("a", 0, 9000);
-        waiting.0.cause = "its flags gained -g".into();
+        waiting.0.cause = Cause::FlagsChanged {
+            removed: Vec::new(),
+            added: vec!["-g".into()],
+        };
         waiting.1.waited = Duration::from_secs(3);
         waiting.1.changed_files = vec!["/x.h".into(), "/y.h".into(), waiting.0.source.clone()];
         let mut hit = request("b", 0, 1);
-        hit.0.rung = "direct".into();
+        hit.0.outcome = recut_protocol::Outcome::Direct;
         hit.1.changed_files = vec!["/y.h".into(), "/innocent.h".into()];
         hit.1.ahead = Some(Decision {
-            cause: "`f` changed (y.h:1)".into(),
+            cause: Cause::UsedDeclaration {
+                description: "`f` changed (y.h:1)".into(),
+                file: Some("include/y.h".into()),
+            },
             ..request("b", 0, 5000).0
         });
         let entry = |name: &str, time, ahead, compiled| {

@@ -48,7 +48,6 @@ fn request(output: &str, began: u64, duration: u64) -> Request {
     use std::time::{Duration, UNIX_EPOCH};
     let decision = Decision {
         source: format!("/src/{output}.c").into(),
-        rung: "compiled".into(),
         duration: Duration::from_millis(duration),
         ..Decision::default()
     };

@@ -8,8 +8,8 @@ use recut_settings::format_size;
 use super::costs::{self, Cost, Ranking};
 use super::links::Link;
 use super::{Request, rung};
+use crate::causes;
 use crate::commands::output::printable;
-use crate::commands::why;
 use crate::commands::wording::{count, time};
 
 /// The rows of a table that show at first, and the most that it holds.
@@ -112,8 +112,16 @@ fn slowest_units(build: &[Request], name: &dyn Fn(&[u8]) -> String) -> Table {
     let row = |request @ (decision, span): &Request| Row {
         name: name(&decision.source),
         remark: printable(match &span.ahead {
-            Some(work) => format!("{} ahead because {}", work.rung, why::reason(work)),
-            None => format!("{} because {}", rung(request).name(), why::reason(decision)),
+            Some(work) => format!(
+                "{} ahead because {}",
+                work.outcome.rung(),
+                causes::reason(work)
+            ),
+            None => format!(
+                "{} because {}",
+                rung(request).name(),
+                causes::reason(decision)
+            ),
         }),
         kind: rung(request).name(),
         time: decision.duration,

@@ -13,9 +13,10 @@ use recut_settings::format_size;
 use unicode_truncate::UnicodeTruncateStr;
 
 use super::{Reading, View};
+use crate::causes;
 use crate::commands::output::printable;
 use crate::commands::rung::Rung;
-use crate::commands::{why, wording};
+use crate::commands::wording;
 
 /// A section's rule and its column heads.
 const SECTION_HEAD: usize = 2;
@@ -231,7 +232,7 @@ fn draw_recent(frame: &mut Frame, area: Rect, activity: &Activity) {
             rung.name().fg(colour),
             wording::time(decision.duration).into(),
             source(&decision.source, activity, source_width).into(),
-            head(&printable(why::reason(decision)), reason_width).into(),
+            head(&printable(causes::reason(decision)), reason_width).into(),
         ])
     };
     section.draw(frame, area, activity.recent.iter().map(row));
@@ -282,7 +283,7 @@ mod tests {
 
     use ratatui::Terminal;
     use ratatui::backend::TestBackend;
-    use recut_protocol::{Decision, Progress};
+    use recut_protocol::{Cause, Decision, Progress};
 
     use super::*;
     use crate::commands::output::is_unprintable;
@@ -306,7 +307,7 @@ mod tests {
         };
         let decision = Decision {
             source: NAME.into(),
-            cause: NAME.into(),
+            cause: Cause::NotComparable(NAME.into()),
             ..Decision::default()
         };
         let activity = Activity {

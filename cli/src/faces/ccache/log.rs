@@ -49,8 +49,9 @@ pub fn record(
     let reason = match outcome {
         _ if log_file.is_none() && !is_debugging => return,
         Outcome::Bypassed(_) => format!("of `{own}`"),
-        _ => decision(&source, settings, runtime)
-            .map_or("the daemon was lost".into(), |it| it.cause + &it.detail),
+        _ => decision(&source, settings, runtime).map_or("the daemon was lost".into(), |it| {
+            crate::causes::reason(&it)
+        }),
     };
     let lines = [
         format!("=== recut {OWN_VERSION} ==="),

@@ -1,0 +1,92 @@
+//! Choosing the next unit, and starting its job.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use blake3::Hash;
+use recut_engine::BackgroundProcess;
+
+use crate::job::Job;
+use crate::policy::Policy;
+use crate::state::{Ahead, Schedule, Started, in_background};
+use crate::units::State;
+
+impl Schedule {
+    /// Returns whether one was started.
+    pub(crate) fn start_job(&mut self, ahead: &'static Ahead, policy: &Policy) -> bool {
+        let units = &mut *ahead.units.lock();
+        let startable = units.all.iter_mut().filter(|(id, unit)| {
+            unit.state.is_waiting()
+                && !self.held_folders.contains(&unit.known.recipe.folder)
+                && !self.jobs.iter().any(|job| job.id == **id)
+        });
+        let next = startable.max_by_key(|(_, unit)| (unit.urgency, unit.compile_time));
+        let Some((&id, unit)) = next else {
+            return false;
+        };
+        self.is_busy = true;
+        if self.jobs.len() >= policy.jobs(self.waiters > 0) {
+            if unit.urgency.is_saved_itself {
+                self.make_room();
+            }
+            return false;
+        }
+        let keys = unit.known.keys;
+        let job = Job {
+            id,
+            known: unit.known.clone(),
+            is_remembered: matches!(unit.state, State::Remembered),
+            is_edited: unit.urgency.is_saved_itself,
+            is_probed: keys.is_some_and(|it| units.probed.contains(&it.probe)),
+            round: self.round + 1,
+            options: policy.options,
+            memory_limit: policy.settings.memory,
+            process: BackgroundProcess::new(self.has_starved),
+        };
+        let started = Started {
+            id,
+            process: Arc::clone(&job.process),
+            began: Instant::now(),
+            compile_time: unit.compile_time,
+            urgency: unit.urgency,
+        };
+        let end = move |schedule: &mut Self, state: Option<Option<State>>| {
+            schedule.end_job(ahead, id, state.flatten());
+        };
+        let is_started = in_background(ahead, move || job.run(ahead), end);
+        if is_started {
+            unit.state = State::Running;
+            self.jobs.push(started);
+        }
+        is_started
+    }
+
+    /// Cancels the youngest job that neither a build nor a save of its own source has asked for.
+    fn make_room(&self) {
+        let may_yield = |job: &&Started| !job.urgency.is_saved_itself && !job.process.is_promoted();
+        if !self.jobs.iter().any(|job| job.process.is_cancelled())
+            && let Some(youngest) = self.jobs.iter().rfind(may_yield)
+        {
+            youngest.process.cancel();
+        }
+    }
+
+    /// Without a state, the unit is forgotten.
+    fn end_job(&mut self, ahead: &Ahead, id: Hash, state: Option<State>) {
+        for job in self.jobs.extract_if(.., |job| job.id == id) {
+            // After a panic, its launcher may be left.
+            job.process.end();
+            if !job.process.is_cancelled() {
+                self.batch.done += 1;
+                self.batch.taken += job.began.elapsed();
+                self.batch.plain += job.compile_time.unwrap_or(job.began.elapsed());
+            }
+        }
+        let mut units = ahead.units.lock();
+        match (units.all.get(&id).map(|unit| &unit.state), state) {
+            (_, None) => units.forget(&id),
+            (Some(State::Running), Some(state)) => units.set_state(&id, state),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Which generated files Ninja would make again. This only saves work: a unit that is compiled
+//! with an outdated header is stored under that header's contents.
+
+use std::fs;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use bstr::{BString, ByteSlice};
+use parking_lot::Mutex;
+use recut_files::{Expectation, Input, join};
+use recut_ninja::{Graph, discovered_inputs, log_entries, normalise};
+use recut_system::{self as os, Stamp};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::saved_command::SavedCommand;
+
+const MOST_FOLDERS: usize = 8;
+const LONGEST_CHAIN: usize = 200;
+/// What a unit that has never been compiled may be waiting for.
+const TEXT_ENDINGS: [&str; 12] = [
+    ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def", ".c", ".cc", ".cpp", ".cxx",
+];
+
+#[derive(Default)]
+pub struct Generated {
+    /// The most recently used comes last.
+    folders: Mutex<Vec<Arc<BuildFolder>>>,
+    /// By build folder: when the user's generator last started, if it then succeeded.
+    runs: Mutex<FxHashMap<BString, SystemTime>>,
+}
+
+pub struct BuildFolder {
+    path: BString,
+    stamp: Stamp,
+    graph: Graph,
+    survey: Mutex<Survey>,
+}
+
+/// All by the position of an edge.
+#[derive(Default)]
+struct Survey {
+    round: u64,
+    generator_run: Option<SystemTime>,
+    /// Of the log from which the next two were read.
+    log: Option<Stamp>,
+    logged: FxHashMap<usize, SystemTime>,
+    discovered: FxHashMap<usize, Vec<BString>>,
+    ages: FxHashMap<usize, Age>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Age {
+    Missing,
+    Modified(SystemTime),
+    /// Newer than anything, once it has been made again.
+    Stale,
+}
+
+impl Generated {
+    /// `None` unless Ninja builds there.
+    pub fn build_folder(&self, path: &[u8]) -> Option<Arc<BuildFolder>> {
+        let stamp = Stamp::at(os::path(&join(path, recut_ninja::MANIFEST.as_bytes())))?;
+        let mut folders = self.folders.lock();
+        let known = folders.iter().position(|folder| folder.path == path);
+        let known = known.map(|at| folders.remove(at));
+        let folder = known.filter(|it| it.stamp == stamp).unwrap_or_else(|| {
+            Arc::new(BuildFolder {
+                path: path.into(),
+                stamp,
+                graph: Graph::parse(&|name| read(path, name)),
+                survey: Mutex::default(),
+            })
+        });
+        if folders.len() == MOST_FOLDERS {
+            folders.remove(0);
+        }
+        folders.push(Arc::clone(&folder));
+        folder.survey.lock().generator_run = self.runs.lock().get(path.as_bstr()).copied();
+        Some(folder)
+    }
+
+    /// A generator that is not run through Ninja leaves no trace in its log.
+    pub fn note_run(&self, build_folder: &[u8], started: SystemTime) {
+        self.runs.lock().insert(build_folder.into(), started);
+    }
+}
+
+fn read(folder: &[u8], name: &[u8]) -> Option<Vec<u8>> {
+    let path = join(folder, name);
+    os::path(&path)
+        .is_file()
+        .then(|| fs::read(os::path(&path)).ok())?
+}
+
+impl BuildFolder {
+    /// Changes when a generator has run, even if it has rewritten nothing.
+    pub fn log(&self) -> BString {
+        join(&self.path, &self.graph.log_path(recut_ninja::LOG))
+    }
+
+    /// A generated file that the unit needs and that is out of date. Files are looked at once in
+    /// each `round`.
+    pub fn stale_input(
+        &self,
+        recipe: &SavedCommand,
+        inputs: &[Input],
+        round: u64,
+    ) -> Option<BString> {
+        let is_read = |input: &&Input| matches!(input.expected, Expectation::Contents { .. });
+        let read = inputs.iter().filter(is_read).map(|it| normalise(&it.path));
+        let mut needed: Vec<_> = read.collect();
+        if inputs.is_empty() {
+            needed = self.prerequisites(&normalise(&recipe.output));
+        }
+        let mut survey = self.survey.lock();
+        needed.into_iter().find_map(|path| {
+            let folders = [&self.path, &recipe.logical_folder].into_iter();
+            let relative =
+                folders.filter_map(|it| path.strip_prefix(it.as_slice())?.strip_prefix(b"/"));
+            let mut spellings = relative.chain([path.as_slice()]);
+            let name = spellings.find(|name| self.graph.producer(name).is_some())?;
+            self.renew(&mut survey, round);
+            let is_stale = !matches!(self.age(&mut survey, name, 0), Age::Modified(_));
+            is_stale.then(|| join(&self.path, name))
+        })
+    }
+
+    /// The generated texts that Ninja makes before this object.
+    fn prerequisites(&self, object: &[u8]) -> Vec<BString> {
+        let mut pending = Vec::from_iter(self.graph.producer(object));
+        let (mut seen, mut texts) = (FxHashSet::default(), Vec::new());
+        while let Some(at) = pending.pop() {
+            let edge = &self.graph.edges[at];
+            for path in edge.inputs.iter().chain(&edge.order_only) {
+                match self.graph.producer(path) {
+                    Some(at) if self.graph.edges[at].is_phony() => {
+                        pending.extend(seen.insert(at).then_some(at));
+                    }
+                    Some(_) if TEXT_ENDINGS.iter().any(|end| path.ends_with_str(end)) => {
+                        texts.push(path.clone());
+                    }
+                    _ => {}
+                }
+            }
+        }
+        texts
+    }
+
+    fn renew(&self, survey: &mut Survey, round: u64) {
+        if survey.round >= round {
+            return;
+        }
+        survey.round = round;
+        survey.ages.clear();
+        let log = Stamp::at(os::path(&self.log()));
+        if std::mem::replace(&mut survey.log, log) == log {
+            return;
+        }
+        let text = |name| read(&self.path, &self.graph.log_path(name)).unwrap_or_default();
+        let producer = |output| self.graph.producer(output);
+        let [log, deps] = [recut_ninja::LOG, recut_ninja::DEPS_LOG].map(text);
+        let entries = log_entries(&log).filter_map(|it| Some((producer(it.output)?, it.stamp)));
+        survey.logged = entries.collect();
+        // Those of objects are most of the file, and matter only where a generator is compiled.
+        let discovered = discovered_inputs(&deps, |output| !output.ends_with(b".o")).into_iter();
+        survey.discovered = discovered
+            .filter_map(|(output, inputs)| {
+                Some((
+                    producer(output)?,
+                    inputs.into_iter().map(Into::into).collect(),
+                ))
+            })
+            .collect();
+    }
+
+    /// Unlike Ninja, this takes no notice of missing inputs and of other missing outputs. They
+    /// mark commands that always run, which would hold their users back for ever.
+    fn age(&self, survey: &mut Survey, path: &[u8], depth: usize) -> Age {
+        let Some(at) = self.graph.producer(path).filter(|_| depth < LONGEST_CHAIN) else {
+            return self.modified(path);
+        };
+        let edge = &self.graph.edges[at];
+        if !survey.ages.contains_key(&at) {
+            // Ends a cycle.
+            survey.ages.insert(at, Age::Missing);
+            let discovered = survey.discovered.get(&at).cloned().unwrap_or_default();
+            let inputs = edge.inputs.iter().chain(&discovered);
+            let newest = inputs.map(|input| self.age(survey, input, depth + 1)).max();
+            let newest = newest.unwrap_or(Age::Missing);
+            let made = edge.outputs.iter().map(|output| self.modified(output));
+            let run = survey.logged.get(&at).copied().max(survey.generator_run);
+            let age = match made.chain(run.map(Age::Modified)).max() {
+                _ if edge.is_phony() => newest,
+                made if made < Some(newest) => Age::Stale,
+                _ => Age::Missing,
+            };
+            survey.ages.insert(at, age);
+        }
+        survey.ages[&at].max(self.modified(path))
+    }
+
+    fn modified(&self, path: &[u8]) -> Age {
+        let found = fs::metadata(os::path(&join(&self.path, path)));
+        found
+            .and_then(|it| it.modified())
+            .map_or(Age::Missing, Age::Modified)
+    }
+}

@@ -1,0 +1,208 @@
+//! The units that builds have asked for or a database has named, and how ready each is.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use blake3::Hash;
+use bstr::BString;
+use recut_engine::DoneAhead;
+use recut_files::Snapshot;
+use recut_store::Kind;
+use recut_system as os;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::approval::Approval;
+use crate::records::{Record, Records};
+use crate::saved_command::SavedCommand;
+
+const MOST_UNITS: usize = 100_000;
+const DAY: Duration = Duration::from_secs(24 * 3600);
+/// A unit that no build has asked for in this time is forgotten at the next start.
+const LONGEST_DISUSE: Duration = Duration::from_secs(14 * DAY.as_secs());
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct SavedUnit {
+    pub recipe: Arc<SavedCommand>,
+    pub approval: Approval,
+    /// Once a request has worked them out.
+    pub keys: Option<Keys>,
+    /// The compilation database that names it.
+    pub database: Option<BString>,
+    /// When a build last asked for it, to within a day.
+    pub asked_for: SystemTime,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Keys {
+    pub manifest: Hash,
+    /// Shared by the units for which one run of the driver identifies the toolchain.
+    pub probe: Hash,
+}
+
+impl Record for SavedUnit {
+    const KIND: Kind = Kind {
+        name: "units",
+        version: 2,
+    };
+}
+
+/// A state with a snapshot lasts until one of its paths changes.
+pub enum State {
+    Ready(Arc<Snapshot>),
+    /// Read from the records, and not yet looked at.
+    Remembered,
+    Stale,
+    Running,
+    /// This generated input is out of date.
+    Held(Arc<Snapshot>, BString),
+    /// Nothing could be stored for these inputs.
+    Left(Arc<Snapshot>),
+}
+
+impl State {
+    pub fn snapshot(&self) -> Option<&Arc<Snapshot>> {
+        match self {
+            Self::Ready(snapshot) | Self::Held(snapshot, _) | Self::Left(snapshot) => {
+                Some(snapshot)
+            }
+            Self::Remembered | Self::Stale | Self::Running => None,
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, Self::Remembered | Self::Stale)
+    }
+}
+
+/// The greater goes first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Urgency {
+    /// Counts saves. Zero for any other change.
+    pub save: u64,
+    pub is_saved_itself: bool,
+}
+
+pub struct Unit {
+    pub known: SavedUnit,
+    pub may_be_stored: bool,
+    pub state: State,
+    pub urgency: Urgency,
+    pub compile_time: Option<Duration>,
+    /// The root of its tree, once the scheduler has looked.
+    pub tree: Option<Arc<[u8]>>,
+    pub done_ahead: Option<Box<DoneAhead>>,
+}
+
+pub struct Units {
+    pub all: FxHashMap<Hash, Unit>,
+    /// Those that the scheduler has to find a tree for.
+    pub unplaced: Vec<Hash>,
+    /// How far the scheduler has read the change log.
+    pub scanned: u64,
+    /// A snapshot from before that point has arrived since.
+    pub needs_scan: bool,
+    /// The probe keys of the requests that this daemon has seen.
+    pub probed: FxHashSet<Hash>,
+    records: Arc<Records>,
+}
+
+impl Units {
+    pub fn new(records: Arc<Records>) -> Self {
+        Self {
+            all: FxHashMap::default(),
+            unplaced: Vec::new(),
+            scanned: 0,
+            needs_scan: false,
+            probed: FxHashSet::default(),
+            records,
+        }
+    }
+
+    /// The records that are still of use. The others are removed.
+    pub fn recall(records: &Records) -> Vec<(Hash, SavedUnit)> {
+        let mut recalled = Vec::new();
+        for (id, known) in records.all::<SavedUnit>() {
+            let is_old = known
+                .asked_for
+                .elapsed()
+                .is_ok_and(|age| age > LONGEST_DISUSE);
+            if is_old && known.database.is_none() || !os::path(&known.recipe.folder).is_dir() {
+                records.remove::<SavedUnit>(&id);
+            } else {
+                recalled.push((id, known));
+            }
+        }
+        recalled
+    }
+
+    /// Does nothing for a unit that is there already.
+    pub fn add(&mut self, id: Hash, known: SavedUnit, state: State) {
+        if self.all.len() < MOST_UNITS && !self.all.contains_key(&id) {
+            let unit = Unit {
+                known,
+                may_be_stored: true,
+                state,
+                urgency: Urgency::default(),
+                compile_time: None,
+                tree: None,
+                done_ahead: None,
+            };
+            self.all.insert(id, unit);
+            self.unplaced.push(id);
+        }
+    }
+
+    /// Adds or changes a unit, and its record.
+    pub fn put(
+        &mut self,
+        id: Hash,
+        mut known: SavedUnit,
+        may_be_stored: bool,
+    ) -> Option<&mut Unit> {
+        let old = self
+            .all
+            .get(&id)
+            .map(|unit| (&unit.known, unit.may_be_stored));
+        if let Some((old, _)) = old
+            && known.asked_for < old.asked_for + DAY
+        {
+            known.asked_for = old.asked_for;
+        }
+        if old != Some((&known, may_be_stored)) {
+            self.add(id, known.clone(), State::Stale);
+            let unit = self.all.get_mut(&id)?;
+            if !may_be_stored || !self.records.put(&id, &known) {
+                self.records.remove::<SavedUnit>(&id);
+            }
+            (unit.known, unit.may_be_stored) = (known, may_be_stored);
+        }
+        self.all.get_mut(&id)
+    }
+
+    pub fn set_state(&mut self, id: &Hash, state: State) {
+        self.needs_scan |= state
+            .snapshot()
+            .is_some_and(|it| it.position() < self.scanned);
+        if let Some(unit) = self.all.get_mut(id) {
+            if state.snapshot().is_some() {
+                unit.urgency = Urgency::default();
+            }
+            unit.state = state;
+        }
+    }
+
+    pub fn forget(&mut self, id: &Hash) {
+        if self.all.remove(id).is_some() {
+            self.records.remove::<SavedUnit>(id);
+        }
+    }
+
+    /// Returns how many were forgotten.
+    pub fn forget_if(&mut self, is_unwanted: impl Fn(&Hash, &SavedUnit) -> bool) -> usize {
+        let unwanted = self.all.extract_if(|id, unit| is_unwanted(id, &unit.known));
+        unwanted
+            .map(|(id, _)| self.records.remove::<SavedUnit>(&id))
+            .count()
+    }
+}

@@ -1,0 +1,135 @@
+//! `recut watch` and `recut unwatch`.
+
+use std::collections::BTreeSet;
+
+use anyhow::ensure;
+use bstr::BString;
+use recut_cmdline::Environment;
+use recut_protocol::Options;
+use recut_system as os;
+
+use crate::database::{self, Database};
+use crate::entries::WatchedDatabase;
+use crate::saved_command::variables_of;
+use crate::state::{Ahead, Schedule};
+use crate::units::SavedUnit;
+
+fn is_under(path: &[u8], folder: &[u8]) -> bool {
+    os::path(&recut_ninja::normalise(path)).starts_with(os::path(folder))
+}
+
+fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn concerns(known: &SavedUnit, folder: &[u8]) -> bool {
+    let mut paths = [&known.recipe.folder].into_iter().chain(&known.database);
+    paths.any(|path| is_under(path, folder)) || is_under(&known.recipe.source_path(), folder)
+}
+
+impl Schedule {
+    /// Returns lines for the user.
+    pub fn watch(
+        &mut self,
+        ahead: &Ahead,
+        path: &BString,
+        environment: &Environment,
+        options: &Options,
+    ) -> anyhow::Result<Vec<String>> {
+        let mut said = Vec::new();
+        for file in database::find(os::path(path)) {
+            let mut database = Database::new(WatchedDatabase {
+                path: os::bytes(&file).into(),
+                variables: variables_of(environment),
+                mode: options.mode,
+                prepare: options.prepare,
+                compilers: Vec::new(),
+            });
+            database.trust()?;
+            database.follow(&ahead.engine.watched_files.view(), &ahead.units);
+            let named = &database.named;
+            said.push(format!(
+                "Following {}, with {}.",
+                named.path,
+                counted(database.units, "unit")
+            ));
+            said.extend(database.remarks.iter().map(|remark| format!("{remark}.")));
+            if !ahead.records.put(&blake3::hash(&named.path), named) {
+                said.push(
+                    "The cache folder cannot be written to, so this ends with the daemon.".into(),
+                );
+            }
+            self.databases.retain(|old| old.named.path != named.path);
+            self.databases.push(database);
+        }
+        if said.is_empty() {
+            let units = ahead.units.lock();
+            let learned = units
+                .all
+                .values()
+                .filter(|it| concerns(&it.known, path))
+                .count();
+            ensure!(
+                learned > 0,
+                "there is no {} in {path} or two levels below, and no build there has used recut; \
+                 with CMake, configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+                database::FILE_NAME
+            );
+            said.push(format!(
+                "Watching {} in {path}, known from earlier builds.",
+                counted(learned, "unit")
+            ));
+        }
+        Ok(said)
+    }
+
+    /// Returns a line for the user.
+    pub fn unwatch(&mut self, ahead: &Ahead, path: &BString) -> String {
+        let mut units = ahead.units.lock();
+        let concerned = units.all.values().filter(|it| concerns(&it.known, path));
+        let feeding: BTreeSet<_> = concerned
+            .filter_map(|it| it.known.database.clone())
+            .collect();
+        let is_unwanted =
+            |it: &mut Database| is_under(&it.named.path, path) || feeding.contains(&it.named.path);
+        let databases = self.databases.extract_if(.., is_unwanted);
+        let databases = databases
+            .map(|it| {
+                ahead
+                    .records
+                    .remove::<WatchedDatabase>(&blake3::hash(&it.named.path))
+            })
+            .count();
+        let forgotten = units.forget_if(|_, known| {
+            concerns(known, path)
+                || known
+                    .database
+                    .as_ref()
+                    .is_some_and(|it| feeding.contains(it))
+        });
+        for job in self
+            .jobs
+            .iter()
+            .filter(|job| !units.all.contains_key(&job.id))
+        {
+            job.process.cancel();
+        }
+        let in_use: BTreeSet<_> = units
+            .all
+            .values()
+            .filter_map(|it| it.tree.as_ref())
+            .collect();
+        self.trees.retain(|root, tree| {
+            let is_kept = in_use.contains(root);
+            if !is_kept {
+                tree.forget(&ahead.records);
+            }
+            is_kept
+        });
+        if (databases, forgotten) == (0, 0) {
+            return format!("Nothing in {path} was being watched.");
+        }
+        let (units, databases) = (counted(forgotten, "unit"), counted(databases, "database"));
+        format!("Forgot {units} and {databases} in {path}.")
+    }
+}

@@ -1,0 +1,48 @@
+//! Whether a compile's outputs may be given to another checkout.
+
+use bstr::ByteSlice;
+use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
+use object::{CompressionFormat, Object, ObjectSection};
+use recut_cmdline::{Call, Portable};
+use recut_protocol::LARGEST_OUTPUTS;
+
+use crate::outputs::CompileOutputs;
+
+/// Whether the outputs say nothing of where they were made.
+pub fn are_anonymous(outputs: &CompileOutputs, call: &Call, portable: &Portable) -> bool {
+    let object = (!portable.tolerates_folder).then_some(&outputs.object);
+    // A depfile's targets are replaced on the way to the build.
+    let prerequisites = outputs
+        .depfile
+        .iter()
+        .map(|it| it.split_once_str(": ").map_or(&it[..], |it| it.1));
+    let texts = [&outputs.stdout, &outputs.stderr].into_iter().chain(object);
+    let mut texts = texts.map(|text| text.as_slice()).chain(prerequisites);
+    let names_folder = |text: &[u8]| {
+        text.contains_str(&call.folder)
+            || call.logical_folder != call.folder && text.contains_str(&call.logical_folder)
+    };
+    outputs.others.is_empty()
+        && !texts.any(names_folder)
+        && !object.is_some_and(|object| compressed_sections_may_hold(object, names_folder))
+}
+
+/// Whether a compressed section is `wanted`, or cannot be unpacked. Some assemblers compress debug
+/// sections unasked.
+fn compressed_sections_may_hold(object: &[u8], wanted: impl Fn(&[u8]) -> bool) -> bool {
+    let Ok(file) = object::File::parse(object) else {
+        return object.starts_with(b"\x7fELF") || object.contains_str(".zdebug_");
+    };
+    file.sections().any(|section| {
+        let Ok(packed) = section.compressed_data() else {
+            return true;
+        };
+        let size = packed.uncompressed_size.min(LARGEST_OUTPUTS) as usize;
+        let unpacked = match packed.format {
+            CompressionFormat::None => return false,
+            CompressionFormat::Zlib => decompress_to_vec_zlib_with_limit(packed.data, size).ok(),
+            _ => None,
+        };
+        unpacked.is_none_or(|it| wanted(&it))
+    })
+}

@@ -1,0 +1,86 @@
+//! One compile request, as its rungs see it.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bstr::BString;
+use recut_engine::Runner;
+use recut_inputs::Entered;
+use recut_memory::{Reservation, Work};
+use recut_protocol::Options;
+use recut_records::baselines::History;
+use recut_records::remote::Remote;
+use recut_settings::Mode;
+
+use crate::compilers::Compilers;
+use crate::preprocessed::PreprocessorOutput;
+use crate::slices::Evidence;
+use crate::unit::TranslationUnit;
+
+pub struct Compile<'a> {
+    pub compilers: &'a Compilers,
+    pub runner: &'a Runner<'a>,
+    pub unit: TranslationUnit<'a>,
+    /// Since the unit's last stored result. Empty until the survey.
+    pub changed_files: Vec<BString>,
+    pub findings: Findings<'a>,
+}
+
+/// What one rung has found out, so that a later one need not.
+#[derive(Default)]
+pub struct Findings<'a> {
+    pub local_baselines: OnceCell<Option<History>>,
+    pub remote_baselines: OnceCell<Vec<(Arc<Remote>, History)>>,
+    /// The unit uses something that changed. With the text that showed it, and with what its
+    /// compile can prove for other units.
+    pub used_change: RefCell<Option<(PreprocessorOutput, Option<Evidence<'a>>)>>,
+    pub has_tried_includes: Cell<bool>,
+    pub slicing: Cell<SlicingCost>,
+}
+
+/// For `recut why`.
+#[derive(Clone, Copy, Default)]
+pub struct SlicingCost {
+    pub preprocessed_bytes: usize,
+    pub slicer_time: Duration,
+    pub trials: usize,
+    pub lacks_memory: bool,
+}
+
+impl Compile<'_> {
+    pub fn options(&self) -> &Options {
+        &self.runner.request.options
+    }
+
+    /// Whether the source is all that changed, and its user wants such units prepared.
+    pub fn is_edited(&self) -> bool {
+        self.options().prepare
+            && self.options().mode != Mode::Exact
+            && self.changed_files == [self.unit.source_path()]
+    }
+
+    pub fn has_slices(&self) -> bool {
+        self.options().mode != Mode::Exact && self.unit.probe().slice_traits.off.is_none()
+    }
+
+    pub fn note_slicing(&self, change: impl FnOnce(&mut SlicingCost)) {
+        let mut cost = self.findings.slicing.get();
+        change(&mut cost);
+        self.findings.slicing.set(cost);
+    }
+
+    /// Memory for the slicer's work on a text that was made from these files.
+    pub fn room_to_slice(&self, text: &[u8], files: &[Entered]) -> Option<Reservation> {
+        // The files are only read for their lines, but comments can make them far larger.
+        let file_bytes: u64 = files.iter().map(|it| it.file.stamp.size).sum();
+        let length = recut_memory::length_to_slice(text)
+            + file_bytes / (Work::Slicing as u64 / Work::Scanning as u64);
+        let reserved = recut_memory::reserve(Work::Slicing, length).or_else(|_| {
+            self.compilers.slices.forget_outlines();
+            recut_memory::reserve(Work::Slicing, length)
+        });
+        self.note_slicing(|cost| cost.lacks_memory = reserved.is_err());
+        reserved.ok()
+    }
+}

@@ -1,0 +1,38 @@
+//! What all compile requests share.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use recut_engine::Engine;
+use recut_inputs::{FactsCache, Toolchains};
+
+use crate::prepared::{self, Prepared};
+use crate::slices::Slices;
+
+pub struct Compilers {
+    pub prepared: Prepared,
+    pub(crate) facts: FactsCache,
+    pub(crate) toolchains: Toolchains,
+    pub(crate) slices: Slices,
+    /// Held while an edited unit is compiled here in spite of a `prefix_command`.
+    pub(crate) local_edit: Mutex<()>,
+}
+
+impl Compilers {
+    pub fn new(engine: &Engine, cache_folder: &Path) -> Self {
+        let index = &engine.records.index;
+        Self {
+            prepared: Prepared::new(cache_folder, &engine.runtime),
+            facts: FactsCache::new(Arc::clone(index)),
+            toolchains: Toolchains::default(),
+            slices: Slices::new(Arc::clone(index)),
+            local_edit: Mutex::default(),
+        }
+    }
+
+    /// Starts the thread that prepares edited units.
+    pub fn start_preparing(&'static self, engine: &'static Engine) {
+        prepared::start_worker(engine, &self.prepared);
+    }
+}

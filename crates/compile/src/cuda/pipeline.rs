@@ -1,0 +1,200 @@
+//! Has the launcher run those of nvcc's steps that no stored result answers.
+
+use std::time::SystemTime;
+use std::{fs, io};
+
+use blake3::Hash;
+use bstr::BString;
+use recut_cuda::{Plan, Step, Tool};
+use recut_engine::Runner;
+use recut_memory::{Reservation, Work};
+use recut_protocol::{Script, ScriptResult, Scripts};
+use recut_settings::Mode;
+use recut_system as os;
+
+use super::stored::StoredSteps;
+
+/// What `nvcc --fdevice-syntax-only` adds.
+const FRONT_END_ONLY: &[u8] = b" --device-syntax-only";
+
+/// What became of the architectures.
+#[derive(Clone, Copy, Default)]
+pub struct Architectures {
+    pub reused: usize,
+    pub compiled: usize,
+    /// Some were reused for a text that differs outside the device code.
+    pub is_sliced: bool,
+}
+
+pub struct Pipeline<'a> {
+    runner: &'a Runner<'a>,
+    plan: &'a Plan,
+    stored: &'a StoredSteps<'a>,
+    threads: usize,
+    /// By step.
+    results: Vec<Option<ScriptResult>>,
+    pub architectures: Architectures,
+    /// No step began before this.
+    pub started: Option<SystemTime>,
+    pub peak_memory: u64,
+}
+
+/// A step that has to run, with its position and key.
+type Due = (usize, Option<Hash>);
+
+impl<'a> Pipeline<'a> {
+    pub fn new(
+        runner: &'a Runner<'a>,
+        plan: &'a Plan,
+        stored: &'a StoredSteps<'a>,
+        threads: usize,
+    ) -> Self {
+        Self {
+            runner,
+            plan,
+            stored,
+            threads,
+            results: plan.steps.iter().map(|_| None).collect(),
+            architectures: Architectures::default(),
+            started: None,
+            peak_memory: 0,
+        }
+    }
+
+    /// Does the steps of one level, with `others` beside them. Returns the results of those, or
+    /// `None` if a step has failed.
+    pub fn run_level(
+        &mut self,
+        level: usize,
+        others: Vec<Script>,
+    ) -> io::Result<Option<Vec<ScriptResult>>> {
+        let plan = self.plan;
+        let mut due = Vec::new();
+        for (at, step) in plan
+            .steps
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.level == level)
+        {
+            self.runner.keep_alive();
+            let room = room_for(&step.inputs);
+            let key = room.as_ref().and_then(|_| self.stored.key(step));
+            match key.and_then(|key| self.stored.restore(step, &key)) {
+                Some((result, mode)) => self.note_reused(at, result, mode),
+                None => due.push((at, key)),
+            }
+        }
+        let front_ends = self.reuse_device_code(&mut due)?;
+        let steps = due.iter().map(|&(at, _)| self.script(&plan.steps[at], b""));
+        let at_once = self.threads * if others.is_empty() { 1 } else { 2 };
+        let expected = due.len() + others.len();
+        let mut results = self.run(steps.chain(others).collect(), at_once)?;
+        if results.len() < expected || results[..due.len()].iter().any(|it| !it.succeeded) {
+            return Ok(None);
+        }
+        let others = results.split_off(due.len());
+        for ((at, key), result) in due.into_iter().zip(results) {
+            let step = &plan.steps[at];
+            self.runner.keep_alive();
+            let room = room_for(step.inputs.iter().chain(&step.outputs));
+            let key = key.filter(|_| room.is_some());
+            key.inspect(|key| self.stored.store(step, key, &result, Mode::Exact));
+            self.architectures.compiled += usize::from(step.tool == Tool::Device);
+            // What the back end says would be lost on a run of the front end alone.
+            let says_no_more = result.is_silent() || front_ends.contains(&result);
+            if room.is_some() && self.may_slice(step) {
+                self.stored.store_device_code(step, says_no_more);
+            }
+            self.results[at] = Some(result);
+        }
+        Ok(Some(others))
+    }
+
+    /// Takes out of `due` the architectures whose device code is unchanged. Returns what the
+    /// front end said for the others.
+    fn reuse_device_code(&mut self, due: &mut Vec<Due>) -> io::Result<Vec<ScriptResult>> {
+        let steps = &self.plan.steps;
+        let may_be_unchanged = |&(at, _): &Due| {
+            let step = &steps[at];
+            self.may_slice(step)
+                && room_for(&step.inputs).is_some_and(|_room| self.stored.has_device_code(step))
+        };
+        let candidates: Vec<_> = due.iter().copied().filter(may_be_unchanged).collect();
+        let mut refused = Vec::new();
+        for batch in candidates.chunks(self.threads) {
+            let scripts = batch
+                .iter()
+                .map(|&(at, _)| self.script(&steps[at], FRONT_END_ONLY));
+            for (&(at, key), result) in batch.iter().zip(self.run(scripts.collect(), self.threads)?)
+            {
+                if result.succeeded && self.stored.restore_device_code(&steps[at]).is_some() {
+                    key.inspect(|key| self.stored.store(&steps[at], key, &result, Mode::Code));
+                    self.note_reused(at, result, Mode::Code);
+                    due.retain(|&(other, _)| other != at);
+                } else {
+                    refused.push(result);
+                }
+            }
+            // An edit that reaches one architecture mostly reaches all.
+            if !refused.is_empty() {
+                break;
+            }
+        }
+        Ok(refused)
+    }
+
+    fn may_slice(&self, step: &Step) -> bool {
+        step.tool == Tool::Device
+            && self.stored.options.mode != Mode::Exact
+            && self.plan.has_device_slices()
+    }
+
+    fn note_reused(&mut self, at: usize, result: ScriptResult, mode: Mode) {
+        self.architectures.reused += usize::from(self.plan.steps[at].tool == Tool::Device);
+        self.architectures.is_sliced |= mode != Mode::Exact;
+        self.results[at] = Some(result);
+    }
+
+    fn script(&self, step: &Step, ending: &[u8]) -> Script {
+        Script {
+            line: [&step.line, ending].concat().into(),
+            is_driver: false,
+            may_use_terminal: !self.plan.is_threaded,
+        }
+    }
+
+    fn run(&mut self, scripts: Vec<Script>, at_once: usize) -> io::Result<Vec<ScriptResult>> {
+        if scripts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let variables = self.plan.variables.clone();
+        let ran = self.runner.run_scripts(Scripts {
+            variables,
+            scripts,
+            at_once,
+        })?;
+        self.started.get_or_insert(ran.started);
+        self.peak_memory = ran.peak_memory;
+        Ok(ran.results)
+    }
+
+    /// All that nvcc would have printed.
+    pub fn printed(&self) -> ScriptResult {
+        let mut all = ScriptResult {
+            succeeded: true,
+            stdout: Default::default(),
+            stderr: self.plan.remarks.clone(),
+        };
+        for result in self.results.iter().flatten() {
+            all.stdout.extend_from_slice(&result.stdout);
+            all.stderr.extend_from_slice(&result.stderr);
+        }
+        all
+    }
+}
+
+/// A step whose files do not fit in memory is run, and not stored.
+fn room_for<'p>(files: impl IntoIterator<Item = &'p BString>) -> Option<Reservation> {
+    let length = |path: &BString| fs::metadata(os::path(path)).map_or(0, |file| file.len());
+    recut_memory::reserve(Work::Scanning, files.into_iter().map(length).sum()).ok()
+}

@@ -1,0 +1,181 @@
+//! A compile's outputs: in memory for inspection, and as the list that the engine stores.
+
+use blake3::Hash;
+use bstr::BString;
+use recut_cmdline::Bypass;
+use recut_files::View;
+use recut_protocol::{Ending, FileMode, OutputFile, OutputName, Outputs};
+use recut_records::{Cache, Contents, Lineage, Origin, ResultDetails, StoredResult};
+
+use crate::unit::TranslationUnit;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CompileOutputs {
+    pub object: BString,
+    pub depfile: Option<BString>,
+    pub others: Vec<SideOutput>,
+    pub stdout: BString,
+    pub stderr: BString,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SideOutput {
+    /// From the working folder.
+    pub path: BString,
+    /// `None` for a file that the compile removes.
+    pub contents: Option<BString>,
+}
+
+impl CompileOutputs {
+    pub fn load(list: Outputs<Contents>, cache: &Cache) -> Result<Self, Bypass> {
+        let list = list.try_map(|contents| contents.load(cache))?;
+        let mut outputs = Self {
+            stdout: list.stdout,
+            stderr: list.stderr,
+            ..Self::default()
+        };
+        for OutputFile { name, contents, .. } in list.files {
+            match name {
+                OutputName::Main => outputs.object = contents.unwrap_or_default(),
+                OutputName::Depfile => outputs.depfile = contents,
+                OutputName::Path(path) => outputs.others.push(SideOutput { path, contents }),
+            }
+        }
+        Ok(outputs)
+    }
+
+    pub fn into_list(self) -> Outputs<Contents> {
+        let depfile = self.depfile.map(|text| (OutputName::Depfile, Some(text)));
+        let others = self.others.into_iter();
+        let files = depfile
+            .into_iter()
+            .chain(others.map(|it| (OutputName::Path(it.path), it.contents)))
+            .chain([(OutputName::Main, Some(self.object))])
+            .map(|(name, bytes)| OutputFile::regular(name, bytes.map(Contents::InMemory)));
+        Outputs {
+            files: files.collect(),
+            stdout: self.stdout,
+            stderr: self.stderr,
+        }
+    }
+
+    /// A copy with only what the compiler printed.
+    pub fn messages(&self) -> Self {
+        Self {
+            stdout: self.stdout.clone(),
+            stderr: self.stderr.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// What [`unpack`] needs in order to give these outputs to another request.
+    pub fn details(
+        &self,
+        unit: &TranslationUnit,
+        lineage: Lineage,
+    ) -> Result<ResultDetails, Bypass> {
+        let other = |path: &BString| self.others.iter().find(|other| other.path == *path);
+        if !unit.side_files.listing.iter().all(|it| other(it).is_some()) {
+            return Err(Bypass::OutputUnreadable);
+        }
+        let precompiled_digest = || {
+            let (_, path) = unit.side_files.makes.as_ref()?;
+            let bytes = match other(path) {
+                Some(other) => other.contents.as_ref(),
+                None => (*path == unit.call.invocation.output).then_some(&self.object),
+            };
+            Some(blake3::hash(bytes?))
+        };
+        let makes = match lineage.origin {
+            Some(origin) => Some((
+                precompiled_digest().ok_or(Bypass::OutputUnreadable)?,
+                origin,
+            )),
+            None => None,
+        };
+        let mut depfile = self.depfile.clone().map(|text| unit.wrap_depfile(text));
+        depfile.iter_mut().for_each(|it| it.text.clear());
+        Ok(ResultDetails {
+            depfile,
+            movable: unit.call.movable_listing(unit.probe()).map(Into::into),
+            reads: lineage.readings,
+            makes,
+        })
+    }
+}
+
+pub fn load_ending(
+    ending: Ending<Outputs<Contents>>,
+    cache: &Cache,
+) -> Result<Ending<CompileOutputs>, Bypass> {
+    match ending {
+        Ending::Succeeded(list) => CompileOutputs::load(list, cache).map(Ending::Succeeded),
+        other => Ok(other.and_then(|_| Ending::OutputUnreadable)),
+    }
+}
+
+/// The digest and origin of a precompiled header or module.
+type Precompiled = (Hash, Origin);
+
+/// A stored result's outputs under this request's names, with any precompiled file among them.
+/// `None` if a precompiled file that it read or made is out of date.
+pub fn unpack(
+    unit: &TranslationUnit,
+    view: &View,
+    stored: StoredResult,
+) -> Option<(Outputs<Contents>, Option<Precompiled>)> {
+    let (mut outputs, mut details) = stored.into_parts();
+    let is_current = details.reads.iter().all(|it| it.holds(unit.cache, view))
+        && details.makes.iter().all(|it| it.1.has_same_mtimes());
+    let is_object = |file: &OutputFile<_>| file.name == OutputName::Main && file.contents.is_some();
+    (is_current && outputs.files.last().is_some_and(is_object)).then_some(())?;
+    for file in &mut outputs.files {
+        match &mut file.name {
+            OutputName::Depfile => {
+                let mut depfile = details.depfile.take()?;
+                depfile.text = file.contents.take()?.load(unit.cache).ok()?;
+                file.contents = Some(Contents::InMemory(unit.depfile_text(depfile)?));
+            }
+            OutputName::Path(path) if details.movable.as_ref() == Some(path) => {
+                *path = unit.call.movable_listing(unit.probe())?.into();
+            }
+            OutputName::Main | OutputName::Path(_) => {}
+        }
+    }
+    Some((outputs, details.makes))
+}
+
+/// Whether a compile of this unit could have written these files. A remote's result could name any.
+pub fn are_expected(unit: &TranslationUnit, outputs: &Outputs<Contents>) -> bool {
+    let side_files = &unit.side_files;
+    outputs.files.iter().all(|file| match &file.name {
+        _ if file.mode != FileMode::Regular => false,
+        OutputName::Path(path) => {
+            side_files.outputs.contains(path)
+                || file.contents.is_none() && side_files.removed.as_ref() == Some(path)
+        }
+        OutputName::Main | OutputName::Depfile => file.contents.is_some(),
+    })
+}
+
+/// The depfile of a stored result, if it has one, for this request's targets.
+pub fn stored_depfile(unit: &TranslationUnit, result: &Hash) -> Option<Option<BString>> {
+    let (outputs, details) = StoredResult::get(unit.cache, result)?.into_parts();
+    let Some(mut depfile) = details.depfile else {
+        return Some(None);
+    };
+    let mut files = outputs.files.into_iter();
+    let file = files.find(|file| file.name == OutputName::Depfile)?;
+    depfile.text = file.contents?.load(unit.cache).ok()?;
+    unit.depfile_text(depfile).map(Some)
+}
+
+/// The object and messages of a stored result that has nothing else, for reuse under another list
+/// of inputs.
+pub fn stored_object(cache: &Cache, result: &Hash) -> Option<CompileOutputs> {
+    let (list, details) = StoredResult::get(cache, result)?.into_parts();
+    let mut outputs = CompileOutputs::load(list, cache).ok()?;
+    outputs.depfile = None;
+    let is_alone = outputs.others.is_empty() && details.reads.is_empty() && details.makes.is_none();
+    is_alone.then_some(outputs)
+}

@@ -1,0 +1,22 @@
+//! What the daemon makes ready for units that are being edited: precompiled includes and parts.
+//!
+//! All of it belongs to this one daemon and ends with it. The next edit makes it again.
+
+mod built;
+mod copies;
+mod idle_runner;
+mod includes;
+mod parts;
+mod queue;
+mod refusal;
+mod units;
+mod whole;
+mod worker;
+
+pub use copies::{CopyCompiler, CopyRunner, Ran};
+pub use parts::Spliced;
+pub use queue::Job;
+pub use refusal::refuse;
+pub use units::Prepared;
+pub use whole::Proof;
+pub use worker::start as start_worker;

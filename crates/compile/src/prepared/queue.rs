@@ -1,0 +1,133 @@
+//! Units that wait to be prepared.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use blake3::Hash;
+use bstr::BString;
+use parking_lot::{Condvar, Mutex};
+use recut_cmdline::Call;
+use recut_cmdline::depfile::Depfile;
+use recut_files::Input;
+use recut_inputs::Toolchain;
+use recut_protocol::Options;
+
+/// Nobody edits more at once. A pull may change many sources, and gets no more than this.
+const MOST_WAITING: usize = 8;
+const LONGEST_CANCELLATION: Duration = Duration::from_secs(1);
+
+/// A compile that has just ended, against which all that is prepared is proved.
+pub struct Job {
+    pub call: Call,
+    pub toolchain: Arc<Toolchain>,
+    pub options: Options,
+    pub unit: Hash,
+    pub presentation: Hash,
+    pub source: Vec<u8>,
+    pub printed: Vec<u8>,
+    pub preprocessor_stderr: BString,
+    /// A header forbids some names, which only a run through the headers can check.
+    pub restricts_names: bool,
+    /// All but the source.
+    pub inputs: Arc<[Input]>,
+    pub object: BString,
+    pub stderr: BString,
+    pub depfile: Option<Depfile>,
+    pub plain_time: Duration,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: Vec<Job>,
+    is_working: bool,
+    is_cancelled: bool,
+    is_closed: bool,
+    /// How many are in `recut wait`.
+    waiters: usize,
+    /// A compiler has starved while they waited.
+    has_starved: bool,
+}
+
+impl Queue {
+    pub fn push(&self, job: Job) {
+        let mut state = self.state.lock();
+        state.waiting.retain(|waiting| waiting.unit != job.unit);
+        if state.waiting.len() == MOST_WAITING {
+            state.waiting.remove(0);
+        }
+        state.waiting.push(job);
+        self.changed.notify_all();
+    }
+
+    /// Ends the job at hand, and waits for the newest other one.
+    pub fn next(&self) -> Job {
+        let mut state = self.state.lock();
+        (state.is_working, state.is_cancelled) = (false, false);
+        self.changed.notify_all();
+        loop {
+            if let Some(job) = state.waiting.pop().filter(|_| !state.is_closed) {
+                state.is_working = true;
+                return job;
+            }
+            self.changed.wait(&mut state);
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        let state = self.state.lock();
+        state.is_working || !state.waiting.is_empty()
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.state.lock().is_cancelled
+    }
+
+    pub fn wait(&self, go_on: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        let mut state = self.state.lock();
+        state.waiters += 1;
+        let mut waited = Ok(());
+        while waited.is_ok() && (state.is_working || !state.waiting.is_empty()) {
+            self.changed.wait_for(&mut state, Duration::from_secs(1));
+            waited = go_on();
+        }
+        state.waiters -= 1;
+        state.has_starved &= state.waiters > 0;
+        waited
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        self.state.lock().waiters > 0
+    }
+
+    /// Spares compilers idle priority until nobody waits.
+    pub fn note_starvation(&self) {
+        let mut state = self.state.lock();
+        state.has_starved = state.waiters > 0;
+    }
+
+    pub fn has_starved(&self) -> bool {
+        self.state.lock().has_starved
+    }
+
+    /// Drops what waits, and gives the job at hand a moment to kill its compilers.
+    pub fn cancel(&self) {
+        let mut state = self.state.lock();
+        state.waiting.clear();
+        state.is_cancelled = state.is_working;
+        let deadline = Instant::now() + LONGEST_CANCELLATION;
+        self.changed
+            .wait_while_until(&mut state, |state| state.is_cancelled, deadline);
+    }
+
+    pub fn close(&self) {
+        self.state.lock().is_closed = true;
+        self.cancel();
+    }
+}

@@ -1,0 +1,164 @@
+//! The background thread, which prepares one unit at a time.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread;
+
+use bstr::BString;
+use recut_cmdline::{Probe, Purpose};
+use recut_engine::Engine;
+use recut_memory::Work;
+use recut_protocol::TrialPlan;
+use recut_settings::Mode;
+use recut_splice::{Refusal, Source};
+use recut_system as os;
+
+use super::copies::CopyCompiler;
+use super::idle_runner::IdleRunner;
+use super::includes::{Includes, confirm, snapshot};
+use super::parts::Parts;
+use super::queue::{Job, Queue};
+use super::refusal::refuse;
+use super::units::Prepared;
+use super::whole::Proof;
+
+/// Another unit's shorter preamble serves if it has this share of the unit's text.
+const LEAST_SHARED: f64 = 0.5;
+
+pub fn start(engine: &'static Engine, prepared: &'static Prepared) {
+    let work = || loop {
+        let job = prepared.queue.next();
+        if catch_unwind(AssertUnwindSafe(|| prepare(engine, prepared, &job))).is_err() {
+            tracing::error!(source = %job.call.invocation.source, "preparing failed");
+        }
+    };
+    if let Err(error) = thread::Builder::new().spawn(work) {
+        tracing::error!("nothing will be prepared: {error}");
+        prepared.queue.close();
+    }
+}
+
+fn prepare(engine: &Engine, prepared: &Prepared, job: &Job) {
+    let cache = &engine.records.cache;
+    let mut is_refused = false;
+    if job.options.mode == Mode::Splice {
+        let parts = attempt(engine, &prepared.queue, job, Purpose::Parts, |compiler| {
+            let includes = includes_for(prepared, compiler, job)?;
+            let earlier = prepared.parts(&job.unit).and_then(Result::ok);
+            let earlier = earlier.filter(|it| Arc::ptr_eq(&it.includes, &includes));
+            Parts::make(compiler, includes, earlier.as_deref(), job).map(Arc::new)
+        });
+        let Some(parts) = parts else { return };
+        is_refused = parts.is_err();
+        prepared.record(job, cache, |unit| unit.parts = Some(parts));
+    }
+    let whole = attempt(
+        engine,
+        &prepared.queue,
+        job,
+        Purpose::Whole,
+        |compiler| match prepared.whole(&job.unit).and_then(Result::ok) {
+            Some(proof) if proof.covers(compiler, job) => {
+                proof.note(compiler.source);
+                Ok(proof)
+            }
+            _ => Proof::make(compiler, includes_for(prepared, compiler, job)?, job).map(Arc::new),
+        },
+    );
+    let Some(whole) = whole else { return };
+    is_refused |= whole.is_err() && job.options.mode != Mode::Splice;
+    prepared.record(job, cache, |unit| {
+        unit.whole = Some(whole);
+        unit.refusals = if is_refused { unit.refusals + 1 } else { 0 };
+        unit.skipped = 0;
+    });
+    cache.trim();
+}
+
+/// `None` if the job was cancelled.
+fn attempt<T>(
+    engine: &Engine,
+    queue: &Queue,
+    job: &Job,
+    purpose: Purpose,
+    make: impl FnOnce(&CopyCompiler) -> Result<T, Refusal>,
+) -> Option<Result<T, Refusal>> {
+    let try_it = || {
+        let _room =
+            recut_memory::reserve(Work::Slicing, recut_memory::length_to_slice(&job.printed))
+                .or_else(|reason| refuse(format!("of `{}`", reason.name())))?;
+        let scratch = engine.scratch_folder().or_else(refuse)?;
+        let runner = IdleRunner {
+            call: &job.call,
+            queue,
+            temporary_folder: scratch.path(),
+        };
+        let (view, source) = (engine.files(&job.options).view(), Source::new(&job.source)?);
+        let folder = BString::from(os::bytes(&scratch.path().join(format!("{purpose:?}"))));
+        let compiler = CopyCompiler::new(
+            &job.call,
+            &job.toolchain,
+            purpose,
+            &view,
+            &source,
+            folder,
+            &runner,
+        )?;
+        check_same_compiler(&compiler, job)?;
+        make(&compiler)
+    };
+    let made = try_it();
+    if let Err(why) = &made {
+        tracing::debug!(source = %job.call.invocation.source, ?purpose, "not prepared because {why}");
+    }
+    (!queue.is_cancelled()).then_some(made)
+}
+
+/// A wrapper may read variables that the daemon does not have.
+fn check_same_compiler(compiler: &CopyCompiler, job: &Job) -> Result<(), Refusal> {
+    let object = compiler.copy(b"")?;
+    let args = job.call.invocation.probe_args(&object);
+    let ran = compiler.run(&[TrialPlan { args, object }]);
+    let probe = ran
+        .ok()
+        .and_then(|ran| Probe::parse(&job.call, &ran[0].stderr).ok());
+    match probe.is_some_and(|probe| probe.digest == job.toolchain.probe.digest) {
+        true => Ok(()),
+        false => refuse("its compiler behaves differently outside the build's environment"),
+    }
+}
+
+/// Those of any unit that fit, or else new ones.
+fn includes_for(
+    prepared: &Prepared,
+    compiler: &CopyCompiler,
+    job: &Job,
+) -> Result<Arc<Includes>, Refusal> {
+    let stand_in = &compiler.stand_in;
+    let count = compiler.source.preambles().pop().unwrap_or(0);
+    if count == 0 && stand_in.purpose == Purpose::Whole {
+        return refuse("it does not start with includes");
+    }
+    let is_enough = |includes: &Includes| {
+        let share =
+            || includes.headers.code.0 as f64 / recut_splice::code_length(&job.printed) as f64;
+        includes.count == count || stand_in.purpose == Purpose::Whole && share() >= LEAST_SHARED
+    };
+    let known = prepared.shared_includes(&stand_in.key(&job.toolchain.digest));
+    let includes = match known
+        .into_iter()
+        .find(|it| it.check(compiler).is_ok() && is_enough(it))
+    {
+        Some(includes) => includes,
+        None => {
+            let snapshot = snapshot(compiler, &job.inputs)?;
+            let includes = Includes::make(compiler, count, &job.inputs, &prepared.folder)?;
+            confirm(compiler, &[snapshot])?;
+            Arc::new(includes)
+        }
+    };
+    match recut_splice::starts_with_code(&job.printed, &includes.headers) {
+        true => Ok(includes),
+        false => refuse("its includes read differently by themselves"),
+    }
+}

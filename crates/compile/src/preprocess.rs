@@ -1,0 +1,161 @@
+//! Running the preprocessor, and recording the inputs that its output shows.
+
+use std::fs;
+use std::time::UNIX_EPOCH;
+
+use bstr::BString;
+use recut_cmdline::{Bypass, Call, Language, PreprocessPlan};
+use recut_engine::Stop;
+use recut_files::View;
+use recut_inputs::{Recorded, Run, Toolchain};
+use recut_protocol::{LARGEST_DEPFILE, Preprocessed, SideRuns};
+use recut_system as os;
+
+use crate::compile::Compile;
+use crate::preprocessed::{PreprocessorOutput, read_text, read_up_to};
+use crate::slices::{CurrentSources, Text};
+
+/// The unit as it is now: all that an answer needs besides an object.
+pub struct CurrentUnit {
+    pub output: PreprocessorOutput,
+    pub recorded: Recorded,
+    pub depfile: Option<BString>,
+}
+
+impl CurrentUnit {
+    /// For the slicer, given the `redacted` text.
+    pub fn text<'a>(&'a self, view: &'a View, redacted: &'a [u8]) -> Text<'a> {
+        Text {
+            preprocessed: redacted,
+            diagnostics: &self.output.run.diagnostics,
+            sources: CurrentSources::new(view, &self.recorded.entered),
+        }
+    }
+}
+
+/// What is known of the compile that a run of the preprocessor stands for.
+#[derive(Clone, Copy, Default)]
+pub struct CompileFacts {
+    pub has_diagnostics: bool,
+    /// So its result can be kept to that day if it expands `__DATE__`.
+    pub has_known_day: bool,
+}
+
+pub fn plan(compile: &Compile) -> Result<PreprocessPlan, Bypass> {
+    let output = compile.runner.scratch_file("unit.i")?;
+    Ok(PreprocessPlan::new(
+        compile.unit.call,
+        compile.unit.probe(),
+        output,
+    ))
+}
+
+/// For a run that has to stand in for the compile's depfile too.
+pub fn plan_with_depfile(compile: &Compile) -> Result<PreprocessPlan, Bypass> {
+    let mut plan = plan(compile)?;
+    if compile.unit.call.invocation.depfile.is_some() {
+        plan.depfile = Some(compile.runner.scratch_file("unit.d")?);
+    }
+    Ok(plan)
+}
+
+pub fn side_run(plan: &PreprocessPlan) -> SideRuns {
+    SideRuns {
+        preprocess: Some(plan.clone()),
+        trials: Vec::new(),
+    }
+}
+
+/// `None` if the preprocessor fails.
+pub fn run(compile: &Compile, plan: &PreprocessPlan) -> Result<Option<Preprocessed>, Stop> {
+    Ok(compile.runner.run_aside(side_run(plan))?.preprocessed)
+}
+
+/// Reads and records a run that was planned with its depfile.
+pub fn current_unit(
+    compile: &Compile,
+    view: &View,
+    plan: &PreprocessPlan,
+    run: Option<Preprocessed>,
+) -> Result<CurrentUnit, Bypass> {
+    let output = PreprocessorOutput::read(plan, run)?;
+    let recorded = record(compile, view, &output, CompileFacts::default())?;
+    if !recorded.lineage.readings.is_empty() {
+        // The compile would not read this text.
+        return Err(Bypass::PrecompiledHeader);
+    }
+    let read = |path: &BString| read_up_to(path, LARGEST_DEPFILE, Bypass::OutputTooLarge);
+    Ok(CurrentUnit {
+        output,
+        recorded,
+        depfile: plan.depfile.as_ref().map(read).transpose()?.map(Into::into),
+    })
+}
+
+/// The inputs of the run, if they have not changed since it started.
+pub fn record(
+    compile: &Compile,
+    view: &View,
+    output: &PreprocessorOutput,
+    facts: CompileFacts,
+) -> Result<Recorded, Bypass> {
+    let run_by = (compile.unit.call, &*compile.unit.toolchain);
+    record_call(compile, view, run_by, output, facts)
+}
+
+/// The same for a run that another compiler made on the request's behalf.
+pub fn record_call(
+    compile: &Compile,
+    view: &View,
+    (call, toolchain): (&Call, &Toolchain),
+    output: &PreprocessorOutput,
+    facts: CompileFacts,
+) -> Result<Recorded, Bypass> {
+    let (unit, portable) = (&compile.unit, compile.unit.portable());
+    let run = Run {
+        call,
+        toolchain,
+        side_files: &unit.side_files,
+        cache: unit.cache,
+        unit: unit.key,
+        portable: portable.as_ref(),
+        text: &output.text,
+        text_with_includes: &|| text_with_includes(compile, output),
+        search_path: &output.run.search_path,
+        started: output.run.started,
+        has_diagnostics: facts.has_diagnostics,
+        may_expand_date: facts.has_known_day,
+    };
+    recut_inputs::record(view, &compile.compilers.facts, &run)
+}
+
+/// Whether no input of the run has changed since it started. If one has, a compile that ran
+/// meanwhile says nothing about this text, whatever it printed.
+pub fn is_still_current(compile: &Compile, output: &PreprocessorOutput) -> bool {
+    let view = compile.runner.view();
+    record(compile, &view, output, CompileFacts::default()).is_ok()
+}
+
+/// The text with each `#include` that was obeyed, for a unit whose macros put the names of headers
+/// together. This takes a second run.
+fn text_with_includes(compile: &Compile, output: &PreprocessorOutput) -> Result<Vec<u8>, Bypass> {
+    let unit = &compile.unit;
+    // CUDA's passes always print them. Stored text serves only if it leads to the same inputs.
+    if unit.toolchain.nvcc.is_some()
+        || unit.probe().language == Language::Cuda
+        || output.is_redacted
+    {
+        return Ok(output.text.clone());
+    }
+    // One run may be recorded several times.
+    let started = output.run.started.duration_since(UNIX_EPOCH);
+    let name = format!("includes{}.i", started.unwrap_or_default().as_nanos());
+    let path = compile.runner.scratch_file(&name)?;
+    if !os::path(&path).exists() {
+        let plan = PreprocessPlan::new(unit.call, unit.probe(), path.clone()).with_includes();
+        if !matches!(run(compile, &plan), Ok(Some(_))) {
+            let _ = fs::remove_file(os::path(&path));
+        }
+    }
+    read_text(&path)
+}

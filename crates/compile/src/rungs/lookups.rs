@@ -1,0 +1,129 @@
+//! Direct hits: a stored result for these very inputs, from this folder, another one or a remote.
+
+use std::sync::Arc;
+
+use blake3::Hash;
+use recut_engine::{Answer, Keep, Reply, Stop, Verdict};
+use recut_files::{View, join};
+use recut_protocol::{Cause, Outcome, OutputName, Outputs};
+use recut_records::remote::{Remote, UnitRecord};
+use recut_records::{Contents, Entry, Origin, StoredResult, portable};
+
+use crate::compile::Compile;
+use crate::cuda::source_times;
+use crate::day::ask_clock;
+use crate::slices::history;
+use crate::unit::TranslationUnit;
+use crate::{outputs, remote_results};
+
+/// A stored result's outputs, with the origin of a precompiled file among them.
+type Hit = (Outputs<Contents>, Option<Origin>);
+
+pub fn own_manifest<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
+    let (unit, manifests) = (&compile.unit, &compile.runner.records().manifests);
+    let wanted = |entry: &Entry| unit.accepts(entry, compile.options().mode);
+    let find = || manifests.find(view, &unit.key, wanted, |stored| open(unit, view, stored));
+    let found = find().or_else(|| {
+        // A result for other callers may be one for some day. The compiler is asked only then.
+        let is_for_others = |it: &Entry| it.satisfies(it.mode) && !unit.accepts(it, it.mode);
+        let may_be_dated = !unit.shares_clock() && manifests.has(view, &unit.key, is_for_others);
+        let clock = may_be_dated.then(|| ask_clock(compile))??;
+        unit.compilers_day.set(clock.day).ok()?;
+        find()
+    });
+    Ok(found.map_or(Reply::PASS, |(entry, hit)| {
+        answer(compile, hit, Keep::Listed(entry), Cause::SameInputs).into()
+    }))
+}
+
+pub fn other_checkouts<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
+    let unit = &compile.unit;
+    let wanted = |entry: &Entry| unit.accepts(entry, compile.options().mode);
+    let find = || {
+        let (entry, inputs, snapshot) = portable::find(
+            unit.cache,
+            view,
+            &unit.portable()?,
+            &unit.call.folder,
+            wanted,
+        )?;
+        let hit = open(unit, view, StoredResult::get(unit.cache, &entry.result)?)?;
+        let keep = Keep::Found(entry, inputs, snapshot);
+        Some(answer(compile, hit, keep, Cause::SameInputsInOtherFolder))
+    };
+    Ok(find().map_or(Reply::PASS, Reply::from))
+}
+
+pub fn remotes<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
+    let (unit, folder) = (&compile.unit, &compile.unit.call.folder);
+    let remotes = compile.runner.remotes_to_ask(&unit.key);
+    let portable = remotes.first().and_then(|_| unit.portable());
+    let keys: Vec<_> = portable
+        .iter()
+        .map(|it| it.unit_key)
+        .chain([unit.key])
+        .collect();
+    let wanted = |entry: &Entry| unit.accepts(entry, compile.options().mode);
+    let try_record = |remote: &Arc<Remote>, key: &Hash, record: &UnitRecord| {
+        let portable = portable.as_ref().filter(|_| *key != unit.key);
+        let (entry, inputs, snapshot) =
+            portable::find_in(&record.manifest, view, portable, folder, wanted)?;
+        remote.prefetch_around(*key, record.batch, folder, compile.runner.files());
+        let stored = remote_results::fetch(compile, view, remote, &entry, &inputs)?;
+        let hit = open(unit, view, stored).filter(|hit| outputs::are_expected(unit, &hit.0))?;
+        let url = remote.setting.url();
+        let keep = Keep::Found(entry, inputs, snapshot);
+        Some(Answer {
+            is_remote: true,
+            ..answer(compile, hit, keep, Cause::SameInputsOnRemote { url })
+        })
+    };
+    let ask = |remote: &Arc<Remote>| remote.find(&keys, |key, it| try_record(remote, key, it));
+    Ok(remotes
+        .iter()
+        .find_map(ask)
+        .map_or(Reply::PASS, Reply::from))
+}
+
+fn open(unit: &TranslationUnit, view: &View, stored: StoredResult) -> Option<Hit> {
+    let (outputs, made) = outputs::unpack(unit, view, stored)?;
+    if unit.toolchain.records_source_times() {
+        let main = outputs
+            .files
+            .iter()
+            .find(|it| it.name == OutputName::Main)?;
+        let object = main.contents.clone()?.load(unit.cache).ok()?;
+        source_times::are_same(unit.cache, &unit.key, &blake3::hash(&object)).then_some(())?;
+    }
+    if let Some((digest, origin)) = &made {
+        // It may have been evicted, or replaced by another of the same bytes.
+        let _ = origin.publish(unit.cache, digest);
+    }
+    Some((outputs, made.map(|(_, origin)| origin)))
+}
+
+fn answer<'a>(
+    compile: &'a Compile,
+    (outputs, origin): Hit,
+    keep: Keep<'a>,
+    cause: Cause,
+) -> Answer<'a> {
+    let unit = &compile.unit;
+    let on_verdict = move |verdict| match (verdict, origin, &unit.side_files.makes) {
+        (Verdict::Wrong, ..) => history::withdraw(unit),
+        (Verdict::Confirmed, Some(origin), Some((_, path))) => {
+            // The precompiled file that the compiler has just left may have other bytes.
+            let path = join(&unit.call.folder, path);
+            origin.publish_for_file(unit.cache, &compile.runner.view(), &path);
+        }
+        (Verdict::Confirmed, ..) => {}
+    };
+    Answer {
+        outcome: Outcome::Direct,
+        reason: cause.into(),
+        outputs,
+        keep,
+        is_remote: false,
+        on_verdict: Box::new(on_verdict),
+    }
+}

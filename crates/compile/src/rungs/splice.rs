@@ -1,0 +1,73 @@
+//! Compiling only the parts of a prepared unit that an edit has changed.
+
+use recut_cmdline::{Bypass, Purpose};
+use recut_engine::{NewResult, Reply, Stop};
+use recut_files::{Input, View};
+use recut_protocol::{Cause, CompiledFunction, Note, Outcome};
+use recut_records::Lineage;
+use recut_settings::Mode;
+use recut_splice::{Refusal, Source};
+
+use crate::compile::Compile;
+use crate::outputs::CompileOutputs;
+use crate::prepared::{Spliced, refuse};
+use crate::preparing::{ThroughLauncher, read_source};
+use crate::storing::{self, Making};
+
+pub fn splice<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
+    if compile.options().mode != Mode::Splice {
+        return Ok(Reply::PASS);
+    }
+    let (unit, prepared) = (&compile.unit, &compile.compilers.prepared);
+    let (spliced, source) = match compile_parts(compile, view) {
+        Ok(spliced) => spliced,
+        Err(Refusal(why)) => return Ok(Reply::Pass(Note::NotSpliced(why).into())),
+    };
+    let functions = spliced.compiled.into_iter().map(|it| CompiledFunction {
+        name: it.name,
+        reason: it.reason,
+        is_unchanged: it.is_bystander,
+    });
+    let reason = Cause::Spliced(functions.collect()).into();
+    let mut inputs = spliced.parts.inputs().to_vec();
+    inputs.insert(inputs.partition_point(|it| it.path < source.path), source);
+    prepared.update_parts(&unit.key, spliced.parts, unit.cache);
+    let result = new_result(compile, view, inputs, &spliced.outputs);
+    let withdraw = || prepared.forget(&unit.key, unit.cache);
+    Ok(storing::answer(Outcome::Spliced, reason, spliced.outputs, result, withdraw).into())
+}
+
+/// Also returns the source as an input.
+fn compile_parts(compile: &Compile, view: &View) -> Result<(Spliced, Input), Refusal> {
+    let parts = match compile.compilers.prepared.parts(&compile.unit.key) {
+        _ if !compile.options().prepare => refuse("the `prepare` setting is off"),
+        Some(parts) => parts,
+        None => {
+            refuse("its parts are not ready; they are made after an edit, if it compiles slowly")
+        }
+    }?;
+    let (input, text) = read_source(compile, view)?;
+    let (source, launcher) = (
+        Source::new(&text)?,
+        ThroughLauncher::new(compile.runner, None),
+    );
+    let compiler = launcher.copy_compiler(compile, view, &source, Purpose::Parts)?;
+    Ok((parts.splice(&compiler, &compile.unit)?, input))
+}
+
+/// No preprocessor has read the headers, so the result is no baseline and stays in this folder.
+fn new_result<'a>(
+    compile: &Compile,
+    view: &View,
+    inputs: Vec<Input>,
+    outputs: &CompileOutputs,
+) -> Result<NewResult<'a>, Bypass> {
+    Ok(NewResult {
+        snapshot: view.snapshot(&inputs).or(Err(Bypass::InputChanged))?,
+        inputs,
+        mode: Mode::Splice,
+        scope: storing::scope_of(compile, outputs, &Making::here(compile, Mode::Splice)),
+        details: outputs.details(&compile.unit, Lineage::default())?,
+        on_stored: Box::new(|_, _| None),
+    })
+}

@@ -1,0 +1,233 @@
+//! Comparing a unit's text with its baselines.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use recut_engine::Reason;
+use recut_protocol::{Cause, Note, UnusedChange};
+use recut_records::baselines::{Baseline, History};
+use recut_slicer::{Change, Outline, Reuse, Slicer};
+use recut_store::index::Index;
+
+use super::evidence::Evidence;
+use super::excerpts::Excerpts;
+use super::lines::move_lines;
+use super::options::slicer_options;
+use super::proofs::Proofs;
+use super::sources::{BaselineSources, Text};
+use super::{diagnostics, history};
+use crate::outputs::{CompileOutputs, stored_object};
+use crate::unit::TranslationUnit;
+
+/// Past this, all that was cut is dropped, and cut again when it is next needed.
+const MOST_SLICER_BYTES: usize = 256 << 20;
+/// The declarations of a larger one would be dropped before they were needed.
+const LARGE_TEXT: Range<usize> = 4 << 20..MOST_SLICER_BYTES / 8;
+const MOST_NAMED_FILES: usize = 3;
+
+pub struct Slices {
+    slicer: Mutex<Arc<Slicer>>,
+    proofs: Proofs,
+    pub excerpts: Excerpts,
+}
+
+pub struct Comparison<'a> {
+    /// Also there if the unit must be compiled, since that compile is a witness for others.
+    pub evidence: Option<Evidence<'a>>,
+    pub verdict: Result<Candidate, Reason>,
+    pub slicer_time: Duration,
+}
+
+/// What the unit compiles to, once the evidence is complete. It has no depfile.
+pub struct Candidate {
+    pub outputs: CompileOutputs,
+    pub change: UnusedChange,
+    /// Whether other units may be waiting for the same evidence.
+    pub is_shared: bool,
+}
+
+fn not_comparable(why: impl ToString) -> Cause {
+    Cause::NotComparable(why.to_string())
+}
+
+fn reason_for(mut change: Change) -> Reason {
+    let cause = match change.is_declaration {
+        true => Cause::UsedDeclaration {
+            description: change.what,
+            file: change.file.map(Into::into),
+        },
+        false => Cause::NotComparable(change.what),
+    };
+    let note = change.through.pop().map(|root| Note::UsedBy {
+        root,
+        nearest: change.through.into_iter().next(),
+    });
+    let cause = Some(cause);
+    Reason { cause, note }
+}
+
+impl Slices {
+    pub fn new(index: Arc<Index>) -> Self {
+        Self {
+            slicer: Mutex::default(),
+            proofs: Proofs::new(index),
+            excerpts: Excerpts::default(),
+        }
+    }
+
+    fn slicer(&self) -> Arc<Slicer> {
+        let mut slicer = self.slicer.lock();
+        if slicer.bytes() > MOST_SLICER_BYTES {
+            *slicer = Arc::default();
+        }
+        Arc::clone(&slicer)
+    }
+
+    /// Frees the memory of all that has been cut.
+    pub fn forget_outlines(&self) {
+        *self.slicer.lock() = Arc::default();
+    }
+
+    /// Whether a text takes long to cut into declarations, and these would then stay in memory.
+    pub fn is_worth_keeping(text: &[u8]) -> bool {
+        LARGE_TEXT.contains(&text.len())
+    }
+
+    /// Cuts a text into declarations before any comparison needs them.
+    pub fn cut(&self, unit: &TranslationUnit, text: &Text) {
+        let (language, _) = slicer_options(unit.probe());
+        let _ = self
+            .slicer()
+            .outline(text.preprocessed, language, &text.sources);
+    }
+
+    /// With the first baseline that can be reused or, failing that, with the closest.
+    pub fn compare(
+        &self,
+        unit: &TranslationUnit,
+        history: &History,
+        text: &Text,
+    ) -> Comparison<'_> {
+        let mut best = Comparison {
+            evidence: None,
+            verdict: Err(Cause::BaselineEvicted.into()),
+            slicer_time: Duration::ZERO,
+        };
+        for (rank, baseline) in history
+            .by_closeness(&text.sources.digests)
+            .into_iter()
+            .enumerate()
+        {
+            let mut evidence = None;
+            let verdict =
+                self.compare_with(unit, baseline, text, &mut evidence, &mut best.slicer_time);
+            if rank == 0 || verdict.is_ok() {
+                (best.evidence, best.verdict) = (evidence, verdict);
+            }
+            if best.verdict.is_ok() {
+                break;
+            }
+        }
+        best
+    }
+
+    fn compare_with<'a>(
+        &'a self,
+        unit: &TranslationUnit,
+        baseline: &Baseline,
+        text: &Text,
+        evidence: &mut Option<Evidence<'a>>,
+        slicer_time: &mut Duration,
+    ) -> Result<Candidate, Reason> {
+        let old_text = baseline
+            .text(unit.cache, recut_slicer::LARGEST_TEXT)
+            .ok_or(Cause::BaselineEvicted)?;
+        let changed = text.sources.changed_since(baseline);
+        let changed_paths: Vec<&[u8]> =
+            changed.iter().map(|file| file.spelled.as_slice()).collect();
+
+        let began = Instant::now();
+        let (slicer, (language, options)) = (self.slicer(), slicer_options(unit.probe()));
+        let new = slicer
+            .outline(text.preprocessed, language, &text.sources)
+            .map_err(not_comparable)?;
+        let old = slicer
+            .outline(
+                &old_text,
+                language,
+                &BaselineSources(baseline.sources(unit.cache)),
+            )
+            .map_err(not_comparable)?;
+        let comparison = recut_slicer::compare(&slicer, &old, &new, &changed_paths, options)
+            .map_err(not_comparable)?;
+        *slicer_time += began.elapsed();
+
+        let evidence = evidence.insert(Evidence {
+            proofs: &self.proofs,
+            flags: history::with_prefix(unit.prefix, unit.call.flags_key(&unit.toolchain.digest)),
+            witnesses: comparison.witnesses,
+            new_trial: None,
+            old_trial: None,
+            is_renumbered: new.is_renumbered(),
+        });
+        let reuse = comparison.verdict.map_err(reason_for)?;
+        let mut outputs =
+            stored_object(unit.cache, &baseline.result).ok_or(Cause::BaselineEvicted)?;
+        if history::setting(unit, text, &outputs) != baseline.setting
+            || !diagnostics_hold(&outputs, &reuse, &changed_paths, [&old, &new])
+        {
+            return Err(Cause::WarningsMayDiffer.into());
+        }
+        let symbols = recut_object::symbols(&outputs.object).map_err(not_comparable)?;
+        if let Some(symbol) = symbols
+            .iter()
+            .find(|symbol| reuse.guard.objects_to(&symbol.name, symbol.local))
+        {
+            return Err(Cause::SymbolMayDiffer(symbol.name.clone().into()).into());
+        }
+        if let Some(signature) = reuse.guard.respelled(&outputs.object) {
+            return Err(Cause::SignatureMayDiffer(signature.into()).into());
+        }
+        if options.debug_info && !changed.is_empty() {
+            outputs.object = move_lines(unit, text, &outputs.object, &changed, reuse.lines)
+                .map_err(not_comparable)?
+                .into();
+        }
+        (evidence.new_trial, evidence.old_trial) = (reuse.new_trial, reuse.old_trial);
+        Ok(Candidate {
+            outputs,
+            change: UnusedChange {
+                files: changed_paths
+                    .iter()
+                    .take(MOST_NAMED_FILES)
+                    .map(|&it| it.into())
+                    .collect(),
+                more_files: changed_paths.len().saturating_sub(MOST_NAMED_FILES),
+                has_declarations: reuse.unused_changes > 0,
+            },
+            is_shared: changed_paths != [unit.call.invocation.source.as_slice()],
+        })
+    }
+}
+
+/// Whether stored diagnostics are about nothing that changed or depends on a change.
+fn diagnostics_hold(
+    outputs: &CompileOutputs,
+    reuse: &Reuse,
+    changed: &[&[u8]],
+    outlines: [&Outline; 2],
+) -> bool {
+    let tried = reuse
+        .new_trial
+        .iter()
+        .chain(&reuse.old_trial)
+        .flat_map(|trial| &trial.concerned_files);
+    let mut involved = tried.map(Vec::as_slice).chain(changed.iter().copied());
+    diagnostics::are_empty(outputs)
+        || !outlines.iter().any(|outline| outline.is_renumbered())
+            && !diagnostics::suggest_names(outputs)
+            && !reuse.may_reword_messages
+            && !involved.any(|file| diagnostics::name_file(outputs, file))
+}

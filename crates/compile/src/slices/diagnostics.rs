@@ -1,0 +1,62 @@
+//! Which files a compiler's messages are about.
+
+use bstr::ByteSlice;
+
+use crate::outputs::CompileOutputs;
+
+/// Errs towards yes: any file of that name counts, and so does a name that may have been escaped.
+pub fn name_file(outputs: &CompileOutputs, path: &[u8]) -> bool {
+    let name = path.rsplit_str("/").next().unwrap_or(path);
+    let is_plain = name
+        .iter()
+        .all(|byte| (b' '..=b'~').contains(byte) && *byte != b'\\');
+    let starts_name = |text: &[u8], at: usize| {
+        // A colour code ends in a letter.
+        let before = &text[..at];
+        !before.last().is_some_and(u8::is_ascii_alphanumeric)
+            || before.rfind_byte(0x1b).is_some_and(|code| at - code < 16)
+    };
+    [&outputs.stdout, &outputs.stderr].iter().any(|text| {
+        !text.is_empty() && (!is_plain || text.find_iter(name).any(|at| starts_name(text, at)))
+    })
+}
+
+/// A suggested spelling may come from any declaration, used or not. So may GCC's number for an
+/// `auto` parameter.
+pub fn suggest_names(outputs: &CompileOutputs) -> bool {
+    [
+        "did you mean",
+        "implicit-function-declaration",
+        "absolute-value",
+        "auto:",
+    ]
+    .iter()
+    .any(|hint| outputs.stderr.contains_str(hint))
+}
+
+pub fn are_empty(outputs: &CompileOutputs) -> bool {
+    outputs.stdout.is_empty() && outputs.stderr.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_named_with_or_without_colour() {
+        let names = |stderr: &str, path: &str| {
+            name_file(
+                &CompileOutputs {
+                    stderr: stderr.into(),
+                    ..CompileOutputs::default()
+                },
+                path.as_bytes(),
+            )
+        };
+        assert!(names("src/io.h:3:1: warning", "../src/io.h"));
+        assert!(names("\x1b[01m\x1b[Kio.h:3:1:", "io.h"));
+        assert!(names("a.c:1: warning", "caf\u{e9}.h"));
+        assert!(!names("stdio.h:3:1: warning", "io.h"));
+        assert!(!names("", "caf\u{e9}.h"));
+    }
+}

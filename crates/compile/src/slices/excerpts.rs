@@ -1,0 +1,265 @@
+//! What the preprocessor made of edited headers, kept so that other units need not run it.
+
+use std::sync::Arc;
+
+use blake3::Hash;
+use bstr::{BString, ByteSlice};
+use parking_lot::Mutex;
+use recut_cmdline::{Family, Flag, Role};
+use recut_excerpt::{Edit, Excerpt, Obstacle, Outline, Unseen};
+use recut_files::{File, Seen, View};
+use recut_inputs::Entered;
+use recut_records::baselines::Baseline;
+use recut_store::codec;
+use rustc_hash::FxHashMap;
+
+use super::options::slicer_options;
+use super::sources::Text;
+use crate::unit::TranslationUnit;
+
+/// Each costs a pass over the text, and a pull seldom leaves the directives of so many alone.
+const MOST_EDITED_HEADERS: usize = 16;
+const MOST_BYTES: usize = 64 << 20;
+const MOST_OUTLINE_BYTES: usize = 32 << 20;
+
+#[derive(Default)]
+pub struct Excerpts {
+    collected: Mutex<Collected>,
+    outlines: Mutex<Outlines>,
+}
+
+#[derive(Default)]
+struct Outlines {
+    /// By the digest of a file, and the language in which it was read.
+    known: FxHashMap<(Hash, u8), Result<Arc<Outline>, Obstacle>>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Collected {
+    /// By [`Version::key`]: how line markers spell it.
+    names: FxHashMap<Hash, BString>,
+    /// By that and the context.
+    excerpts: FxHashMap<(Hash, Hash), Arc<Excerpt>>,
+    bytes: usize,
+}
+
+/// A header as it is now.
+pub struct Version {
+    pub spelled: BString,
+    file: Arc<File>,
+    pub digest: Hash,
+    key: Hash,
+}
+
+/// A unit's text after an edit, worked out from its baseline.
+pub struct Prediction {
+    /// Redacted, as the baseline's was.
+    pub text: Vec<u8>,
+    /// The digest that each header had before.
+    pub former_digests: Vec<Hash>,
+}
+
+/// All that steers the preprocessor, apart from the source. `None` if it does more than print, or
+/// if a warning depends on what it has read before.
+fn flags_key(unit: &TranslationUnit) -> Option<Hash> {
+    let (call, probe) = (unit.call, unit.probe());
+    let is_clang = probe.family == Family::Clang;
+    let is_unfit = |word: &BString| {
+        let has = |part: &str| word.contains_str(part) && !word.starts_with(b"-Wno-");
+        has("imacros") || has("unused-macros") || is_clang && has("-compat") && has("-W")
+    };
+    let own = call.invocation.preprocessor_flags().flat_map(Flag::words);
+    let key = (
+        call.flags_key(&unit.toolchain.digest),
+        &call.folder,
+        probe.language as u8,
+        own.collect::<Vec<_>>(),
+        probe.backend_values(Role::Macro).collect::<Vec<_>>(),
+    );
+    (!flag_words(unit).any(is_unfit)).then(|| codec::digest(&key))
+}
+
+fn flag_words<'a>(unit: &'a TranslationUnit) -> impl Iterator<Item = &'a BString> {
+    let own = unit.call.invocation.flags.iter();
+    own.chain(&unit.probe().backend_flags).flat_map(Flag::words)
+}
+
+/// All that may be the value of a macro, however it is passed. Stored text has only its digest.
+fn flag_values(unit: &TranslationUnit) -> Vec<u8> {
+    let own = unit.call.invocation.flags.iter().flat_map(Flag::words);
+    let all = own
+        .map(|word| word.as_slice())
+        .chain(unit.probe().backend_values(Role::Macro));
+    bstr::join("\n", all.filter_map(|it| Some(it.split_once_str("=")?.1)))
+}
+
+fn version_key(flags: &Hash, file: &File, digest: &Hash) -> Hash {
+    codec::digest(&(flags, &file.real, digest))
+}
+
+fn report<T>(header: &BString, result: Result<T, Obstacle>) -> Option<T> {
+    let log = |why: &Obstacle| tracing::debug!("no excerpt of {header}: {why}");
+    result.inspect_err(log).ok()
+}
+
+/// The edit of a header since `baseline`, and the digest that it had there.
+fn edit_since(
+    unit: &TranslationUnit,
+    baseline: &Baseline,
+    spelled: &BString,
+    new: &[u8],
+) -> Option<(Edit, Hash)> {
+    let old = baseline.sources(unit.cache).read(spelled)?;
+    let edit = Edit::new(spelled, &old, new, slicer_options(unit.probe()).0);
+    Some((report(spelled, edit)?, blake3::hash(&old)))
+}
+
+impl Excerpts {
+    /// Takes excerpts of the headers that have changed from the preprocessor's own `text`.
+    pub fn collect(&self, unit: &TranslationUnit, baseline: &Baseline, text: &Text) -> Option<()> {
+        let (view, entered) = (text.sources.view, text.sources.entered);
+        let mut changed = text.sources.changed_since(baseline);
+        changed.retain(|file| file.spelled != unit.call.invocation.source);
+        if changed.len() > MOST_EDITED_HEADERS || !text.diagnostics.is_empty() {
+            return None;
+        }
+        let flags = flags_key(unit)?;
+        let edit = |header: &'_ Entered| {
+            let new = view.read(&header.file)?;
+            Some(edit_since(unit, baseline, &header.spelled, &new)?.0)
+        };
+        let edits = changed.into_iter().filter_map(|it| Some((it, edit(it)?)));
+        let edits: Vec<_> = edits.collect();
+        let first = &edits.first()?.0.spelled;
+        let unseen = self.unseen(unit, view, entered, text.preprocessed)?;
+        let output = recut_excerpt::Text::read(text.preprocessed, &unseen);
+        let output = report(first, output)?;
+        for (header, edit) in edits {
+            if let Some(excerpt) = report(&header.spelled, output.excerpt(&edit)) {
+                let key = version_key(&flags, &header.file, &header.digest);
+                self.collected.lock().add(key, &header.spelled, excerpt);
+            }
+        }
+        Some(())
+    }
+
+    /// The files at `paths`, if some unit has left an excerpt of each.
+    pub fn versions(
+        &self,
+        unit: &TranslationUnit,
+        view: &View,
+        paths: &[BString],
+    ) -> Option<Vec<Version>> {
+        if paths.is_empty() || paths.len() > MOST_EDITED_HEADERS {
+            return None;
+        }
+        let flags = flags_key(unit)?;
+        let mut versions = Vec::<Version>::new();
+        for path in paths {
+            let Seen::File(file) = view.look(path).seen else {
+                return None;
+            };
+            let digest = view.digest(&file)?;
+            let key = version_key(&flags, &file, &digest);
+            let spelled = self.collected.lock().names.get(&key)?.clone();
+            // One file may have been looked up under several names.
+            if versions.iter().all(|known| known.key != key) {
+                versions.push(Version {
+                    spelled,
+                    file,
+                    digest,
+                    key,
+                });
+            }
+        }
+        Some(versions)
+    }
+
+    /// `old_text` is the baseline's, and `entered` the files that it names, as they are now. The
+    /// caller has to show that only `headers` have changed.
+    pub fn predict(
+        &self,
+        unit: &TranslationUnit,
+        view: &View,
+        (baseline, old_text, entered): (&Baseline, &[u8], &[Entered]),
+        headers: &[Version],
+    ) -> Option<Prediction> {
+        let edit = |it: &Version| edit_since(unit, baseline, &it.spelled, &view.read(&it.file)?);
+        let (edits, former_digests): (Vec<_>, _) =
+            headers.iter().map(edit).collect::<Option<_>>()?;
+        let first = &headers.first()?.spelled;
+        let unseen = self.unseen(unit, view, entered, old_text)?;
+        let output = report(first, recut_excerpt::Text::read(old_text, &unseen))?;
+        let (mut sites, mut excerpts) = (Vec::new(), Vec::new());
+        for (header, edit) in headers.iter().zip(&edits) {
+            let site = report(&header.spelled, output.site(edit))?;
+            let collected = self.collected.lock();
+            excerpts.push(Arc::clone(
+                collected.excerpts.get(&(header.key, site.context))?,
+            ));
+            sites.push(site);
+        }
+        let pairs: Vec<_> = (sites.into_iter().zip(excerpts.iter().map(|it| &**it))).collect();
+        Some(Prediction {
+            text: report(first, output.with(&pairs))?,
+            former_digests,
+        })
+    }
+
+    /// Whether a pragma may make the use of some name an error or a warning. `output` is the unit's.
+    pub fn may_restrict_names(
+        &self,
+        unit: &TranslationUnit,
+        view: &View,
+        entered: &[Entered],
+        output: &[u8],
+    ) -> bool {
+        self.unseen(unit, view, entered, output).is_none()
+    }
+
+    fn unseen(
+        &self,
+        unit: &TranslationUnit,
+        view: &View,
+        entered: &[Entered],
+        output: &[u8],
+    ) -> Option<Unseen> {
+        let outlines = entered.iter().map(|file| self.outline(unit, view, file));
+        let outlines: Vec<_> = outlines.collect::<Option<_>>()?;
+        let unseen = Unseen::find(output, flag_values(unit), outlines.iter().map(|it| &**it));
+        report(&unit.call.invocation.source, unseen)
+    }
+
+    fn outline(&self, unit: &TranslationUnit, view: &View, file: &Entered) -> Option<Arc<Outline>> {
+        let language = slicer_options(unit.probe()).0;
+        let key = (file.digest, language as u8);
+        if let Some(known) = self.outlines.lock().known.get(&key) {
+            return known.clone().ok();
+        }
+        let outline = Outline::of(&view.read(&file.file)?, language).map(Arc::new);
+        let bytes = size_of_val(&key) + outline.as_ref().map_or(0, |it| it.bytes());
+        let mut outlines = self.outlines.lock();
+        if outlines.bytes + bytes > MOST_OUTLINE_BYTES {
+            *outlines = Outlines::default();
+        }
+        outlines.bytes += bytes;
+        outlines.known.insert(key, outline.clone());
+        report(&file.spelled, outline)
+    }
+}
+
+impl Collected {
+    fn add(&mut self, key: Hash, spelled: &BString, excerpt: Excerpt) {
+        if self.bytes + excerpt.bytes() > MOST_BYTES {
+            *self = Self::default();
+        }
+        self.names.insert(key, spelled.clone());
+        self.excerpts
+            .entry((key, excerpt.context))
+            .or_insert_with(|| {
+                self.bytes += excerpt.bytes();
+                Arc::new(excerpt)
+            });
+    }
+}

@@ -1,0 +1,102 @@
+//! The baselines that are kept for a unit.
+
+use std::io;
+
+use blake3::Hash;
+use recut_records::baselines::{Baseline, History, Setting};
+use recut_records::portable;
+use recut_slicer::layout_digest;
+use recut_store::codec;
+
+use super::diagnostics;
+use super::sources::Text;
+use crate::outputs::CompileOutputs;
+use crate::unit::TranslationUnit;
+
+/// Keeps what came through a `prefix_command` from the callers that have none, or another.
+pub(super) fn with_prefix(prefix: Option<Hash>, key: Hash) -> Hash {
+    prefix.map_or(key, |prefix| codec::digest(&(prefix, key)))
+}
+
+/// The keys of all baselines that serve this unit in place of `key`.
+fn variants(unit: &TranslationUnit, key: Hash) -> impl Iterator<Item = Hash> + use<> {
+    let prefixed = unit.prefix.map(|prefix| with_prefix(Some(prefix), key));
+    prefixed.into_iter().chain([key])
+}
+
+/// Those of this folder or, failing that, of any checkout.
+pub fn load(unit: &TranslationUnit) -> Option<History> {
+    let load = |key| {
+        let histories = variants(unit, key).filter_map(|key| History::load(unit.cache, &key));
+        histories.reduce(History::followed_by)
+    };
+    load(unit.slice_key()).or_else(|| {
+        let mut history = load(unit.portable()?.slice_key)?;
+        history.is_foreign = true;
+        Some(history)
+    })
+}
+
+/// Makes `text` something that later texts are compared with.
+pub fn add(
+    unit: &TranslationUnit,
+    text: &Text,
+    outputs: &CompileOutputs,
+    result: Hash,
+    is_portable: bool,
+    prefix: Option<Hash>,
+) -> io::Result<Baseline> {
+    let baseline = pack(unit, text, outputs, result)?;
+    let portable = unit.portable().filter(|_| is_portable);
+    for key in portable
+        .iter()
+        .map(|it| it.slice_key)
+        .chain([unit.slice_key()])
+    {
+        History::add(unit.cache, &with_prefix(prefix, key), baseline.clone())?;
+    }
+    Ok(baseline)
+}
+
+pub fn pack(
+    unit: &TranslationUnit,
+    text: &Text,
+    outputs: &CompileOutputs,
+    result: Hash,
+) -> io::Result<Baseline> {
+    let (sources, setting) = (&text.sources, setting(unit, text, outputs));
+    let read = |at: usize| sources.view.read(&sources.entered[at].file);
+    Baseline::pack(
+        unit.cache,
+        &sources.digests,
+        read,
+        text.preprocessed,
+        result,
+        setting,
+    )
+}
+
+/// No earlier object of the unit is reused again.
+pub fn withdraw(unit: &TranslationUnit) {
+    let withdraw =
+        |key| variants(unit, key).try_for_each(|key| History::withdraw(unit.cache, &key));
+    let elsewhere = unit.portable().map_or(Ok(()), |portable| {
+        withdraw(portable.slice_key).and(portable::withdraw(unit.cache, &portable))
+    });
+    if let Err(error) = withdraw(unit.slice_key()).and(elsewhere) {
+        tracing::error!("cannot withdraw a wrong baseline: {error}");
+    }
+}
+
+pub(super) fn setting(unit: &TranslationUnit, text: &Text, outputs: &CompileOutputs) -> Setting {
+    let layout = || {
+        layout_digest(text.preprocessed, |path| {
+            diagnostics::name_file(outputs, path)
+        })
+    };
+    Setting {
+        preprocessor: blake3::hash(text.diagnostics),
+        diagnostics: (!diagnostics::are_empty(outputs))
+            .then(|| (unit.presentation, layout().unwrap_or_default())),
+    }
+}

@@ -1,0 +1,21 @@
+//! Reusing an earlier object for a text that differs only in what the unit does not use.
+
+mod compare;
+mod diagnostics;
+mod evidence;
+mod excerpts;
+pub mod history;
+mod lines;
+mod options;
+mod proofs;
+mod provenance;
+mod redact;
+mod sources;
+
+pub use compare::{Candidate, Comparison, Slices};
+pub use evidence::{Evidence, Need, plan as plan_trial};
+pub use lines::move_debug_lines;
+pub use proofs::{Claim, PROOFS};
+pub use provenance::{PROVENANCES, Provenance};
+pub use redact::command_line_macros as redact;
+pub use sources::{CurrentSources, Text};

@@ -1,0 +1,285 @@
+//! Describing a new result to the engine, and writing the records that lead to it from other
+//! checkouts, later texts and remotes.
+
+use std::time::Duration;
+
+use blake3::Hash;
+use recut_cmdline::{Bypass, NOWHERE};
+use recut_engine::{Answer, Deferred, Keep, NewResult, Reason, Verdict};
+use recut_files::{Input, View};
+use recut_inputs::{Entered, Recorded};
+use recut_protocol::{Compiled, Ending, Outcome, Outputs};
+use recut_records::remote::{Chain, UnitUpload, Upload};
+use recut_records::{Contents, Entry, MANIFESTS, PORTABLE_MANIFESTS, portable, scope, scope_on};
+use recut_settings::Mode;
+
+use crate::checkouts::are_anonymous;
+use crate::compile::Compile;
+use crate::cuda::source_times;
+use crate::day::day_of_compile;
+use crate::outputs::{CompileOutputs, load_ending};
+use crate::preparing;
+use crate::preprocess::{self, CompileFacts};
+use crate::preprocessed::PreprocessorOutput;
+use crate::slices::{CurrentSources, Provenance, Slices, Text, history};
+
+pub type ToStore<'a> = (Outputs<Contents>, NewResult<'a>);
+
+/// How a result was made.
+pub struct Making {
+    pub mode: Mode,
+    /// It rests on a compile through the unit's `prefix_command`.
+    pub is_prefixed: bool,
+    /// The only day on which it holds.
+    pub day: Option<String>,
+    /// Those that may be given it.
+    pub remotes: Chain,
+}
+
+impl Making {
+    pub fn here(compile: &Compile, mode: Mode) -> Self {
+        Self {
+            mode,
+            is_prefixed: false,
+            day: None,
+            remotes: compile.runner.remotes(),
+        }
+    }
+}
+
+/// The user's command has ended, and its outputs are in memory.
+pub struct EndedCompile {
+    pub ending: Ending<CompileOutputs>,
+    duration: Duration,
+    is_same_day: bool,
+    is_prefixed: bool,
+}
+
+impl EndedCompile {
+    pub fn load(
+        compile: &Compile,
+        ended: Compiled<Contents>,
+        is_prefixed: bool,
+    ) -> Result<Self, Bypass> {
+        Ok(Self {
+            ending: load_ending(ended.ending, compile.unit.cache)?,
+            duration: ended.duration,
+            is_same_day: ended.is_same_day,
+            is_prefixed,
+        })
+    }
+
+    /// `output` is the preprocessor's for the same inputs. So are those of any `device_passes`.
+    pub fn into_result<'a>(
+        self,
+        compile: &'a Compile,
+        output: Result<PreprocessorOutput, Bypass>,
+        device_passes: Vec<Result<PreprocessorOutput, Bypass>>,
+    ) -> Result<Option<ToStore<'a>>, Bypass> {
+        let outputs = match self.ending {
+            Ending::Succeeded(outputs) => outputs,
+            Ending::Failed | Ending::Disturbed => return Ok(None),
+            Ending::OutputUnreadable => return Err(Bypass::OutputUnreadable),
+            Ending::OutputTooLarge => return Err(Bypass::OutputTooLarge),
+        };
+        if outputs.object.is_empty() && compile.unit.call.invocation.output != NOWHERE {
+            return Err(Bypass::EmptyOutput);
+        }
+        let (output, is_single_pass) = (output?, device_passes.is_empty());
+        let day = (self.is_same_day && !self.is_prefixed && is_single_pass)
+            .then(|| day_of_compile(compile, &output.text))
+            .flatten();
+        let facts = CompileFacts {
+            has_diagnostics: !outputs.stderr.is_empty(),
+            has_known_day: day.is_some(),
+        };
+        let view = compile.runner.view();
+        let mut recorded = preprocess::record(compile, &view, &output, facts)?;
+        for pass in device_passes {
+            recorded =
+                recorded.joined(preprocess::record(compile, &view, &pass?, facts)?, &view)?;
+        }
+        if is_single_pass && !self.is_prefixed {
+            preparing::submit(compile, &view, &output, &recorded, &outputs, self.duration);
+        }
+        let making = Making {
+            is_prefixed: self.is_prefixed,
+            day,
+            ..Making::here(compile, Mode::Exact)
+        };
+        let result = new_result(compile, output, recorded, &outputs, making)?;
+        Ok(Some((outputs.into_list(), result)))
+    }
+}
+
+/// The reply for outputs that the user's command did not make. `withdraw` is called if verifying
+/// shows them to be wrong.
+pub fn answer<'a>(
+    outcome: Outcome,
+    reason: Reason,
+    outputs: CompileOutputs,
+    result: Result<NewResult<'a>, Bypass>,
+    withdraw: impl FnOnce() + 'a,
+) -> Answer<'a> {
+    Answer {
+        outcome,
+        reason,
+        outputs: outputs.into_list(),
+        keep: result.map_or(Keep::Nothing, |result| Keep::New(Box::new(result))),
+        is_remote: false,
+        on_verdict: Box::new(|verdict| {
+            if verdict == Verdict::Wrong {
+                withdraw();
+            }
+        }),
+    }
+}
+
+/// Which requests the outputs may answer.
+pub fn scope_of(compile: &Compile, outputs: &CompileOutputs, making: &Making) -> Option<Hash> {
+    let has_messages = !outputs.stdout.is_empty() || !outputs.stderr.is_empty();
+    let presentation = has_messages.then_some(compile.unit.presentation);
+    match &making.day {
+        Some(day) => scope_on(day, presentation),
+        None => scope(
+            presentation,
+            compile.unit.prefix.filter(|_| making.is_prefixed),
+        ),
+    }
+}
+
+pub fn new_result<'a>(
+    compile: &'a Compile,
+    output: PreprocessorOutput,
+    recorded: Recorded,
+    outputs: &CompileOutputs,
+    making: Making,
+) -> Result<NewResult<'a>, Bypass> {
+    let unit = &compile.unit;
+    let is_all_text = recorded.lineage.readings.is_empty();
+    // Its text hides the date, so it is no baseline. Tomorrow it is of no use to anyone.
+    let is_dated = recorded.is_dated;
+    let is_anonymous = || {
+        unit.portable()
+            .is_some_and(|it| are_anonymous(outputs, unit.call, &it))
+    };
+    let portable_inputs = (recorded.portable_inputs).filter(|_| is_all_text && is_anonymous());
+    let timed_object =
+        (unit.toolchain.records_source_times()).then(|| blake3::hash(&outputs.object));
+    let can_be_sliced = is_all_text
+        && output.text.len() <= recut_slicer::LARGEST_TEXT
+        && unit.probe().slice_traits.off.is_none();
+    let (mode, scope, messages) = (
+        making.mode,
+        scope_of(compile, outputs, &making),
+        outputs.messages(),
+    );
+    let baseline = can_be_sliced.then_some(NewBaseline {
+        output,
+        entered: recorded.entered,
+        messages,
+    });
+    let on_stored = move |entry: Entry, inputs: &[Input]| {
+        timed_object.inspect(|object| source_times::note(unit.cache, &unit.key, object, inputs));
+        if is_dated {
+            return None;
+        }
+        let is_portable = portable_inputs
+            .zip(unit.portable())
+            .is_some_and(|(inputs, keys)| {
+                portable::publish(unit.cache, &keys, &inputs, entry).is_ok()
+            });
+        let deferred =
+            baseline.and_then(|it| it.store(compile, entry, inputs, is_portable, &making));
+        if mode == Mode::Exact && !making.is_prefixed {
+            making
+                .remotes
+                .upload(|| upload(compile, entry, is_portable));
+        }
+        deferred
+    };
+    Ok(NewResult {
+        inputs: recorded.inputs,
+        snapshot: recorded.snapshot,
+        mode,
+        scope,
+        details: outputs.details(unit, recorded.lineage)?,
+        on_stored: Box::new(on_stored),
+    })
+}
+
+/// A text that later texts of the unit are to be compared with.
+struct NewBaseline {
+    output: PreprocessorOutput,
+    entered: Vec<Entered>,
+    messages: CompileOutputs,
+}
+
+impl NewBaseline {
+    fn text<'a>(&'a self, view: &'a View, redacted: &'a [u8]) -> Text<'a> {
+        Text {
+            preprocessed: redacted,
+            diagnostics: &self.output.run.diagnostics,
+            sources: CurrentSources::new(view, &self.entered),
+        }
+    }
+
+    fn store<'a>(
+        self,
+        compile: &'a Compile,
+        entry: Entry,
+        inputs: &[Input],
+        is_portable: bool,
+        making: &Making,
+    ) -> Option<Deferred<'a>> {
+        let (unit, view) = (&compile.unit, compile.runner.view());
+        let _room = compile.room_to_slice(&self.output.text, &self.entered)?;
+        let redacted = self.output.redacted().into_owned();
+        let text = self.text(&view, &redacted);
+        let prefix = unit.prefix.filter(|_| making.is_prefixed);
+        match history::add(
+            unit,
+            &text,
+            &self.messages,
+            entry.result,
+            is_portable,
+            prefix,
+        ) {
+            Ok(baseline) if text.diagnostics.is_empty() => {
+                Provenance::new(&baseline, inputs, self.output.run.search_path.clone())
+                    .save(&compile.runner.records().index, &unit.key);
+            }
+            Ok(_) => {}
+            Err(error) => tracing::warn!("cannot store a baseline: {error}"),
+        }
+        // A large text is cut into declarations now, so that the first hit on it need not.
+        let is_worth_cutting = making.mode == Mode::Exact
+            && compile.has_slices()
+            && Slices::is_worth_keeping(&redacted);
+        is_worth_cutting.then(|| -> Deferred {
+            Box::new(move || {
+                if let Some(_room) = compile.room_to_slice(&redacted, &self.entered) {
+                    compile
+                        .compilers
+                        .slices
+                        .cut(unit, &self.text(&view, &redacted));
+                }
+            })
+        })
+    }
+}
+
+fn upload(compile: &Compile, entry: Entry, is_portable: bool) -> Upload {
+    let unit = &compile.unit;
+    let (manifests, key, slice_key) = match unit.portable().filter(|_| is_portable) {
+        Some(portable) => (PORTABLE_MANIFESTS, portable.unit_key, portable.slice_key),
+        None => (MANIFESTS, unit.key, unit.slice_key()),
+    };
+    Upload::Unit(Box::new(UnitUpload {
+        manifests,
+        key,
+        slice_key,
+        entry,
+        folder: unit.call.folder.clone(),
+    }))
+}

@@ -1,0 +1,89 @@
+//! A request that no stored result has answered, as other requests see it.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use blake3::Hash;
+use bstr::BString;
+use parking_lot::Mutex;
+use recut_files::Snapshot;
+use recut_protocol::Stage;
+use recut_records::Cost;
+use recut_settings::Mode;
+use recut_system::Usage;
+
+use crate::background::BackgroundProcess;
+use crate::request::Request;
+
+const USAGE_LIFETIME: Duration = Duration::from_millis(50);
+
+pub struct ActiveRequest {
+    pub source: BString,
+    pub key: Hash,
+    pub mode: Mode,
+    pub launcher: u32,
+    /// Set for work ahead.
+    pub process: Option<Arc<BackgroundProcess>>,
+    pub cost: Option<Cost>,
+    pub began: Instant,
+    pub stage: Mutex<Stage>,
+    /// One that ends without this has lost its launcher.
+    pub is_answered: AtomicBool,
+    /// What it is likely to read, as of before it read any.
+    pub inputs: OnceLock<Arc<Snapshot>>,
+    /// The peak that its compile is expected to reach, while that runs.
+    pub reserved: AtomicU64,
+    /// The last reading, which all who wait for it or for memory share.
+    usage: Mutex<Option<(Instant, Usage)>>,
+}
+
+impl ActiveRequest {
+    pub fn new(
+        request: &Request,
+        source: BString,
+        key: Hash,
+        launcher: u32,
+        cost: Option<Cost>,
+    ) -> Self {
+        Self {
+            source,
+            key,
+            mode: request.options.mode,
+            launcher,
+            process: request.background().cloned(),
+            cost,
+            began: Instant::now(),
+            stage: Mutex::new(Stage::Comparing),
+            is_answered: AtomicBool::new(false),
+            inputs: OnceLock::new(),
+            reserved: AtomicU64::new(0),
+            usage: Mutex::default(),
+        }
+    }
+
+    pub fn set_stage(&self, stage: Stage) {
+        if std::mem::replace(&mut *self.stage.lock(), stage) != stage {
+            tracing::debug!(source = %self.source, ?stage);
+        }
+    }
+
+    pub fn note_answer(&self) {
+        self.is_answered.store(true, SeqCst);
+    }
+
+    pub fn recent_usage(&self) -> (Instant, Usage) {
+        let mut usage = self.usage.lock();
+        let recent = usage.filter(|(taken, _)| taken.elapsed() < USAGE_LIFETIME);
+        *usage.insert(recent.unwrap_or_else(|| (Instant::now(), Usage::of(self.launcher))))
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.process.as_ref().is_some_and(|it| it.is_cancelled())
+    }
+
+    /// Whether no build waits for it.
+    pub fn is_unawaited(&self) -> bool {
+        self.process.as_ref().is_some_and(|it| !it.is_promoted())
+    }
+}

@@ -1,0 +1,121 @@
+//! The precompiled files that a run read or made.
+
+use blake3::Hash;
+use bstr::BString;
+use recut_cmdline::{Bypass, Precompiled};
+use recut_files::{Expectation, Input, Seen, join};
+use recut_records::{Lineage, Origin, Reading, mtimes};
+use recut_store::codec;
+use rustc_hash::FxHashMap;
+
+use super::recorder::Recorder;
+use crate::portable::unmarked;
+use crate::precompiled::macros_from;
+use crate::run::Entered;
+
+impl Recorder<'_> {
+    /// To be called after all lookups, which find the headers that are used unasked.
+    pub(super) fn record_lineage(&mut self, entered: &[Entered]) -> Result<Lineage, Bypass> {
+        let (call, side_files) = (self.run.call, self.run.side_files);
+        for name in &side_files.headers {
+            if !self.note_precompiled_header(&join(&call.folder, name))? {
+                return Err(Bypass::PrecompiledHeader);
+            }
+        }
+        let mut readings = Vec::new();
+        let mut headers = std::mem::take(&mut self.precompiled_headers).into_values();
+        match (headers.next(), headers.next(), &side_files.makes) {
+            (None, ..) => {}
+            (Some(path), None, None) => readings.push(self.read_header(path, entered)?),
+            _ => return Err(Bypass::PrecompiledHeader),
+        }
+        for name in &side_files.modules {
+            let path = join(&call.folder, name);
+            if !matches!(self.record_presence(&path, false)?, Seen::Absent { .. }) {
+                let identity = self.depend_on(&path).ok_or(Bypass::Modules)?.identity;
+                readings.push(reading(&path, identity));
+            }
+        }
+        let origin = side_files.makes.as_ref();
+        let origin = origin.map(|(kind, _)| self.origin(*kind, entered, &readings));
+        Ok(Lineage {
+            origin: origin.transpose()?,
+            readings,
+        })
+    }
+
+    /// Returns whether one is there.
+    pub(super) fn note_precompiled_header(&mut self, path: &[u8]) -> Result<bool, Bypass> {
+        match self.record_presence(path, false)? {
+            Seen::Absent { .. } => Ok(false),
+            Seen::File(file) => {
+                let real = file.real.clone();
+                self.precompiled_headers.insert(real, path.into());
+                Ok(true)
+            }
+            _ => Err(Bypass::PrecompiledHeader),
+        }
+    }
+
+    /// The compiler may take the header or, if it is GCC, ignore it. The inputs cover both.
+    fn read_header(&mut self, path: BString, entered: &[Entered]) -> Result<Reading, Bypass> {
+        let origin = self.depend_on(&path).ok_or(Bypass::PrecompiledHeader)?;
+        let positions: FxHashMap<_, _> = origin.files.iter().map(real_path).zip(0..).collect();
+        let members: FxHashMap<&[u8], usize> = entered
+            .iter()
+            .filter_map(|it| Some((it.spelled.as_slice(), *positions.get(&it.file.real)?)))
+            .collect();
+        let member = |name: &[u8]| members.get(name).copied();
+        // CMake makes it from an empty source, which GCC's `-E` does not enter.
+        let lacks_source = !members.values().any(|&position| position == 0);
+        let count = positions.len() - usize::from(lacks_source);
+        let identity = origin.identity;
+        match macros_from(self.run.text, false, count, member) == Some(origin.macros) {
+            true => Ok(reading(&path, identity)),
+            false => Err(Bypass::PrecompiledHeader),
+        }
+    }
+
+    /// Compilers go back to the texts for lines and quotations. `None` for a file of unknown
+    /// origin, or one that is out of date.
+    fn depend_on(&mut self, path: &[u8]) -> Option<Origin> {
+        let origin = Origin::at(self.run.cache, self.view, path)?;
+        let files = origin.files.iter().cloned();
+        self.inputs.extend(files.map(|it| (it.path, it.expected)));
+        origin.is_current(self.view).then_some(origin)
+    }
+
+    fn origin(
+        &self,
+        kind: Precompiled,
+        entered: &[Entered],
+        readings: &[Reading],
+    ) -> Result<Origin, Bypass> {
+        let as_input = |it: &Entered| Input::contents(unmarked(&it.path), &it.file, it.digest);
+        let files: Vec<_> = entered.iter().map(as_input).collect();
+        let text = self.run.text;
+        let is_dated = kind == Precompiled::DatedHeader;
+        let mtimes = is_dated.then(|| mtimes(&files).ok_or(Bypass::InputChanged));
+        Ok(Origin {
+            identity: codec::digest(&(self.run.unit, &files, blake3::hash(text), readings)),
+            mtimes: mtimes.transpose()?,
+            macros: macros_from(text, true, files.len(), |_| Some(0))
+                .ok_or(Bypass::PrecompiledHeader)?,
+            files,
+        })
+    }
+}
+
+fn reading(path: &[u8], identity: Hash) -> Reading {
+    let path = unmarked(path).into();
+    Reading { path, identity }
+}
+
+fn real_path(input: &Input) -> &BString {
+    match &input.expected {
+        Expectation::Contents {
+            real: Some(real), ..
+        } => real,
+        _ => &input.path,
+    }
+}
