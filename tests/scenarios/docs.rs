@@ -39,13 +39,16 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// The pages of `docs`, the changelog, and the README of the checkout and of each folder in it.
+/// The pages of `docs` and `docs/internals`, the changelog, and the README of the checkout and of
+/// each folder in it.
 fn pages() -> BTreeMap<PathBuf, Page> {
     let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
     let readmes = entries(root())
         .chain([root().into()])
         .map(|it| it.join("README.md"));
-    let paths = entries(&root().join("docs")).chain(readmes);
+    let manual = entries(&root().join("docs"));
+    let internals = entries(&root().join("docs/internals"));
+    let paths = manual.chain(internals).chain(readmes);
     let paths = paths.chain([root().join("CHANGELOG.md")]);
     let paths = paths.filter(|path| path.is_file() && path.extension() == Some("md".as_ref()));
     paths
