@@ -1,13 +1,17 @@
 //! `recut`: the compiler launcher, and the commands that talk to the daemon.
 
-// See `os::entry`.
+// See `enter`.
 #![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
 mod client;
 mod commands;
 mod faces;
 mod launcher;
-mod os;
+
+mod os {
+    // The launcher makes only one kind of pseudo-terminal.
+    pub use recut_system::{pseudo_terminal_like_stderr as pseudo_terminal, *};
+}
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -23,4 +27,12 @@ fn main() -> ExitCode {
         Purpose::Flags(face, flags) => faces::obey(face, flags),
         Purpose::Command => commands::run(),
     }
+}
+
+/// The program's entry under glibc. Rust's own start-up would add a twentieth to the time of a hit.
+#[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
+#[unsafe(export_name = "main")]
+extern "C" fn enter() -> std::ffi::c_int {
+    // SAFETY: nothing has run yet.
+    unsafe { os::run_main(main) }
 }

@@ -5,7 +5,6 @@ pub(crate) mod config;
 pub(crate) mod daemon;
 mod doctor;
 mod manual;
-mod os;
 pub(crate) mod output;
 mod progress_bar;
 mod report;
@@ -23,6 +22,7 @@ use std::process::ExitCode;
 use recut_protocol::Command;
 use recut_settings::Settings;
 
+use crate::os;
 use arguments::Action;
 pub use arguments::is_command;
 use daemon::Daemon;

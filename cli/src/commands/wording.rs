@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use recut_protocol::{Activity, Progress, Pull};
 
@@ -66,6 +66,12 @@ pub fn shell_word(path: &Path) -> String {
             word + "'"
         }
     }
+}
+
+/// In the user's time zone, as in `2031-05-04 at 13:02 CEST`.
+pub fn local_time(moment: SystemTime) -> String {
+    let seconds = moment.duration_since(UNIX_EPOCH).unwrap_or_default();
+    os::local_time(seconds.as_secs(), c"%Y-%m-%d at %H:%M %Z")
 }
 
 #[cfg(test)]

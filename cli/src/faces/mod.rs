@@ -6,7 +6,7 @@ pub mod sccache;
 pub mod shims;
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs};
 
@@ -97,16 +97,10 @@ fn is_launcher(word: &OsStr, face: Face) -> bool {
         None => false,
         Some(named) if named == face || named == Face::Recut => true,
         Some(_) if os::names_folder(word) => os::is_own_program(word.as_ref()),
-        Some(_) => search_path()
-            .map(|folder| os::program_file(folder.join(word)))
-            .find(|path| os::is_executable_file(path))
+        Some(_) => os::programs_on_path(word, &env::var_os("PATH").unwrap_or_default())
+            .next()
             .is_some_and(|path| os::is_own_program(&path)),
     }
-}
-
-fn search_path() -> impl Iterator<Item = PathBuf> {
-    let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    folders.into_iter()
 }
 
 fn caller(face: Face) -> Caller {

@@ -8,7 +8,6 @@ use anyhow::{Context, ensure};
 use clap::ValueHint;
 use recut_settings::Face;
 
-use super::search_path;
 use crate::commands::output::Output;
 use crate::os;
 
@@ -62,7 +61,7 @@ pub fn make(arguments: &Arguments, out: &mut Output) -> anyhow::Result<()> {
         os::put_link(target, &link).with_context(|| format!("cannot make {}", link.display()))?;
         out.line(format_args!("{} -> {}", link.display(), target.display()));
     }
-    if !search_path().any(|listed| listed == folder) {
+    if !env::split_paths(&search_path()).any(|listed| listed == folder) {
         out.line(format_args!(
             "Put {} at the front of PATH.",
             folder.display()
@@ -71,9 +70,14 @@ pub fn make(arguments: &Arguments, out: &mut Output) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn search_path() -> OsString {
+    env::var_os("PATH").unwrap_or_default()
+}
+
 fn compilers(asked: Option<&[OsString]>) -> Vec<&OsStr> {
-    let is_real = |path: PathBuf| os::is_executable_file(&path) && !os::is_own_program(&path);
-    let is_installed = |name: &&OsStr| search_path().any(|folder| is_real(folder.join(name)));
+    let is_installed = |name: &&OsStr| {
+        os::programs_on_path(name, &search_path()).any(|path| !os::is_own_program(&path))
+    };
     match asked {
         Some([]) => USUAL_COMPILERS
             .map(OsStr::new)

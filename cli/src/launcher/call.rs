@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use bstr::BString;
 use recut_cmdline::{
-    BASE_DIRS, Bypass, Call, Environment, Invocation, LARGEST_RESPONSE_FILES, NOWHERE, expand_files,
+    BASE_DIRS, Bypass, Call, Environment, Invocation, LARGEST_RESPONSE_FILES, NOWHERE, Terminal,
+    expand_files,
 };
 use recut_settings::Settings;
 
@@ -44,7 +45,10 @@ pub fn describe(compiler: &Compiler, settings: Option<&Settings>) -> Result<Call
         environment,
         logical_folder: os::bytes(logical_folder.as_deref().unwrap_or(folder.as_os_str())).into(),
         folder: os::bytes(&folder).into(),
-        terminal: os::terminal(),
+        terminal: os::terminal().map(|widths| Terminal {
+            columns: widths.columns,
+            input_columns: widths.input_columns,
+        }),
         day: day(),
     })
 }

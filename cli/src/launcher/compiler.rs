@@ -49,15 +49,12 @@ impl<'a> Compiler<'a> {
         let base_name = Path::new(name).file_name()?;
         let search_path = folders.map(OsString::from).or_else(|| env::var_os("PATH"));
         let search_path = search_path.unwrap_or_else(|| "/bin:/usr/bin".into());
-        let candidates = env::split_paths(&search_path)
-            .map(|folder| os::program_file(Path::new(".").join(folder).join(base_name)));
         let is_entered = |path: &Path| {
             entered_before
                 .split_whitespace()
                 .any(|entered| entered == token(path))
         };
-        let (passed_over, program) = candidates
-            .filter(|path| os::is_executable_file(path))
+        let (passed_over, program) = os::programs_on_path(base_name, &search_path)
             .enumerate()
             .find(|(_, path)| !is_recut(path) && !is_entered(path))?;
         // By its bare name, a driver would look for its parts beside what was passed over.

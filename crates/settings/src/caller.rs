@@ -86,7 +86,7 @@ impl Caller {
     pub fn home(&self) -> Option<PathBuf> {
         let named = self.non_empty("HOME").map(PathBuf::from);
         named.or_else(|| {
-            crate::use_built_in_name_services();
+            recut_system::use_built_in_name_services();
             std::env::home_dir()
         })
     }

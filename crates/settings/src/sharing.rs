@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::os;
+use recut_system as os;
 
 pub const PRIVATE: u32 = 0o077;
 const FOR_GROUP: u32 = 0o007;

@@ -6,7 +6,6 @@
 pub mod codec;
 mod envelope;
 mod eviction;
-mod os;
 pub mod transfer;
 
 use std::hash::{BuildHasher, RandomState};
@@ -16,6 +15,7 @@ use std::time::SystemTime;
 use std::{fs, io};
 
 use blake3::Hash;
+use recut_system as os;
 
 pub use eviction::Amount;
 

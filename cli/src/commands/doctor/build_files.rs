@@ -94,8 +94,7 @@ pub fn is_recut(program: &[u8], folder: &Path) -> bool {
         Some(folder.join(path))
     } else {
         let search_path = env::var_os("PATH").unwrap_or_default();
-        let mut candidates = env::split_paths(&search_path).map(|it| it.join(path));
-        candidates.find(|candidate| os::is_executable_file(candidate))
+        os::programs_on_path(path.as_ref(), &search_path).next()
     };
     let real = found.and_then(|found| fs::canonicalize(found).ok());
     program == b"recut" || real.is_some_and(|real| real.ends_with("recut") && real.is_file())

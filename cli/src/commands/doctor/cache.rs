@@ -9,9 +9,9 @@ use recut_settings::format_size;
 use super::file_systems;
 use super::findings::Findings;
 use crate::commands::daemon::Daemon;
-use crate::commands::os;
 use crate::commands::stats::Counters;
 use crate::commands::wording::{count, shell_word};
+use crate::os;
 
 /// With less room than this, large objects already fail to be stored.
 const NEARLY_FULL: u64 = 64 << 20;
@@ -103,11 +103,10 @@ fn check_index(daemon: &Daemon, status: &Status, findings: &mut Findings) {
             "the daemon has no index, so it keeps no statistics or proofs",
             remedy,
         ),
-        Some(index) if crate::os::path(index).starts_with(daemon.runtime.path()) => findings
-            .warning(
-                format!("the index is in {index}, and may not outlast a reboot"),
-                remedy,
-            ),
+        Some(index) if os::path(index).starts_with(daemon.runtime.path()) => findings.warning(
+            format!("the index is in {index}, and may not outlast a reboot"),
+            remedy,
+        ),
         Some(index) => findings.fine(format!("the index is in {index}")),
     }
 }

@@ -8,7 +8,7 @@ use recut_protocol::Status;
 
 use super::cache::MOVE_CACHE;
 use super::findings::Findings;
-use crate::commands::os::{self, Mount};
+use crate::os::{self, Mount};
 
 /// Those that `FileSystem::at` in the daemon knows by their magic numbers.
 const LOCAL: [&str; 12] = [
@@ -45,7 +45,7 @@ pub fn check_cache(existing: &Path, findings: &mut Findings) {
 
 pub fn check_trees(folder: &Path, status: Option<&Status>, findings: &mut Findings) {
     let trees = status.iter().flat_map(|status| &status.activity.trees);
-    let roots = trees.map(|tree| crate::os::path(&tree.root));
+    let roots = trees.map(|tree| os::path(&tree.root));
     for root in roots.chain([folder]).collect::<BTreeSet<_>>() {
         let Some(mount) = os::mount_of(root) else {
             continue;

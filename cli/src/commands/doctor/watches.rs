@@ -3,7 +3,7 @@
 use recut_protocol::Status;
 
 use super::findings::Findings;
-use crate::commands::os;
+use crate::os;
 
 /// The kernel's default.
 const USUAL_QUEUE: usize = 16_384;

@@ -10,10 +10,9 @@ use super::links::Link;
 use super::tables::{self, Table, time_if_any};
 use super::timeline::{Step, Timeline};
 use super::{Request, rung};
-use crate::commands::os::local_time;
 use crate::commands::output::printable;
 use crate::commands::rung::Rung;
-use crate::commands::wording::{count, time};
+use crate::commands::wording::{count, local_time, time};
 use crate::os;
 
 #[derive(Template)]

@@ -3,9 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 
+use recut_system as os;
+
 use super::Key;
+use crate::Caller;
 use crate::text_file::TextFile;
-use crate::{Caller, os};
 
 pub(super) struct Assignment {
     /// `None` for a line without one.

@@ -4,9 +4,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use recut_system as os;
+
 use super::keys::{Key, Reach};
 use super::{CompilerCheck, FILE_NAME};
-use crate::{Error, os};
+use crate::Error;
 
 /// The nearest one at or above the working folder.
 pub(super) fn find(ceilings: &[PathBuf], markers: &OsStr) -> Result<Option<PathBuf>, Error> {

@@ -1,0 +1,7 @@
+mod opens;
+mod stamp;
+mod writers;
+
+pub use opens::*;
+pub use stamp::*;
+pub use writers::*;
