@@ -5,7 +5,9 @@
 
 mod client;
 mod commands;
-mod faces;
+mod compat;
+mod dispatch;
+mod launch;
 mod launcher;
 
 mod os {
@@ -16,15 +18,15 @@ mod os {
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use faces::Purpose;
+use dispatch::Purpose;
 
 fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
-    match faces::purpose(&words) {
-        Purpose::Compile(caller, compiler, args) => launcher::run(&caller, compiler, args),
+    match dispatch::purpose(&words) {
+        Purpose::Compile(caller, compiler, args) => launch::run(&caller, compiler, args),
         Purpose::Background(words) => launcher::background::run(words),
-        Purpose::Wrapped(words) => launcher::wrapper::run_wrapped(words),
-        Purpose::Flags(face, flags) => faces::obey(face, flags),
+        Purpose::Wrapped(words) => launch::run_wrapped(words),
+        Purpose::Flags(face, flags) => compat::obey(face, flags),
         Purpose::Command => commands::run(),
     }
 }

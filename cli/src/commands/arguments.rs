@@ -114,7 +114,7 @@ pub enum Action {
     /// Show each setting and where it came from
     Config,
     /// Make links named ccache and sccache, through which scripts for those tools use recut
-    Shims(crate::faces::shims::Arguments),
+    Shims(super::shims::Arguments),
     /// Print a completion script
     Completions {
         /// The shell that will read it

@@ -9,6 +9,7 @@ pub(crate) mod output;
 mod progress_bar;
 mod report;
 mod rung;
+mod shims;
 pub(crate) mod stats;
 pub(crate) mod status;
 mod top;
@@ -56,7 +57,7 @@ fn perform(action: Action, out: &mut Output) -> anyhow::Result<ExitCode> {
         Action::Stop => daemon()?.stop()?,
         Action::Clear => drop(daemon()?.ask(Command::Clear)?),
         Action::Config => config::show(&Settings::load()?, out),
-        Action::Shims(arguments) => crate::faces::shims::make(&arguments, out)?,
+        Action::Shims(arguments) => shims::make(&arguments, out)?,
         Action::Completions { shell } => out.document(&arguments::completions(shell)),
         Action::Man => out.document(&manual::page()?),
     }

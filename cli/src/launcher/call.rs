@@ -1,18 +1,16 @@
 //! Describing the user's command for the daemon.
 
-use std::io::Read;
+use std::env;
 use std::time::UNIX_EPOCH;
-use std::{env, fs};
 
 use bstr::BString;
 use recut_cmdline::{
-    BASE_DIRS, Bypass, Call, Environment, Invocation, LARGEST_RESPONSE_FILES, NOWHERE, Terminal,
-    expand_files,
+    BASE_DIRS, Bypass, Call, Environment, Invocation, NOWHERE, Terminal, expand_files,
 };
 use recut_settings::Settings;
 
 use super::compiler::Compiler;
-use super::side_run::fits_in_command;
+use super::response_file::{fits_in_command, read};
 use super::variables::variable;
 use crate::os;
 
@@ -92,14 +90,4 @@ pub fn reads_the_same(call: &Call) -> bool {
 
 pub fn invocation(program: &[u8], typed_args: &[BString]) -> Result<Invocation, Bypass> {
     Invocation::read(program, typed_args, &read)
-}
-
-pub fn read(path: &[u8]) -> Option<Vec<u8>> {
-    // Reading a pipe would leave nothing for the compiler.
-    let path = os::path(path);
-    let file = path.is_file().then(|| fs::File::open(path).ok())??;
-    let mut text = Vec::new();
-    let too_much = LARGEST_RESPONSE_FILES as u64 + 1;
-    file.take(too_much).read_to_end(&mut text).ok()?;
-    Some(text)
 }

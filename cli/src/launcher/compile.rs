@@ -14,8 +14,8 @@ use super::call;
 use super::child::{Capture, Child};
 use super::compiler::Compiler;
 use super::preprocess::Preprocessor;
+use super::response_file::shortened;
 use super::side_outputs::SideOutputs;
-use super::side_run::shortened;
 use super::trial::Trials;
 use crate::os::{self, SignalTrap};
 

@@ -9,6 +9,7 @@ use recut_cmdline::{Bypass, Invocation, PROBE_HIDDEN_VARIABLES};
 use recut_protocol::ENTERED_VARIABLE;
 
 use super::child::{Capture, Child};
+use super::response_file;
 use crate::os::{self, SignalTrap};
 
 const DEEPEST_NESTING: usize = 8;
@@ -88,7 +89,7 @@ impl<'a> Compiler<'a> {
     /// The command as it would be read now, before any `base_dir`.
     pub fn invocation(&self) -> Result<Invocation, Bypass> {
         let args: Vec<_> = self.args.iter().map(|arg| os::bytes(arg).into()).collect();
-        super::call::invocation(os::bytes(&self.program), &args)
+        Invocation::read(os::bytes(&self.program), &args, &response_file::read)
     }
 
     /// The compiler, without arguments.

@@ -1,14 +1,14 @@
-//! `recut COMPILER ARGS…`: does what the daemon says, and whenever in doubt becomes the compiler.
-//!
-//! This runs thousands of times in a build. On a direct hit it starts no thread or process.
+//! The parts of the launcher: finding the compiler, describing its command, and carrying out the
+//! steps that the daemon asks for. [`crate::launch`] puts them together.
 
 pub mod background;
-mod call;
+pub mod call;
 mod child;
 mod compile;
 mod compiler;
 mod deliver;
 mod preprocess;
+mod response_file;
 mod scripts;
 mod side_outputs;
 mod side_run;
@@ -17,145 +17,6 @@ mod trial;
 mod variables;
 pub mod wrapper;
 
-use std::ffi::{OsStr, OsString};
-use std::process::ExitCode;
-
-use recut_cmdline::Bypass;
-use recut_protocol::spill::{self, Note};
-use recut_protocol::{Dialect, Outcome, Report, Request, RuntimeDir};
-use recut_settings::{Caller, Error, Face, Settings};
-
-use crate::client::{Client, IfAbsent};
-use crate::faces::{self, ccache, sccache};
-use crate::os;
-pub use compiler::Compiler;
-pub use steps::Ending;
-use steps::{Ended, follow_steps};
+pub use compiler::{Compiler, is_nested};
+pub use steps::{Ended, Ending, follow_steps};
 pub use variables::variable;
-
-pub fn run(caller: &Caller, name: &OsStr, args: &[OsString]) -> ExitCode {
-    let loaded = (!compiler::is_nested()).then(|| Settings::load_for(caller));
-    let chosen = |key| loaded.as_ref()?.as_ref().ok()?.ccache.non_empty(key);
-    let name = chosen("compiler").unwrap_or(name);
-    let Some(mut compiler) = Compiler::find(name, args, chosen("path")) else {
-        os::complain(format_args!(
-            "{}: no such compiler or command (see `{} --help`)",
-            name.display(),
-            caller.face.name()
-        ));
-        return faces::missing_compiler_status(caller.face);
-    };
-    match loaded {
-        None => compiler.take_over(),
-        Some(Ok(settings)) => {
-            compiler.prefix.clone_from(&settings.prefix_command);
-            run_cached(caller, &compiler, settings)
-        }
-        // As in ccache, where `CCACHE_DISABLE=0` could mean either thing.
-        Some(Err(error @ Error::DeniedSwitch { .. })) => {
-            os::complain(error);
-            ExitCode::FAILURE
-        }
-        Some(Err(error)) => {
-            os::complain(format_args!("{error}; compiling without the cache"));
-            compiler.take_over()
-        }
-    }
-}
-
-fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> ExitCode {
-    let Ok(runtime) = RuntimeDir::for_cache(&settings.dir) else {
-        return compiler.take_over();
-    };
-    if caller.face == Face::Ccache {
-        // A real ccache further down the path is not to answer in the compiler's place.
-        os::set_variable("CCACHE_DISABLE", "1");
-    }
-    let ended = ccache::compile::check_compiler(&mut settings, compiler).and_then(|()| {
-        let is_rewritten = settings.ccache.is_on("absolute_paths_in_stderr");
-        let _rewriter = is_rewritten.then(ccache::absolute_paths::Rewriter::start);
-        launch(compiler, &settings, &runtime)
-    });
-    let is_wrapper = matches!(ended, Err(Bypass::Wrapper));
-    let traced = is_wrapper.then(|| wrapper::run(caller, compiler)).flatten();
-    if let Some(traced) = traced.as_ref().filter(|it| it.has_compiled) {
-        return os::mirror(traced.status);
-    }
-    let outcome = ended
-        .as_ref()
-        .map_or_else(|&reason| Outcome::Bypassed(reason), |it| it.outcome);
-    let ended = ended.map(|it| it.ending);
-    let refinement = ccache::compile::refine(&ended, &settings, compiler);
-    if settings.stats {
-        let _ = spill::append(&runtime, &notes(&ended, refinement, compiler));
-    }
-    let finer = refinement.map(|(_, finer)| finer);
-    ccache::log::record(outcome, finer, compiler, &settings, &runtime);
-    if let Some(traced) = traced {
-        return os::mirror(traced.status);
-    }
-    match ended {
-        Ok(Ending::Delivered) => ExitCode::SUCCESS,
-        Ok(Ending::Compiled(status)) => os::mirror(status),
-        Err(Bypass::DaemonUnavailable) => {
-            let log = runtime.log();
-            let text = format!(
-                "recut: compiling without the daemon; see {}\n",
-                log.display()
-            );
-            sccache::log_error(caller, &text);
-            compiler.take_over()
-        }
-        Ok(Ending::LeftToCompiler | Ending::Wrapper) | Err(_) => compiler.take_over(),
-    }
-}
-
-/// What the daemon has not counted.
-fn notes(
-    ended: &Result<Ending, Bypass>,
-    refinement: Option<(&str, &str)>,
-    compiler: &Compiler,
-) -> Vec<Note> {
-    let note = match ended {
-        Err(reason) => Some(Note::from(*reason)),
-        Ok(Ending::Compiled(status)) if !status.success() => {
-            let source = compiler
-                .invocation()
-                .map(|it| it.source)
-                .unwrap_or_default();
-            Some(Note::Failure(Dialect::of(
-                os::bytes(&compiler.name),
-                &source,
-            )))
-        }
-        Ok(_) => None,
-    };
-    let refinement = refinement.map(|(own, finer)| Note::Refinement(own.into(), finer.into()));
-    note.into_iter().chain(refinement).collect()
-}
-
-/// Fails with a bypass that is still to be counted.
-fn launch(compiler: &Compiler, settings: &Settings, runtime: &RuntimeDir) -> Result<Ended, Bypass> {
-    if settings.disable {
-        return Err(Bypass::Disabled);
-    }
-    // The daemon finds a thread and catches up with the file system while the call is described.
-    let is_likely_compile = compiler.args.iter().any(|arg| arg == "-c");
-    let early = is_likely_compile.then(|| Client::open(runtime, settings, IfAbsent::Fail));
-    let call = call::describe(compiler, Some(settings))?;
-    ccache::compile::check_source(settings, &call)?;
-    let request = Request::Compile {
-        call: Box::new(call.clone()),
-        may_be_stored: settings.ahead.objection.is_none() && !call::may_hold_secret(&call),
-    };
-    let early = early.and_then(Result::ok);
-    let (client, first) = Client::ask_on(early, runtime, settings, &request, IfAbsent::Start)
-        .map_err(|_| Bypass::DaemonUnavailable)?;
-    let exchange = |client: &mut Client, report: &Report| {
-        client.send(report).and_then(|()| client.receive()).ok()
-    };
-    match follow_steps(first, compiler, &call, client, exchange) {
-        Some(ended) if matches!(ended.ending, Ending::Wrapper) => Err(Bypass::Wrapper),
-        ended => ended.ok_or(Bypass::DaemonUnavailable),
-    }
-}

@@ -8,18 +8,18 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::process::{self, ExitCode, ExitStatus};
+use std::process::{self, ExitStatus};
 
 use bstr::ByteSlice;
 use recut_cmdline::{Bypass, Invocation};
 use recut_protocol::ENTERED_VARIABLE;
-use recut_settings::{Caller, Face, Settings};
+use recut_settings::Caller;
 
-use super::call;
 use super::compiler::Compiler;
+use super::response_file;
 use crate::os::{self, Started, Verdict};
 
-/// `recut --wrapped PID FACE ASSIGNMENTS… -- PROGRAM NAME ARGS…` starts the second launcher. `PID`
+/// `recut --wrapped PID TOOL ASSIGNMENTS… -- PROGRAM NAME ARGS…` starts the second launcher. `PID`
 /// is the launcher that the user started.
 pub const FLAG: &str = "--wrapped";
 
@@ -108,33 +108,8 @@ fn has_name_among(program: &Path, names: &[&str]) -> bool {
 /// A wrapper may also ask its compiler for a version, or link. Those are no requests.
 fn is_compile(started: &Started) -> bool {
     let args = started.args.iter().map(|arg| os::bytes(arg).into());
-    let read = |path: &[u8]| call::read(os::bytes(&started.folder.join(os::path(path))));
+    let read = |path: &[u8]| response_file::read(os::bytes(&started.folder.join(os::path(path))));
     let args: Vec<_> = args.collect();
     let invocation = Invocation::read(os::bytes(&started.program), &args, &read);
     !matches!(invocation, Err(Bypass::NotCompiling | Bypass::NoSource))
-}
-
-/// The second launcher. Its settings are those of the first, whatever the wrapper has done to the
-/// environment.
-pub fn run_wrapped(words: &[OsString]) -> ExitCode {
-    let end = words.iter().position(|word| word == "--");
-    let ([id, face, assignments @ ..], [_, program, name, args @ ..]) =
-        words.split_at(end.unwrap_or(0))
-    else {
-        os::complain("only a launcher starts another behind a wrapper");
-        return ExitCode::FAILURE;
-    };
-    let mut compiler = Compiler::at(program.into(), name.clone(), args);
-    compiler.first_launcher = id.to_str().and_then(|id| id.parse().ok());
-    let variables = compiler.first_launcher.and_then(os::variables_of);
-    let (Some(face), Some(variables)) = (Face::named(face), variables) else {
-        return compiler.take_over();
-    };
-    let mut caller = crate::faces::recalling(Caller::new(face, variables));
-    caller.assignments = assignments.to_vec();
-    let Ok(settings) = Settings::load_for(&caller) else {
-        return compiler.take_over();
-    };
-    compiler.prefix.clone_from(&settings.prefix_command);
-    super::run_cached(&caller, &compiler, settings)
 }

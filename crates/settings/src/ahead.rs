@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 
 use crate::sources::Sources;
-use crate::{Error, values};
+use crate::{Error, Switch, values};
 
 const CI_VARIABLES: [&str; 8] = [
     "CI",
@@ -25,15 +25,6 @@ const SCHEDULER_VARIABLES: [&str; 6] = [
     "LSF_ENVDIR",
     "SGE_ROOT",
 ];
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Switch {
-    On,
-    #[default]
-    Off,
-    /// On, except in CI, on a host with a batch scheduler and on battery.
-    Auto,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ahead {

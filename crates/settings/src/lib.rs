@@ -7,6 +7,7 @@ mod ahead;
 mod caller;
 pub mod ccache;
 mod error;
+mod origin;
 mod remote;
 pub mod sccache;
 mod set_config;
@@ -21,13 +22,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use ahead::{Ahead, Switch};
+pub use ahead::Ahead;
 pub use caller::{Caller, Face, Support};
 pub use error::Error;
+pub use origin::Origin;
 pub use recut_system::use_built_in_name_services;
 pub use remote::{Remote, Remotes, Service};
 pub use set_config::set_config;
-pub use sources::Origin;
 use sources::Sources;
 pub use values::{duration as parse_duration, format_size};
 
@@ -54,6 +55,16 @@ pub enum MemoryLimit {
     Available,
     /// That, and no more than this many bytes.
     AtMost(u64),
+}
+
+/// Whether to compile ahead of the build.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Switch {
+    On,
+    #[default]
+    Off,
+    /// On, except in CI, on a host with a batch scheduler and on battery.
+    Auto,
 }
 
 fn unsupported(name: &str, origin: &Origin) -> String {

@@ -4,10 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use crate::Support::{self, Honoured, NotNeeded, Unsupported};
+use crate::origin::Borrowed;
 use crate::remote::from_sccache;
-use crate::sources::{Borrowed, OWN_SUBFOLDER};
 use crate::text_file::TextFile;
 use crate::toml_file::{self, Item, Lines, Value};
+use crate::values::OWN_SUBFOLDER;
 use crate::{Caller, Error, Face, Origin, values};
 
 /// A variable or a key of the file. One that ends in `*` stands for all that begin so.

@@ -1,44 +1,13 @@
-//! Where the value of each setting comes from.
+//! Choosing each setting's value among variables, other tools' settings, the file and the default.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::origin::Borrowed;
 use crate::remote::{self, HIDDEN};
 use crate::text_file::TextFile;
 use crate::toml_file::{self, Item, Lines, Value};
-use crate::{Caller, Error, Remotes, Shown, values};
-
-/// What recut keeps to inside a folder of ccache or sccache.
-pub(crate) const OWN_SUBFOLDER: &str = "recut";
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
-    Default,
-    CommandLine,
-    Variable(String),
-    /// With the line.
-    File(PathBuf, usize),
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Default => write!(out, "default"),
-            Self::CommandLine => write!(out, "command line"),
-            Self::Variable(name) => write!(out, "environment variable {name}"),
-            Self::File(path, line) => write!(out, "file {}, line {line}", path.display()),
-        }
-    }
-}
-
-/// A setting of ccache or sccache, under recut's key and in recut's spelling.
-#[derive(Clone, Debug)]
-pub(crate) struct Borrowed {
-    pub key: &'static str,
-    pub text: OsString,
-    pub origin: Origin,
-}
+use crate::{Caller, Error, Origin, Remotes, Shown, values};
 
 pub(crate) struct Sources<'a> {
     caller: &'a Caller,

@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use crate::{MemoryLimit, Mode, Switch};
 
+/// In a cache folder of ccache or sccache, recut keeps its files in this subfolder.
+pub(crate) const OWN_SUBFOLDER: &str = "recut";
+
 type Parsed<T> = Result<T, &'static str>;
 
 fn lowercase(text: &OsStr) -> String {

@@ -6,7 +6,7 @@ use recut_cmdline::Bypass;
 use recut_protocol::{Command, Stats, Status};
 use recut_settings::format_size;
 
-use super::file_systems;
+use super::file_systems::{self, MOVE_CACHE};
 use super::findings::Findings;
 use crate::commands::daemon::Daemon;
 use crate::commands::stats::Counters;
@@ -15,7 +15,6 @@ use crate::os;
 
 /// With less room than this, large objects already fail to be stored.
 const NEARLY_FULL: u64 = 64 << 20;
-pub const MOVE_CACHE: &str = "set `dir` (RECUT_DIR) to a folder of yours on a local disk";
 
 pub fn check(daemon: &Daemon, status: Option<&Status>, findings: &mut Findings) {
     let cache = &daemon.settings.dir;

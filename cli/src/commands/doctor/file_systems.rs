@@ -6,11 +6,11 @@ use std::path::Path;
 
 use recut_protocol::Status;
 
-use super::cache::MOVE_CACHE;
 use super::findings::Findings;
 use crate::os::{self, Mount};
 
-/// Those that `FileSystem::at` in the daemon knows by their magic numbers.
+pub const MOVE_CACHE: &str = "set `dir` (RECUT_DIR) to a folder of yours on a local disk";
+/// Those that `FileSystem::at` knows by their magic numbers.
 const LOCAL: [&str; 12] = [
     "ext2", "ext3", "ext4", "xfs", "btrfs", "tmpfs", "ramfs", "f2fs", "zfs", "bcachefs",
     "squashfs", "erofs",

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::keys::Form;
 use super::{Key, conf};
 use crate::remote::HIDDEN;
-use crate::sources::OWN_SUBFOLDER;
+use crate::values::OWN_SUBFOLDER;
 use crate::{Caller, Error, Origin, Support, values};
 
 impl Key {

@@ -17,8 +17,8 @@ pub use keys::{KEYS, Key};
 pub use meaning::size;
 pub(crate) use store::store;
 
+use crate::origin::Borrowed;
 use crate::remote::HIDDEN;
-use crate::sources::Borrowed;
 use crate::text_file::TextFile;
 use crate::{Caller, Error, Face, Origin, values};
 

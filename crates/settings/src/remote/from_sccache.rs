@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use super::{KEY, encode};
-use crate::sources::Borrowed;
+use crate::origin::Borrowed;
 use crate::{Origin, values};
 
 /// Without a chain, sccache takes the first of these that is set up.

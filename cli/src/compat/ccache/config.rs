@@ -7,7 +7,7 @@ use recut_settings::ccache::{self, KEYS, Key};
 use recut_settings::{Caller, Origin, Settings, Shown};
 
 use crate::commands::output::Output;
-use crate::faces::remark;
+use crate::compat::remark;
 
 pub fn lines(settings: &Settings) -> impl Iterator<Item = String> {
     KEYS.iter().map(|key| {

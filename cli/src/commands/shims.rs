@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use clap::ValueHint;
 use recut_settings::Face;
 
-use crate::commands::output::Output;
+use super::output::Output;
 use crate::os;
 
 const TOOLS: [&str; 2] = ["ccache", "sccache"];
