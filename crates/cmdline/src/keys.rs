@@ -2,42 +2,14 @@
 
 use std::borrow::Cow;
 
-use blake3::{Hash, Hasher};
+use blake3::Hash;
 use bstr::{BString, ByteSlice};
-use serde::{Deserialize, Serialize};
 
 use crate::environment::Effect;
+use crate::key_writer::KeyWriter;
 use crate::listing::unname_listing;
 use crate::path::{extension, file_name};
-use crate::{Environment, Family, Flag, Invocation, Probe, Role};
-
-/// The terminal on standard error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Terminal {
-    pub columns: u16,
-    /// GCC fits its lines to the terminal on standard input.
-    pub input_columns: Option<u16>,
-}
-
-/// All that is known about a compiler call before any input is read.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Call {
-    /// The absolute path of the program that runs.
-    pub program: BString,
-    /// The name that it is given as its first argument.
-    pub program_name: BString,
-    /// The arguments with response files unexpanded.
-    pub typed_args: Vec<BString>,
-    pub invocation: Invocation,
-    pub environment: Environment,
-    /// The working folder, without symbolic links.
-    pub folder: BString,
-    /// The working folder as compilers write it into debug info: `PWD`, if that is true.
-    pub logical_folder: BString,
-    pub terminal: Option<Terminal>,
-    /// Equal for calls in which `__DATE__` is the same.
-    pub day: String,
-}
+use crate::{Call, Family, Flag, Probe, Role};
 
 impl Call {
     /// Equal for calls whose probes would say the same, as long as no file changes.
@@ -203,38 +175,11 @@ impl Call {
     }
 }
 
-/// Hashes lists of byte strings so that no two sequences of lists collide.
-#[derive(Clone)]
-pub(crate) struct KeyWriter(Hasher);
-
-impl KeyWriter {
-    pub fn new(purpose: &str) -> Self {
-        let mut writer = Self(Hasher::new());
-        writer.list(["recut key 1", purpose]);
-        writer
-    }
-
-    pub fn list(&mut self, items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> &mut Self {
-        for item in items {
-            let item = item.as_ref();
-            self.0
-                .update(&(item.len() as u64).to_le_bytes())
-                .update(item);
-        }
-        self.0.update(&u64::MAX.to_le_bytes());
-        self
-    }
-
-    pub fn finish(&self) -> Hash {
-        self.0.finalize()
-    }
-}
-
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
     use crate::probe::tests::gcc_probe;
-    use crate::words;
+    use crate::{Environment, Invocation, words};
 
     pub fn call(line: &str) -> Call {
         Call {

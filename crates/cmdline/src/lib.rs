@@ -5,16 +5,20 @@
 
 mod base_dir;
 mod bypass;
+mod call;
 mod clang_cuda;
 mod commands;
 pub mod depfile;
+mod depfile_args;
 mod depfile_request;
 mod dialect;
 mod environment;
+mod family;
 mod flag;
 mod forwarded;
 mod gnu;
 mod invocation;
+mod key_writer;
 mod keys;
 mod language;
 mod listing;
@@ -33,19 +37,20 @@ mod tables;
 
 pub use base_dir::relative_path;
 pub use bypass::Bypass;
+pub use call::{Call, Terminal};
 pub use depfile_request::DepfileRequest;
 pub use dialect::expand_files;
 pub use environment::{
     BASE_DIRS, EXTRA_FILES, Environment, HASH_DIR_OFF, NAMESPACE, PROBE_HIDDEN_VARIABLES,
 };
+pub use family::Family;
 pub use flag::{Flag, Role};
 pub use invocation::{Invocation, NOWHERE};
-pub use keys::{Call, Terminal};
 pub use language::Language;
 pub use msvc::POSIX_QUOTING;
 pub use portable::Portable;
 pub use preprocess::{DATE_MARKER, PreprocessPlan, SearchPath, TIME_MARKER};
-pub use probe::{Family, Probe};
+pub use probe::Probe;
 pub use response::{LARGEST_RESPONSE_FILES, expand_response_files, render_response_file};
 pub use side_files::{Precompiled, SideFiles};
 pub use slice_traits::{PrefixMap, SliceTraits};

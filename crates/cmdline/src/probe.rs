@@ -2,24 +2,17 @@
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
-use serde::{Deserialize, Serialize};
 
 use crate::flag::{classify, may_name_file};
-use crate::keys::KeyWriter;
+use crate::key_writer::KeyWriter;
 use crate::path::with_extension;
 use crate::portable::without_folder_in;
 use crate::response::split_quoted;
 use crate::tables::{CLANG_BACKEND, GCC_BACKEND, Table, listed};
 use crate::{
-    Bypass, Call, Flag, Invocation, Language, NOWHERE, Precompiled, Role, SliceTraits, clang_cuda,
-    listing, side_files,
+    Bypass, Call, Family, Flag, Invocation, Language, NOWHERE, Precompiled, Role, SliceTraits,
+    clang_cuda, listing, side_files,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Family {
-    Gcc,
-    Clang,
-}
 
 impl Family {
     fn backend_tables(self) -> &'static [Table] {

@@ -4,7 +4,7 @@ use blake3::Hash;
 use bstr::{BString, ByteSlice};
 
 use crate::environment::Effect;
-use crate::keys::KeyWriter;
+use crate::key_writer::KeyWriter;
 use crate::preprocess::without_errors;
 use crate::tables::listed;
 use crate::{Call, Family, Flag, Language, PreprocessPlan, Probe, Role};

@@ -11,6 +11,7 @@ mod explain;
 mod fields;
 mod headers;
 mod macros;
+mod options;
 mod part;
 mod paths;
 mod plan;
@@ -24,11 +25,12 @@ mod warnings;
 
 pub use explain::Compiled;
 pub use headers::{COUNTER_PROBE, Headers, code_length, starts_with_code};
+pub use options::Options;
 pub use part::{Contents, KEEP_VARIABLES, Part};
 pub use paths::{Paths, spells_positions};
 pub use plan::{Plan, Split};
 pub use source::{Redirect, Source};
-pub use unit::{Options, Unit};
+pub use unit::Unit;
 pub use warnings::{Doubts, Warning, named_lines};
 
 /// Why a source is compiled as it is. It reads after "because".

@@ -9,19 +9,10 @@ use crate::chunks::{self, Chunk};
 use crate::headers::{self, Headers};
 use crate::macros::{AllMacros, Macros};
 use crate::sharing::Context;
-use crate::{Refusal, Source, bounded, digest, refuse};
+use crate::{Options, Refusal, Source, bounded, digest, refuse};
 
 /// Dealing them out to parts takes quadratic time.
 const MOST_DECLARATIONS: usize = 20_000;
-
-#[derive(Clone, Copy)]
-pub struct Options {
-    pub language: Language,
-    pub clang: bool,
-    pub optimises: bool,
-    pub openmp: bool,
-    pub debug_info: bool,
-}
 
 pub struct Unit<'a> {
     pub(crate) source: &'a Source<'a>,

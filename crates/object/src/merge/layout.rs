@@ -6,21 +6,12 @@ use object::{LittleEndian as LE, elf};
 use rustc_hash::FxHashMap;
 
 use super::fates::{Fate, Fates};
-use super::output::{Output, OutputSection, Reference, Target};
+use super::output::{Output, OutputSection, Place, Places, Reference, Target};
 use super::symbols::Symbols;
 use super::{SectionId, SymbolId, unwind};
 use crate::elf::{Elf, Rela};
 use crate::error::text;
 use crate::{Error, section_name};
-
-/// Where a part's section lies in the merged object.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub section: usize,
-    pub offset: u64,
-}
-
-pub type Places = Vec<Vec<Option<Place>>>;
 
 pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error> {
     let mut sections: Vec<OutputSection> = Vec::new();

@@ -3,8 +3,17 @@
 use object::pod::{bytes_of, bytes_of_slice};
 use object::{LittleEndian as LE, elf};
 
-use super::layout::Place;
 use crate::elf::{Header, Rela, Section};
+
+/// Where a part's section lies in the merged object.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub section: usize,
+    pub offset: u64,
+}
+
+/// By part, and then by the index of the section in that part.
+pub type Places = Vec<Vec<Option<Place>>>;
 
 type SectionHeader = elf::SectionHeader64<LE>;
 type Sym = elf::Sym64<LE>;

@@ -4,8 +4,7 @@ use object::elf;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fates::Fates;
-use super::layout::Places;
-use super::output::{OutputSymbol, Target};
+use super::output::{OutputSymbol, Places, Target};
 use super::{SectionId, SymbolId};
 use crate::Error;
 use crate::elf::{Elf, Symbol};
