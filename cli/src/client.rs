@@ -13,13 +13,14 @@ use recut_system::{Stream, connect};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-const PATIENCE: Duration = Duration::from_secs(2);
-/// For a daemon on which another launcher has already given up. Two heartbeats.
-const SHORT_PATIENCE: Duration = Duration::from_millis(200);
+const TIMEOUT: Duration = Duration::from_secs(2);
+/// Used once another launcher has timed out on this daemon, so that a hung daemon does not delay
+/// every compile by the full timeout. It is two heartbeats long.
+const SHORT_TIMEOUT: Duration = Duration::from_millis(200);
 /// A daemon that has been silent for this long is replaced.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const POLL_PERIOD: Duration = Duration::from_millis(2);
-/// All that the daemon inherits of the environment.
+/// The only environment variables that the daemon inherits.
 const DAEMON_VARIABLES: [&str; 2] = ["LD_LIBRARY_PATH", "RECUT_LOG"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +32,7 @@ pub enum IfAbsent {
 pub struct Client<'a> {
     stream: Stream,
     runtime: &'a RuntimeDir,
-    is_suspect: bool,
+    has_timed_out: bool,
 }
 
 impl<'a> Client<'a> {
@@ -76,15 +77,15 @@ impl<'a> Client<'a> {
         if_absent: IfAbsent,
     ) -> io::Result<Self> {
         let silence = silence(runtime);
-        let is_suspect = silence.is_some();
-        // It gets its full time again before it is replaced.
-        let patience = match silence {
-            Some(silence) if silence < LONGEST_SILENCE => SHORT_PATIENCE,
-            _ => PATIENCE,
+        let has_timed_out = silence.is_some();
+        // Before a silent daemon is replaced, it gets one more try with the full timeout.
+        let timeout = match silence {
+            Some(silence) if silence < LONGEST_SILENCE => SHORT_TIMEOUT,
+            _ => TIMEOUT,
         };
-        let connected = match connect(&runtime.socket(), patience) {
+        let connected = match connect(&runtime.socket(), timeout) {
             Err(error) if is_absent(&error) && if_absent == IfAbsent::Start => {
-                start_daemon(runtime, &settings.dir, patience)
+                start_daemon(runtime, &settings.dir, timeout)
             }
             connected => connected,
         };
@@ -92,7 +93,7 @@ impl<'a> Client<'a> {
         Ok(Self {
             stream,
             runtime,
-            is_suspect,
+            has_timed_out,
         })
     }
 
@@ -104,10 +105,10 @@ impl<'a> Client<'a> {
         loop {
             let message =
                 frame::read(&self.stream).map_err(|error| note_silence(self.runtime, error))?;
-            if std::mem::take(&mut self.is_suspect) {
+            if std::mem::take(&mut self.has_timed_out) {
                 let _ = fs::remove_file(self.runtime.unresponsive_mark());
-                self.stream.set_read_timeout(Some(PATIENCE))?;
-                self.stream.set_write_timeout(Some(PATIENCE))?;
+                self.stream.set_read_timeout(Some(TIMEOUT))?;
+                self.stream.set_write_timeout(Some(TIMEOUT))?;
             }
             if let Some(message) = message {
                 return Ok(message);
@@ -116,7 +117,7 @@ impl<'a> Client<'a> {
     }
 }
 
-/// For the bare bytes after a frame.
+/// Reads the unframed bytes that follow a message, such as the contents of an object.
 impl io::Read for Client<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         (self.stream.read(buffer)).map_err(|error| note_silence(self.runtime, error))
@@ -131,13 +132,13 @@ pub fn is_absent(error: &io::Error) -> bool {
     )
 }
 
-/// Spares later launchers the full wait after a timeout.
+/// After a timeout, leaves a marker file that tells later launchers to use the short timeout.
 fn note_silence(runtime: &RuntimeDir, error: io::Error) -> io::Error {
     if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) {
         return error;
     }
-    if silence(runtime).is_some_and(|silence| silence > LONGEST_SILENCE + PATIENCE) {
-        disown_daemon(runtime);
+    if silence(runtime).is_some_and(|silence| silence > LONGEST_SILENCE + TIMEOUT) {
+        abandon_daemon(runtime);
     } else {
         let _ = File::create_new(runtime.unresponsive_mark());
     }
@@ -150,8 +151,9 @@ fn silence(runtime: &RuntimeDir) -> Option<Duration> {
     Some(marked.ok()?.elapsed().unwrap_or_default())
 }
 
-/// Makes way for another. If this one ever runs again, it exits for the loss of its socket.
-fn disown_daemon(runtime: &RuntimeDir) {
+/// Removes a hung daemon's socket and locks, so that a new one can start. If the old one ever runs
+/// again, it sees that its socket is gone and exits.
+fn abandon_daemon(runtime: &RuntimeDir) {
     // Only one of several launchers removes the mark.
     if fs::remove_file(runtime.unresponsive_mark()).is_ok() {
         for path in [
@@ -168,28 +170,29 @@ fn disown_daemon(runtime: &RuntimeDir) {
 fn start_daemon(
     runtime: &RuntimeDir,
     cache_folder: &Path,
-    patience: Duration,
+    timeout: Duration,
 ) -> io::Result<Stream> {
     let (began, mut nap) = (Instant::now(), POLL_PERIOD);
     loop {
-        // The starter may have been stopped. Daemons settle among themselves which one stays.
+        // The launcher that holds the start lock may itself be suspended, so after one timeout the
+        // others compete for a second lock. If two daemons then start, one of them exits.
         let lock = File::create(match began.elapsed() {
-            waited if waited < patience => runtime.start_lock(),
-            waited if waited < 2 * patience => runtime.start_lock().with_extension("deputy"),
+            waited if waited < timeout => runtime.start_lock(),
+            waited if waited < 2 * timeout => runtime.start_lock().with_extension("deputy"),
             _ => return Err(ErrorKind::TimedOut.into()),
         })?;
         let is_starter = lock.try_lock().is_ok();
-        match connect(&runtime.socket(), PATIENCE) {
+        match connect(&runtime.socket(), TIMEOUT) {
             Err(error) if is_absent(&error) => {}
             connected => return connected,
         }
         if is_starter {
             spawn_daemon(cache_folder)?;
-            return connect(&runtime.socket(), PATIENCE);
+            return connect(&runtime.socket(), TIMEOUT);
         }
         // Hundreds that polled at full speed would starve the daemon that they wait for.
         sleep(nap);
-        nap = (nap * 3 / 2).min(SHORT_PATIENCE / 2);
+        nap = (nap * 3 / 2).min(SHORT_TIMEOUT / 2);
     }
 }
 
@@ -210,7 +213,7 @@ fn spawn_daemon(cache_folder: &Path) -> io::Result<()> {
         .spawn()
         .map_err(|error| io::Error::other(format!("cannot run {}: {error}", program.display())))?;
     let began = Instant::now();
-    while began.elapsed() < PATIENCE {
+    while began.elapsed() < TIMEOUT {
         match child.try_wait() {
             Ok(None) => sleep(POLL_PERIOD),
             Ok(Some(status)) if !status.success() => {
@@ -219,7 +222,8 @@ fn spawn_daemon(cache_folder: &Path) -> io::Result<()> {
                     program.display()
                 )));
             }
-            // Where SIGCHLD is ignored there is no status, and the socket has to tell.
+            // If SIGCHLD is ignored there is no exit status, and only connecting shows whether the
+            // daemon started.
             _ => return Ok(()),
         }
     }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use recut_cmdline::Bypass;
 use recut_protocol::spill::{self, Note};
 use recut_protocol::{Dialect, Outcome, Report, Request, RuntimeDir};
-use recut_settings::{Caller, Error, Face, Settings};
+use recut_settings::{Caller, Error, Settings, Tool};
 
 use crate::client::{Client, IfAbsent};
 use crate::compat::{self, ccache, sccache};
@@ -23,24 +23,24 @@ pub fn run(caller: &Caller, name: &OsStr, args: &[OsString]) -> ExitCode {
         os::complain(format_args!(
             "{}: no such compiler or command (see `{} --help`)",
             name.display(),
-            caller.face.name()
+            caller.tool.name()
         ));
-        return compat::missing_compiler_status(caller.face);
+        return compat::missing_compiler_status(caller.tool);
     };
     match loaded {
-        None => compiler.take_over(),
+        None => compiler.exec_uncached(),
         Some(Ok(settings)) => {
             compiler.prefix.clone_from(&settings.prefix_command);
             run_cached(caller, &compiler, settings)
         }
-        // As in ccache, where `CCACHE_DISABLE=0` could mean either thing.
+        // ccache also fails here, since `CCACHE_DISABLE=0` could be meant as either on or off.
         Some(Err(error @ Error::DeniedSwitch { .. })) => {
             os::complain(error);
             ExitCode::FAILURE
         }
         Some(Err(error)) => {
             os::complain(format_args!("{error}; compiling without the cache"));
-            compiler.take_over()
+            compiler.exec_uncached()
         }
     }
 }
@@ -49,7 +49,7 @@ pub fn run(caller: &Caller, name: &OsStr, args: &[OsString]) -> ExitCode {
 /// settings of the first launcher, whatever the wrapper has done to the environment.
 pub fn run_wrapped(words: &[OsString]) -> ExitCode {
     let end = words.iter().position(|word| word == "--");
-    let ([id, face, assignments @ ..], [_, program, name, args @ ..]) =
+    let ([id, tool, assignments @ ..], [_, program, name, args @ ..]) =
         words.split_at(end.unwrap_or(0))
     else {
         os::complain("only a launcher starts another behind a wrapper");
@@ -58,13 +58,13 @@ pub fn run_wrapped(words: &[OsString]) -> ExitCode {
     let mut compiler = Compiler::at(program.into(), name.clone(), args);
     compiler.first_launcher = id.to_str().and_then(|id| id.parse().ok());
     let variables = compiler.first_launcher.and_then(os::variables_of);
-    let (Some(face), Some(variables)) = (Face::named(face), variables) else {
-        return compiler.take_over();
+    let (Some(tool), Some(variables)) = (Tool::named(tool), variables) else {
+        return compiler.exec_uncached();
     };
-    let mut caller = compat::recalling(Caller::new(face, variables));
+    let mut caller = compat::with_server_variables(Caller::new(tool, variables));
     caller.assignments = assignments.to_vec();
     let Ok(settings) = Settings::load_for(&caller) else {
-        return compiler.take_over();
+        return compiler.exec_uncached();
     };
     compiler.prefix.clone_from(&settings.prefix_command);
     run_cached(&caller, &compiler, settings)
@@ -72,10 +72,11 @@ pub fn run_wrapped(words: &[OsString]) -> ExitCode {
 
 fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> ExitCode {
     let Ok(runtime) = RuntimeDir::for_cache(&settings.dir) else {
-        return compiler.take_over();
+        return compiler.exec_uncached();
     };
-    if caller.face == Face::Ccache {
-        // A real ccache further down the path is not to answer in the compiler's place.
+    if caller.tool == Tool::Ccache {
+        // The compiler that was found may itself be a link to a real ccache, which must not answer
+        // from its own cache.
         os::set_variable("CCACHE_DISABLE", "1");
     }
     let ended = ccache::compile::check_compiler(&mut settings, compiler).and_then(|()| {
@@ -92,7 +93,7 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
         .as_ref()
         .map_or_else(|&reason| Outcome::Bypassed(reason), |it| it.outcome);
     let ended = ended.map(|it| it.ending);
-    let refinement = ccache::compile::refine(&ended, &settings, compiler);
+    let refinement = ccache::compile::finer_counter(&ended, &settings, compiler);
     if settings.stats {
         let _ = spill::append(&runtime, &notes(&ended, refinement, compiler));
     }
@@ -111,13 +112,14 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
                 log.display()
             );
             sccache::log_error(caller, &text);
-            compiler.take_over()
+            compiler.exec_uncached()
         }
-        Ok(Ending::LeftToCompiler | Ending::Wrapper) | Err(_) => compiler.take_over(),
+        Ok(Ending::LeftToCompiler | Ending::Wrapper) | Err(_) => compiler.exec_uncached(),
     }
 }
 
-/// What the daemon has not counted.
+/// The statistics of this call that the daemon does not know of, and that the launcher has to
+/// record.
 fn notes(
     ended: &Result<Ending, Bypass>,
     refinement: Option<(&str, &str)>,
@@ -141,7 +143,8 @@ fn notes(
     note.into_iter().chain(refinement).collect()
 }
 
-/// Fails with a bypass that is still to be counted.
+/// Sends the call to the daemon and carries out its steps. An error is the reason why the call is
+/// not cached, which the caller has to count.
 fn ask_daemon(
     compiler: &Compiler,
     settings: &Settings,
@@ -150,7 +153,8 @@ fn ask_daemon(
     if settings.disable {
         return Err(Bypass::Disabled);
     }
-    // The daemon finds a thread and catches up with the file system while the call is described.
+    // Connecting early lets the daemon pick a thread and read pending file events while this
+    // process parses the command.
     let is_likely_compile = compiler.args.iter().any(|arg| arg == "-c");
     let early = is_likely_compile.then(|| Client::open(runtime, settings, IfAbsent::Fail));
     let call = call::describe(compiler, Some(settings))?;

@@ -18,16 +18,16 @@ mod os {
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use dispatch::Purpose;
+use dispatch::Action;
 
 fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
-    match dispatch::purpose(&words) {
-        Purpose::Compile(caller, compiler, args) => launch::run(&caller, compiler, args),
-        Purpose::Background(words) => launcher::background::run(words),
-        Purpose::Wrapped(words) => launch::run_wrapped(words),
-        Purpose::Flags(face, flags) => compat::obey(face, flags),
-        Purpose::Command => commands::run(),
+    match dispatch::action(&words) {
+        Action::Compile(caller, compiler, args) => launch::run(&caller, compiler, args),
+        Action::Background(words) => launcher::background::run(words),
+        Action::Wrapped(words) => launch::run_wrapped(words),
+        Action::Flags(tool, flags) => compat::run_flags(tool, flags),
+        Action::Command => commands::run(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The daemon, as commands ask it things.
+//! Sending commands to the daemon.
 
 use std::fs::{self, File};
 use std::io;
@@ -25,16 +25,16 @@ impl Daemon {
 
     /// Starts the daemon if none runs.
     pub fn ask(&self, command: Command) -> anyhow::Result<Answer> {
-        let answer = self.converse(command, IfAbsent::Start, drop)?;
+        let answer = self.ask_with_progress(command, IfAbsent::Start, drop)?;
         answer.context("the daemon did not start")
     }
 
     pub fn ask_if_running(&self, command: Command) -> anyhow::Result<Option<Answer>> {
-        self.converse(command, IfAbsent::Fail, drop)
+        self.ask_with_progress(command, IfAbsent::Fail, drop)
     }
 
     /// The final answer, or `None` if no daemon runs and none was to be started.
-    pub fn converse(
+    pub fn ask_with_progress(
         &self,
         command: Command,
         if_absent: IfAbsent,
@@ -100,7 +100,7 @@ impl Daemon {
     }
 }
 
-/// For an answer of another kind than the command has.
+/// The error for an answer that does not belong to the command that was sent.
 pub fn out_of_turn() -> anyhow::Error {
     anyhow!("the daemon answered another question; `recut stop` makes way for a new one")
 }

@@ -153,7 +153,7 @@ pub fn page() -> anyhow::Result<String> {
     man.render_name_section(&mut page)?;
     introduction().to_writer(&mut page)?;
     man.render_options_section(&mut page)?;
-    // clap_mangen would refer to a page of its own for each.
+    // clap_mangen would refer to a separate man page for each command.
     commands(&recut).to_writer(&mut page)?;
     appendices().to_writer(&mut page)?;
     Ok(String::from_utf8(page)?)

@@ -1,4 +1,5 @@
-//! The way to standard output and error. File names and source text must not drive the terminal.
+//! Printing to standard output and error. File names and source text may hold escape sequences,
+//! which must not reach the terminal.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, ensure};
 use clap::ValueHint;
-use recut_settings::Face;
+use recut_settings::Tool;
 
 use super::output::Output;
 use crate::os;
@@ -39,14 +39,15 @@ pub fn make(arguments: &Arguments, out: &mut Output) -> anyhow::Result<()> {
         .collect();
     for name in compilers(arguments.compilers.as_deref()) {
         let is_name = Path::new(name).file_name() == Some(name)
-            && Face::named(name).is_none()
+            && Tool::named(name).is_none()
             && !os::bytes(name).starts_with(b"recut");
         ensure!(
             is_name,
             "`{}` is not the name of a compiler",
             name.display()
         );
-        // By way of the tool's link, so that they read its settings files.
+        // A compiler's link points at the ccache or sccache link, so that calls through it read
+        // that tool's settings files.
         links.push((folder.join(name), tools[0].as_ref()));
     }
     for (link, _) in &links {

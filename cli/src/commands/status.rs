@@ -40,7 +40,7 @@ fn from_answer(answer: Answer) -> anyhow::Result<Status> {
     }
 }
 
-/// What can be said without a daemon.
+/// The state of compiling ahead as far as the settings show it, for when no daemon runs.
 fn activity_by_settings(daemon: &Daemon) -> Activity {
     Activity {
         off: daemon.settings.ahead.objection.clone(),

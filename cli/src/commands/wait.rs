@@ -16,7 +16,7 @@ pub fn until_idle(daemon: &Daemon) -> anyhow::Result<()> {
     };
     let mut bar = ProgressBar::default();
     let show = move |progress| bar.show(progress);
-    match daemon.converse(Command::Wait, if_absent, show)? {
+    match daemon.ask_with_progress(Command::Wait, if_absent, show)? {
         Some(Answer::Waited { remarks }) => {
             for remark in remarks {
                 output::to_stderr(format_args!("recut: {remark}"));

@@ -38,7 +38,7 @@ fn relay(answer: Answer, out: &mut Output) -> anyhow::Result<()> {
 
 /// The variables that the database's commands will run with.
 fn environment(settings: &Settings) -> anyhow::Result<Environment> {
-    // Capturing ends at the variable that it refuses.
+    // The error does not name the variable that was refused, but that is the last one read.
     let last_read = std::cell::RefCell::new(String::new());
     let captured = Environment::capture(|name| {
         last_read.replace(name.to_owned());

@@ -1,4 +1,4 @@
-//! Times, counts and paths as every view words them.
+//! Formatting times, counts and paths in the same way for every command.
 
 use std::fmt::Write;
 use std::path::Path;

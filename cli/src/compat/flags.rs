@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use anyhow::bail;
 use clap::builder::OsStringValueParser;
 use clap::{Arg, ArgAction};
-use recut_settings::{Face, Support};
+use recut_settings::{Support, Tool};
 
 use super::OWN_VERSION;
 use crate::os;
@@ -54,7 +54,8 @@ impl Flag {
             .value_parser(OsStringValueParser::new())
             .num_args(self.values.len());
         match self.values {
-            // Gives each use a place among the others.
+            // Flags are carried out in the order given. With a value, each use of this one has an
+            // index to sort by.
             [] => argument.default_missing_value(""),
             names => argument.value_names(names).allow_negative_numbers(true),
         }
@@ -73,8 +74,8 @@ pub fn has(table: &[Flag], word: &OsStr) -> bool {
 }
 
 /// `compiling` is the usage of a call that names a compiler.
-pub fn parser(face: Face, release: &str, compiling: &str, table: &[Flag]) -> clap::Command {
-    let name = face.name();
+pub fn parser(tool: Tool, release: &str, compiling: &str, table: &[Flag]) -> clap::Command {
+    let name = tool.name();
     clap::Command::new(name)
         .about(format!("recut {OWN_VERSION}, with the flags of {release}"))
         .override_usage(format!("{name} OPTIONS...\n       {name} {compiling}"))

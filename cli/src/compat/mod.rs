@@ -9,7 +9,7 @@ use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 
 use recut_protocol::{Answer, Command, Inventory};
-use recut_settings::{Caller, Face, Settings};
+use recut_settings::{Caller, Settings, Tool};
 
 use crate::commands::daemon::{Daemon, out_of_turn};
 use crate::commands::output::{self, Output};
@@ -24,26 +24,28 @@ pub fn is_compat_flag(flag: &OsStr) -> bool {
     !is_shared && (flags::has(ccache::FLAGS, flag) || flags::has(sccache::FLAGS, flag))
 }
 
-pub fn caller(face: Face) -> Caller {
-    recalling(Caller::this_process(face))
+pub fn caller(tool: Tool) -> Caller {
+    with_server_variables(Caller::this_process(tool))
 }
 
 /// Adds the variables that sccache's server was started with.
-pub fn recalling(mut caller: Caller) -> Caller {
-    if caller.face == Face::Sccache {
-        sccache::server::recall(&mut caller);
+pub fn with_server_variables(mut caller: Caller) -> Caller {
+    if caller.tool == Tool::Sccache {
+        sccache::server::restore_variables(&mut caller);
     }
     caller
 }
 
-pub fn obey(face: Face, words: &[OsString]) -> ExitCode {
+pub fn run_flags(tool: Tool, words: &[OsString]) -> ExitCode {
     let is_sccaches =
         |word: &OsString| flags::has(sccache::FLAGS, word) && !flags::has(ccache::FLAGS, word);
     let mut out = Output::default();
-    let (ended, failure) = match face {
-        Face::Recut if !words.iter().any(is_sccaches) => (ccache::obey(face, words, &mut out), 1),
-        Face::Ccache => (ccache::obey(face, words, &mut out), 1),
-        _ => (sccache::obey(face, words, &mut out), 2),
+    let (ended, failure) = match tool {
+        Tool::Recut if !words.iter().any(is_sccaches) => {
+            (ccache::run_flags(tool, words, &mut out), 1)
+        }
+        Tool::Ccache => (ccache::run_flags(tool, words, &mut out), 1),
+        _ => (sccache::run_flags(tool, words, &mut out), 2),
     };
     match out.print().and(ended) {
         Ok(()) => ExitCode::SUCCESS,
@@ -58,11 +60,11 @@ pub fn obey(face: Face, words: &[OsString]) -> ExitCode {
 }
 
 /// For a call that names no compiler which can be found.
-pub fn missing_compiler_status(face: Face) -> ExitCode {
-    ExitCode::from(match face {
-        Face::Recut => 127,
-        Face::Ccache => 1,
-        Face::Sccache => 2,
+pub fn missing_compiler_status(tool: Tool) -> ExitCode {
+    ExitCode::from(match tool {
+        Tool::Recut => 127,
+        Tool::Ccache => 1,
+        Tool::Sccache => 2,
     })
 }
 

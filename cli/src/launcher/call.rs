@@ -65,7 +65,8 @@ pub fn may_hold_secret(call: &Call) -> bool {
     call.invocation.may_hold_secret(variables)
 }
 
-/// From here on, the rewritten command is the user's.
+/// Makes paths under `base_dir` relative. All later steps treat the rewritten command as the one
+/// that the user typed.
 fn apply_base_dirs(mut call: Call) -> Result<Call, Bypass> {
     let bases: Vec<_> = call.environment.folders(BASE_DIRS).collect();
     if bases.is_empty() || call.invocation.is_msvc_style {

@@ -39,7 +39,8 @@ impl Capture {
 
     fn read_some(&mut self) {
         let mut buffer = [0; 16 << 10];
-        // A terminal ends with an error rather than with zero bytes.
+        // Once the other end is closed, reading a pseudo-terminal fails instead of returning zero
+        // bytes.
         match self
             .source
             .as_ref()

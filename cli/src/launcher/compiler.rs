@@ -58,7 +58,8 @@ impl<'a> Compiler<'a> {
         let (passed_over, program) = os::programs_on_path(base_name, &search_path)
             .enumerate()
             .find(|(_, path)| !is_recut(path) && !is_entered(path))?;
-        // By its bare name, a driver would look for its parts beside what was passed over.
+        // A driver that is started by its bare name searches `PATH` for itself to find its parts,
+        // and would find the entry that was skipped here.
         let name = if passed_over == 0 && folders.is_none() {
             base_name.into()
         } else {
@@ -108,7 +109,8 @@ impl<'a> Compiler<'a> {
         Some(command)
     }
 
-    /// A program that works for the compiler, so that a launcher in it knows to stand aside.
+    /// A command that is marked as running inside this launcher. If it leads to recut again, that
+    /// launcher runs the plain compiler.
     pub fn helper(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         let entered = format!("{} {}", self.entered_before, token(&self.program));
@@ -127,7 +129,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Becomes the plain compiler, behind any prefix. Returns only if that cannot be run.
-    pub fn take_over(&self) -> ExitCode {
+    pub fn exec_uncached(&self) -> ExitCode {
         if let Some(mut command) = self.prefixed_command() {
             let error = os::exec(command.args(self.args));
             os::complain(format_args!(

@@ -12,7 +12,7 @@ use crate::os;
 const LONGEST_COMMAND: usize = 100_000;
 
 pub fn read(path: &[u8]) -> Option<Vec<u8>> {
-    // Reading a pipe would leave nothing for the compiler.
+    // Only a regular file is read: reading a pipe would leave nothing for the compiler.
     let path = os::path(path);
     let file = path.is_file().then(|| fs::File::open(path).ok())??;
     let mut text = Vec::new();

@@ -14,8 +14,8 @@ use crate::os::{self, SignalTrap};
 /// Dropping it kills it.
 pub struct SideRun {
     child: Child,
-    /// Not a file, in which a full disk would lose warnings without a sign. A run that fills the
-    /// pipe waits until it is finished.
+    /// This is a pipe, because with a file a full disk would lose warnings silently. A run that
+    /// fills the pipe blocks until [`Self::finish`] reads it.
     stderr: Capture,
 }
 

@@ -10,7 +10,8 @@ use super::preprocess::Preprocessor;
 use super::side_run::SideRun;
 use crate::os::{self, SignalTrap};
 
-/// Far beyond any real unit. Past it, the real compile shows what is wrong.
+/// Far longer than any real unit takes. After this, the real compile runs and reports what is
+/// wrong.
 const LONGEST_PREPROCESSING: Duration = Duration::from_secs(120);
 
 pub struct Trials(Vec<Option<SideRun>>);

@@ -1,5 +1,6 @@
-//! Settings that change what a call means. They travel with its variables, so that they are keyed
-//! and replayed as those are.
+//! Settings that change a call's result, such as `base_dir`. They are sent to the daemon as if they
+//! were environment variables, so that they become part of the key and are set again when the
+//! daemon repeats the command.
 
 use std::env;
 use std::path::PathBuf;
@@ -10,7 +11,8 @@ use recut_settings::Settings;
 
 use crate::os;
 
-/// Without settings, this is a replay: the daemon has set each variable as it was.
+/// A launcher that the daemon started has no settings: the daemon has set each of these variables
+/// as it was in the original call.
 pub fn variable(name: &str, settings: Option<&Settings>) -> Option<BString> {
     let list = |paths: &[PathBuf]| bstr::join(":", paths.iter().map(os::bytes));
     let value = match (name, settings) {

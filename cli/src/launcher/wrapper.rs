@@ -51,7 +51,7 @@ pub struct Traced {
 pub fn run(caller: &Caller, wrapper: &Compiler) -> Option<Traced> {
     let first_launcher = wrapper.first_launcher.unwrap_or_else(process::id);
     let id = first_launcher.to_string();
-    let mut leading = Vec::from(["recut", FLAG, &id, caller.face.name()].map(OsString::from));
+    let mut leading = Vec::from(["recut", FLAG, &id, caller.tool.name()].map(OsString::from));
     leading.extend(caller.assignments.iter().cloned());
     leading.push("--".into());
 

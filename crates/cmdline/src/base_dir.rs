@@ -30,8 +30,8 @@ pub fn relative_path(folder: &[u8], path: &[u8]) -> BString {
     }
 }
 
-/// By the text alone, which links may belie.
-fn without_detours(path: &[u8]) -> BString {
+/// Resolves `..` by the text alone. With symbolic links, the result may name another place.
+fn resolve_parent_steps(path: &[u8]) -> BString {
     let mut kept = Vec::new();
     for name in names(path) {
         match name {
@@ -62,7 +62,7 @@ impl Call {
                 rewritten.extend(flag.words().cloned());
                 continue;
             }
-            let straight = path.contains_str("/..").then(|| without_detours(path));
+            let straight = path.contains_str("/..").then(|| resolve_parent_steps(path));
             let straight = straight.filter(|straight| is_same(straight, path));
             let relative = self.shortest_way(straight.as_ref().map_or(path, |it| it), is_same);
             match flag.next_word {

@@ -29,7 +29,7 @@ impl Invocation {
         let args = expand_files(program, typed_args, read)?;
         match is_nvcc(program) {
             true => Self::parse_nvcc(&args),
-            // It has no way to say what it would run.
+            // Microsoft's own compiler has nothing like `-###` to show what it would run.
             false if is_microsofts(program) => {
                 Self::parse_msvc(&args).and(Err(Bypass::UnknownCompiler))
             }

@@ -11,7 +11,7 @@ pub(crate) enum Effect {
     Code,
     /// Decides which programs and libraries run. Their contents are keyed, not the variable.
     Location,
-    /// Means what the files that it leads to say at the moment.
+    /// Names files whose contents may change while the variable stays the same.
     Volatile,
     Presentation,
     Refused(Bypass),

@@ -27,7 +27,7 @@ pub enum Role {
     ToBackend,
     /// Fully described by its own text.
     Plain,
-    /// Means what a file or the machine says at the moment, so the driver must be asked each time.
+    /// Its meaning depends on a file or on the machine, so the driver must be probed on every call.
     Volatile,
     /// Names a file that is shipped with the compiler.
     ToolchainFile,

@@ -6,8 +6,9 @@ use crate::flag::{look_up, may_name_file};
 use crate::tables::{ASSEMBLER, BACKEND_INCLUDES, CLANG_BACKEND, listed};
 use crate::{Bypass, Flag, Role, listing};
 
-/// Looks inside flags that carry others, and judges those that no table knows.
-pub(crate) fn settle_role(flag: &Flag) -> Result<Role, Bypass> {
+/// The final role of a flag. For one such as `-Wp,` or `-Xclang`, it follows from the flags inside.
+/// For one that no table knows, it follows from its spelling.
+pub(crate) fn final_role(flag: &Flag) -> Result<Role, Bypass> {
     match flag.role {
         Role::Refused(reason) => Err(reason),
         Role::ToPreprocessor => forwarded_to_preprocessor(flag),

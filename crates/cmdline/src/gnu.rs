@@ -3,7 +3,7 @@
 use bstr::BString;
 
 use crate::flag::classify;
-use crate::forwarded::settle_role;
+use crate::forwarded::final_role;
 use crate::language::verbatim_language;
 use crate::path::{extension, with_extension};
 use crate::tables::{BACKEND_INCLUDES, DRIVER, listed};
@@ -22,7 +22,8 @@ impl Invocation {
             1 => {}
             _ => return Err(Bypass::NotCompiling),
         }
-        // Its comments quote the command and any file.
+        // `-fverbose-asm` copies the command line, and lines of any file, into comments in the
+        // output.
         if stops_at_assembly && has("-fverbose-asm") {
             return Err(Bypass::UnsupportedFlag);
         }
@@ -34,19 +35,20 @@ impl Invocation {
                 continue;
             }
             is_backend_value |= is_forwarded && listed(BACKEND_INCLUDES, flag.value());
-            flag.role = settle_role(flag)?;
+            flag.role = final_role(flag)?;
         }
         let source = only_source(&all)?;
         let names = |role| all.iter().any(|flag| flag.role == role);
         match precompiles {
-            // The families have different names for it.
+            // GCC and Clang have different default names for a precompiled output.
             Some(kind) if !names(Role::Output) => return Err(kind),
             _ if checks_only && names(Role::Output) => return Err(Bypass::NotCompiling),
             _ => {}
         }
         let is_verbatim = verbatim_language(&all, &source).is_some();
         let needs_no_c = other_ends.contains(&true);
-        // Drivers may warn of these, so they stay in the keys.
+        // These flags have no effect here, but drivers may warn that they are unused, so they stay
+        // in the keys.
         for flag in &mut all {
             if is_verbatim && flag.role.is_for_depfile() || needs_no_c && flag.word == "-c" {
                 flag.role = Role::NoSlices;

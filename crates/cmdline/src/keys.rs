@@ -57,7 +57,8 @@ impl Call {
 
     /// Equal for calls that give the same object from the same preprocessed text.
     pub fn slice_key(&self, toolchain: &Hash) -> Hash {
-        // Of an unused flag or a redefined built-in macro, which recut's own run keeps quiet about.
+        // Some preprocessor flags cause a warning, about an unused flag or a redefined built-in
+        // macro. recut's own preprocessor run hides those, so the flags are part of the key.
         let may_warn = |flag: &&Flag| match flag.role {
             Role::Macro => flag.value().starts_with(b"__"),
             Role::Preprocessor => !flag.word.starts_with(b"-Wp,") || flag.word.contains_str("__"),
@@ -89,7 +90,7 @@ impl Call {
     /// their outputs unless that shows.
     pub fn unit_key(&self, toolchain: &Hash, probe: &Probe) -> Hash {
         let mut call = Cow::Borrowed(self);
-        // Clang may warn that it is unused.
+        // With `-fsyntax-only`, GCC ignores `-c`. Clang may warn that it is unused.
         let ignores_c = probe.family == Family::Gcc && !probe.is_configured();
         if ignores_c && self.invocation.has("-fsyntax-only") {
             call.to_mut().invocation.flags.retain(|it| it.word != "-c");

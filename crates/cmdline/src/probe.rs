@@ -1,4 +1,5 @@
-//! What a driver prints for `-###`: the truth about a compiler, whatever its name.
+//! A probe runs the driver with `-###`, which prints the commands that it would run. That shows
+//! which compiler it is, whatever its name, and which flags are in effect.
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
@@ -46,7 +47,8 @@ pub struct Probe {
     pub(crate) side_extensions: Vec<&'static str>,
     /// The assembler's options that ask for one.
     pub(crate) listings: Vec<BString>,
-    /// There is one, which no other output mentions. The digests leave out its file's name.
+    /// There is exactly one assembler listing, and no other output mentions it. The digests then
+    /// leave out its file's name.
     pub(crate) has_lone_listing: bool,
     pub(crate) colour_flags: Vec<BString>,
     notes: Vec<BString>,
@@ -234,7 +236,7 @@ fn digests(
         );
         let general = flags
             .iter()
-            .filter(|flag| !is_particular(flag, call, &outputs));
+            .filter(|flag| !is_specific_to_call(flag, call, &outputs));
         let words: Vec<_> = general.flat_map(Flag::words).map(&without_names).collect();
         digest.list([&command[0]]).list(&words);
         portable_digest
@@ -302,7 +304,7 @@ fn language(family: Family, program: &[u8], flags: &[Flag]) -> Result<Language, 
 }
 
 /// Whether a flag belongs to this one call rather than to the toolchain and its flags.
-fn is_particular(flag: &Flag, call: &Call, outputs: &[Vec<u8>]) -> bool {
+fn is_specific_to_call(flag: &Flag, call: &Call, outputs: &[Vec<u8>]) -> bool {
     match flag.role {
         Role::Output | Role::Colour => true,
         Role::RecordsCommand => flag.next_word.is_some(),

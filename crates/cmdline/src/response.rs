@@ -12,7 +12,8 @@ const MOST_ARGUMENTS: usize = 100_000;
 const MOST_FILES: usize = 1024;
 pub const LARGEST_RESPONSE_FILES: usize = 16 << 20;
 
-/// Runs `expand` with a `read` that fails once the command has had its share.
+/// Runs `expand` with a `read` that fails once the command has exceeded the limits on the number
+/// and size of its response files.
 pub(crate) fn within_limits(
     read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
     expand: impl FnOnce(&dyn Fn(&[u8]) -> Option<Vec<u8>>) -> Option<Vec<BString>>,

@@ -122,7 +122,8 @@ impl SideFiles {
 
     fn add_listings(&mut self, invocation: &Invocation, probe: &Probe) -> Result<(), Bypass> {
         self.has_listing = !probe.listings.is_empty();
-        // Otherwise the assembler may quote files that the preprocessor has not named.
+        // A listing quotes source files. Only in this case are those all known from the
+        // preprocessor's output.
         let quotes_inputs = matches!(probe.language, Language::C | Language::Cxx)
             && invocation.verbatim_language().is_none()
             && probe.slice_traits.debug_prefix_maps.is_empty();
@@ -181,7 +182,8 @@ impl SideFiles {
         let is_seeded = has(&["-frandom-seed=*"]);
         self.is_incomparable = !is_seeded && has(COUNTING) && has(&["-flto*"]);
         let reads_counts = has(READING_COUNTS);
-        // With no stamp from the clock to tell old counts by, GCC removes them.
+        // With `-frandom-seed` there is no timestamp by which to recognise a stale `.gcda` file, so
+        // GCC removes that file.
         let removes_counts = is_seeded && has(&["-ftest-coverage"]);
         let is_overruled = has(&["-fno-random-seed", "-fno-test-coverage"]) || samples.is_some();
         let is_old = probe.major_version < OLDEST_GCC_WITH_COUNTS;
@@ -212,7 +214,7 @@ pub(crate) fn extensions(flags: &[Flag]) -> Vec<&'static str> {
         .collect()
 }
 
-/// Whether the object's name says where the counts of a profile are.
+/// Whether the path of the profile data (`.gcda`) is derived from the object's name.
 pub(crate) fn names_counts(flags: &[Flag], family: Family) -> bool {
     match family {
         Family::Gcc => has(flags, COUNTING) || has(flags, READING_COUNTS),

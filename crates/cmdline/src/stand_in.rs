@@ -126,7 +126,8 @@ impl<'a> StandIn<'a> {
         !self.is_clang()
     }
 
-    /// If an object has this, a path in it is not the plain compiler's.
+    /// The prefix that was added to relative paths. If it appears in an object, a path there
+    /// differs from what the plain compiler would write.
     pub fn telltale(&self) -> Option<&[u8]> {
         (!self.root.is_empty()).then_some(&self.root)
     }
@@ -208,7 +209,8 @@ impl<'a> StandIn<'a> {
         let mut args = self.flags(true);
         if self.is_clang() {
             args.extend(["-Xclang", "-fno-pch-timestamp"].map(Into::into));
-            // It can change the code, though not what that does.
+            // Instantiating templates in the header can change the object's bytes, though not its
+            // behaviour.
             args.extend(
                 (self.purpose == Purpose::Parts).then(|| "-fpch-instantiate-templates".into()),
             );

@@ -1,4 +1,5 @@
-//! Attributes and pragmas, some of which steer the device code without showing in its lowered text.
+//! Some attributes and pragmas change the generated device code, but do not appear in the C text to
+//! which `cicc` lowers it. This finds them.
 
 use bstr::ByteSlice;
 use recut_slicer::scan::{
@@ -23,9 +24,10 @@ const HARMLESS_PRAGMAS: &[&str] = &[
     "nv_diag", "diag_", "nv_exec_check_disable", "hd_warning_disable",
 ];
 
-/// How much of a file may steer device code unseen.
+/// Which source text could change the device code through an attribute or pragma that the lowered
+/// text does not show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum Influence {
     Nothing,
     /// An attribute whose meaning is fixed while the file is.
     File,
@@ -33,11 +35,11 @@ pub enum Reach {
     Anything,
 }
 
-pub fn of_pragma(text: &[u8]) -> Reach {
+pub fn of_pragma(text: &[u8]) -> Influence {
     let text = text.trim_ascii_start();
     match HARMLESS_PRAGMAS.iter().any(|it| text.starts_with_str(it)) {
-        true => Reach::Nothing,
-        false => Reach::Anything,
+        true => Influence::Nothing,
+        false => Influence::Anything,
     }
 }
 
@@ -49,8 +51,8 @@ pub fn is_wide_integer(word: &[u8]) -> bool {
 }
 
 /// `code` is preprocessed text without directives.
-pub fn of_code(code: &[u8]) -> Reach {
-    let (mut reach, mut at) = (Reach::Nothing, 0);
+pub fn of_code(code: &[u8]) -> Influence {
+    let (mut influence, mut at) = (Influence::Nothing, 0);
     while at < code.len() {
         let end = token_end(code, at);
         let rest = || code[end..].trim_ascii_start();
@@ -60,20 +62,24 @@ pub fn of_code(code: &[u8]) -> Reach {
                 Some(inner.unwrap_or_default())
             }
             b"[" if rest().starts_with(b"[") => Some(rest()),
-            b"__declspec" | b"_Pragma" | b"__pragma" => return Reach::Anything,
+            b"__declspec" | b"_Pragma" | b"__pragma" => return Influence::Anything,
             word if is_wide_integer(word) => {
-                reach = reach.max(Reach::File);
+                influence = influence.max(Influence::File);
                 None
             }
             _ => None,
         };
         if let Some(list) = list {
-            let worst = |all: Vec<&[u8]>| all.into_iter().map(of_attribute).fold(reach, Reach::max);
-            reach = items(list).map_or(Reach::Anything, worst);
+            let worst = |all: Vec<&[u8]>| {
+                all.into_iter()
+                    .map(of_attribute)
+                    .fold(influence, Influence::max)
+            };
+            influence = items(list).map_or(Influence::Anything, worst);
         }
         at = end;
     }
-    reach
+    influence
 }
 
 fn token_end(code: &[u8], at: usize) -> usize {
@@ -110,7 +116,7 @@ fn items(text: &[u8]) -> Option<Vec<&[u8]>> {
     }
 }
 
-fn of_attribute(attribute: &[u8]) -> Reach {
+fn of_attribute(attribute: &[u8]) -> Influence {
     let (path, arguments) =
         attribute.split_at(attribute.find_byte(b'(').unwrap_or(attribute.len()));
     let name = path.rsplit_str("::").next().unwrap_or_default();
@@ -119,16 +125,16 @@ fn of_attribute(attribute: &[u8]) -> Reach {
         && items(arguments).is_some_and(|all| all.len() <= LAUNCH_BOUNDS.1);
     if name == b"mode" && arguments.contains_str("TI") {
         // Another way to name a 128-bit integer.
-        Reach::Anything
+        Influence::Anything
     } else if name.is_empty()
         || is_shown
         || HARMLESS_ATTRIBUTES.iter().any(|it| it.as_bytes() == name)
     {
-        Reach::Nothing
+        Influence::Nothing
     } else if words(arguments).next().is_none() {
-        Reach::File
+        Influence::File
     } else {
-        Reach::Anything
+        Influence::Anything
     }
 }
 
@@ -138,24 +144,30 @@ mod tests {
 
     #[test]
     fn an_attribute_reaches_as_far_as_its_arguments() {
-        for (code, reach) in [
+        for (code, influence) in [
             (
                 "__attribute__ ((__device__, aligned(N))) [[gnu::unused]] int a;",
-                Reach::Nothing,
+                Influence::Nothing,
             ),
             (
                 r#"f("[[:alpha:]]", R"x(" __declspec )x", 1'0, '"');"#,
-                Reach::Nothing,
+                Influence::Nothing,
             ),
-            ("__attribute__((launch_bounds(f(A, B), 2)))", Reach::Nothing),
-            ("__attribute__((launch_bounds(1, 2, 4)))", Reach::File),
-            ("__attribute__((global,\n maxnreg(32)))", Reach::File),
-            ("if (a) [ [likely]] b();", Reach::File),
-            ("__attribute__((maxnreg(N))) [[likely]]", Reach::Anything),
-            ("__attribute__((__mode__(__TI__)))", Reach::Anything),
-            ("__attribute__((global", Reach::Anything),
+            (
+                "__attribute__((launch_bounds(f(A, B), 2)))",
+                Influence::Nothing,
+            ),
+            ("__attribute__((launch_bounds(1, 2, 4)))", Influence::File),
+            ("__attribute__((global,\n maxnreg(32)))", Influence::File),
+            ("if (a) [ [likely]] b();", Influence::File),
+            (
+                "__attribute__((maxnreg(N))) [[likely]]",
+                Influence::Anything,
+            ),
+            ("__attribute__((__mode__(__TI__)))", Influence::Anything),
+            ("__attribute__((global", Influence::Anything),
         ] {
-            assert_eq!(of_code(code.as_bytes()), reach, "{code}");
+            assert_eq!(of_code(code.as_bytes()), influence, "{code}");
         }
     }
 }

@@ -11,7 +11,7 @@ use bstr::ByteSlice;
 use recut_slicer::scan::words;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::attributes::{self, Reach};
+use crate::attributes::{self, Influence};
 
 /// The front end numbers these by their line in the whole text.
 const LOCAL_VARIABLE: &str = "__cuda_local_var_";
@@ -52,7 +52,7 @@ pub fn device_slice(preprocessed: &[u8], lowered: &[u8]) -> Option<Hash> {
     for (at, &(place, line)) in lines.iter().enumerate() {
         positions.entry(place).or_default().push(at);
         match line.trim_ascii_start().strip_prefix(b"#pragma") {
-            Some(pragma) if attributes::of_pragma(pragma) != Reach::Nothing => return None,
+            Some(pragma) if attributes::of_pragma(pragma) != Influence::Nothing => return None,
             Some(_) => {}
             None => files
                 .entry(place.0)
@@ -63,9 +63,9 @@ pub fn device_slice(preprocessed: &[u8], lowered: &[u8]) -> Option<Hash> {
     let mut hasher = Hasher::new();
     for code in files.values() {
         match attributes::of_code(code) {
-            Reach::Nothing => {}
-            Reach::File => add(&mut hasher, code),
-            Reach::Anything => return None,
+            Influence::Nothing => {}
+            Influence::File => add(&mut hasher, code),
+            Influence::Anything => return None,
         }
     }
 

@@ -14,7 +14,7 @@ const DEPENDENCIES: &[u8] = b"-- Filter Dependencies -- > ";
 pub struct Plan {
     /// In the order in which nvcc sets them.
     pub variables: Vec<(BString, BString)>,
-    /// What nvcc itself has to say.
+    /// Warnings and other messages of nvcc itself.
     pub remarks: BString,
     /// In nvcc's order. The first preprocesses, and the last is the host's compile.
     pub steps: Vec<Step>,

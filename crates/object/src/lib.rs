@@ -4,7 +4,6 @@
 //! knowledge of the cache. Damaged or unfamiliar input gives an [`Error`] or
 //! [`Verdict::Different`], never a panic and never a guess.
 
-mod chance;
 mod compare;
 mod dwarf;
 mod elf;
@@ -12,12 +11,12 @@ mod emission;
 mod error;
 mod lines;
 mod merge;
+mod nondeterminism;
 mod path;
 mod section_name;
 mod symbols;
 mod type_name;
 
-pub use chance::differ_by_chance;
 pub use compare::{Verdict, compare, compare_without_debug_info};
 pub use emission::{Emission, emission};
 pub use error::Error;
@@ -26,4 +25,5 @@ pub use merge::{
     Conflict, HANDLE_PREFIX, Merge, Merged, PLACEHOLDER_PREFIX, exports, merge, program_holds,
     unrepeatable,
 };
+pub use nondeterminism::differ_by_chance;
 pub use symbols::{Symbol, symbols};

@@ -1,4 +1,4 @@
-//! Reading and writing one piece, wherever its name puts it.
+//! Reading and writing one piece of a value, on the shard that its name selects.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use recut_settings::{Remote, Service};
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
-use crate::engine::Pulse;
+use crate::engine::Progress;
 use crate::pieces::LARGEST_STORED;
 use crate::{Failure, clouds, folder, web};
 
@@ -22,7 +22,7 @@ const MOST_REDIS_CONNECTIONS: usize = 64;
 
 pub(crate) struct Backend {
     shards: Vec<Shard>,
-    pulse: Pulse,
+    progress: Progress,
 }
 
 struct Shard {
@@ -33,7 +33,7 @@ struct Shard {
 }
 
 impl Backend {
-    pub fn new(setting: &Remote, pulse: Pulse) -> Self {
+    pub fn new(setting: &Remote, progress: Progress) -> Self {
         #[expect(
             deprecated,
             reason = "ring has no post-quantum algorithms, but builds quickly"
@@ -48,7 +48,7 @@ impl Backend {
             operator: OnceCell::new(),
         };
         let shards = setting.shards().into_iter().map(shard).collect();
-        Self { shards, pulse }
+        Self { shards, progress }
     }
 
     /// By weighted rendezvous hashing, so that a new shard takes names only for itself.
@@ -64,21 +64,21 @@ impl Backend {
 
     pub async fn read(&self, name: &Hash) -> Result<Option<Vec<u8>>, Failure> {
         let shard = self.shard_of(name);
-        let read = twice(|| shard.read(name, &self.pulse)).await;
-        read.inspect(|_| self.pulse.beat())
+        let read = twice(|| shard.read(name, &self.progress)).await;
+        read.inspect(|_| self.progress.note())
     }
 
     pub async fn write(&self, name: &Hash, piece: Vec<u8>) -> Result<(), Failure> {
         let (shard, piece) = (self.shard_of(name), Buffer::from(piece));
-        let written = twice(|| shard.write(name, piece.clone(), &self.pulse));
-        written.await.inspect(|()| self.pulse.beat())
+        let written = twice(|| shard.write(name, piece.clone(), &self.progress));
+        written.await.inspect(|()| self.progress.note())
     }
 
     /// Asks every shard for something that is not there.
     pub async fn ping(self: Arc<Self>) -> Result<(), Failure> {
         let name = blake3::hash(b"ping");
         for shard in &self.shards {
-            match shard.read(&name, &self.pulse).await {
+            match shard.read(&name, &self.progress).await {
                 Ok(_) | Err(Failure::Damaged) => {}
                 Err(failure) => return Err(failure),
             }
@@ -98,11 +98,11 @@ async fn twice<T, F: Future<Output = Result<T, Failure>>>(
 }
 
 impl Shard {
-    async fn operator(&self, pulse: &Pulse) -> Result<&Operator, Failure> {
+    async fn operator(&self, progress: &Progress) -> Result<&Operator, Failure> {
         let build = || {
-            let (setting, pulse) = (self.setting.clone(), pulse.clone());
-            // It looks at folders and reads certificates.
-            let built = spawn_blocking(move || operator(&setting, pulse));
+            let (setting, progress) = (self.setting.clone(), progress.clone());
+            // Building an operator blocks: it looks at folders and reads certificates.
+            let built = spawn_blocking(move || operator(&setting, progress));
             async { built.await.unwrap_or(Err(Failure::Other)) }
         };
         self.operator.get_or_try_init(build).await
@@ -128,8 +128,8 @@ impl Shard {
         (self.setting.service == Service::Folder).then(|| Path::new(&self.setting.path).join(path))
     }
 
-    async fn read(&self, name: &Hash, pulse: &Pulse) -> Result<Option<Vec<u8>>, Failure> {
-        let (operator, path) = (self.operator(pulse).await?, self.path_of(name));
+    async fn read(&self, name: &Hash, progress: &Progress) -> Result<Option<Vec<u8>>, Failure> {
+        let (operator, path) = (self.operator(progress).await?, self.path_of(name));
         if let Some(file) = self.file_at(&path) {
             let is_touched = self.setting.is_on("update-mtime");
             let inspected = spawn_blocking(move || inspect(&file, is_touched)).await;
@@ -153,14 +153,14 @@ impl Shard {
         }
     }
 
-    async fn write(&self, name: &Hash, piece: Buffer, pulse: &Pulse) -> Result<(), Failure> {
+    async fn write(&self, name: &Hash, piece: Buffer, progress: &Progress) -> Result<(), Failure> {
         let path = self.path_of(name);
         if let Some(file) = self.file_at(&path) {
             let setting = self.setting.clone();
             let written = spawn_blocking(move || folder::write(&setting, &file, &piece.to_bytes()));
             return Ok(written.await.or(Err(Failure::Other))??);
         }
-        let operator = self.operator(pulse).await?;
+        let operator = self.operator(progress).await?;
         let mut written = operator.write(&path, piece.clone()).await;
         // Plain HTTP caches know no folders, and WebDAV servers insist on them.
         if written.is_err()
@@ -185,7 +185,7 @@ fn inspect(file: &Path, is_touched: bool) -> Result<(), Failure> {
     Ok(())
 }
 
-fn operator(setting: &Remote, pulse: Pulse) -> Result<Operator, Failure> {
+fn operator(setting: &Remote, progress: Progress) -> Result<Operator, Failure> {
     let operator = match setting.service {
         Service::Folder => return folder(setting),
         Service::Redis => return redis(setting),
@@ -194,14 +194,14 @@ fn operator(setting: &Remote, pulse: Pulse) -> Result<Operator, Failure> {
         Service::Gcs => clouds::gcs(setting)?,
         Service::Azure => clouds::azure(setting)?,
     };
-    let transport = web::transport(setting, pulse)?;
+    let transport = web::transport(setting, progress)?;
     let context = operator.context().with_http_transport(transport);
     Ok(operator.with_context(context))
 }
 
 /// Only for reading.
 fn folder(setting: &Remote) -> Result<Operator, Failure> {
-    // OpenDAL would make it, under the daemon's umask.
+    // OpenDAL would create a missing folder itself, but with the daemon's umask.
     if !Path::new(&setting.path).is_dir() {
         match setting.is_read_only() {
             true => return Err(Failure::Unreachable(std::io::ErrorKind::NotFound)),

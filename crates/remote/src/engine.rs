@@ -14,16 +14,17 @@ use tokio::sync::oneshot;
 
 use crate::Failure;
 
-/// In timeouts: how long work may take while bytes keep arriving, for it or for other work.
-const LONGEST_TRICKLE: u32 = 10;
+/// A request may outlast its timeout while bytes keep arriving from the server, for it or for
+/// another request. This is the limit on that, as a multiple of the timeout.
+const MOST_TIMEOUTS: u32 = 10;
 const WAKE_PERIOD: Duration = Duration::from_millis(100);
 
 /// When the server last showed progress.
 #[derive(Clone, Default)]
-pub(crate) struct Pulse(Arc<Mutex<Option<Instant>>>);
+pub(crate) struct Progress(Arc<Mutex<Option<Instant>>>);
 
-impl Pulse {
-    pub fn beat(&self) {
+impl Progress {
+    pub fn note(&self) {
         *self.0.lock() = Some(Instant::now());
     }
 }
@@ -31,13 +32,13 @@ impl Pulse {
 pub(crate) struct Engine {
     /// Dropping the sender ends the thread.
     runtime: OnceLock<Option<(Handle, oneshot::Sender<()>)>>,
-    pulse: Pulse,
+    progress: Progress,
 }
 
 impl Engine {
-    pub fn new(pulse: Pulse) -> Self {
+    pub fn new(progress: Progress) -> Self {
         let runtime = OnceLock::new();
-        Self { runtime, pulse }
+        Self { runtime, progress }
     }
 
     fn handle(&self) -> Option<&Handle> {
@@ -58,11 +59,11 @@ impl Engine {
         self.handle().map(|handle| handle.spawn(work));
     }
 
-    /// Gives up when the server has been silent for `patience`.
+    /// Gives up when the server has sent nothing for `timeout`.
     pub fn run<T: Send + 'static>(
         &self,
-        patience: Duration,
-        is_futile: impl Fn() -> bool,
+        timeout: Duration,
+        is_cancelled: impl Fn() -> bool,
         work: impl Future<Output = Result<T, Failure>> + Send + 'static,
     ) -> Result<T, Failure> {
         let handle = self.handle();
@@ -70,14 +71,14 @@ impl Engine {
         let (sender, receiver) = mpsc::channel();
         let task = handle.spawn(async move { drop(sender.send(work.await)) });
         let began = Instant::now();
-        let silence = || began.max(self.pulse.0.lock().unwrap_or(began)).elapsed();
+        let silence = || began.max(self.progress.0.lock().unwrap_or(began)).elapsed();
         let failure = loop {
-            match receiver.recv_timeout(patience.saturating_sub(silence()).min(WAKE_PERIOD)) {
+            match receiver.recv_timeout(timeout.saturating_sub(silence()).min(WAKE_PERIOD)) {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Disconnected) => break Failure::Other,
-                Err(_) if silence() >= patience => break Failure::Silent(patience),
-                Err(_) if began.elapsed() >= patience * LONGEST_TRICKLE => break Failure::Slow,
-                Err(_) if is_futile() => break Failure::SetAside,
+                Err(_) if silence() >= timeout => break Failure::Silent(timeout),
+                Err(_) if began.elapsed() >= timeout * MOST_TIMEOUTS => break Failure::Slow,
+                Err(_) if is_cancelled() => break Failure::SetAside,
                 Err(RecvTimeoutError::Timeout) => {}
             }
         };

@@ -28,7 +28,8 @@ pub(crate) fn write(setting: &Remote, file: &Path, piece: &[u8]) -> io::Result<(
     let scratch = root.join(format!("{NAMESPACE}.tmp"));
     for folder in [&scratch, file.parent().unwrap_or(root)] {
         make_folders(folder, umask)?;
-        // Those of earlier writes may be more open or less. Others may belong to another tool.
+        // Folders from earlier writes may have other permissions, so they are corrected. Folders
+        // that may belong to another tool are left alone.
         let inside = folder.ancestors().take_while(|it| *it != root);
         let is_own = |it: &&Path| is_given || *it == scratch || it.ends_with(NAMESPACE);
         inside.filter(is_own).for_each(|it| apply_umask(it, umask));

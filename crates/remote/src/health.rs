@@ -1,4 +1,5 @@
-//! Whether a server is worth asking.
+//! A circuit breaker. A server that fails or is too slow is set aside, which means not used, and is
+//! tried again after a pause that doubles each time.
 
 use std::time::{Duration, Instant};
 
@@ -26,7 +27,7 @@ pub(crate) struct Health {
 struct State {
     absence: Option<Absence>,
     pause: Duration,
-    /// On slow answers that had nothing, since the last quick or useful one.
+    /// The time spent on slow misses since the last hit or quick answer.
     wasted: Duration,
 }
 

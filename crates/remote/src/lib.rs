@@ -19,19 +19,19 @@ use blake3::Hash;
 use recut_settings::Remote;
 
 use backend::Backend;
-use engine::{Engine, Pulse};
+use engine::{Engine, Progress};
 pub use failure::Failure;
 pub use health::Absence;
 use health::Health;
 
-/// A piece that is sent shows no progress until it has arrived.
-const PATIENCE_FOR_WRITES: u32 = 5;
+/// An upload shows no progress until it is complete, so it gets this many times the timeout.
+const TIMEOUTS_PER_WRITE: u32 = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Needed,
-    /// Many such reads at once may be what makes them fail, so only silence counts against the
-    /// server.
+    /// A prefetch. Many of these at once may be what makes them fail, so only a timeout counts
+    /// against the server.
     Guess,
 }
 
@@ -45,10 +45,10 @@ pub struct Server {
 impl Server {
     /// Connects when it is first used.
     pub fn new(setting: &Remote) -> Self {
-        let (pulse, timeout) = (Pulse::default(), setting.timeout());
+        let (progress, timeout) = (Progress::default(), setting.timeout());
         Self {
-            backend: Arc::new(Backend::new(setting, pulse.clone())),
-            engine: Engine::new(pulse),
+            backend: Arc::new(Backend::new(setting, progress.clone())),
+            engine: Engine::new(progress),
             health: Arc::new(Health::new(timeout)),
             timeout,
         }
@@ -105,7 +105,7 @@ impl Server {
         let written = pieces::split(name, value).try_for_each(|(name, piece)| {
             let backend = Arc::clone(&self.backend);
             let write = async move { backend.write(&name, piece).await };
-            self.run(self.timeout * PATIENCE_FOR_WRITES, write)
+            self.run(self.timeout * TIMEOUTS_PER_WRITE, write)
         });
         written.inspect_err(|failure| {
             if failure.is_timeout() || matches!(failure, Failure::Unreachable(_)) {
@@ -116,17 +116,18 @@ impl Server {
 
     fn run<T: Send + 'static>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         work: impl Future<Output = Result<T, Failure>> + Send + 'static,
     ) -> Result<T, Failure> {
         if self.is_set_aside() {
             return Err(Failure::SetAside);
         }
-        let is_futile = || self.health.absence().is_some();
-        self.engine.run(patience, is_futile, work)
+        let is_cancelled = || self.health.absence().is_some();
+        self.engine.run(timeout, is_cancelled, work)
     }
 
-    /// When its pause is over, this has it tried again. Nobody waits for that.
+    /// Whether the server is out of use after a failure. If its pause is over, this also starts a
+    /// retry in the background.
     pub fn is_set_aside(&self) -> bool {
         if self.health.claim_retry() {
             let (health, timeout) = (Arc::clone(&self.health), self.timeout);

@@ -4,14 +4,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, thread};
 
-use recut_settings::{Caller, Face, Settings};
+use recut_settings::{Caller, Settings, Tool};
 
 use super::*;
 
 const LIMIT: usize = 4 << 20;
 
 fn server(text: &str) -> Server {
-    let mut caller = Caller::new(Face::Recut, Vec::new());
+    let mut caller = Caller::new(Tool::Recut, Vec::new());
     caller.set("HOME", "/nonexistent");
     caller.set("RECUT_REMOTE_STORAGE", text);
     Server::new(&Settings::load_for(&caller).unwrap().remotes.list[0])

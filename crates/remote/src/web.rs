@@ -11,7 +11,7 @@ use recut_settings::{Remote, Service};
 use reqwest::{Certificate, Client, NoProxy, Proxy, redirect};
 
 use crate::Failure;
-use crate::engine::Pulse;
+use crate::engine::Progress;
 use crate::pieces::LARGEST_STORED;
 
 pub(crate) fn operator(setting: &Remote) -> Result<Operator, Failure> {
@@ -25,7 +25,7 @@ pub(crate) fn operator(setting: &Remote) -> Result<Operator, Failure> {
     Ok(Operator::new(builder)?)
 }
 
-pub(crate) fn transport(setting: &Remote, pulse: Pulse) -> Result<HttpTransporter, Failure> {
+pub(crate) fn transport(setting: &Remote, progress: Progress) -> Result<HttpTransporter, Failure> {
     // A redirect could take a header with credentials to any host.
     let mut client = Client::builder()
         .redirect(redirect::Policy::none())
@@ -40,7 +40,8 @@ pub(crate) fn transport(setting: &Remote, pulse: Pulse) -> Result<HttpTransporte
         client = client.proxy(proxy.no_proxy(either("no_proxy").and_then(NoProxy::from_string)));
     }
     if setting.service == Service::Http && setting.scheme == "http" {
-        // Loading the system's takes longer than a first answer.
+        // Plain HTTP needs no root certificates, and loading the system's takes longer than a first
+        // request.
         client = client.tls_certs_only([]);
     } else if let Some(path) = setting.variable("SSL_CERT_FILE") {
         let roots = fs::read(path).ok();
@@ -51,7 +52,7 @@ pub(crate) fn transport(setting: &Remote, pulse: Pulse) -> Result<HttpTransporte
     let client = client.build();
     let client = client.or(Err(Failure::Unusable("no root certificates were found")))?;
     let inner = ReqwestTransport::new(client);
-    Ok(HttpTransporter::new(Bounded { inner, pulse }))
+    Ok(HttpTransporter::new(Bounded { inner, progress }))
 }
 
 fn headers(setting: &Remote) -> Option<HeaderMap> {
@@ -69,10 +70,11 @@ fn headers(setting: &Remote) -> Option<HeaderMap> {
         .collect()
 }
 
-/// OpenDAL would read the body of an error, or of an answer to a write, to any length.
+/// A transport that limits the size of responses. OpenDAL would read the body of an error, or of an
+/// answer to a write, to any length.
 struct Bounded {
     inner: ReqwestTransport,
-    pulse: Pulse,
+    progress: Progress,
 }
 
 impl HttpTransport for Bounded {
@@ -80,7 +82,7 @@ impl HttpTransport for Bounded {
         let response = self.inner.fetch(request).await?;
         match response.status() {
             status if status.is_success() => {}
-            // Services tell their own meanings of these apart.
+            // These mean different things to different services, so OpenDAL interprets them.
             StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => {}
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 return Err(Failure::Denied.wrapped());
@@ -97,9 +99,10 @@ impl HttpTransport for Bounded {
                 return Err(Failure::Damaged.wrapped());
             }
             buffer.for_each(|bytes| whole.extend_from_slice(&bytes));
-            self.pulse.beat();
+            self.progress.note();
         }
-        // OpenDAL insists on it, and a proxy may send the body in chunks.
+        // OpenDAL requires a `Content-Length`, which is missing if a proxy sends the body in
+        // chunks.
         let length = head.headers.entry(CONTENT_LENGTH);
         length.or_insert(whole.len().into());
         let body = HttpBody::new(futures::stream::iter([Ok(whole.into())]), None);

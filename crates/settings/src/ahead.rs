@@ -29,7 +29,7 @@ const SCHEDULER_VARIABLES: [&str; 6] = [
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ahead {
     pub switch: Switch,
-    /// `RECUT_AHEAD` is set, so `switch` speaks for this caller alone.
+    /// `switch` comes from `RECUT_AHEAD`, so it applies to this caller alone.
     pub is_from_variable: bool,
     /// Why it is off, as far as the caller's settings and variables tell.
     pub objection: Option<String>,
@@ -39,7 +39,7 @@ pub struct Ahead {
     pub memory: u64,
     /// Each tree's folder, with the shell command to run there after a pull.
     pub generators: Vec<(OsString, String)>,
-    /// The caller's `PATH`, where a scheduler's commands would be.
+    /// The caller's `PATH`, in which to look for the commands of a batch scheduler.
     pub search_path: OsString,
     pub home: Option<OsString>,
 }

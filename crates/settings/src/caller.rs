@@ -1,17 +1,17 @@
-//! What a process brings to its settings: its name, its variables and its arguments.
+//! The inputs from which a process's settings are read: its name, its variables and its arguments.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 /// The tool that recut was called as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Face {
+pub enum Tool {
     Recut,
     Ccache,
     Sccache,
 }
 
-impl Face {
+impl Tool {
     pub fn name(self) -> &'static str {
         match self {
             Self::Recut => "recut",
@@ -23,7 +23,7 @@ impl Face {
     pub fn named(name: &OsStr) -> Option<Self> {
         [Self::Recut, Self::Ccache, Self::Sccache]
             .into_iter()
-            .find(|face| name == face.name())
+            .find(|tool| name == tool.name())
     }
 }
 
@@ -38,23 +38,23 @@ pub enum Support {
 
 #[derive(Clone)]
 pub struct Caller {
-    pub face: Face,
+    pub tool: Tool,
     /// ccache's `KEY=VALUE` arguments.
     pub assignments: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
 }
 
 impl Caller {
-    pub fn new(face: Face, variables: Vec<(OsString, OsString)>) -> Self {
+    pub fn new(tool: Tool, variables: Vec<(OsString, OsString)>) -> Self {
         Self {
-            face,
+            tool,
             assignments: Vec::new(),
             variables,
         }
     }
 
-    pub fn this_process(face: Face) -> Self {
-        Self::new(face, std::env::vars_os().collect())
+    pub fn this_process(tool: Tool) -> Self {
+        Self::new(tool, std::env::vars_os().collect())
     }
 
     pub fn variable(&self, name: impl AsRef<OsStr>) -> Option<&OsStr> {

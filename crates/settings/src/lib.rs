@@ -23,7 +23,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use ahead::Ahead;
-pub use caller::{Caller, Face, Support};
+pub use caller::{Caller, Support, Tool};
 pub use error::Error;
 pub use origin::Origin;
 pub use recut_system::use_built_in_name_services;
@@ -47,7 +47,7 @@ impl Mode {
     }
 }
 
-/// What the compiles that run at one time may take together.
+/// The memory that concurrent compiles may use together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MemoryLimit {
     Off,
@@ -83,11 +83,12 @@ pub struct Shown {
 pub struct Settings {
     /// The cache folder, as an absolute path.
     pub dir: PathBuf,
-    /// That folder lies inside one of ccache or sccache.
+    /// The cache folder is a subfolder of one that a setting of ccache or sccache names.
     pub is_guest: bool,
     /// That folder is in the default place, whether or not a setting names it.
     pub is_default_dir: bool,
-    /// For what is written there. Without one, the [folder decides](sharing).
+    /// The umask for files in the cache. Without one, it [follows from the folder's
+    /// permissions](sharing).
     pub umask: Option<u32>,
     pub mode: Mode,
     /// In bytes. Zero means no limit.
@@ -128,7 +129,7 @@ pub struct Settings {
     pub shown: Vec<Shown>,
     /// The TOML file that is read if it exists.
     pub file: Option<PathBuf>,
-    pub face: Face,
+    pub tool: Tool,
     /// Also holds those of ccache's settings that have no counterpart here.
     pub ccache: ccache::Config,
     /// About settings of ccache and sccache that have no effect. Commands show them, compiles do not.
@@ -138,7 +139,7 @@ pub struct Settings {
 impl Settings {
     /// The settings of this process.
     pub fn load() -> Result<Self, Error> {
-        Self::load_for(&Caller::this_process(Face::Recut))
+        Self::load_for(&Caller::this_process(Tool::Recut))
     }
 
     pub fn load_for(caller: &Caller) -> Result<Self, Error> {
@@ -148,14 +149,14 @@ impl Settings {
     fn load_with(caller: &Caller, file: Option<&Path>) -> Result<Self, Error> {
         let mut remarks = Vec::new();
         let ccache = ccache::Config::load(caller, &mut remarks)?;
-        let mut borrowed = [
-            ccache.borrowed().collect(),
+        let mut imported = [
+            ccache.imported().collect(),
             sccache::load(caller, &mut remarks)?,
         ];
-        if caller.face == Face::Sccache {
-            borrowed.reverse();
+        if caller.tool == Tool::Sccache {
+            imported.reverse();
         }
-        let mut sources = Sources::open(caller, borrowed.concat(), file)?;
+        let mut sources = Sources::open(caller, imported.concat(), file)?;
         let home = caller.home();
         let default_dir = caller
             .user_folder("XDG_CACHE_HOME", ".cache")
@@ -170,7 +171,7 @@ impl Settings {
         let settings = Self {
             is_default_dir: dir == values::without_parent_steps(default_dir),
             dir,
-            is_guest: sources.is_last_borrowed(),
+            is_guest: sources.is_last_imported(),
             mode: sources.take("mode", "code", values::mode)?,
             max_size: sources.take("max_size", "20Gi", values::size)?,
             max_files: sources.take("max_files", "0", values::count)?,
@@ -200,14 +201,15 @@ impl Settings {
             ahead: Ahead::take(&mut sources)?,
             file: file.map(Into::into),
             shown: sources.finish()?,
-            face: caller.face,
+            tool: caller.tool,
             ccache,
             remarks,
         };
         Ok(settings)
     }
 
-    /// The cache folder as the user named it, who may think of it as ccache's or sccache's.
+    /// The cache folder as the user named it: without recut's subfolder, if it was named in a
+    /// setting of ccache or sccache.
     pub fn named_dir(&self) -> &Path {
         match self.dir.parent() {
             Some(host) if self.is_guest => host,
@@ -228,7 +230,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("recut.toml");
         std::fs::write(&path, file).unwrap();
-        let mut caller = Caller::new(Face::Recut, Vec::new());
+        let mut caller = Caller::new(Tool::Recut, Vec::new());
         caller.set("HOME", "/home/me");
         caller.set("RECUT_CONFIG", path);
         for (name, value) in variables {

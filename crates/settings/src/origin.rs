@@ -26,7 +26,7 @@ impl fmt::Display for Origin {
 
 /// A setting of ccache or sccache, under recut's key and in recut's spelling.
 #[derive(Clone, Debug)]
-pub(crate) struct Borrowed {
+pub(crate) struct Imported {
     pub key: &'static str,
     pub text: OsString,
     pub origin: Origin,

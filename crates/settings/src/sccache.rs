@@ -4,12 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use crate::Support::{self, Honoured, NotNeeded, Unsupported};
-use crate::origin::Borrowed;
+use crate::origin::Imported;
 use crate::remote::from_sccache;
 use crate::text_file::TextFile;
 use crate::toml_file::{self, Item, Lines, Value};
 use crate::values::OWN_SUBFOLDER;
-use crate::{Caller, Error, Face, Origin, values};
+use crate::{Caller, Error, Origin, Tool, values};
 
 /// A variable or a key of the file. One that ends in `*` stands for all that begin so.
 pub struct Setting {
@@ -112,7 +112,7 @@ impl Setting {
 }
 
 /// Under another name than `sccache`, no file is read and a wrong variable is a remark.
-pub(crate) fn load(caller: &Caller, remarks: &mut Vec<String>) -> Result<Vec<Borrowed>, Error> {
+pub(crate) fn load(caller: &Caller, remarks: &mut Vec<String>) -> Result<Vec<Imported>, Error> {
     let mut given = Vec::new();
     for (name, value) in caller.starting_with("SCCACHE_") {
         let counts_when_empty = ["SCCACHE_RECACHE", "SCCACHE_NO_CACHE"].contains(&name);
@@ -121,13 +121,13 @@ pub(crate) fn load(caller: &Caller, remarks: &mut Vec<String>) -> Result<Vec<Bor
             given.push((name.to_owned(), value.to_owned(), origin));
         }
     }
-    if caller.face == Face::Sccache
+    if caller.tool == Tool::Sccache
         && let Some(path) = caller.settings_file("SCCACHE_CONF", "sccache/config")
     {
         let items = toml_file::parse(&TextFile::read(&path)?, Lines::Secret)?;
         flatten("", items, &mut given);
     }
-    let mut borrowed = Vec::from_iter(from_sccache::translate(&given));
+    let mut imported = Vec::from_iter(from_sccache::translate(&given));
     for (name, value, origin) in given {
         let Some(setting) = Setting::named(&name) else {
             if matches!(origin, Origin::File(..)) {
@@ -144,12 +144,12 @@ pub(crate) fn load(caller: &Caller, remarks: &mut Vec<String>) -> Result<Vec<Bor
             continue;
         };
         match translate(&value).map_err(|it| Error::bad(setting.name, &value, &origin, it)) {
-            Ok(text) => borrowed.push(Borrowed { key, text, origin }),
-            Err(error) if caller.face != Face::Sccache => remarks.push(error.to_string()),
+            Ok(text) => imported.push(Imported { key, text, origin }),
+            Err(error) if caller.tool != Tool::Sccache => remarks.push(error.to_string()),
             Err(error) => return Err(error),
         }
     }
-    Ok(borrowed)
+    Ok(imported)
 }
 
 fn flatten(prefix: &str, items: Vec<Item>, flat: &mut Vec<(String, OsString, Origin)>) {

@@ -4,14 +4,14 @@ use std::ffi::OsStr;
 
 use crate::text_file::TextFile;
 use crate::{
-    Caller, Error, Face, Origin, Settings, Support, ccache, own_file, remote, sources, toml_file,
+    Caller, Error, Origin, Settings, Support, Tool, ccache, own_file, remote, sources, toml_file,
 };
 
 /// Carries out `--set-config`: in `ccache.conf` under that name, and otherwise in recut's own
 /// file, which also takes recut's keys. Returns a remark if the setting will have no effect.
 pub fn set_config(caller: &Caller, assignment: &OsStr) -> Result<Option<String>, Error> {
-    let (key, text) = match (ccache::split_assignment(assignment), caller.face) {
-        (Err(Error::NoSuchSetting(name)), Face::Recut) => {
+    let (key, text) = match (ccache::split_assignment(assignment), caller.tool) {
+        (Err(Error::NoSuchSetting(name)), Tool::Recut) => {
             let text = ccache::split(assignment.as_encoded_bytes()).map(|(_, text)| text);
             return store_own(caller, &name, text.unwrap_or_default()).map(|()| None);
         }
@@ -19,11 +19,11 @@ pub fn set_config(caller: &Caller, assignment: &OsStr) -> Result<Option<String>,
     };
     let origin = Origin::CommandLine;
     let value = key.check(text, &origin, caller)?;
-    let remark = (key.is_missed(&value)).then(|| crate::unsupported(key.name, &origin));
+    let remark = (key.is_unsupported(&value)).then(|| crate::unsupported(key.name, &origin));
     if key.is_secret() && remark.is_some() {
         return Ok(remark.map(|remark| remark + "; it has not been written"));
     }
-    if caller.face != Face::Ccache {
+    if caller.tool != Tool::Ccache {
         match (key.native, key.translate(&value)) {
             (_, Some((native, text))) => store_own(caller, native, &text)?,
             (Some(native), None) if value.is_empty() => store_own(caller, native, &value)?,
@@ -39,7 +39,7 @@ pub fn set_config(caller: &Caller, assignment: &OsStr) -> Result<Option<String>,
 
 /// Sets one of recut's own keys in its TOML file.
 fn store_own(caller: &Caller, key: &str, value: &OsStr) -> Result<(), Error> {
-    let mut trial = Caller::new(Face::Recut, Vec::new());
+    let mut trial = Caller::new(Tool::Recut, Vec::new());
     trial.set("HOME", caller.home().unwrap_or("/".into()));
     trial.set(&sources::own_variable(key), value);
     let tried = Settings::load_with(&trial, None).map_err(|mut error| {

@@ -1,4 +1,5 @@
-//! With whom a folder is shared, where no `umask` setting says.
+//! Choosing the permissions of new files from those of their folder, when there is no `umask`
+//! setting.
 //!
 //! That others can read a folder shows nothing: `mkdir` leaves it so under the usual umask. So a
 //! folder counts as shared with those who may write in it.

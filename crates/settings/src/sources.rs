@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::origin::Borrowed;
+use crate::origin::Imported;
 use crate::remote::{self, HIDDEN};
 use crate::text_file::TextFile;
 use crate::toml_file::{self, Item, Lines, Value};
@@ -11,17 +11,17 @@ use crate::{Caller, Error, Origin, Remotes, Shown, values};
 
 pub(crate) struct Sources<'a> {
     caller: &'a Caller,
-    /// The first of a key wins.
-    borrowed: Vec<Borrowed>,
+    /// Where a key occurs twice, the first value wins.
+    imported: Vec<Imported>,
     items: Vec<Item>,
     shown: Vec<Shown>,
-    is_last_borrowed: bool,
+    is_last_imported: bool,
 }
 
 impl<'a> Sources<'a> {
     pub fn open(
         caller: &'a Caller,
-        borrowed: Vec<Borrowed>,
+        imported: Vec<Imported>,
         file: Option<&Path>,
     ) -> Result<Self, Error> {
         let items = match file {
@@ -30,10 +30,10 @@ impl<'a> Sources<'a> {
         };
         Ok(Self {
             caller,
-            borrowed,
+            imported,
             items,
             shown: Vec::new(),
-            is_last_borrowed: false,
+            is_last_imported: false,
         })
     }
 
@@ -65,7 +65,7 @@ impl<'a> Sources<'a> {
         for problem in &parsed.problems {
             let (origin, problem) = (origin.clone(), problem.clone());
             let error = Error::BadRemote { origin, problem };
-            match self.is_last_borrowed {
+            match self.is_last_imported {
                 true => remarks.push(error.to_string()),
                 false => return Err(error),
             }
@@ -82,11 +82,11 @@ impl<'a> Sources<'a> {
         let name = own_variable(key);
         let variable = self.non_empty(&name);
         let item = self.take_item(key);
-        let borrowed = self.borrowed.iter().find(|borrowed| borrowed.key == key);
-        let borrowed = borrowed.filter(|it| it.origin == Origin::CommandLine || variable.is_none());
-        self.is_last_borrowed = borrowed.is_some();
-        Ok(match (borrowed, variable, item) {
-            (Some(borrowed), ..) => (borrowed.text.clone(), borrowed.origin.clone()),
+        let imported = self.imported.iter().find(|imported| imported.key == key);
+        let imported = imported.filter(|it| it.origin == Origin::CommandLine || variable.is_none());
+        self.is_last_imported = imported.is_some();
+        Ok(match (imported, variable, item) {
+            (Some(imported), ..) => (imported.text.clone(), imported.origin.clone()),
             (_, Some(text), _) => (text, Origin::Variable(name)),
             (.., Some(item)) if key == "dir" && !matches!(item.value, Value::Text(_)) => {
                 return Err(bad_item(key, item, "a path in quotes"));
@@ -152,8 +152,8 @@ impl<'a> Sources<'a> {
     }
 
     /// Whether the value that was taken last is a setting of ccache or sccache.
-    pub fn is_last_borrowed(&self) -> bool {
-        self.is_last_borrowed
+    pub fn is_last_imported(&self) -> bool {
+        self.is_last_imported
     }
 
     /// Fails if the file holds a key that was not taken.

@@ -86,7 +86,8 @@ fn spell(value: &DeValue) -> String {
     }
 }
 
-/// The file with a top-level key set, and every other byte as it was.
+/// The file with a top-level key set, and every other byte as it was. This splices text at the
+/// parser's spans, because `toml_edit` would turn CRLF line breaks into LF.
 pub(crate) fn with_value(file: &TextFile, key: &str, text: &str) -> Result<Vec<u8>, Error> {
     let value = text
         .parse()
@@ -100,7 +101,7 @@ pub(crate) fn with_value(file: &TextFile, key: &str, text: &str) -> Result<Vec<u
             return Err(file.error_at(item.place.start, &format!("`{key}` is not a table")));
         }
         Some(item) => drop(bytes.splice(item.place.clone(), value.to_string().bytes())),
-        // At the end it would belong to the last table.
+        // A line at the end of the file would belong to the last table, so this one goes first.
         None if items.iter().any(is_table) => bytes = [&line, file.line_break(), &bytes].concat(),
         None => bytes = file.with_line(&line),
     }

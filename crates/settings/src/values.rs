@@ -104,7 +104,8 @@ pub(crate) fn folder(text: &OsStr, home: Option<&Path>) -> Parsed<PathBuf> {
     Ok(absolute.components().collect())
 }
 
-/// A daemon goes by its folder's name, so `../cache` is to be one name from every build folder.
+/// A daemon is found by the path of its cache folder, so `../cache` has to give the same path from
+/// every build folder.
 pub(crate) fn without_parent_steps(path: PathBuf) -> PathBuf {
     let resolved = path
         .ancestors()

@@ -13,7 +13,7 @@ use crate::source::{Directive, Edit};
 use crate::{Refusal, Unit, digest, refuse};
 
 pub(crate) struct Chunk {
-    /// Stays while the code is edited.
+    /// Does not change when the chunk's code is edited.
     pub id: u128,
     pub entries: Range<usize>,
     pub lines: Range<u32>,

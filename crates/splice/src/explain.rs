@@ -9,10 +9,11 @@ use crate::{Part, Plan, Unit, digest};
 /// A function of a part that has to be compiled.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Compiled {
-    /// It is compiled only because its neighbours are.
+    /// Nothing that it uses has changed. It is compiled only because it is in the same part as
+    /// something that has.
     pub is_bystander: bool,
     pub name: String,
-    /// It reads after the name.
+    /// Printed after the name, as in "`f` is new".
     pub reason: String,
 }
 

@@ -33,7 +33,7 @@ pub use source::{Redirect, Source};
 pub use unit::Unit;
 pub use warnings::{Doubts, Warning, named_lines};
 
-/// Why a source is compiled as it is. It reads after "because".
+/// Why a source cannot be rewritten, and gets a plain compile. The text is printed after "because".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(pub String);

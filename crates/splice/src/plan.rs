@@ -10,8 +10,8 @@ use crate::{Refusal, Unit, bounded, digest, refuse};
 /// Lasts from edit to edit, so that an edit changes as few parts as it can.
 #[derive(Clone, Default)]
 pub struct Plan {
-    /// By chunk id.
-    homes: FxHashMap<u128, usize>,
+    /// The number of the part that owns each chunk, by chunk id.
+    owners: FxHashMap<u128, usize>,
     /// By entry id, the digests of its tokens and of its source lines when the plan was made.
     pub(crate) seen: FxHashMap<u128, (u128, u128)>,
 }
@@ -23,7 +23,8 @@ pub struct Split {
 }
 
 impl Plan {
-    /// Runs of neighbours of about equal size. With room enough, each function is alone.
+    /// Makes parts of consecutive chunks, of about equal size. If enough parts are allowed, each
+    /// function gets its own.
     pub fn new(unit: &Unit, most_parts: usize) -> Self {
         let mut runs: Vec<(usize, usize)> = Vec::new();
         let mut was_function = true;
@@ -43,62 +44,68 @@ impl Plan {
             runs.remove(at);
             runs[at - 1].1 = size;
         }
-        let home = |at| {
+        let owner = |at| {
             runs.partition_point(|&(start, _)| start <= at)
                 .saturating_sub(1)
         };
-        let homes = unit
+        let owners = unit
             .chunks
             .iter()
             .enumerate()
-            .map(|(at, chunk)| (chunk.id, home(at)));
+            .map(|(at, chunk)| (chunk.id, owner(at)));
         Self {
-            homes: homes.collect(),
+            owners: owners.collect(),
             seen: FxHashMap::default(),
         }
     }
 
     /// A plan in which each list of part numbers is one part.
     pub fn joined(&self, lists: impl Iterator<Item = Vec<usize>>) -> Self {
-        let (ids, mut homes): (Vec<u128>, Vec<usize>) = self.homes.iter().unzip();
+        let (ids, mut owners): (Vec<u128>, Vec<usize>) = self.owners.iter().unzip();
         let neighbours = |list: Vec<usize>| (1..list.len()).map(move |at| (list[at - 1], list[at]));
-        join_pairs(&mut homes, lists.flat_map(neighbours).collect());
+        join_pairs(&mut owners, lists.flat_map(neighbours).collect());
         Self {
-            homes: ids.into_iter().zip(homes).collect(),
+            owners: ids.into_iter().zip(owners).collect(),
             seen: self.seen.clone(),
         }
     }
 
-    /// New code goes where the code before it is. Parts are joined until each can stand alone.
+    /// A new chunk joins the part of the chunk before it. Parts are then joined until each can be
+    /// compiled alone.
     pub fn split(&self, unit: &Unit) -> Result<Split, Refusal> {
         let bytes: usize = unit.entries.iter().map(|it| it.item.text.len()).sum();
-        let parts = self.homes.values().max().map_or(1, |last| last + 1);
+        let parts = self.owners.values().max().map_or(1, |last| last + 1);
         bounded(bytes * parts, || self.split_unbounded(unit))
     }
 
     fn split_unbounded(&self, unit: &Unit) -> Result<Split, Refusal> {
-        let mut last = self.homes.values().copied().min().unwrap_or(0);
-        let home = |id| {
-            last = self.homes.get(&id).copied().unwrap_or(last);
+        let mut last = self.owners.values().copied().min().unwrap_or(0);
+        let owner = |id| {
+            last = self.owners.get(&id).copied().unwrap_or(last);
             last
         };
-        let mut homes: Vec<usize> = unit.chunks.iter().map(|chunk| chunk.id).map(home).collect();
+        let mut owners: Vec<usize> = unit
+            .chunks
+            .iter()
+            .map(|chunk| chunk.id)
+            .map(owner)
+            .collect();
         let reaches = loop {
-            let (order, mut pairs) = order(unit, &homes);
-            let reaches = Reach::of_all(unit, &homes, &order);
+            let (order, mut pairs) = order(unit, &owners);
+            let reaches = Reach::of_all(unit, &owners, &order);
             let needs = reaches
                 .iter()
                 .flat_map(|it| it.needs.iter().map(|&other| (it.number, other)));
             pairs.extend(needs);
-            if !join_pairs(&mut homes, pairs) {
+            if !join_pairs(&mut owners, pairs) {
                 break reaches;
             }
         };
         let owns = |it: &&Reach| {
             unit.chunks
                 .iter()
-                .zip(&homes)
-                .any(|(chunk, &home)| chunk.is_owned && home == it.number)
+                .zip(&owners)
+                .any(|(chunk, &owner)| chunk.is_owned && owner == it.number)
         };
         match reaches.iter().filter(owns).count() {
             0 | 1 if unit.chunks.iter().filter(|chunk| chunk.is_owned).count() < 2 => {
@@ -116,11 +123,11 @@ impl Plan {
         Ok(Split {
             parts: Part::all(unit, reaches)?,
             plan: Self {
-                homes: unit
+                owners: unit
                     .chunks
                     .iter()
                     .map(|chunk| chunk.id)
-                    .zip(homes)
+                    .zip(owners)
                     .collect(),
                 seen: seen.collect(),
             },
@@ -129,13 +136,13 @@ impl Plan {
 }
 
 /// The parts in the order of their initialisers, and pairs that must be joined for that order.
-fn order(unit: &Unit, homes: &[usize]) -> (Vec<usize>, Vec<(usize, usize)>) {
-    let placed = || unit.chunks.iter().zip(homes.iter().copied());
+fn order(unit: &Unit, owners: &[usize]) -> (Vec<usize>, Vec<(usize, usize)>) {
+    let placed = || unit.chunks.iter().zip(owners.iter().copied());
     let (mut order, mut pairs) = (Vec::new(), Vec::new());
-    for (_, home) in placed().filter(|(chunk, _)| chunk.is_ordered) {
-        match order.iter().position(|&earlier| earlier == home) {
-            Some(at) => pairs.extend(order[at + 1..].iter().map(|&between| (home, between))),
-            None => order.push(home),
+    for (_, owner) in placed().filter(|(chunk, _)| chunk.is_ordered) {
+        match order.iter().position(|&earlier| earlier == owner) {
+            Some(at) => pairs.extend(order[at + 1..].iter().map(|&between| (owner, between))),
+            None => order.push(owner),
         }
     }
     // Compilers order these among C++'s initialisers by rules of their own.
@@ -146,26 +153,26 @@ fn order(unit: &Unit, homes: &[usize]) -> (Vec<usize>, Vec<(usize, usize)>) {
     }
     let counting: Vec<_> = placed().filter(|(chunk, _)| chunk.uses_counter).collect();
     pairs.extend(counting.windows(2).map(|pair| (pair[0].1, pair[1].1)));
-    for &home in homes {
-        if !order.contains(&home) {
-            order.push(home);
+    for &owner in owners {
+        if !order.contains(&owner) {
+            order.push(owner);
         }
     }
     (order, pairs)
 }
 
 /// Returns whether anything changed.
-fn join_pairs(homes: &mut [usize], mut pairs: Vec<(usize, usize)>) -> bool {
+fn join_pairs(owners: &mut [usize], mut pairs: Vec<(usize, usize)>) -> bool {
     pairs.retain(|(one, other)| one != other);
     pairs.sort_unstable();
     pairs.dedup();
     let has_work = !pairs.is_empty();
     while let Some((one, other)) = pairs.pop() {
-        spend(pairs.len() + homes.len());
+        spend(pairs.len() + owners.len());
         let (kept, gone) = (one.min(other), one.max(other));
         let numbers = pairs.iter_mut().flat_map(|(one, other)| [one, other]);
         numbers
-            .chain(homes.iter_mut())
+            .chain(owners.iter_mut())
             .filter(|it| **it == gone)
             .for_each(|it| *it = kept);
     }

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     /// Concerns the next statement, or nothing.
-    Passing,
+    Transient,
     Silences,
     /// GCC's precompiled headers forget it, even for the templates that it surrounds.
     EnablesWarning,
@@ -64,7 +64,7 @@ fn kind(pragma: &[u8]) -> Kind {
             b"GCC" | b"clang",
             b"system_header" | b"poison" | b"deprecated",
             ..,
-        ] => Kind::Passing,
+        ] => Kind::Transient,
         _ => Kind::Unknown,
     }
 }
@@ -79,7 +79,7 @@ pub fn first_lasting<'a>(
     for pragma in pragmas {
         let innermost = |stack| open.iter().rposition(|&(pushed, _)| pushed == stack);
         match kind(pragma) {
-            Kind::Passing => {}
+            Kind::Transient => {}
             Kind::Silences if !is_edited || innermost(Stack::Warnings).is_some() => {}
             Kind::Push(stack) => open.push((stack, pragma)),
             Kind::Set(stack) if innermost(stack).is_some() => {}

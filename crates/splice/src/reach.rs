@@ -8,7 +8,7 @@ use recut_slicer::scan::words;
 use crate::Unit;
 use crate::unit::{Entry, Sharing};
 
-/// What a part's own definitions lead to.
+/// The declarations that a part's own definitions use, directly or through others.
 pub struct Reach {
     pub number: usize,
     /// By chunk: whether it stands as it was written.
@@ -20,7 +20,7 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub fn of_all(unit: &Unit, homes: &[usize], order: &[usize]) -> Vec<Self> {
+    pub fn of_all(unit: &Unit, owners: &[usize], order: &[usize]) -> Vec<Self> {
         let start = |&number: &usize| {
             let mut reach = Self {
                 number,
@@ -31,33 +31,33 @@ impl Reach {
             let is_seed = |entry: &Entry| {
                 let chunk = &unit.chunks[entry.chunk];
                 entry.is_everywhere
-                    || (chunk.is_owned || chunk.is_ordered) && homes[entry.chunk] == number
+                    || (chunk.is_owned || chunk.is_ordered) && owners[entry.chunk] == number
             };
             let seeds = (0..unit.entries.len()).filter(|&at| is_seed(&unit.entries[at]));
-            reach.extend(unit, homes, seeds.collect());
+            reach.extend(unit, owners, seeds.collect());
             reach
         };
         let mut all: Vec<Self> = order.iter().map(start).collect();
-        // What nothing uses has to be valid all the same.
+        // A declaration that no part uses may still hold an error, so some part has to compile it.
         for (at, chunk) in unit.chunks.iter().enumerate().rev() {
             if !all.iter().any(|reach| reach.written[at])
-                && let Some(home) = all.iter_mut().find(|reach| reach.number == homes[at])
+                && let Some(owner) = all.iter_mut().find(|reach| reach.number == owners[at])
             {
-                home.extend(unit, homes, vec![chunk.entries.start]);
+                owner.extend(unit, owners, vec![chunk.entries.start]);
             }
         }
         all.retain(|reach| reach.written.contains(&true));
         all
     }
 
-    fn extend(&mut self, unit: &Unit, homes: &[usize], mut pending: Vec<usize>) {
+    fn extend(&mut self, unit: &Unit, owners: &[usize], mut pending: Vec<usize>) {
         while let Some(at) = pending.pop() {
             if std::mem::replace(&mut self.present[at], true) {
                 continue;
             }
             let entry = &unit.entries[at];
-            let (chunk, home) = (&unit.chunks[entry.chunk], homes[entry.chunk]);
-            if !chunk.is_owned || home == self.number {
+            let (chunk, owner) = (&unit.chunks[entry.chunk], owners[entry.chunk]);
+            if !chunk.is_owned || owner == self.number {
                 if !std::mem::replace(&mut self.written[entry.chunk], true) {
                     pending.extend(chunk.entries.clone());
                 }
@@ -65,7 +65,7 @@ impl Reach {
             } else if let Some(text) = stand_in(entry) {
                 pending.extend(unit.named(words(text)));
             } else {
-                self.needs.insert(home);
+                self.needs.insert(owner);
             }
         }
     }

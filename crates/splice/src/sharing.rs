@@ -1,4 +1,5 @@
-//! Decides for each declaration whether the parts copy it, declare it or gather around it.
+//! Decides for each declaration whether every part may copy it, one part defines it while the
+//! others declare it, or all its users must be in one part.
 
 use bstr::{BString, ByteSlice};
 use recut_object::HANDLE_PREFIX;

@@ -42,8 +42,9 @@ impl Directive<'_> {
         self.name.starts_with(b"if") || self.name.starts_with(b"el") || self.name == b"endif"
     }
 
-    /// Whether its meaning depends on the folder of its file in a way that no edit can restore.
-    fn is_rooted(&self) -> bool {
+    /// Whether it looks for a file relative to the source's folder, in a way that cannot be
+    /// rewritten for a copy in another folder.
+    fn depends_on_folder(&self) -> bool {
         let is_plain_include =
             self.name == b"include" && matches!(self.operands, [b'"' | b'<', ..]);
         self.includes() && !is_plain_include
@@ -143,7 +144,7 @@ impl<'a> Source<'a> {
             let is_simple = matches!(directive.name, b"include" | b"define" | b"undef" | b"error");
             directive.span.start < code
                 && (is_simple || directive.is_conditional())
-                && !directive.is_rooted()
+                && !directive.depends_on_folder()
                 && (directive.name == b"define" || !directive.operands.contains_str("__LINE__"))
         };
         let (mut depth, mut has_include) = (0, false);
@@ -222,7 +223,7 @@ impl<'a> Source<'a> {
 
     /// Fails unless a copy in another folder can mean the same.
     pub fn check_movable(&self) -> Result<(), Refusal> {
-        match self.directives.iter().find(|it| it.is_rooted()) {
+        match self.directives.iter().find(|it| it.depends_on_folder()) {
             Some(rooted) => refuse(format!(
                 "line {} looks for a file in a way that a copy cannot repeat",
                 self.line_of(rooted.span.start)

@@ -31,7 +31,7 @@ pub struct Unit<'a> {
 
 pub(crate) struct Entry {
     pub item: Item,
-    /// Stays while its body or value is edited.
+    /// Does not change when its body or value is edited.
     pub id: u128,
     pub chunk: usize,
     pub sharing: Sharing,

@@ -12,7 +12,7 @@ use recut_slicer::{Form, Item, Language};
 
 use crate::{Contents, Headers, Options, Refusal, Source, Unit, digest, refuse};
 
-/// Said of what one part does not use, though another may.
+/// Warnings about unused code, which may be false in one part because another part uses that code.
 const ABOUT_USE: [&str; 7] = [
     "defined but not used",
     "[-Wunused-function]",
@@ -22,7 +22,7 @@ const ABOUT_USE: [&str; 7] = [
     "[-Wunneeded-",
     "[-Wunused-template]",
 ];
-/// Said of what another part defines.
+/// Warnings about a missing definition, which may be false because another part has it.
 const ABOUT_ABSENCE: [&str; 2] = ["used but never defined", "[-Wundefined-internal]"];
 
 /// A line of a part's diagnostics, in terms that do not change when lines move.
@@ -38,7 +38,7 @@ impl Warning {
     /// `stderr` is in the C locale, without colours or quoted lines. `name` is the source's in it.
     pub fn parse_all(unit: &Unit, contents: &Contents, name: &[u8], stderr: &[u8]) -> Vec<Self> {
         let mut warnings = Vec::new();
-        // Notes share the fate of their warning.
+        // A note is kept or dropped together with its warning.
         let (mut is_caused, mut is_about_use) = (false, false);
         for line in stderr.lines() {
             let position = line.strip_prefix(name).and_then(line_number);
@@ -103,7 +103,7 @@ fn line_number(text: &[u8]) -> Option<(u32, &[u8])> {
     Some((digits.to_str().ok()?.parse().ok()?, rest))
 }
 
-/// All signs that the plain compiler may have something to say.
+/// Digests of everything that could make the plain compiler print a warning.
 #[derive(Clone, Default)]
 pub struct Doubts(BTreeSet<u128>);
 
@@ -133,7 +133,8 @@ impl Doubts {
         doubts.extend((!preprocessor.is_empty()).then(|| digest([preprocessor])));
         doubts.extend((!unit.source.text.ends_with(b"\n")).then_some(0));
         let items = || unit.entries.iter().map(|entry| &entry.item);
-        // These can clash with their like in another part.
+        // These may conflict with a similar declaration in another part, which neither part's
+        // compile would report.
         let may_clash = |item: &&Item| item.has_extern || item.form == Form::Instantiation;
         let clashing = unit.entries.iter().filter(|entry| may_clash(&&entry.item));
         doubts.extend(clashing.map(|entry| entry.id ^ digest([&entry.item.text]).rotate_left(1)));
@@ -141,8 +142,8 @@ impl Doubts {
         let prototypes =
             items().filter(|item| item.form == Form::Callable && !item.text.contains(&b'{'));
         let lacks_definition = |item: &&Item| {
-            let namesakes = || unit.named(&item.names).map(|at| &unit.entries[at].item);
-            2 * namesakes().filter(|it| it.text.contains(&b'{')).count() < namesakes().count()
+            let same_named = || unit.named(&item.names).map(|at| &unit.entries[at].item);
+            2 * same_named().filter(|it| it.text.contains(&b'{')).count() < same_named().count()
         };
         let undefined = prototypes.filter(is_internal).filter(lacks_definition);
         doubts.extend(undefined.map(|item| digest([&item.text])));

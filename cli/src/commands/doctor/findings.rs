@@ -1,4 +1,4 @@
-//! What the checks found. No fault can be noted without its remedy.
+//! What the checks found. Every problem and warning comes with a remedy.
 
 use std::fmt::Display;
 use std::process::ExitCode;

@@ -25,7 +25,8 @@ impl Limit {
         names.iter().filter_map(read).min_by_key(|it| it.value)
     }
 
-    /// Now and at each boot. A daemon reads the limits as it starts.
+    /// The commands that raise the limit now and at each boot. The daemon reads the limits only
+    /// when it starts.
     fn remedy(&self, at_least: usize) -> String {
         let (name, value) = (self.name, at_least.max(2 * self.value));
         format!(

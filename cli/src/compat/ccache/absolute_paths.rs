@@ -26,7 +26,8 @@ impl Rewriter {
         let mut destination = original.try_clone()?;
         let thread = thread::Builder::new().spawn(move || {
             let (mut reader, mut line) = (BufReader::new(reader), Vec::new());
-            // A terminal ends with an error rather than with zero bytes.
+            // Once the other end is closed, reading a pseudo-terminal fails instead of returning
+            // zero bytes.
             while reader
                 .read_until(b'\n', &mut line)
                 .is_ok_and(|read| read > 0)
@@ -63,7 +64,8 @@ fn rewrite(line: &[u8], folder: &Path) -> Vec<u8> {
     if named.is_absolute() || !folder.join(named).is_file() {
         return line.to_vec();
     }
-    // The working folder is a real path, so only steps out of it can be taken by name.
+    // The working folder has no symbolic links in it, so a leading `..` can be resolved by dropping
+    // its last name. A later `..` may follow a link, and has to stay.
     let mut absolute = folder.to_owned();
     for part in named.components() {
         match part {

@@ -9,7 +9,7 @@ use std::process::Stdio;
 use bstr::ByteSlice;
 use recut_cmdline::{Bypass, Call};
 use recut_settings::ccache::CompilerCheck;
-use recut_settings::{Face, Settings};
+use recut_settings::{Settings, Tool};
 
 use super::counters::UNCOUNTED;
 use crate::launcher::{Compiler, Ending};
@@ -41,7 +41,8 @@ fn output_of(command: &[u8], compiler: &Compiler) -> Option<Vec<u8>> {
         b"%compiler%" => compiler.program.as_path(),
         word => os::path(word),
     });
-    // It may come by way of a link to recut, which is not to run the check again.
+    // The command may reach the compiler through a link to recut, which must not run this check
+    // again.
     let mut command = compiler.helper(words.next()?);
     command.args(words).stdin(Stdio::null());
     let output = command.output().ok().filter(|it| it.status.success())?;
@@ -50,7 +51,7 @@ fn output_of(command: &[u8], compiler: &Compiler) -> Option<Vec<u8>> {
 
 /// A source may opt out with `ccache:disable` near its top.
 pub fn check_source(settings: &Settings, call: &Call) -> Result<(), Bypass> {
-    if settings.face != Face::Ccache {
+    if settings.tool != Tool::Ccache {
         return Ok(());
     }
     let source = os::path(&call.invocation.source);
@@ -68,8 +69,9 @@ pub fn check_source(settings: &Settings, call: &Call) -> Result<(), Bypass> {
     }
 }
 
-/// recut's name for how a request ended and ccache's, where the first does not tell the second.
-pub fn refine(
+/// ccache has finer counters than recut for some outcomes, such as `called_for_link`. For those,
+/// returns recut's name of the outcome and ccache's.
+pub fn finer_counter(
     ended: &Result<Ending, Bypass>,
     settings: &Settings,
     compiler: &Compiler,

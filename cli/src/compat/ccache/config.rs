@@ -25,7 +25,7 @@ fn native<'a>(settings: &'a Settings, key: &str) -> Option<&'a Shown> {
     settings.shown.iter().find(|shown| shown.key == key)
 }
 
-/// What holds for this caller, which recut's own variables and file have a say in.
+/// The value in effect for one of ccache's keys, which recut's own variables and file may also set.
 fn effective<'a>(settings: &'a Settings, key: &Key) -> (String, &'a Origin) {
     let counterpart = key.native.filter(|_| key.name != "read_only_direct");
     let Some(shown) = counterpart.and_then(|name| native(settings, name)) else {
@@ -81,7 +81,7 @@ pub fn get(settings: &Settings, name: &OsStr, out: &mut Output) -> anyhow::Resul
 }
 
 pub fn set(caller: &Caller, assignment: &OsStr) -> anyhow::Result<()> {
-    // A wrong setting must not keep anyone from putting it right.
+    // Settings that fail to load are ignored here, or a wrong one could never be corrected.
     let umask = Settings::load_for(caller).map(|settings| settings.umask);
     umask
         .into_iter()

@@ -154,7 +154,7 @@ impl Counters {
             ("remote_storage_write", remote.writes),
             ("remote_storage_error", remote.errors()),
             ("remote_storage_timeout", remote.timeouts),
-            // Scripts expect it, and recut has nothing to count there.
+            // Scripts look for this counter, but recut has nothing that corresponds to it.
             ("cleanups_performed", 0),
             ("cache_size_kibibyte", inventory.cache_size.div_ceil(1024)),
             ("max_cache_size_kibibyte", settings.max_size / 1024),

@@ -14,7 +14,7 @@ use std::io;
 use anyhow::{Context, anyhow, bail, ensure};
 use recut_protocol::{Answer, Command};
 use recut_settings::Support::{Honoured, NotNeeded, Unsupported};
-use recut_settings::{Caller, Face, Settings, parse_duration};
+use recut_settings::{Caller, Settings, Tool, parse_duration};
 
 use super::flags::{self, Flag};
 use super::{OWN_VERSION, inventory, show_remarks};
@@ -65,31 +65,31 @@ pub const FLAGS: &[Flag] = &[
     Flag::new("inspect", &["PATH"], Unsupported, ""),
 ];
 
-fn parser(face: Face) -> clap::Command {
+fn parser(tool: Tool) -> clap::Command {
     let release = format!("ccache {VERSION}");
-    flags::parser(face, &release, "[KEY=VALUE]... COMPILER [ARGS]...", FLAGS)
+    flags::parser(tool, &release, "[KEY=VALUE]... COMPILER [ARGS]...", FLAGS)
 }
 
-/// What the flags that qualify the others have said.
+/// The state set by flags such as `--dir` and `--verbose`, which change what the other flags do.
 struct Session {
     caller: Caller,
     verbosity: usize,
     is_json: bool,
 }
 
-pub fn obey(face: Face, words: &[OsString], out: &mut Output) -> anyhow::Result<()> {
-    let given = flags::read(parser(face), FLAGS, words)?;
+pub fn run_flags(tool: Tool, words: &[OsString], out: &mut Output) -> anyhow::Result<()> {
+    let given = flags::read(parser(tool), FLAGS, words)?;
     ensure!(
         !given.is_empty(),
         "expected a compiler or a flag (see `ccache --help`)"
     );
     let mut session = Session {
-        caller: Caller::this_process(face),
+        caller: Caller::this_process(tool),
         verbosity: 0,
         is_json: false,
     };
     for (flag, value) in &given {
-        session.qualify(flag, value)?;
+        session.apply_modifier(flag, value)?;
     }
     for (flag, value) in &given {
         session.perform(flag, value, out)?;
@@ -98,13 +98,13 @@ pub fn obey(face: Face, words: &[OsString], out: &mut Output) -> anyhow::Result<
 }
 
 impl Session {
-    fn qualify(&mut self, flag: &str, value: &OsStr) -> anyhow::Result<()> {
+    fn apply_modifier(&mut self, flag: &str, value: &OsStr) -> anyhow::Result<()> {
         match flag {
             "dir" => {
                 self.caller.unset("RECUT_DIR");
                 self.caller.set("CCACHE_DIR", value);
             }
-            "config-path" if self.caller.face == Face::Recut => {
+            "config-path" if self.caller.tool == Tool::Recut => {
                 self.caller.set("RECUT_CONFIG", value);
             }
             "config-path" => self.caller.set("CCACHE_CONFIGPATH", value),
@@ -160,7 +160,7 @@ impl Session {
                     hash(value).with_context(|| format!("cannot read {}", value.display()))?;
                 out.line(&hash.to_hex()[..40]);
             }
-            "help" => out.document(&parser(self.caller.face).render_help().to_string()),
+            "help" => out.document(&parser(self.caller.tool).render_help().to_string()),
             "version" => {
                 out.line(format_args!("ccache version {VERSION}"));
                 out.line(format_args!(

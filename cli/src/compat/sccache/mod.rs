@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use anyhow::bail;
 use recut_protocol::Command;
 use recut_settings::Support::{Honoured, Unsupported};
-use recut_settings::{Caller, Face, Settings};
+use recut_settings::{Caller, Settings, Tool};
 
 use super::flags::{self, Flag};
 use super::{OWN_VERSION, caller, inventory, show_remarks};
@@ -37,13 +37,13 @@ pub const FLAGS: &[Flag] = &[
     Flag::new("debug-preprocessor-cache", &[], Unsupported, ""),
 ];
 
-fn parser(face: Face) -> clap::Command {
+fn parser(tool: Tool) -> clap::Command {
     let release = format!("sccache {VERSION}");
-    flags::parser(face, &release, "COMPILER [ARGS]...", FLAGS)
+    flags::parser(tool, &release, "COMPILER [ARGS]...", FLAGS)
 }
 
-pub fn obey(face: Face, words: &[OsString], out: &mut Output) -> anyhow::Result<()> {
-    let mut given = flags::read(parser(face), FLAGS, words)?;
+pub fn run_flags(tool: Tool, words: &[OsString], out: &mut Output) -> anyhow::Result<()> {
+    let mut given = flags::read(parser(tool), FLAGS, words)?;
     let mut is_json = false;
     for (_, format) in given.extract_if(.., |(flag, _)| *flag == "stats-format") {
         is_json = match format.to_str() {
@@ -55,7 +55,7 @@ pub fn obey(face: Face, words: &[OsString], out: &mut Output) -> anyhow::Result<
             ),
         };
     }
-    let caller = caller(face);
+    let caller = caller(tool);
     if given.is_empty() {
         if caller
             .non_empty("SCCACHE_START_SERVER")
@@ -97,7 +97,7 @@ fn perform(flag: &str, caller: &Caller, is_json: bool, out: &mut Output) -> anyh
             // Scripts print this file when the build ends.
             log_error(caller, "");
             daemon.ask(Command::Start)?;
-            server::remember(caller, &daemon.runtime)?;
+            server::save_variables(caller, &daemon.runtime)?;
             let socket = daemon.runtime.socket();
             out.line(format_args!(
                 "sccache: Listening on address {}",
@@ -110,13 +110,13 @@ fn perform(flag: &str, caller: &Caller, is_json: bool, out: &mut Output) -> anyh
                 out.line("Stopping sccache server...");
             }
             show(&daemon, Grouping::Language, out)?;
-            // sccache's counters end with its server.
+            // sccache loses its counters when its server stops, so they are reset here too.
             daemon.ask(Command::Stats { zero: true })?;
             daemon.stop()?;
-            server::forget(caller);
+            server::forget_variables(caller);
         }
         "dist-status" => out.line(r#"{"Disabled":"disabled"}"#),
-        "help" => out.document(&parser(caller.face).render_help().to_string()),
+        "help" => out.document(&parser(caller.tool).render_help().to_string()),
         "version" => {
             out.line(format_args!("sccache {VERSION}"));
             out.line(format_args!(

@@ -27,7 +27,7 @@ fn note(caller: &Caller) -> io::Result<PathBuf> {
     RuntimeDir::server_note(&(caller.home().as_deref().map(os::bytes), address))
 }
 
-pub fn remember(caller: &Caller, runtime: &RuntimeDir) -> anyhow::Result<()> {
+pub fn save_variables(caller: &Caller, runtime: &RuntimeDir) -> anyhow::Result<()> {
     let mut fields = vec![runtime.socket()];
     for name in PATHS.into_iter().chain(OTHERS) {
         let Some(value) = caller.non_empty(name).map(Path::new) else {
@@ -47,7 +47,7 @@ pub fn remember(caller: &Caller, runtime: &RuntimeDir) -> anyhow::Result<()> {
 }
 
 /// Fills in what the caller has not set itself.
-pub fn recall(caller: &mut Caller) {
+pub fn restore_variables(caller: &mut Caller) {
     let Ok(bytes) = note(caller).and_then(fs::read) else {
         return;
     };
@@ -62,6 +62,6 @@ pub fn recall(caller: &mut Caller) {
     }
 }
 
-pub fn forget(caller: &Caller) {
+pub fn forget_variables(caller: &Caller) {
     let _ = note(caller).and_then(fs::remove_file);
 }

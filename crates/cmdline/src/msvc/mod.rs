@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::depfile_request::depfile_request;
 use crate::flag::{Match, classify, classify_by, look_up};
-use crate::forwarded::settle_role;
+use crate::forwarded::final_role;
 use crate::path::{extension, file_name, with_extension};
 use crate::tables::{DRIVER, listed};
 use crate::{Bypass, Flag, Invocation, Language, Role};
@@ -102,7 +102,7 @@ fn settled(mut flag: Flag) -> Result<Flag, Bypass> {
         let as_clangs = classify(std::slice::from_ref(&flag.word), DRIVER);
         flag = as_clangs.into_iter().next().unwrap_or(flag);
     }
-    flag.role = settle_role(&flag)?;
+    flag.role = final_role(&flag)?;
     match flag.role {
         Role::ModuleInput | Role::NamedOutput => Err(Bypass::Modules),
         _ => Ok(flag),
@@ -111,7 +111,7 @@ fn settled(mut flag: Flag) -> Result<Flag, Bypass> {
 
 /// A flag that came through `/clang:`, as it was typed. The probe shows what it does.
 fn unescaped(flag: &Flag) -> Result<Vec<Flag>, Bypass> {
-    let role = settle_role(flag)?;
+    let role = final_role(flag)?;
     let is_understood = matches!(
         role,
         Role::Plain | Role::NoSlices | Role::Unknown | Role::Colour | Role::Volatile

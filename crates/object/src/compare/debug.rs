@@ -83,11 +83,11 @@ fn nothing_moved(plain: &Graph, candidate: &Graph, pairs: &[Pair]) -> Result<boo
 
 fn compare_checksums(ours: &[SourceFile], theirs: &[SourceFile]) -> Result<(), Difference> {
     for our in ours {
-        let mut namesakes = theirs
+        let mut by_identity = theirs
             .iter()
             .filter(|their| their.path == our.path)
             .peekable();
-        if namesakes.peek().is_some() && namesakes.all(|their| their.md5 != our.md5) {
+        if by_identity.peek().is_some() && by_identity.all(|their| their.md5 != our.md5) {
             return Err(Difference(format!(
                 "the MD5 of {} differs",
                 text(&our.path)

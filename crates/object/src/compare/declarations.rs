@@ -107,14 +107,14 @@ struct Place<'a> {
     lines_in_name: Vec<u64>,
 }
 
-/// The entries that nothing but their position tells apart.
-struct Namesakes<'a> {
+/// Entries with the same identity, which differ only in their source position.
+struct SameIdentity<'a> {
     first: usize,
     places: Vec<Place<'a>>,
 }
 
 fn compare_positions(plain: &Entries, candidate: &Entries) -> Result<(), Difference> {
-    let (ours, theirs) = (namesakes(plain)?, namesakes(candidate)?);
+    let (ours, theirs) = (by_identity(plain)?, by_identity(candidate)?);
     let conflicts = ours.iter().filter_map(|(identity, ours)| {
         let theirs = &theirs.get(identity)?.places;
         // Either side may have more of them, as long as it has all of the other's.
@@ -149,18 +149,18 @@ fn is_unused_template_member(entries: &Entries, index: usize) -> bool {
         && scopes.any(|scope| entries.list[scope].name.contains(&b'<'))
 }
 
-fn namesakes<'a>(entries: &Entries<'a>) -> Result<FxHashMap<u64, Namesakes<'a>>, Error> {
+fn by_identity<'a>(entries: &Entries<'a>) -> Result<FxHashMap<u64, SameIdentity<'a>>, Error> {
     let mut identities = Identities {
         entries,
         known: vec![None; entries.list.len()],
     };
-    let mut found: FxHashMap<u64, Namesakes> = FxHashMap::default();
+    let mut found: FxHashMap<u64, SameIdentity> = FxHashMap::default();
     for (index, entry) in entries.list.iter().enumerate() {
         let lines_in_name: Vec<u64> = type_name::positions(entry.name).map(|at| at.line).collect();
         if entry.declared != Position::default() || !lines_in_name.is_empty() {
             found
                 .entry(identities.of(index, 0)?)
-                .or_insert(Namesakes {
+                .or_insert(SameIdentity {
                     first: index,
                     places: Vec::new(),
                 })
@@ -173,7 +173,7 @@ fn namesakes<'a>(entries: &Entries<'a>) -> Result<FxHashMap<u64, Namesakes<'a>>,
     }
     found
         .values_mut()
-        .for_each(|namesakes| namesakes.places.sort());
+        .for_each(|by_identity| by_identity.places.sort());
     Ok(found)
 }
 

@@ -83,19 +83,20 @@ impl<'a> Entries<'a> {
         Ok(Self { graph, list })
     }
 
-    /// The entry, then those that it takes missing attributes from.
-    fn lineage(&self, index: usize) -> impl Iterator<Item = &Entry<'a>> {
+    /// The entry, then its origin, that one's origin and so on. An entry inherits missing
+    /// attributes from them.
+    fn origin_chain(&self, index: usize) -> impl Iterator<Item = &Entry<'a>> {
         let next = |entry: &&Entry| entry.origin.map(|origin| &self.list[origin]);
         std::iter::successors(Some(&self.list[index]), next).take(LONGEST_CHAIN)
     }
 
     pub fn name(&self, index: usize) -> &'a [u8] {
-        let mut names = self.lineage(index).map(|entry| entry.name);
+        let mut names = self.origin_chain(index).map(|entry| entry.name);
         names.find(|name| !name.is_empty()).unwrap_or_default()
     }
 
     pub fn declared(&self, index: usize) -> Position<'a> {
-        self.lineage(index)
+        self.origin_chain(index)
             .fold(Position::default(), |known, entry| Position {
                 path: known.path.or(entry.declared.path),
                 line: known.line.or(entry.declared.line),
@@ -105,7 +106,7 @@ impl<'a> Entries<'a> {
 
     /// The entry's type and what that is built from, as far as the first type with a name.
     pub fn type_chain(&self, index: usize) -> impl Iterator<Item = &Entry<'a>> {
-        let first = self.lineage(index).find_map(|entry| entry.of_type);
+        let first = self.origin_chain(index).find_map(|entry| entry.of_type);
         let next = |&index: &usize| {
             self.list[index]
                 .of_type

@@ -55,7 +55,8 @@ fn renew_checksums(
     files: &[SourceFile],
     moves: &Moves,
 ) -> Result<(), Error> {
-    // gimli does not say where a checksum is, but 16 bytes of hash find themselves.
+    // gimli does not give a checksum's offset, so its 16 bytes are searched for. They will not
+    // occur by chance.
     let mut searched = 0;
     for (index, file) in (0..).zip(files) {
         let Some(old) = file.md5 else { continue };

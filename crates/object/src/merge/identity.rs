@@ -6,7 +6,7 @@ use memchr::memmem;
 use object::elf;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fates::{Fate, Fates, is_constant};
+use super::resolution::{Disposition, Resolution, is_constant};
 use super::{SectionId, SymbolId};
 use crate::elf::{Elf, Rela, Section, Symbol};
 use crate::error::text;
@@ -31,8 +31,8 @@ pub struct Uses {
 }
 
 impl Uses {
-    pub fn trace(parts: &[Elf], fates: &Fates) -> Result<Self, Error> {
-        let mut pending = roots(parts, fates);
+    pub fn trace(parts: &[Elf], resolution: &Resolution) -> Result<Self, Error> {
+        let mut pending = roots(parts, resolution);
         let mut seen: FxHashSet<_> = pending.iter().copied().collect();
         let mut uses = Self::default();
         while let Some(from) = pending.pop() {
@@ -44,13 +44,13 @@ impl Uses {
                     part: from.part,
                     index: rela.r_sym(object::LittleEndian, false) as usize,
                 };
-                let SymbolId { part, index } = *fates.bindings.get(&named).unwrap_or(&named);
+                let SymbolId { part, index } = *resolution.bindings.get(&named).unwrap_or(&named);
                 let symbol = &parts[part].symbols[index];
                 let Some(index) = symbol.section.filter(|_| symbol.is_local()) else {
                     continue;
                 };
-                let to = match fates.of(SectionId { part, index }) {
-                    Fate::Replaced(first) => first,
+                let to = match resolution.of(SectionId { part, index }) {
+                    Disposition::Replaced(first) => first,
                     _ => SectionId { part, index },
                 };
                 uses.referenced.extend((to != from).then_some(to));
@@ -92,7 +92,7 @@ impl Uses {
             elf::STT_FUNC => self.addressed.contains(&section) && !is_only_for_the_runtime(name),
             elf::STT_OBJECT | elf::STT_TLS if !self.referenced.contains(&section) => false,
             elf::STT_OBJECT if is_constant(&elf.sections[section.index]) => {
-                // Copies that could be folded have been.
+                // Constants that can be merged into one have been merged already.
                 !is_made_by_the_compiler(name)
             }
             elf::STT_OBJECT | elf::STT_TLS => name != STREAMS_GUARD,
@@ -100,22 +100,25 @@ impl Uses {
         }
     }
 
-    pub fn idle_handles(&self, parts: &[Elf], fates: &Fates) -> Vec<String> {
+    pub fn idle_handles(&self, parts: &[Elf], resolution: &Resolution) -> Vec<String> {
         let is_idle = |&SymbolId { part, index }: &SymbolId| {
             let symbol = &parts[part].symbols[index];
             let is_referenced = |index| self.referenced.contains(&SectionId { part, index });
             symbol.is_local() && !symbol.section.is_some_and(is_referenced)
         };
-        let idle = fates.handles.iter().filter(|(_, target)| is_idle(target));
+        let idle = resolution
+            .handles
+            .iter()
+            .filter(|(_, target)| is_idle(target));
         idle.map(|(id, _)| id.clone()).collect()
     }
 }
 
-fn roots(parts: &[Elf], fates: &Fates) -> Vec<SectionId> {
+fn roots(parts: &[Elf], resolution: &Resolution) -> Vec<SectionId> {
     let mut roots = BTreeSet::new();
     for (part, elf) in parts.iter().enumerate() {
         let exported = elf.symbols.iter().filter(|symbol| !symbol.is_local());
-        let acting = (0..elf.sections.len()).filter(|&at| acts_by_itself(&elf.sections[at]));
+        let acting = (0..elf.sections.len()).filter(|&at| is_root_section(&elf.sections[at]));
         let all = exported.filter_map(|symbol| symbol.section).chain(acting);
         roots.extend(all.map(|index| (part, index)));
     }
@@ -128,17 +131,18 @@ fn roots(parts: &[Elf], fates: &Fates) -> Vec<SectionId> {
                 .map(|at| (part, at)),
         );
     }
-    for &SymbolId { part, index } in fates.handles.values() {
+    for &SymbolId { part, index } in resolution.handles.values() {
         roots.extend(parts[part].symbols[index].section.map(|at| (part, at)));
     }
     let ids = roots
         .into_iter()
         .map(|(part, index)| SectionId { part, index });
-    ids.filter(|&id| fates.of(id).stays()).collect()
+    ids.filter(|&id| resolution.of(id).stays()).collect()
 }
 
-/// Lists of initialisers, and sections that the user named.
-fn acts_by_itself(section: &Section) -> bool {
+/// Whether a section has an effect even if nothing refers to it, as lists of initialisers and
+/// sections that the user named do.
+fn is_root_section(section: &Section) -> bool {
     section.has(elf::SHF_ALLOC)
         && section.size > 0
         && section.kind != elf::SHT_NOTE
@@ -209,7 +213,7 @@ pub fn unrepeatable(elf: &Elf) -> Result<Option<String>, Error> {
     }
     let mut pending = Vec::new();
     for (index, section) in elf.sections.iter().enumerate() {
-        if acts_by_itself(section) && !section.has(elf::SHF_GROUP) {
+        if is_root_section(section) && !section.has(elf::SHF_GROUP) {
             if section.kind != elf::SHT_INIT_ARRAY {
                 return Ok(Some(format!("fill the section {}", text(section.name))));
             }

@@ -5,15 +5,15 @@ use std::borrow::Cow;
 use object::{LittleEndian as LE, elf};
 use rustc_hash::FxHashMap;
 
-use super::fates::{Fate, Fates};
 use super::output::{Output, OutputSection, Place, Places, Reference, Target};
+use super::resolution::{Disposition, Resolution};
 use super::symbols::Symbols;
 use super::{SectionId, SymbolId, unwind};
 use crate::elf::{Elf, Rela};
 use crate::error::text;
 use crate::{Error, section_name};
 
-pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error> {
+pub fn lay_out<'a>(parts: &[Elf<'a>], resolution: &Resolution) -> Result<Output<'a>, Error> {
     let mut sections: Vec<OutputSection> = Vec::new();
     let mut by_kind = FxHashMap::default();
     let mut places: Places = parts
@@ -21,17 +21,17 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
         .map(|elf| vec![None; elf.sections.len()])
         .collect();
     let mut unresolved = Vec::new();
-    for SectionId { part, index } in placing_order(parts, fates) {
+    for SectionId { part, index } in placing_order(parts, resolution) {
         let elf = &parts[part];
         let section = &elf.sections[index];
-        let group = match fates.of(SectionId { part, index }) {
-            Fate::Kept => None,
-            Fate::Grouped(group) => Some(group),
-            Fate::Replaced(first) => {
+        let group = match resolution.of(SectionId { part, index }) {
+            Disposition::Kept => None,
+            Disposition::Grouped(group) => Some(group),
+            Disposition::Replaced(first) => {
                 places[part][index] = places[first.part][first.index];
                 continue;
             }
-            Fate::Dropped => continue,
+            Disposition::Dropped => continue,
         };
         let header = section.header;
         let shape = (section.kind.0, section.flags().0, header.sh_entsize.get(LE));
@@ -44,7 +44,7 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
         let (offset, relas) = if section_name::is_unwind(section.name) {
             let stays = |rela: &Rela| {
                 let target = elf.relocation(rela).ok().and_then(|it| it.symbol.section);
-                target.is_some_and(|index| fates.of(SectionId { part, index }).stays())
+                target.is_some_and(|index| resolution.of(SectionId { part, index }).stays())
             };
             // Padding would read as the end of the records.
             let (data, relas) = unwind::prune(section, stays)?;
@@ -64,8 +64,8 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
         unresolved.push((part, place, relas));
     }
 
-    let mut symbols = Symbols::collect(parts, fates, &places)?;
-    let mut graveyard = Graveyard::new(sections.len());
+    let mut symbols = Symbols::collect(parts, resolution, &places)?;
+    let mut discarded = DiscardedSection::new(sections.len());
     for (part, place, relas) in unresolved {
         let section = &mut sections[place.section];
         let is_debug = section_name::is_debug(section.name);
@@ -79,7 +79,7 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
                     && (target.is_local() || parts[part].sections[at].has(elf::SHF_EXECINSTR))
             };
             let resolved = match target.section.filter(|_| is_debug).filter(is_gone) {
-                Some(index) => Some(graveyard.find(parts, SectionId { part, index }, target.value)),
+                Some(index) => Some(discarded.find(parts, SectionId { part, index }, target.value)),
                 None => symbols.refer_to(SymbolId { part, index }),
             };
             let Some((symbol, base)) = resolved else {
@@ -95,9 +95,9 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
         }
     }
     sections.extend(
-        (graveyard.size > 0).then(|| OutputSection::excluded(b".recut.dropped", graveyard.size)),
+        (discarded.size > 0).then(|| OutputSection::excluded(b".recut.dropped", discarded.size)),
     );
-    let groups = fates
+    let groups = resolution
         .groups
         .iter()
         .enumerate()
@@ -112,14 +112,14 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], fates: &Fates) -> Result<Output<'a>, Error
 
 /// Clang runs the initialisers of COMDAT variables before a unit's own, and linkers go by the
 /// order of the sections.
-fn placing_order(parts: &[Elf], fates: &Fates) -> Vec<SectionId> {
+fn placing_order(parts: &[Elf], resolution: &Resolution) -> Vec<SectionId> {
     let ids = parts.iter().enumerate().flat_map(|(part, elf)| {
         (0..elf.sections.len()).map(move |index| SectionId { part, index })
     });
     let mut ids: Vec<_> = ids.collect();
-    ids.sort_by_key(|&id| match fates.of(id) {
-        Fate::Replaced(_) => 2,
-        Fate::Kept if parts[id.part].sections[id.index].kind == elf::SHT_INIT_ARRAY => 1,
+    ids.sort_by_key(|&id| match resolution.of(id) {
+        Disposition::Replaced(_) => 2,
+        Disposition::Kept if parts[id.part].sections[id.index].kind == elf::SHT_INIT_ARRAY => 1,
         _ => 0,
     });
     ids
@@ -127,13 +127,13 @@ fn placing_order(parts: &[Elf], fates: &Fates) -> Vec<SectionId> {
 
 /// Room for dropped copies in an empty section that linkers discard. Their debug info stays
 /// consistent in the object, and each linker then marks it as dead in its own way.
-struct Graveyard {
+struct DiscardedSection {
     section: usize,
     size: u64,
     offsets: FxHashMap<SectionId, u64>,
 }
 
-impl Graveyard {
+impl DiscardedSection {
     fn new(section: usize) -> Self {
         Self {
             section,

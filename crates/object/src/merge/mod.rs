@@ -6,10 +6,10 @@
 //! For that, both parts define a *handle*: a local variable named [`HANDLE_PREFIX`] and an id,
 //! which points at the entity. Parts must have each function and variable in its own section.
 
-mod fates;
 mod identity;
 mod layout;
 mod output;
+mod resolution;
 mod symbols;
 mod unwind;
 
@@ -18,8 +18,8 @@ use object::elf;
 use crate::Error;
 use crate::elf::Elf;
 use crate::error::text;
-use fates::Fates;
 pub use identity::Conflict;
+use resolution::Resolution;
 
 pub const HANDLE_PREFIX: &str = "recut.handle.";
 /// For a handle on a variable that only holds the place of another part's.
@@ -47,8 +47,8 @@ pub fn merge(parts: &[&[u8]], is_distinct: &dyn Fn(&[u8]) -> bool) -> Result<Mer
     if parts.is_empty() || parts.iter().any(|part| part.machine() != elf::EM_X86_64) {
         return Err(Error::unsupported("parts for other targets than x86-64"));
     }
-    let fates = Fates::decide(&parts)?;
-    let uses = identity::Uses::trace(&parts, &fates)?;
+    let resolution = Resolution::decide(&parts)?;
+    let uses = identity::Uses::trace(&parts, &resolution)?;
     let conflicts = uses.conflicts(&parts, is_distinct);
     if !conflicts.is_empty() {
         return Ok(Merge::Conflicts(conflicts));
@@ -57,8 +57,8 @@ pub fn merge(parts: &[&[u8]], is_distinct: &dyn Fn(&[u8]) -> bool) -> Result<Mer
     let headers = parts.iter().map(|part| part.header);
     let header = headers.max_by_key(|header| header.e_ident.os_abi.0);
     Ok(Merge::Done(Merged {
-        object: layout::lay_out(&parts, &fates)?.write(header.unwrap_or(parts[0].header)),
-        idle_handles: uses.idle_handles(&parts, &fates),
+        object: layout::lay_out(&parts, &resolution)?.write(header.unwrap_or(parts[0].header)),
+        idle_handles: uses.idle_handles(&parts, &resolution),
     }))
 }
 

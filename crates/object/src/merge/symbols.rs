@@ -3,8 +3,8 @@
 use object::elf;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fates::Fates;
 use super::output::{OutputSymbol, Places, Target};
+use super::resolution::Resolution;
 use super::{SectionId, SymbolId};
 use crate::Error;
 use crate::elf::{Elf, Symbol};
@@ -17,7 +17,11 @@ pub struct Symbols<'a> {
 }
 
 impl<'a> Symbols<'a> {
-    pub fn collect(parts: &[Elf<'a>], fates: &Fates, places: &Places) -> Result<Self, Error> {
+    pub fn collect(
+        parts: &[Elf<'a>],
+        resolution: &Resolution,
+        places: &Places,
+    ) -> Result<Self, Error> {
         let mut merged: Vec<OutputSymbol> = Vec::new();
         let mut globals = FxHashMap::default();
         let mut targets = Vec::new();
@@ -25,14 +29,14 @@ impl<'a> Symbols<'a> {
             let mut own = vec![None; elf.symbols.len()];
             for (index, symbol) in elf.symbols.iter().enumerate().skip(1) {
                 let place = symbol.section.and_then(|at| places[part][at]);
-                let stays = |index| fates.of(SectionId { part, index }).stays();
+                let stays = |index| resolution.of(SectionId { part, index }).stays();
                 let is_dropped = symbol.section.is_some_and(|at| !stays(at));
                 if symbol.is_section() {
                     own[index] = place.map(|it| (Target::Section(it.section), it.offset));
                     continue;
                 }
                 let is_later_file = symbol.raw.st_type() == elf::STT_FILE && part > 0;
-                if fates.bindings.contains_key(&SymbolId { part, index })
+                if resolution.bindings.contains_key(&SymbolId { part, index })
                     || symbol.is_local() && (is_dropped || is_later_file)
                 {
                     continue;
@@ -67,7 +71,7 @@ impl<'a> Symbols<'a> {
             }
             targets.push(own);
         }
-        for (user, definition) in &fates.bindings {
+        for (user, definition) in &resolution.bindings {
             targets[user.part][user.index] = targets[definition.part][definition.index];
         }
         Ok(Self { merged, targets })

@@ -38,7 +38,8 @@ fn hash_signs(value: &[u8]) -> impl Iterator<Item = usize> {
     (closing.unwrap_or(0)..value.len()).filter(move |&at| value[at] == b'#' && follows_space(at))
 }
 
-/// ccache would take a comment for part of a folder's name. `bug #5` may be such a name.
+/// Drops a trailing comment, which ccache would take as part of the value. A `#` with no space
+/// after it stays, since `bug #5` may be a folder's name.
 fn without_comment(value: &OsStr) -> &OsStr {
     let value = value.as_encoded_bytes();
     let stands_alone = |at: &usize| value.get(at + 1).is_none_or(u8::is_ascii_whitespace);

@@ -11,7 +11,7 @@ pub struct Key {
     /// recut's own setting of the same meaning.
     pub native: Option<&'static str>,
     pub(super) form: Form,
-    pub(super) reach: Reach,
+    pub(super) allowed_in: AllowedIn,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub(super) enum Form {
 
 /// Whether a `ccache.conf` that comes with a source tree may hold the setting.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
+pub(super) enum AllowedIn {
     AnyTree,
     /// It runs commands or writes files.
     SafeTrees,
@@ -42,7 +42,7 @@ const fn key(
     variable: &'static str,
     form: Form,
     default: &'static str,
-    reach: Reach,
+    allowed_in: AllowedIn,
     support: Support,
 ) -> Key {
     Key {
@@ -52,7 +52,7 @@ const fn key(
         support,
         native: None,
         form,
-        reach,
+        allowed_in,
     }
 }
 
@@ -87,8 +87,8 @@ impl Key {
     }
 }
 
+use AllowedIn::*;
 use Form::*;
-use Reach::*;
 
 #[rustfmt::skip]
 pub static KEYS: &[Key] = &[

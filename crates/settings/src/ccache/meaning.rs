@@ -45,12 +45,13 @@ impl Key {
     }
 
     /// Whether this value asks for something that recut does not do.
-    pub(crate) fn is_missed(&self, value: &OsStr) -> bool {
+    pub(crate) fn is_unsupported(&self, value: &OsStr) -> bool {
         let is_syslog = self.name == "log_file" && value == "syslog";
         is_syslog || self.support == Support::Unsupported && value != self.default
     }
 
-    /// recut's key and text for a checked value, unless that leaves the matter open.
+    /// recut's key and text for a checked value. `None` if recut has no such key, or if the value
+    /// is empty or off in a way that leaves the choice to other settings.
     pub(crate) fn translate(&self, value: &OsStr) -> Option<(&'static str, OsString)> {
         let text = match self.name {
             "cache_dir" | "max_size" | "max_files" if value.is_empty() => return None,

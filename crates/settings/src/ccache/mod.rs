@@ -17,10 +17,10 @@ pub use keys::{KEYS, Key};
 pub use meaning::size;
 pub(crate) use store::store;
 
-use crate::origin::Borrowed;
+use crate::origin::Imported;
 use crate::remote::HIDDEN;
 use crate::text_file::TextFile;
-use crate::{Caller, Error, Face, Origin, values};
+use crate::{Caller, Error, Origin, Tool, values};
 
 const FILE_NAME: &str = "ccache.conf";
 const SYSTEM_FILE: &str = "/etc/ccache.conf";
@@ -68,7 +68,7 @@ impl Config {
         let mut given = Self::default();
         for (name, value) in caller.starting_with("CCACHE_") {
             match given.read_variable(name, value, caller) {
-                Err(error) if caller.face != Face::Ccache => remarks.push(error.to_string()),
+                Err(error) if caller.tool != Tool::Ccache => remarks.push(error.to_string()),
                 read => read?,
             }
         }
@@ -76,17 +76,17 @@ impl Config {
             let (key, value) = split_assignment(assignment)?;
             given.insert(key, value, Origin::CommandLine, caller)?;
         }
-        let mut config = match caller.face {
-            Face::Ccache => Self::read_files(caller, &given, remarks)?,
+        let mut config = match caller.tool {
+            Tool::Ccache => Self::read_files(caller, &given, remarks)?,
             _ => Self::default(),
         };
         config.entries.append(&mut given.entries);
         config.home = caller.home();
         for (name, entry) in &config.entries {
-            let key = Key::named(name).filter(|key| key.is_missed(&entry.value));
+            let key = Key::named(name).filter(|key| key.is_unsupported(&entry.value));
             remarks.extend(key.map(|key| crate::unsupported(key.name, &entry.origin)));
         }
-        if caller.face != Face::Ccache {
+        if caller.tool != Tool::Ccache {
             config.entries.retain(|name, entry| {
                 let has_counterpart = Key::named(name).is_some_and(|key| key.native.is_some());
                 has_counterpart || entry.origin == Origin::CommandLine
@@ -186,7 +186,7 @@ impl Config {
             let name = name.ok_or_else(|| file.error_at(at, "expected `key = value`"))?;
             let origin = file.origin_at(at);
             let Some(key) = Key::named(&name) else {
-                // What is not a word may be part of a secret.
+                // A name with other characters in it may be part of a secret, so it is not shown.
                 let is_word = name
                     .chars()
                     .all(|it| it.is_alphanumeric() || "_-".contains(it));
@@ -223,12 +223,12 @@ impl Config {
         Ok(())
     }
 
-    pub(crate) fn borrowed(&self) -> impl Iterator<Item = Borrowed> {
+    pub(crate) fn imported(&self) -> impl Iterator<Item = Imported> {
         // Backwards, so that a `read_only_direct` that is on comes before `read_only`.
         self.entries.iter().rev().filter_map(|(name, entry)| {
             let (key, text) = Key::named(name)?.translate(&entry.value)?;
             let origin = entry.origin.clone();
-            Some(Borrowed { key, text, origin })
+            Some(Imported { key, text, origin })
         })
     }
 

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use recut_system as os;
 
-use super::keys::{Key, Reach};
+use super::keys::{AllowedIn, Key};
 use super::{CompilerCheck, FILE_NAME};
 use crate::Error;
 
@@ -56,11 +56,11 @@ pub(super) fn objection(key: &Key, value: &OsStr, is_safe: bool) -> Option<Strin
     let runs_nothing = key.name == "compiler_check"
         && !matches!(CompilerCheck::from(value), CompilerCheck::Commands(_));
     let name = key.name;
-    match key.reach {
-        Reach::NoTree => Some(format!(
+    match key.allowed_in {
+        AllowedIn::NoTree => Some(format!(
             "`{name}` is not allowed in the file of a source tree"
         )),
-        Reach::SafeTrees if !is_safe && !runs_nothing => Some(format!(
+        AllowedIn::SafeTrees if !is_safe && !runs_nothing => Some(format!(
             "`{name}` is unsafe in the file of a source tree, unless `safe_dirs` lists its folder"
         )),
         _ => None,

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use super::{KEY, encode};
-use crate::origin::Borrowed;
+use crate::origin::Imported;
 use crate::{Origin, values};
 
 /// Without a chain, sccache takes the first of these that is set up.
@@ -20,7 +20,7 @@ const CREDENTIAL_KEYS: [&str; 5] = [
 type Given = (String, OsString, Origin);
 
 /// `given` has the variables first, then the keys of the file.
-pub(crate) fn translate(given: &[Given]) -> Option<Borrowed> {
+pub(crate) fn translate(given: &[Given]) -> Option<Imported> {
     given.first()?;
     let backend = |name| Backend { given, name };
     let chain = backend("multilevel").get("chain");
@@ -34,7 +34,7 @@ pub(crate) fn translate(given: &[Given]) -> Option<Borrowed> {
     };
     let origin = entries.first()?.1.clone();
     let texts: Vec<_> = entries.into_iter().map(|entry| entry.0).collect();
-    Some(Borrowed {
+    Some(Imported {
         key: KEY,
         text: texts.join(" ").into(),
         origin,

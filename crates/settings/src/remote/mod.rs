@@ -31,7 +31,8 @@ const WEB_VARIABLES: [&str; 5] = [
 pub struct Remotes {
     /// In the order in which they are asked.
     pub list: Vec<Remote>,
-    /// Under that name, a caller without any has those given to `--start-server`.
+    /// recut was called as `sccache`. If the list is empty, such a caller gets the remotes that
+    /// were given to `--start-server`.
     pub is_sccache: bool,
 }
 
@@ -55,7 +56,8 @@ pub struct Remote {
     /// Decoded. Empty, or it starts with a slash.
     pub path: String,
     attributes: Vec<(String, String)>,
-    /// Those of the caller that bear on this service. The daemon has no environment of its own.
+    /// The caller's environment variables that this service reads. The daemon does not inherit
+    /// them.
     pub variables: Vec<(String, String)>,
 }
 
@@ -87,7 +89,7 @@ impl Remote {
         self.value("slices") != Some("false")
     }
 
-    /// For how long it may stay silent.
+    /// How long to wait for the server when no bytes arrive.
     pub fn timeout(&self) -> Duration {
         let names = ["data-timeout", "operation-timeout", "request-timeout"];
         let given = names.into_iter().find_map(|name| self.value(name));

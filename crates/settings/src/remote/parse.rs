@@ -85,7 +85,7 @@ impl Parsed {
         }
         Remotes {
             list: self.remotes,
-            is_sccache: caller.face == crate::Face::Sccache,
+            is_sccache: caller.tool == crate::Tool::Sccache,
         }
     }
 }
@@ -94,7 +94,7 @@ fn parse_entry(words: &[&str]) -> Result<Remote, Problem> {
     let (url, attributes) = words.split_first().ok_or(Problem::Scheme)?;
     let mut remote = Remote::parse_url(url)?;
     for attribute in attributes {
-        // ccache marks those that it passes on to a helper.
+        // In ccache, `@` marks an attribute that is passed on to a storage helper.
         let attribute = attribute.strip_prefix('@').unwrap_or(attribute);
         let (name, value) = attribute.split_once('=').unwrap_or((attribute, "true"));
         remote.set(name, value)?;
@@ -117,7 +117,8 @@ impl Remote {
         let is_local = matches!(scheme, "file" | "redis+unix");
         let (account, place) = match rest.strip_prefix("//") {
             Some(rest) if rest.starts_with('/') || service == Service::Folder => (None, rest),
-            // The wrong guess would send credentials to a part of the path. Redis has none.
+            // An `@` may end the credentials or be part of the path, and a wrong guess would send
+            // the credentials to the wrong host. Redis URLs have no such paths.
             Some(rest) if service != Service::Redis && may_have_at_sign_in_path(rest) => {
                 return Err(Problem::UnclearHost);
             }

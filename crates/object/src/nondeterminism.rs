@@ -1,4 +1,5 @@
-//! Outputs that are never the same twice, unless with `-frandom-seed` or `/Brepro`.
+//! Some outputs hold a timestamp or a random number, and so differ between two runs of the same
+//! compile, unless `-frandom-seed` or `/Brepro` is given.
 
 use crate::elf::Elf;
 

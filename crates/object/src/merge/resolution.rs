@@ -1,4 +1,5 @@
-//! Which sections of the parts stay, and which symbols stand for another part's.
+//! Decides which sections of the parts are kept, and which symbols are bound to a definition in
+//! another part.
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
@@ -17,23 +18,23 @@ const SHT_LLVM_ADDRSIG: u32 = 0x6fff_4c03;
 const WIDEST_ALIGNMENT: u64 = 1 << 21;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum Disposition {
     Kept,
-    /// Kept as a member of this entry of [`Fates::groups`].
+    /// Kept as a member of this entry of [`Resolution::groups`].
     Grouped(usize),
     Dropped,
     /// A placeholder, or a constant that an earlier part has too.
     Replaced(SectionId),
 }
 
-impl Fate {
+impl Disposition {
     pub fn stays(self) -> bool {
         matches!(self, Self::Kept | Self::Grouped(_))
     }
 }
 
-pub struct Fates {
-    sections: Vec<Vec<Fate>>,
+pub struct Resolution {
+    sections: Vec<Vec<Disposition>>,
     /// The signature of each COMDAT group that stays.
     pub groups: Vec<SymbolId>,
     /// Undefined symbols and repeated constants, and the local definitions that they stand for.
@@ -42,25 +43,28 @@ pub struct Fates {
     pub handles: BTreeMap<String, SymbolId>,
 }
 
-impl Fates {
+impl Resolution {
     pub fn decide(parts: &[Elf]) -> Result<Self, Error> {
         let sections = parts.iter().enumerate().map(|(at, part)| {
-            let fates = part.sections.iter().map(|it| first_fate(it, at == 0));
-            fates.collect::<Result<Vec<_>, _>>()
+            let dispositions = part
+                .sections
+                .iter()
+                .map(|it| initial_disposition(it, at == 0));
+            dispositions.collect::<Result<Vec<_>, _>>()
         });
-        let mut fates = Self {
+        let mut resolution = Self {
             sections: sections.collect::<Result<_, _>>()?,
             groups: Vec::new(),
             bindings: FxHashMap::default(),
             handles: BTreeMap::new(),
         };
-        fates.keep_first_groups(parts)?;
-        fates.follow_handles(parts)?;
-        fates.keep_first_constants(parts);
-        Ok(fates)
+        resolution.keep_first_groups(parts)?;
+        resolution.follow_handles(parts)?;
+        resolution.keep_first_constants(parts);
+        Ok(resolution)
     }
 
-    pub fn of(&self, section: SectionId) -> Fate {
+    pub fn of(&self, section: SectionId) -> Disposition {
         self.sections[section.part][section.index]
     }
 
@@ -74,17 +78,17 @@ impl Fates {
                 if words.next().map(u32::from_le_bytes) != Some(1) || signature.is_section() {
                     return Err(Error::unsupported("a group that is no named COMDAT"));
                 }
-                let fate = if *owners.entry(signature.name).or_insert(part) == part {
+                let disposition = if *owners.entry(signature.name).or_insert(part) == part {
                     self.groups.push(SymbolId { part, index });
-                    Fate::Grouped(self.groups.len() - 1)
+                    Disposition::Grouped(self.groups.len() - 1)
                 } else {
-                    Fate::Dropped
+                    Disposition::Dropped
                 };
                 for member in words.map(u32::from_le_bytes) {
                     let member = self.sections[part].get_mut(member as usize);
                     let member = member.ok_or_else(|| Error::malformed("a missing member"))?;
-                    if *member == Fate::Kept {
-                        *member = fate;
+                    if *member == Disposition::Kept {
+                        *member = disposition;
                     }
                 }
             }
@@ -103,7 +107,7 @@ impl Fates {
                 };
                 let (section, index) = handle_target(elf, symbol)
                     .ok_or_else(|| Error::unsupported("a handle that points at no symbol"))?;
-                self.sections[part][section] = Fate::Dropped;
+                self.sections[part][section] = Disposition::Dropped;
                 let (id, target) = (text(id).into_owned(), SymbolId { part, index });
                 if placeholder.is_some() || !elf.symbols[index].is_defined() {
                     users.push((id, target));
@@ -122,7 +126,7 @@ impl Fates {
             let section_of = |id: SymbolId| parts[id.part].symbols[id.index].section;
             if let Some((own, index)) = section_of(user).zip(section_of(*definition)) {
                 let part = definition.part;
-                self.sections[user.part][own] = Fate::Replaced(SectionId { part, index });
+                self.sections[user.part][own] = Disposition::Replaced(SectionId { part, index });
             }
         }
         Ok(())
@@ -143,14 +147,14 @@ impl Fates {
                         index: section,
                     },
                 );
-                if self.of(ids.1) != Fate::Kept {
+                if self.of(ids.1) != Disposition::Kept {
                     continue;
                 }
                 match firsts.entry((symbol.name, elf.sections[section].data)) {
                     Entry::Vacant(first) => drop(first.insert(ids)),
                     Entry::Occupied(first) => {
                         self.bindings.insert(ids.0, first.get().0);
-                        self.sections[part][section] = Fate::Replaced(first.get().1);
+                        self.sections[part][section] = Disposition::Replaced(first.get().1);
                     }
                 }
             }
@@ -158,7 +162,7 @@ impl Fates {
     }
 }
 
-fn first_fate(section: &Section, is_first_part: bool) -> Result<Fate, Error> {
+fn initial_disposition(section: &Section, is_first_part: bool) -> Result<Disposition, Error> {
     let is_table = [
         elf::SHT_NULL,
         elf::SHT_SYMTAB,
@@ -170,7 +174,7 @@ fn first_fate(section: &Section, is_first_part: bool) -> Result<Fate, Error> {
     .contains(&section.kind);
     let is_per_object = matches!(section.name, b".comment" | b".note.gnu.property");
     if is_table || section.kind.0 == SHT_LLVM_ADDRSIG || is_per_object && !is_first_part {
-        Ok(Fate::Dropped)
+        Ok(Disposition::Dropped)
     } else if !is_known(section)
         || section.header.sh_link.get(LE) != 0
         || section.has(elf::SHF_COMPRESSED)
@@ -180,7 +184,7 @@ fn first_fate(section: &Section, is_first_part: bool) -> Result<Fate, Error> {
         let name = text(section.name);
         Err(Error::unsupported(format!("the section {name}")))
     } else {
-        Ok(Fate::Kept)
+        Ok(Disposition::Kept)
     }
 }
 
@@ -203,7 +207,8 @@ fn is_known(section: &Section) -> bool {
         || section_name::is_unwind(name)
         || name.starts_with(b".debug_")
         || matches!(name, b".comment" | b".note.gnu.property")
-        // Linkers read only the first, and would miss a later part's need of an executable stack.
+        // Linkers read only the first such note, and would miss that a later part needs an
+        // executable stack.
         || name == b".note.GNU-stack" && !section.has(elf::SHF_EXECINSTR)
 }
 
