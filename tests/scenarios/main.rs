@@ -16,6 +16,7 @@ mod googletest;
 mod hangs;
 mod install;
 mod launcher;
+mod layers;
 mod limits;
 mod memory_limit;
 mod midnight;
