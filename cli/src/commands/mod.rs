@@ -5,11 +5,11 @@ pub(crate) mod config;
 pub(crate) mod daemon;
 mod doctor;
 mod manual;
-mod os;
 pub(crate) mod output;
 mod progress_bar;
 mod report;
 mod rung;
+mod shims;
 pub(crate) mod stats;
 pub(crate) mod status;
 mod top;
@@ -23,6 +23,7 @@ use std::process::ExitCode;
 use recut_protocol::Command;
 use recut_settings::Settings;
 
+use crate::os;
 use arguments::Action;
 pub use arguments::is_command;
 use daemon::Daemon;
@@ -56,7 +57,7 @@ fn perform(action: Action, out: &mut Output) -> anyhow::Result<ExitCode> {
         Action::Stop => daemon()?.stop()?,
         Action::Clear => drop(daemon()?.ask(Command::Clear)?),
         Action::Config => config::show(&Settings::load()?, out),
-        Action::Shims(arguments) => crate::faces::shims::make(&arguments, out)?,
+        Action::Shims(arguments) => shims::make(&arguments, out)?,
         Action::Completions { shell } => out.document(&arguments::completions(shell)),
         Action::Man => out.document(&manual::page()?),
     }

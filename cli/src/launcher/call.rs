@@ -1,17 +1,16 @@
 //! Describing the user's command for the daemon.
 
-use std::io::Read;
+use std::env;
 use std::time::UNIX_EPOCH;
-use std::{env, fs};
 
 use bstr::BString;
 use recut_cmdline::{
-    BASE_DIRS, Bypass, Call, Environment, Invocation, LARGEST_RESPONSE_FILES, NOWHERE, expand_files,
+    BASE_DIRS, Bypass, Call, Environment, Invocation, NOWHERE, Terminal, expand_files,
 };
 use recut_settings::Settings;
 
 use super::compiler::Compiler;
-use super::side_run::fits_in_command;
+use super::response_file::{fits_in_command, read};
 use super::variables::variable;
 use crate::os;
 
@@ -44,7 +43,10 @@ pub fn describe(compiler: &Compiler, settings: Option<&Settings>) -> Result<Call
         environment,
         logical_folder: os::bytes(logical_folder.as_deref().unwrap_or(folder.as_os_str())).into(),
         folder: os::bytes(&folder).into(),
-        terminal: os::terminal(),
+        terminal: os::terminal().map(|widths| Terminal {
+            columns: widths.columns,
+            input_columns: widths.input_columns,
+        }),
         day: day(),
     })
 }
@@ -63,7 +65,8 @@ pub fn may_hold_secret(call: &Call) -> bool {
     call.invocation.may_hold_secret(variables)
 }
 
-/// From here on, the rewritten command is the user's.
+/// Makes paths under `base_dir` relative. All later steps treat the rewritten command as the one
+/// that the user typed.
 fn apply_base_dirs(mut call: Call) -> Result<Call, Bypass> {
     let bases: Vec<_> = call.environment.folders(BASE_DIRS).collect();
     if bases.is_empty() || call.invocation.is_msvc_style {
@@ -88,14 +91,4 @@ pub fn reads_the_same(call: &Call) -> bool {
 
 pub fn invocation(program: &[u8], typed_args: &[BString]) -> Result<Invocation, Bypass> {
     Invocation::read(program, typed_args, &read)
-}
-
-pub fn read(path: &[u8]) -> Option<Vec<u8>> {
-    // Reading a pipe would leave nothing for the compiler.
-    let path = os::path(path);
-    let file = path.is_file().then(|| fs::File::open(path).ok())??;
-    let mut text = Vec::new();
-    let too_much = LARGEST_RESPONSE_FILES as u64 + 1;
-    file.take(too_much).read_to_end(&mut text).ok()?;
-    Some(text)
 }

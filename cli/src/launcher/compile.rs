@@ -12,7 +12,7 @@ use super::child::{Capture, Child};
 use super::compiler::Compiler;
 use super::outputs::ExpectedOutputs;
 use super::preprocess::Preprocessor;
-use super::side_run::shortened;
+use super::response_file::shortened;
 use super::trial::Trials;
 use crate::os::{self, SignalTrap};
 
@@ -117,7 +117,9 @@ pub fn compile(
 pub fn captures(command: &mut Command, is_on_terminal: bool) -> io::Result<[Capture; 2]> {
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, stderr_writer): (_, Stdio) = match is_on_terminal {
-        true => os::pseudo_terminal().map(|(reader, writer)| (reader, writer.into()))?,
+        true => {
+            os::pseudo_terminal_like_stderr().map(|(reader, writer)| (reader, writer.into()))?
+        }
         false => io::pipe().map(|(reader, writer)| (os::pipe_file(reader), writer.into()))?,
     };
     command.stdout(stdout_writer).stderr(stderr_writer);

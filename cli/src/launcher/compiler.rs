@@ -9,6 +9,7 @@ use recut_cmdline::{Bypass, Invocation, PROBE_HIDDEN_VARIABLES};
 use recut_protocol::ENTERED_VARIABLE;
 
 use super::child::{Capture, Child};
+use super::response_file;
 use crate::os::{self, SignalTrap};
 
 const DEEPEST_NESTING: usize = 8;
@@ -49,18 +50,16 @@ impl<'a> Compiler<'a> {
         let base_name = Path::new(name).file_name()?;
         let search_path = folders.map(OsString::from).or_else(|| env::var_os("PATH"));
         let search_path = search_path.unwrap_or_else(|| "/bin:/usr/bin".into());
-        let candidates = env::split_paths(&search_path)
-            .map(|folder| os::program_file(Path::new(".").join(folder).join(base_name)));
         let is_entered = |path: &Path| {
             entered_before
                 .split_whitespace()
                 .any(|entered| entered == token(path))
         };
-        let (passed_over, program) = candidates
-            .filter(|path| os::is_executable_file(path))
+        let (passed_over, program) = os::programs_on_path(base_name, &search_path)
             .enumerate()
             .find(|(_, path)| !is_recut(path) && !is_entered(path))?;
-        // By its bare name, a driver would look for its parts beside what was passed over.
+        // A driver that is started by its bare name searches `PATH` for itself to find its parts,
+        // and would find the entry that was skipped here.
         let name = if passed_over == 0 && folders.is_none() {
             base_name.into()
         } else {
@@ -91,7 +90,7 @@ impl<'a> Compiler<'a> {
     /// The command as it would be read now, before any `base_dir`.
     pub fn invocation(&self) -> Result<Invocation, Bypass> {
         let args: Vec<_> = self.args.iter().map(|arg| os::bytes(arg).into()).collect();
-        super::call::invocation(os::bytes(&self.program), &args)
+        Invocation::read(os::bytes(&self.program), &args, &response_file::read)
     }
 
     /// The compiler, without arguments.
@@ -110,7 +109,8 @@ impl<'a> Compiler<'a> {
         Some(command)
     }
 
-    /// A program that works for the compiler, so that a launcher in it knows to stand aside.
+    /// A command that is marked as running inside this launcher. If it leads to recut again, that
+    /// launcher runs the plain compiler.
     pub fn helper(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         let entered = format!("{} {}", self.entered_before, token(&self.program));
@@ -129,7 +129,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Becomes the plain compiler, behind any prefix. Returns only if that cannot be run.
-    pub fn take_over(&self) -> ExitCode {
+    pub fn exec_uncached(&self) -> ExitCode {
         if let Some(mut command) = self.prefixed_command() {
             let error = os::exec(command.args(self.args));
             os::complain(format_args!(

@@ -106,7 +106,7 @@ fn replace(
 ) -> io::Result<()> {
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
     let temporary = path.with_file_name(format!(".recut-{}-{now}", std::process::id()));
-    let mut file = recut_system::create_output(&temporary, mode == FileMode::Executable)?;
+    let mut file = os::create_output(&temporary, mode == FileMode::Executable)?;
     let written = fill(&mut file).and_then(|()| {
         drop(file);
         // Renaming over a file would make ext4 flush the new one to disk first.

@@ -85,7 +85,7 @@ fn read(name: OutputName, path: BString) -> io::Result<OutputFile<Written>> {
     };
     Ok(OutputFile {
         name,
-        mode: match recut_system::has_execute_bit(&metadata) {
+        mode: match os::has_execute_bit(&metadata) {
             true => FileMode::Executable,
             false => FileMode::Regular,
         },

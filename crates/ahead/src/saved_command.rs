@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -107,7 +106,7 @@ impl SavedCommand {
             .env("PWD", os::path(&self.logical_folder))
             .env("TMPDIR", temporary_folder)
             .stdin(stdin?)
-            .stdout(OwnedFd::from(connection))
+            .stdout(os::socket_as_output(connection))
             .stderr(stderr?);
         Ok((command, terminals))
     }

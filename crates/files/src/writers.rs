@@ -5,7 +5,6 @@
 //! first looked at, and again after anyone has opened it.
 
 use std::ffi::OsString;
-use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -13,9 +12,8 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io, mem, thread};
 
 use bstr::BString;
-use inotify::{EventMask, Inotify, WatchDescriptor, WatchMask};
 use parking_lot::Mutex;
-use recut_system::{self as os, Backing, FileSystem, Stamp};
+use recut_system::{self as os, Backing, FileSystem, OpenEvent, OpenWatcher, Stamp, WatchId};
 use rustc_hash::FxHashMap;
 
 use crate::tree::Tree;
@@ -27,8 +25,9 @@ const INSTALLED: [&str; 9] = [
 /// How often a file is tested in the background between two requests. The test opens the file, so
 /// two daemons that watch it would otherwise keep each other busy for ever.
 const MOST_BACKGROUND_TESTS: u8 = 2;
-/// Lets a compiler's opens gather, so that the thread does not wake for each.
-const BACKGROUND_DELAY: Duration = Duration::from_millis(1);
+/// Lets opens gather, so that the thread does not wake for each, and tests a header only once when
+/// a compile and its preprocessor run both open it.
+const BACKGROUND_DELAY: Duration = Duration::from_millis(10);
 /// For how long one list of all mappings serves files that have not changed since it was made.
 const MAPPINGS_LIFETIME: Duration = Duration::from_millis(250);
 
@@ -101,9 +100,9 @@ pub(crate) struct Opens {
 }
 
 struct State {
-    inotify: Inotify,
+    watcher: OpenWatcher,
     files: FxHashMap<Identity, Watched>,
-    by_watch: FxHashMap<WatchDescriptor, Identity>,
+    by_watch: FxHashMap<WatchId, Identity>,
     /// Opened, and left for the next request to test.
     postponed: Vec<Identity>,
     requests: u64,
@@ -113,7 +112,7 @@ struct State {
 struct Watched {
     /// The real paths by which it was looked at, the latest last.
     paths: Vec<BString>,
-    watch: Option<WatchDescriptor>,
+    watch: Option<WatchId>,
     was_opened: bool,
     /// A value of [`State::requests`], and the background tests since.
     background_tests: (u64, u8),
@@ -122,7 +121,7 @@ struct Watched {
 impl Opens {
     pub fn new(tree: Arc<Mutex<Tree>>) -> io::Result<Arc<Self>> {
         let state = State {
-            inotify: Inotify::init()?,
+            watcher: OpenWatcher::new()?,
             files: FxHashMap::default(),
             by_watch: FxHashMap::default(),
             postponed: Vec::new(),
@@ -137,11 +136,11 @@ impl Opens {
 
     /// Keeps up with the compilers, so that a hit seldom has anything left to test.
     pub fn test_in_background(self: &Arc<Self>) -> io::Result<()> {
-        let queue: OwnedFd = self.state.lock().inotify.as_fd().try_clone_to_owned()?;
+        let queue = self.state.lock().watcher.try_clone()?;
         let opens = Arc::clone(self);
         let run = move || {
             loop {
-                os::wait_until_readable(&queue);
+                queue.wait();
                 thread::sleep(BACKGROUND_DELAY);
                 let mut state = opens.state.lock();
                 let mut opened = state.read_opened();
@@ -189,21 +188,21 @@ impl Opens {
 impl State {
     /// The files whose watches have ended with an open.
     fn read_opened(&mut self) -> Vec<Identity> {
-        let (mut opened, mut buffer) = (Vec::new(), [0; 4096]);
-        while let Ok(events) = self.inotify.read_events(&mut buffer) {
-            for event in events {
-                if event.mask.contains(EventMask::Q_OVERFLOW) {
-                    opened = self.files.keys().copied().collect();
-                } else if let Some(&identity) = self.by_watch.get(&event.wd)
-                    && let Some(file) = self.files.get_mut(&identity)
-                {
-                    // A new watch can be set only once the kernel has ended the old one.
-                    match (event.mask.contains(EventMask::IGNORED), file.was_opened) {
-                        (false, _) => file.was_opened = true,
-                        (true, true) => opened.push(identity),
-                        // It was deleted.
-                        (true, false) => drop(self.forget(identity)),
-                    }
+        let mut opened = Vec::new();
+        for event in self.watcher.take_events() {
+            let (OpenEvent::Opened(watch) | OpenEvent::Ended(watch)) = event else {
+                opened = self.files.keys().copied().collect();
+                continue;
+            };
+            if let Some(&identity) = self.by_watch.get(&watch)
+                && let Some(file) = self.files.get_mut(&identity)
+            {
+                // A new watch can be set only once the kernel has ended the old one.
+                match (event, file.was_opened) {
+                    (OpenEvent::Opened(_), _) => file.was_opened = true,
+                    (_, true) => opened.push(identity),
+                    // It was deleted.
+                    (_, false) => drop(self.forget(identity)),
                 }
             }
         }
@@ -243,14 +242,13 @@ impl State {
     }
 
     fn watch(&mut self, path: &Path, identity: Identity) -> bool {
-        let mask = WatchMask::OPEN | WatchMask::ONESHOT | WatchMask::DONT_FOLLOW;
-        let Ok(watch) = self.inotify.watches().add(path, mask) else {
+        let Ok(watch) = self.watcher.watch(path) else {
             return false;
         };
         let file = self.files.entry(identity).or_default();
-        if file.watch.as_ref() != Some(&watch) {
+        if file.watch != Some(watch) {
             file.was_opened = false;
-            if let Some(old) = file.watch.replace(watch.clone()) {
+            if let Some(old) = file.watch.replace(watch) {
                 self.by_watch.remove(&old);
             }
             self.by_watch.insert(watch, identity);
@@ -263,7 +261,7 @@ impl State {
         let file = self.files.remove(&identity).unwrap_or_default();
         if let Some(watch) = file.watch {
             self.by_watch.remove(&watch);
-            let _ = self.inotify.watches().remove(watch);
+            self.watcher.unwatch(watch);
         }
         file.paths
     }

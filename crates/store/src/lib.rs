@@ -7,7 +7,6 @@ pub mod codec;
 mod envelope;
 mod eviction;
 pub mod index;
-mod os;
 pub mod transfer;
 
 use std::hash::{BuildHasher, RandomState};
@@ -17,6 +16,7 @@ use std::time::SystemTime;
 use std::{fs, io};
 
 use blake3::Hash;
+use recut_system as os;
 
 pub use eviction::Amount;
 
