@@ -20,9 +20,9 @@ pub struct Step {
     pub expected: Option<Expectation>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Expectation {
-    pub rungs: Vec<Rung>,
+    pub rung: Rung,
     pub checking: bool,
     pub precompiled: bool,
     /// Whether the slice rung did without the preprocessor, if that is checked.
@@ -114,10 +114,19 @@ impl Step {
 
 impl Expectation {
     fn parse(text: &str) -> Result<Expectation> {
-        let mut expected = Expectation::default();
-        for word in text.split_whitespace() {
+        let mut words = text.split_whitespace();
+        let mut expected = Expectation {
+            rung: words.next().context("no rung after `=>`")?.parse()?,
+            checking: false,
+            precompiled: false,
+            is_forecast: None,
+            equivalent: false,
+            fails: false,
+            warns: false,
+            differs: false,
+        };
+        for word in words {
             match word {
-                "or" => {}
                 "checking" => expected.checking = true,
                 "precompiled" => expected.precompiled = true,
                 "forecast" => expected.is_forecast = Some(true),
@@ -126,10 +135,9 @@ impl Expectation {
                 "fails" => expected.fails = true,
                 "warns" => expected.warns = true,
                 "differs" => expected.differs = true,
-                rung => expected.rungs.push(rung.parse()?),
+                _ => bail!("`{word}` cannot follow the rung"),
             }
         }
-        ensure!(!expected.rungs.is_empty(), "no rung after `=>`");
         Ok(expected)
     }
 }

@@ -257,15 +257,13 @@ impl Player {
         self.check_premise(outcome, expected)
             .context("the fixture is wrong about the plain compiler")?;
         let rung = rung?;
-        if !expected.rungs.contains(&rung) {
-            let names: Vec<_> = expected.rungs.iter().map(|rung| rung.name()).collect();
-            bail!(
-                "expected {}, got {}: {}",
-                names.join(" or "),
-                rung.name(),
-                self.why(call)
-            );
-        }
+        ensure!(
+            rung == expected.rung,
+            "expected {}, got {}: {}",
+            expected.rung.name(),
+            rung.name(),
+            self.why(call)
+        );
         let precompiled = after.counter("precompiled") > before.counter("precompiled");
         ensure!(
             tolerance.spliced || precompiled == expected.precompiled,
