@@ -3,9 +3,9 @@
 
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use recut_tests::{Rung, Sandbox, Tolerance, process, tool};
+use recut_tests::{Rung, Sandbox, Tolerance, process, stand_in, tool};
 
 const TWO_DEVICES: &str =
     "-gencode arch=compute_75,code=sm_75 -gencode=arch=compute_80,code=[sm_80,compute_80]";
@@ -130,6 +130,59 @@ fn host_code_that_launches_another_kernel_changes_the_device_code() {
     );
     assert_eq!(compile(&sandbox, &line), (Rung::Compiled, 1));
     sandbox.shell("nm unit.o | grep shadowed");
+}
+
+/// A copy of nvcc whose `cicc` writes a line to `log` for each run.
+fn nvcc_with_logged_cicc(sandbox: &Sandbox, log: &Path) -> PathBuf {
+    let (real, copy) = (toolkit(), sandbox.root().join("toolkit"));
+    let script = format!(
+        "case $* in *--device-syntax-only*) echo front-end ;; *) echo whole ;; esac >>'{}'
+         exec '{}/nvvm/bin/cicc' \"$@\"",
+        log.display(),
+        real.display()
+    );
+    stand_in(&copy.join("cicc"), "gcc", &script);
+    let profile = fs::read_to_string(real.join("bin/nvcc.profile")).unwrap();
+    let top = real.join("targets/x86_64-linux");
+    let profile = profile
+        .replace("$(_HERE_)/../$(_TARGET_DIR_)", top.to_str().unwrap())
+        .replace("$(TOP)/nvvm/bin", copy.to_str().unwrap());
+    fs::write(copy.join("nvcc.profile"), profile).unwrap();
+    // Open for writing here, it could leak into another thread's fork and fail with ETXTBSY.
+    process::succeed(sandbox.command("cp").arg(tool("nvcc")).arg(&copy));
+    copy.join("nvcc")
+}
+
+/// The object is right either way, so only the runs of `cicc` show what the stored lines decided.
+#[test]
+fn the_front_end_is_tried_only_while_the_lines_of_known_device_code_remain() {
+    let sandbox = project();
+    let log = sandbox.root().join("cicc.log");
+    let nvcc = nvcc_with_logged_cicc(&sandbox, &log);
+    let line = format!("{} -arch=sm_80 -Iinclude -c unit.cu", nvcc.display());
+    let runs_of_cicc = || {
+        fs::write(&log, "").unwrap();
+        assert_eq!(compile(&sandbox, &line).0, Rung::Compiled);
+        let logged = fs::read_to_string(&log).unwrap();
+        let runs = logged.strip_suffix("whole\n");
+        runs.expect("the plain compiler runs last").to_owned()
+    };
+    assert_eq!(runs_of_cicc(), "whole\n");
+
+    replace(&sandbox, "unit.cu", "return 7;", "return 8;");
+    assert_eq!(runs_of_cicc(), "front-end\n");
+
+    replace(&sandbox, "unit.cu", "T sum = 0;", "T sum = 1;");
+    assert_eq!(runs_of_cicc(), "whole\n");
+
+    // The device code before the last is remembered too.
+    replace(&sandbox, "unit.cu", "T sum = 1;", "T sum = 0;");
+    replace(&sandbox, "unit.cu", "return 8;", "return 9;");
+    assert_eq!(runs_of_cicc(), "front-end\n");
+
+    // Every line remains, but the device code is another: the lines alone must not decide.
+    replace(&sandbox, "unit.cu", ">>>(p)", ">>>((float *)p)");
+    assert_eq!(runs_of_cicc(), "front-end\nwhole\n");
 }
 
 #[test]
