@@ -52,10 +52,20 @@ impl Fixture {
         self.only.is_none_or(|only| only == toolchain)
     }
 
+    /// Whether some step is for this compiler and not for the other.
+    pub fn singles_out(&self, toolchain: Toolchain) -> bool {
+        self.only == Some(toolchain) || self.steps.iter().any(|step| step.only == Some(toolchain))
+    }
+
+    /// Whether it says what becomes of precompiled includes when its sources are edited.
+    pub fn has_edited_step(&self, toolchain: Toolchain) -> bool {
+        (self.steps.iter()).any(|step| step.verb == "edited" && step.runs_with(toolchain))
+    }
+
     /// Whether the watcher has anything to notice.
     pub fn changes_files_between_compiles(&self) -> bool {
-        const NO_CHANGE: [&str; 8] = [
-            "compile", "call", "cd", "env", "unset", "flags", "compiler", "varies",
+        const NO_CHANGE: [&str; 9] = [
+            "compile", "call", "cd", "env", "unset", "flags", "compiler", "varies", "edited",
         ];
         let mut later = self.steps.iter().skip_while(|step| step.expected.is_none());
         later.any(|step| !NO_CHANGE.contains(&step.verb.as_str()))
@@ -75,6 +85,10 @@ impl Fixture {
 }
 
 impl Step {
+    pub fn runs_with(&self, toolchain: Toolchain) -> bool {
+        self.only.is_none_or(|only| only == toolchain)
+    }
+
     fn parse(line: usize, text: &str) -> Result<Step> {
         let (first, rest) = first_word(text);
         let (only, (verb, arguments)) = match first.strip_suffix(':') {

@@ -41,13 +41,12 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
         Ok(fixture) => fixture,
         Err(error) => return vec![Trial::test(name, move || Err(format!("{error:#}").into()))],
     };
-    let variants = Variant::all_for(name, &fixture);
     let mut trials = Vec::new();
     for toolchain in TOOLCHAINS.into_iter().filter(|&t| fixture.runs_with(t)) {
-        for &variant in &variants {
+        for variant in Variant::all_for(name, &fixture, toolchain) {
             let fixture = fixture.clone();
             let test = format!("{name}::{}{}", toolchain.name, variant.suffix());
-            let is_ignored = !variant.runs_by_default(&test);
+            let is_ignored = variant.is_slow(&fixture, toolchain);
             let play = move || Ok(player::play(&fixture, toolchain, variant)?);
             trials.push(Trial::test(test, play).with_ignored_flag(is_ignored));
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Output;
 
 use anyhow::{Context, Result, bail, ensure};
 use recut_tests::process::{self, text};
@@ -17,7 +18,7 @@ pub fn play(fixture: &Fixture, toolchain: Toolchain, variant: Variant) -> Result
     let mut player = Player::new(toolchain, variant);
     let mut faults = Vec::new();
     for step in &fixture.steps {
-        if step.only.is_some_and(|only| only != toolchain) {
+        if !step.runs_with(toolchain) {
             continue;
         }
         if let Err(error) = player.take(step) {
@@ -40,6 +41,8 @@ struct Player {
     toolchain: Toolchain,
     variant: Variant,
     edits: usize,
+    /// Whether edited sources must be compiled on precompiled includes, or must not.
+    edits_are_precompiled: Option<bool>,
     compiler: Option<String>,
     flags: Vec<String>,
     varying: Vec<String>,
@@ -56,6 +59,7 @@ impl Player {
             toolchain,
             variant,
             edits: 0,
+            edits_are_precompiled: None,
             compiler: None,
             flags: Vec::new(),
             varying: Vec::new(),
@@ -72,10 +76,9 @@ impl Player {
         }
         let words = shlex::split(&arguments).context("unbalanced quotes")?;
         match &step.expected {
-            Some(_) if self.variant == Variant::Edited && step.verb == "compile" => {
-                self.check_edits(&words, &body)
+            Some(expected) if self.variant == Variant::Edited && step.verb == "compile" => {
+                self.check_edits(&words, &body, expected)
             }
-            Some(_) if self.variant == Variant::Edited => Ok(()),
             None if step.verb == "prepare" => self.prepare(&words),
             Some(expected) if step.verb == "call" => self.check(&words, &body, expected),
             Some(expected) => self.check(&self.compile_line(&words)?, &body, expected),
@@ -128,6 +131,8 @@ impl Player {
             ("compiler", [program]) => self.compiler = Some(program.clone()),
             ("flags", flags) => self.flags = flags.to_vec(),
             ("varies", endings) => self.varying.extend_from_slice(endings),
+            ("edited", [word]) if word == "precompiled" => self.edits_are_precompiled = Some(true),
+            ("edited", [word]) if word == "refused" => self.edits_are_precompiled = Some(false),
             _ => bail!("no such step, or the wrong number of arguments"),
         }
         Ok(())
@@ -174,27 +179,39 @@ impl Player {
         Ok(())
     }
 
-    /// Compiles until the includes have been prepared and used. The first compile also meets
-    /// whatever was prepared before the last steps.
-    fn check_edits(&mut self, words: &[String], input: &str) -> Result<()> {
-        let (line, path) = (self.compile_line(words)?, self.sandbox.path(&words[0]));
-        let Some(original) = path.is_file().then(|| fs::read(&path).ok()).flatten() else {
-            return Ok(());
-        };
-        let tolerance = self.tolerance(true);
+    /// Edits and compiles the source until precompiled includes are used. The first compile also
+    /// meets whatever was prepared before the last steps, and so shows if that is stale.
+    fn check_edits(&mut self, words: &[String], input: &str, expected: &Expectation) -> Result<()> {
+        // One to know the unit, one to see that it is being edited, and one on its includes.
+        const MOST_COMPILES: usize = 3;
+        let is_wanted = self.edits_are_precompiled;
+        let is_wanted = is_wanted.context("no `edited` step comes before it")? && !expected.fails;
+        let line = self.compile_line(words)?;
+        let original = self.sandbox.read(&words[0]);
+        let tolerance = self.tolerance(is_wanted);
         let before = self.sandbox.stats().counter("precompiled");
-        for _ in 0..3 {
-            fs::write(&path, self.extend(&original))?;
+        let mut is_used = false;
+        for _ in 0..MOST_COMPILES {
+            let edited = self.extend(&original);
+            self.sandbox.write(&words[0], edited);
             let run = |command: &mut _| process::run_with_input(command, input.as_bytes());
-            let outcome = self.sandbox.compare(&line, &tolerance, run)?;
+            let outcome = self.sandbox.compare(&line, &tolerance, run);
             self.sandbox.ask(&["wait"]);
-            if !outcome.output.status.success()
-                || self.sandbox.stats().counter("precompiled") > before
-            {
+            self.sandbox.write(&words[0], &original);
+            check_diagnostics(&outcome?.output, expected)
+                .context("the fixture is wrong about the plain compiler")?;
+            is_used = self.sandbox.stats().counter("precompiled") > before;
+            if is_used || expected.fails {
                 break;
             }
         }
-        Ok(fs::write(&path, original)?)
+        ensure!(
+            is_used == is_wanted,
+            "precompiled includes were {}: {}",
+            if is_used { "used" } else { "not used" },
+            self.why(&line)
+        );
+        Ok(())
     }
 
     fn tolerance(&self, equivalent: bool) -> Tolerance {
@@ -297,16 +314,21 @@ impl Player {
                 differs |= last.is_some_and(|last| last != bytes);
             }
         }
-        let (status, stderr) = (outcome.output.status, text(&outcome.output.stderr));
-        ensure!(status.success() != expected.fails, "{status}\n{stderr}");
-        if expected.warns {
-            ensure!(!stderr.is_empty(), "it does not warn");
-        } else if !expected.fails {
-            ensure!(stderr.is_empty(), "it warns\n{stderr}");
-        }
+        check_diagnostics(&outcome.output, expected)?;
         ensure!(differs || !expected.differs, "its object has not changed");
         Ok(())
     }
+}
+
+fn check_diagnostics(plain: &Output, expected: &Expectation) -> Result<()> {
+    let (status, stderr) = (plain.status, text(&plain.stderr));
+    ensure!(status.success() != expected.fails, "{status}\n{stderr}");
+    if expected.warns {
+        ensure!(!stderr.is_empty(), "it does not warn");
+    } else if !expected.fails {
+        ensure!(stderr.is_empty(), "it warns\n{stderr}");
+    }
+    Ok(())
 }
 
 fn is_object(path: &Path) -> bool {

@@ -1,6 +1,6 @@
 //! The settings under which a fixture runs.
 
-use recut_tests::Sandbox;
+use recut_tests::{CLANG, Sandbox, Toolchain};
 
 use crate::fixture::Fixture;
 
@@ -10,14 +10,14 @@ pub enum Variant {
     Unwatched,
     /// The daemon prepares includes.
     Prepared,
-    /// Likewise, and each source is edited until they are used.
+    /// Likewise, and each source is edited until they are used or have been refused.
     Edited,
     /// In splice mode, with these flags.
     Spliced(&'static str),
 }
 
 impl Variant {
-    pub fn all_for(name: &str, fixture: &Fixture) -> Vec<Self> {
+    pub fn all_for(name: &str, fixture: &Fixture, toolchain: Toolchain) -> Vec<Self> {
         let mut variants = match name.split('/').next() {
             Some("splice") => return ["-O0 -g", "-O2"].map(Self::Spliced).into(),
             Some("includes") => return vec![Self::Prepared],
@@ -26,22 +26,17 @@ impl Variant {
             _ if fixture.changes_files_between_compiles() => vec![Self::Watched, Self::Unwatched],
             _ => vec![Self::Watched],
         };
-        let has = |wanted: &dyn Fn(&crate::fixture::Step) -> bool| fixture.steps.iter().any(wanted);
-        // A step of shell may rely on what the compiles before it did.
-        if has(&|step| step.verb == "compile")
-            && has(&|step| step.body.contains("#include"))
-            && !has(&|step| step.verb == "sh" && step.arguments.contains("recut "))
-        {
+        if fixture.has_edited_step(toolchain) {
             variants.push(Self::Edited);
         }
         variants
     }
 
-    /// Edited runs cost as much as all others together, so a fixed sample of them is the default.
-    pub fn runs_by_default(self, test: &str) -> bool {
-        const ONE_IN: usize = 8;
-        let checksum: usize = test.bytes().map(usize::from).sum();
-        self != Self::Edited || checksum.is_multiple_of(ONE_IN)
+    /// Whether CI leaves it out. Noticing a change is the same work for both compilers, so a repeat
+    /// of a fixture is left out for Clang, unless the fixture has something to say about Clang.
+    pub fn is_slow(self, fixture: &Fixture, toolchain: Toolchain) -> bool {
+        let is_repeat = matches!(self, Self::Unwatched | Self::Edited);
+        is_repeat && toolchain == CLANG && !fixture.singles_out(CLANG)
     }
 
     pub fn suffix(self) -> String {
