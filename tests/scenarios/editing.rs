@@ -85,40 +85,40 @@ fn spliced_objects_link_with_both_linkers_in_both_kinds_of_library() {
 #[test]
 fn a_debugger_finds_each_line_once_with_its_callers_and_locals() {
     for toolchain in TOOLCHAINS {
-        for (version, linker) in [
-            (4, "-fuse-ld=bfd"),
-            (5, "-fuse-ld=bfd"),
-            (5, "-Btools -fuse-ld=lld"),
-        ] {
+        let (bfd, lld) = ("-fuse-ld=bfd", "-Btools -fuse-ld=lld");
+        for (version, linkers) in [(4, &[bfd][..]), (5, &[bfd, lld])] {
             let cxx = toolchain.cxx;
             let sandbox = spliced_library(cxx, &format!("-O0 -gdwarf-{version}"));
             sandbox.shell("mkdir tools && ln -s \"$(command -v ld.lld-19)\" tools/ld.lld");
             sandbox.shell(&format!(
-                "llvm-dwarfdump-19 --verify library.o && {cxx} {linker} main.cc library.o -o main"
+                "llvm-dwarfdump-19 --verify library.o && {cxx} -c main.cc"
             ));
-            let session = sandbox.shell(
-                "gdb -nx -batch -ex 'break library.cc:3' -ex 'delete 1' -ex 'break library.cc:11' \
-                 -ex 'break library.cc:18' -ex 'break library.cc:23' -ex run -ex backtrace \
-                 -ex 'print doubled' -ex 'print calls' -ex continue -ex 'print local' \
-                 -ex continue -ex 'print kept' ./main 2>&1",
-            );
-            let expected = [
-                "file library.cc, line 3.",
-                "file library.cc, line 11.",
-                "file library.cc, line 18.",
-                "file library.cc, line 23.",
-                "inner (value=20) at library.cc:11",
-                "in edited (value=20) at library.cc:15",
-                "in unedited (value=20) at library.cc:21",
-                "$1 = 42\n$2 = 1\n",
-                "$3 = 342",
-                "23\t  return kept + calls;\n$4 = 345",
-            ];
-            for text in expected {
-                assert!(
-                    session.contains(text),
-                    "{cxx} {version} {linker}: no {text:?} in\n{session}"
+            for linker in linkers {
+                sandbox.shell(&format!("{cxx} {linker} main.o library.o -o main"));
+                let session = sandbox.shell(
+                    "gdb -nx -batch -ex 'break library.cc:3' -ex 'delete 1' -ex 'break library.cc:11' \
+                     -ex 'break library.cc:18' -ex 'break library.cc:23' -ex run -ex backtrace \
+                     -ex 'print doubled' -ex 'print calls' -ex continue -ex 'print local' \
+                     -ex continue -ex 'print kept' ./main 2>&1",
                 );
+                let expected = [
+                    "file library.cc, line 3.",
+                    "file library.cc, line 11.",
+                    "file library.cc, line 18.",
+                    "file library.cc, line 23.",
+                    "inner (value=20) at library.cc:11",
+                    "in edited (value=20) at library.cc:15",
+                    "in unedited (value=20) at library.cc:21",
+                    "$1 = 42\n$2 = 1\n",
+                    "$3 = 342",
+                    "23\t  return kept + calls;\n$4 = 345",
+                ];
+                for text in expected {
+                    assert!(
+                        session.contains(text),
+                        "{cxx} {version} {linker}: no {text:?} in\n{session}"
+                    );
+                }
             }
         }
     }

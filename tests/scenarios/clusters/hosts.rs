@@ -172,6 +172,7 @@ fn another_hosts_edit_shows_through_kept_attributes() {
     // The plain compiler's read has made the kernel drop them.
     node.shell("stat include/value.h");
     project::set_value(&home, 2);
+    // On this mount it is bypassed within two seconds of the edit, and compiled after that.
     assert_ne!(build(&node), Rung::Direct);
 }
 
