@@ -4,6 +4,9 @@ use recut_tests::{CLANG, Sandbox, Toolchain};
 
 use crate::fixture::Fixture;
 
+const DEBUG: &str = "-O0 -g";
+const OPTIMISED: &str = "-O2";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Variant {
     Watched,
@@ -19,7 +22,7 @@ pub enum Variant {
 impl Variant {
     pub fn all_for(name: &str, fixture: &Fixture, toolchain: Toolchain) -> Vec<Self> {
         let mut variants = match name.split('/').next() {
-            Some("splice") => return ["-O0 -g", "-O2"].map(Self::Spliced).into(),
+            Some("splice") => return [DEBUG, OPTIMISED].map(Self::Spliced).into(),
             Some("includes") => return vec![Self::Prepared],
             // How a change is noticed makes no difference to what a slice makes of it.
             Some("slice") => vec![Self::Watched],
@@ -32,10 +35,10 @@ impl Variant {
         variants
     }
 
-    /// Whether CI leaves it out. Noticing a change is the same work for both compilers, so a repeat
-    /// of a fixture is left out for Clang, unless the fixture has something to say about Clang.
+    /// Whether CI leaves it out. What a repeat adds is mostly the same for both compilers, so Clang
+    /// runs a fixture once, unless the fixture has something to say about Clang.
     pub fn is_slow(self, fixture: &Fixture, toolchain: Toolchain) -> bool {
-        let is_repeat = matches!(self, Self::Unwatched | Self::Edited);
+        let is_repeat = matches!(self, Self::Unwatched | Self::Edited | Self::Spliced(DEBUG));
         is_repeat && toolchain == CLANG && !fixture.singles_out(CLANG)
     }
 

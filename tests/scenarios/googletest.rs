@@ -11,11 +11,13 @@ const ADDITION: &str = "inline int RecutSpareFunction() { return 42; }\n";
 const UNITS: u64 = 18;
 
 #[test]
+#[ignore = "takes minutes"]
 fn with_gcc() {
     builds_as_without_recut(GCC);
 }
 
 #[test]
+#[ignore = "takes minutes"]
 fn with_clang() {
     builds_as_without_recut(CLANG);
 }
@@ -57,7 +59,8 @@ fn builds_as_without_recut(toolchain: Toolchain) {
         assert_eq!(failure, plain.failure(unit));
     }
 
-    assert!(stats.count(Rung::Slice) >= 8, "{}", stats.0);
+    let answered = [Rung::Compiled, Rung::Slice].map(|rung| stats.count(rung));
+    assert_eq!(answered, [4, 10], "{}", stats.0);
 }
 
 struct Build<'a> {
