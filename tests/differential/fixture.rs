@@ -20,9 +20,9 @@ pub struct Step {
     pub expected: Option<Expectation>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Expectation {
-    pub rungs: Vec<Rung>,
+    pub rung: Rung,
     pub checking: bool,
     pub precompiled: bool,
     /// Whether the slice rung did without the preprocessor, if that is checked.
@@ -52,10 +52,20 @@ impl Fixture {
         self.only.is_none_or(|only| only == toolchain)
     }
 
+    /// Whether some step is for this compiler and not for the other.
+    pub fn singles_out(&self, toolchain: Toolchain) -> bool {
+        self.only == Some(toolchain) || self.steps.iter().any(|step| step.only == Some(toolchain))
+    }
+
+    /// Whether it says what becomes of precompiled includes when its sources are edited.
+    pub fn has_edited_step(&self, toolchain: Toolchain) -> bool {
+        (self.steps.iter()).any(|step| step.verb == "edited" && step.runs_with(toolchain))
+    }
+
     /// Whether the watcher has anything to notice.
     pub fn changes_files_between_compiles(&self) -> bool {
-        const NO_CHANGE: [&str; 8] = [
-            "compile", "call", "cd", "env", "unset", "flags", "compiler", "varies",
+        const NO_CHANGE: [&str; 9] = [
+            "compile", "call", "cd", "env", "unset", "flags", "compiler", "varies", "edited",
         ];
         let mut later = self.steps.iter().skip_while(|step| step.expected.is_none());
         later.any(|step| !NO_CHANGE.contains(&step.verb.as_str()))
@@ -75,6 +85,10 @@ impl Fixture {
 }
 
 impl Step {
+    pub fn runs_with(&self, toolchain: Toolchain) -> bool {
+        self.only.is_none_or(|only| only == toolchain)
+    }
+
     fn parse(line: usize, text: &str) -> Result<Step> {
         let (first, rest) = first_word(text);
         let (only, (verb, arguments)) = match first.strip_suffix(':') {
@@ -114,10 +128,19 @@ impl Step {
 
 impl Expectation {
     fn parse(text: &str) -> Result<Expectation> {
-        let mut expected = Expectation::default();
-        for word in text.split_whitespace() {
+        let mut words = text.split_whitespace();
+        let mut expected = Expectation {
+            rung: words.next().context("no rung after `=>`")?.parse()?,
+            checking: false,
+            precompiled: false,
+            is_forecast: None,
+            equivalent: false,
+            fails: false,
+            warns: false,
+            differs: false,
+        };
+        for word in words {
             match word {
-                "or" => {}
                 "checking" => expected.checking = true,
                 "precompiled" => expected.precompiled = true,
                 "forecast" => expected.is_forecast = Some(true),
@@ -126,10 +149,9 @@ impl Expectation {
                 "fails" => expected.fails = true,
                 "warns" => expected.warns = true,
                 "differs" => expected.differs = true,
-                rung => expected.rungs.push(rung.parse()?),
+                _ => bail!("`{word}` cannot follow the rung"),
             }
         }
-        ensure!(!expected.rungs.is_empty(), "no rung after `=>`");
         Ok(expected)
     }
 }

@@ -1,8 +1,11 @@
 //! The settings under which a fixture runs.
 
-use recut_tests::Sandbox;
+use recut_tests::{CLANG, Sandbox, Toolchain};
 
 use crate::fixture::Fixture;
+
+const DEBUG: &str = "-O0 -g";
+const OPTIMISED: &str = "-O2";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Variant {
@@ -10,38 +13,33 @@ pub enum Variant {
     Unwatched,
     /// The daemon prepares includes.
     Prepared,
-    /// Likewise, and each source is edited until they are used.
+    /// Likewise, and each source is edited until they are used or have been refused.
     Edited,
     /// In splice mode, with these flags.
     Spliced(&'static str),
 }
 
 impl Variant {
-    pub fn all_for(name: &str, fixture: &Fixture) -> Vec<Self> {
+    pub fn all_for(name: &str, fixture: &Fixture, toolchain: Toolchain) -> Vec<Self> {
         let mut variants = match name.split('/').next() {
-            Some("splice") => return ["-O0 -g", "-O2"].map(Self::Spliced).into(),
+            Some("splice") => return [DEBUG, OPTIMISED].map(Self::Spliced).into(),
             Some("includes") => return vec![Self::Prepared],
             // How a change is noticed makes no difference to what a slice makes of it.
             Some("slice") => vec![Self::Watched],
             _ if fixture.changes_files_between_compiles() => vec![Self::Watched, Self::Unwatched],
             _ => vec![Self::Watched],
         };
-        let has = |wanted: &dyn Fn(&crate::fixture::Step) -> bool| fixture.steps.iter().any(wanted);
-        // A step of shell may rely on what the compiles before it did.
-        if has(&|step| step.verb == "compile")
-            && has(&|step| step.body.contains("#include"))
-            && !has(&|step| step.verb == "sh" && step.arguments.contains("recut "))
-        {
+        if fixture.has_edited_step(toolchain) {
             variants.push(Self::Edited);
         }
         variants
     }
 
-    /// Edited runs cost as much as all others together, so a fixed sample of them is the default.
-    pub fn runs_by_default(self, test: &str) -> bool {
-        const ONE_IN: usize = 8;
-        let checksum: usize = test.bytes().map(usize::from).sum();
-        self != Self::Edited || checksum.is_multiple_of(ONE_IN)
+    /// Whether CI leaves it out. What a repeat adds is mostly the same for both compilers, so Clang
+    /// runs a fixture once, unless the fixture has something to say about Clang.
+    pub fn is_slow(self, fixture: &Fixture, toolchain: Toolchain) -> bool {
+        let is_repeat = matches!(self, Self::Unwatched | Self::Edited | Self::Spliced(DEBUG));
+        is_repeat && toolchain == CLANG && !fixture.singles_out(CLANG)
     }
 
     pub fn suffix(self) -> String {
