@@ -94,7 +94,8 @@ fn verifying_keeps_a_right_answer_and_withdraws_a_wrong_one() {
     let project = Project::new();
     let verify = |bytes| {
         let mut call = Call::writing(bytes);
-        (call.options.verify, call.rungs) = (true, || vec![derive]);
+        call.options.verify = true;
+        call.rungs = || vec![derive];
         project.request(&call)
     };
     assert_eq!(verify("other"), (vec![RunCommand, Warn], vec!["derive"]));

@@ -119,6 +119,17 @@ pub fn ensure_private_folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Fails if the file exists. Its other permission bits come from the umask.
+pub fn create_output(path: &Path, is_executable: bool) -> io::Result<File> {
+    let mode = if is_executable { 0o777 } else { 0o666 };
+    let mut options = File::options();
+    options.write(true).create_new(true).mode(mode).open(path)
+}
+
+pub fn has_execute_bit(file: &Metadata) -> bool {
+    file.mode() & 0o100 != 0
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -133,15 +144,4 @@ mod tests {
         fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
         assert!(ensure_private_folder(&folder).is_err());
     }
-}
-
-/// Fails if the file exists. Its other permission bits come from the umask.
-pub fn create_output(path: &Path, is_executable: bool) -> io::Result<File> {
-    let mode = if is_executable { 0o777 } else { 0o666 };
-    let mut options = File::options();
-    options.write(true).create_new(true).mode(mode).open(path)
-}
-
-pub fn has_execute_bit(file: &Metadata) -> bool {
-    file.mode() & 0o100 != 0
 }
