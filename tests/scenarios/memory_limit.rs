@@ -55,15 +55,17 @@ fn short_declarations_count_for_more_than_their_length() {
 }
 
 #[test]
-fn a_result_too_large_for_a_later_daemon_is_a_miss() {
+fn a_result_too_large_to_hold_is_streamed() {
     let mut sandbox = project::new();
     let remote = sandbox.root().join("remote");
     sandbox.set("RECUT_REMOTE_STORAGE", format!("file:{}", remote.display()));
     sandbox.write("wide.c", "char table[60 << 20] = {1};\n");
     sandbox.shell("recut gcc -c wide.c; recut stop; ulimit -d 150000; recut start");
     let daemon = sandbox.daemon_id();
-    sandbox.shell("mv wide.o first.o; recut gcc -c wide.c; cmp first.o wide.o");
-    assert_eq!(sandbox.stats().0["bypass_reasons"]["memory_limit"], 1);
+    let build = "rm wide.o; recut gcc -c wide.c; cmp first.o wide.o";
+    // The second hit is the remote's.
+    sandbox.shell(&format!("cp wide.o first.o; {build}; recut clear; {build}"));
+    assert_eq!(sandbox.stats().count(Rung::Direct), 2);
     assert_eq!(sandbox.daemon_id(), daemon);
 }
 

@@ -94,7 +94,7 @@ fn fits(
     if !is_background && (running.is_empty() || limits.all == MemoryLimit::Off) {
         return true;
     }
-    // A tenth is left for linkers, preprocessors and units that have grown.
+    // A tenth is left for side runs, for commands that bypass recut, and for units that have grown.
     let available = os::available_memory(own.launcher) / 10 * 9;
     let fits_beside = |load: &Load, resident: u64| {
         let whole = available.saturating_add(resident);

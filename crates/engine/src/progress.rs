@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::active_request::ActiveRequest;
 use crate::cpu_meter::{CpuMeter, Interval};
 
-/// A compiler that sleeps this long is stuck, perhaps on a dead mount.
+/// A command that sleeps this long is stuck, perhaps on a dead mount.
 const LONGEST_STALL: Duration = Duration::from_secs(10);
 
 /// By process id of the launcher: its meter, and when it last made progress.
