@@ -19,6 +19,7 @@ const FAR_SEEING_WARNINGS: &[&[u8]] = &[
     b"Wunneeded",
     b"Wundefined",
     b"Wnoexcept",
+    b"Wctor",
     b"Wdocumentation",
     b"Wshadow",
     b"Wexpansion",

@@ -50,6 +50,7 @@ impl Linkage {
             && (in_source || self.options.warns_unused_constants)
             && may_be_const(entry);
         let is_internal = in_unnamed_namespace
+            || clang && in_source && entry.text().contains_str("internal_linkage")
             || !is_member && may_be_constant
             || !is_member && entry.has(Flags::STATIC | Flags::CONSTANT)
             || !is_member && self.declared_static.contains(&entry.decl.name)
