@@ -9,6 +9,7 @@ use crate::explain::{self, Change, Side};
 use crate::guard::Guard;
 use crate::lines::{self, LineMap};
 use crate::names::{Name, Names, Way};
+use crate::nearby::Nearby;
 use crate::reach::Reach;
 use crate::segment::{Flags, Kind};
 use crate::trial::Trial;
@@ -17,7 +18,7 @@ use crate::values::Values;
 use crate::witness::{self, Witness};
 use crate::{Error, Language, Options, bounded};
 use crate::{
-    default_arguments, doubt, future_keywords, macros, overriders, private_fields, redeclarations,
+    default_arguments, doubt, future_keywords, instantiations, macros, overriders, private_fields,
 };
 
 pub struct Comparison {
@@ -38,7 +39,8 @@ pub struct Reuse {
     /// For each changed file, if there is debug info.
     pub lines: Vec<LineMap>,
     pub unused_changes: usize,
-    /// Clang words its messages by the macros that are defined, used or not.
+    /// Clang words its messages by the macros that are defined, used or not. GCC spells the types in
+    /// them as their first mention did.
     pub may_reword_messages: bool,
 }
 
@@ -186,23 +188,30 @@ fn reuse(
     let mut guard = Guard::default();
     guard.add_end(old.unit, &delta.removed);
     guard.add_end(new.unit, &delta.added);
-    for (side, affected) in [(old, &old_affected), (new, &new_affected)] {
+    let mut may_reword_messages =
+        new.unit.options.clang && !changed_macros(old, new, delta).is_empty();
+    for (side, affected, is_old) in [(old, &old_affected, true), (new, &new_affected, false)] {
         if let Some(class) = overriders::find(side, affected) {
             let label = explain::label(side.unit.entry(class), names);
             return Err(
                 format!("{label} is affected, and GCC may inline its virtual functions").into(),
             );
         }
-        if let Some(template) = default_arguments::find(side, affected, names) {
-            let name = String::from_utf8_lossy(names.text(template));
-            let why =
-                format!("a use of `{name}` changed, and GCC spells its arguments as the first did");
-            return Err(why.into());
+        if side.unit.language == Language::Cxx {
+            let nearby = Nearby::of(side.unit, affected, names);
+            if let Some((index, why)) = instantiations::find(side, &nearby, is_old, names) {
+                let label = explain::label(side.unit.entry(index), names);
+                return Err(format!("changed code may instantiate {label}, which {why}").into());
+            }
+            let respelled = default_arguments::find(side, &nearby, names);
+            may_reword_messages |= !respelled.is_empty();
+            note_respelled(side, &respelled, &mut guard, names)?;
         }
         guard.add(side, affected, names);
     }
     for trial in old_trial.iter().chain(&new_trial) {
         guard.add_trial(trial, names);
+        may_reword_messages |= !trial.applied.is_empty() && has_own_template(new);
         if !new.unit.options.clang && new.slice.has(Flags::READS_SIGNATURE) {
             let why = "it computes with a signature, whose spelling unused code can change";
             return Err(why.to_owned().into());
@@ -219,11 +228,38 @@ fn reuse(
         old_trial,
         guard,
         lines: Vec::new(),
-        may_reword_messages: new.unit.options.clang && !changed_macros(old, new, delta).is_empty(),
+        may_reword_messages,
         unused_changes: changed(old, new, delta)
             .filter(|entry| !matches!(entry.kind, Kind::Open | Kind::Pragma(_)))
             .count(),
     })
+}
+
+/// Leaves it to the guard, if the object shows each type that the unit spells.
+fn note_respelled(
+    side: &Side,
+    templates: &[Name],
+    guard: &mut Guard,
+    names: &Names,
+) -> Result<(), Change> {
+    let mut templates = templates.iter().map(|&name| names.text(name));
+    if side.slice.has(Flags::READS_TYPE_NAMES)
+        && let Some(name) = templates.by_ref().min()
+    {
+        let name = String::from_utf8_lossy(name);
+        let why =
+            format!("a use of `{name}` changed, and GCC spells its arguments as the first did");
+        return Err(why.into());
+    }
+    if side.slice.has(Flags::SPELLS_TYPES) {
+        templates.for_each(|name| guard.spellings.add_template(name));
+    }
+    Ok(())
+}
+
+fn has_own_template(&Side { unit, slice }: &Side) -> bool {
+    let mut used = slice.reached().map(|index| unit.entry(index));
+    used.any(|it| it.has(Flags::TEMPLATED) && !it.has(Flags::SYSTEM))
 }
 
 /// GCC keeps some settings of an `optimize` function for later ones, and remembers deallocators.
@@ -269,12 +305,6 @@ fn obstacle(old: &Side, new: &Side, delta: &Delta, names: &Names) -> Option<Stri
         );
     }
     for (side, changed) in [(old, &delta.removed), (new, &delta.added)] {
-        if let Some(index) = redeclarations::find(side, changed) {
-            let label = explain::label(side.unit.entry(index), names);
-            return Some(format!(
-                "changed code may instantiate {label} before it is fully declared"
-            ));
-        }
         if let Some(entry) = acting_on_others(side.unit, changed) {
             let label = explain::label(entry, names);
             return Some(format!(

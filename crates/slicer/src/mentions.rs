@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
 use recut_budget::spend;
 
 use crate::cursor::Cursor;
@@ -87,6 +88,9 @@ impl Found {
             self.flags |= Flags::NULLABILITY;
         } else if name == Name::PRETTY_FUNCTION {
             self.flags |= Flags::SPELLS_TYPES;
+            if !is_passed_to_assertion(c, at) {
+                self.flags |= Flags::READS_TYPE_NAMES;
+            }
         } else if known::is_reserved(word) {
             use T::*;
             self.implied.extend(mangled_names(word).map(Vec::from));
@@ -111,10 +115,10 @@ impl Found {
                 self.flags |= Flags::READS_POSITION;
             }
             b"source_location" => {
-                self.flags |= Flags::READS_POSITION;
+                self.flags |= Flags::READS_POSITION | Flags::READS_TYPE_NAMES;
                 self.implied.extend([name, b"__impl"].map(Vec::from));
             }
-            b"FUNCTION" | b"FUNCSIG" => self.flags |= Flags::SPELLS_TYPES,
+            b"FUNCTION" | b"FUNCSIG" => self.flags |= Flags::SPELLS_TYPES | Flags::READS_TYPE_NAMES,
             _ if known::is_library_function(name) => self.implied.push(name.to_vec()),
             _ if known::is_builtin(name) => {}
             _ => self.doubt(word),
@@ -236,6 +240,15 @@ impl Found {
             self.flags |= Flags::UNNAMED_TYPE;
         }
     }
+}
+
+/// Whether the token is an argument of `__assert_fail` or the like. Such a function prints its
+/// strings, so they are in the object.
+pub fn is_passed_to_assertion(c: Cursor, at: usize) -> bool {
+    const LONGEST_CALL: usize = 16;
+    let open = (at.saturating_sub(LONGEST_CALL)..at).rfind(|&it| c.kind(it) == T::OpenParen);
+    matches!(c.kind_before(at), T::Comma | T::Extension)
+        && open.is_some_and(|open| c.spelling(open.wrapping_sub(1)).contains_str("assert"))
 }
 
 pub fn starts_lambda(c: Cursor, at: usize) -> bool {

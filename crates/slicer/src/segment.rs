@@ -132,6 +132,8 @@ bitflags! {
         const MUTABLE = 1 << 44;
         /// Has `malloc(f)`, which makes GCC take `f` for a deallocator throughout the unit.
         const NAMES_DEALLOCATOR = 1 << 45;
+        /// May compute with the names of types, so that its object need not show them.
+        const READS_TYPE_NAMES = 1 << 46;
     }
 }
 

@@ -10,6 +10,7 @@ use crate::names::{Name, Names, Way};
 use crate::reach::Reach;
 use crate::scan::{is_word_byte, word_end};
 use crate::segment::Flags;
+use crate::template_ids::template_ids;
 use crate::unit::Unit;
 
 /// The templates that changed code may apply to template parameters.
@@ -55,6 +56,10 @@ impl Applied {
         }
         applied
     }
+
+    pub fn is_empty(&self) -> bool {
+        !self.is_any && !self.has_auto && self.names.is_empty()
+    }
 }
 
 /// `auto` stands in parentheses or in a template's head. A loop's variable passes for one too.
@@ -72,6 +77,8 @@ pub struct Spellings {
     is_any: bool,
     has_auto: bool,
     names: FxHashSet<Vec<u8>>,
+    /// Templates whose default arguments may now be printed, or no longer.
+    with_defaults: FxHashSet<Vec<u8>>,
 }
 
 /// Whether the object holds a signature that some change of unused code may spell differently.
@@ -92,11 +99,19 @@ impl Spellings {
         self.names.extend(spelled);
     }
 
+    pub fn add_template(&mut self, name: &[u8]) {
+        self.with_defaults.insert(name.to_vec());
+    }
+
     /// A signature in the object that the change may spell differently.
     pub fn find<'a>(&self, object: &'a [u8]) -> Option<&'a [u8]> {
         let is_changed = |name: &[u8]| self.is_any || self.names.contains(name);
         let mut strings = object.split(|&byte| byte == 0);
         strings.find_map(|text| {
+            let applies = |name: &Vec<u8>| template_ids(text, name).next().is_some();
+            if text.contains(&b'(') && self.with_defaults.iter().any(applies) {
+                return Some(text);
+            }
             let (signature, arguments) = text.split_once_str(" [with ")?;
             // What stands before each ` = ` is written as in the template.
             let parameters = arguments

@@ -3,9 +3,10 @@
 use super::class::{Class, is_forced, may_hold_template};
 use super::{Cutter, blocks, friends};
 use crate::attributes::{has_attribute, is_kept};
+use crate::cursor::IdKind;
 use crate::draft::Draft;
 use crate::head::{Head, Shape, Specs};
-use crate::mentions::starts_lambda;
+use crate::mentions::{is_passed_to_assertion, starts_lambda};
 use crate::names::{Name, Way};
 use crate::role::Role;
 use crate::segment::{Flags, Stub};
@@ -134,24 +135,27 @@ impl Cutter<'_> {
         }
     }
 
-    /// An assertion passes its signature on as a later argument, so the object shows that one.
+    /// Functions that may compute with their own signature or name, which GCC spells.
     pub(super) fn link_signature(&self, head: &Head, role: &mut Role) {
         let c = self.cursor();
         let Some((function, body)) = head.function().zip(head.body) else {
             return;
         };
-        let start = head.template_parameters.last();
-        let mut signature = start.map_or(head.tokens.start, |list| list.end)..body;
+        let (signature, body) = (head.tokens.start..body, body..head.tokens.end);
         let applies = |at| c.kind(at) == T::Less && c.kind_before(at) == T::Ident;
-        let computes = |at| {
-            c.name(at) == Name::PRETTY_FUNCTION
-                && !matches!(c.kind_before(at), T::Comma | T::Extension)
-        };
+        let computes = |at| c.name(at) == Name::PRETTY_FUNCTION && !is_passed_to_assertion(c, at);
+        let has_auto = (function.parameters).is_some_and(|open| c.any(c.inside(open), T::Auto));
         if role.flags.contains(Flags::TEMPLATED)
-            && (signature.any(applies) || function.id.qualified)
-            && (body..head.tokens.end).any(computes)
+            && (has_auto || role.owner != Name::NONE || signature.into_iter().any(applies))
+            && body.clone().any(computes)
         {
             role.flags |= Flags::READS_SIGNATURE;
+        }
+        let has_type_in_name =
+            head.has(Specs::SPECIALISATION) || function.id.kind == IdKind::Conversion;
+        let is_name = |at| matches!(c.spelling(at), b"__func__" | b"__FUNCTION__");
+        if has_type_in_name && body.into_iter().any(is_name) {
+            role.flags |= Flags::READS_TYPE_NAMES;
         }
     }
 
