@@ -45,7 +45,7 @@ impl Mirror {
         let root = scratch.join("root");
         let copy_of = |path: &Path| below(&root, &entry.folder.join(path));
 
-        let pieces = recut_slicer::split(&output.stdout).context("no line markers from -E")?;
+        let pieces = recut_syntax::split(&output.stdout).context("no line markers from -E")?;
         let pieces = pieces.iter().filter(|piece| !piece.is_pseudo_file());
         let paths: BTreeSet<_> = pieces.map(|piece| &piece.path).collect();
         for path in paths {

@@ -2,7 +2,7 @@
 //! which `cicc` lowers it. This finds them.
 
 use bstr::ByteSlice;
-use recut_slicer::scan::{
+use recut_syntax::scan::{
     is_raw_prefix, is_word_byte, number_end, quoted_end, raw_string_end, word_end, words,
 };
 

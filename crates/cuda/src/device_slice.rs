@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use blake3::{Hash, Hasher};
 use bstr::ByteSlice;
-use recut_slicer::scan::words;
+use recut_syntax::scan::words;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::attributes::{self, Influence};

@@ -1,7 +1,7 @@
 //! Which macros a stretch of a header can reach, in any branch and by any pasting.
 
 use bstr::ByteSlice;
-use recut_slicer::scan::word_end;
+use recut_syntax::scan::word_end;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::header::Stretch;

@@ -1,8 +1,8 @@
 //! A header's source, as the stretches between its includes.
 
 use bstr::ByteSlice;
-use recut_slicer::Language;
-use recut_slicer::scan::words;
+use recut_syntax::Language;
+use recut_syntax::scan::words;
 
 use crate::Obstacle;
 use crate::lines::{Lines, directive, is_include};

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use memchr::memchr_iter;
-use recut_slicer::Language;
-use recut_slicer::scan::{
+use recut_syntax::Language;
+use recut_syntax::scan::{
     is_raw_prefix, line_end, number_end, quoted_end, raw_string_end, word_end,
 };
 

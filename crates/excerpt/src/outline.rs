@@ -1,8 +1,8 @@
 //! A file cut down to what shows which words each use of a macro can receive.
 
 use bstr::ByteSlice;
-use recut_slicer::Language;
-use recut_slicer::scan::{is_raw_prefix, number_end, quoted_end, raw_string_end, word_end, words};
+use recut_syntax::Language;
+use recut_syntax::scan::{is_raw_prefix, number_end, quoted_end, raw_string_end, word_end, words};
 
 use crate::Obstacle;
 use crate::lines::{Lines, directive, is_include};

@@ -3,8 +3,8 @@
 use blake3::Hash;
 use bstr::ByteSlice;
 use memchr::memmem;
-use recut_slicer::Marker;
-use recut_slicer::scan::{line_end, word_end, words};
+use recut_syntax::Marker;
+use recut_syntax::scan::{line_end, word_end, words};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

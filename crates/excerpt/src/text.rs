@@ -5,8 +5,8 @@ use std::ops::Range;
 use blake3::{Hash, Hasher};
 use bstr::ByteSlice;
 use memchr::memmem;
-use recut_slicer::Piece;
-use recut_slicer::scan::{is_raw_prefix, raw_string_end};
+use recut_syntax::Piece;
+use recut_syntax::scan::{is_raw_prefix, raw_string_end};
 
 use crate::context::Surveyor;
 use crate::state::State;
@@ -48,7 +48,7 @@ impl<'a> Text<'a> {
     pub fn read(bytes: &'a [u8], unseen: &'a Unseen) -> Result<Self, Obstacle> {
         Ok(Self {
             bytes,
-            pieces: recut_slicer::split(bytes).ok_or(Obstacle::Output)?,
+            pieces: recut_syntax::split(bytes).ok_or(Obstacle::Output)?,
             raw_strings: long_raw_strings(bytes).ok_or(Obstacle::Output)?,
             unseen,
         })

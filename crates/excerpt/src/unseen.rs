@@ -6,8 +6,8 @@
 
 use bstr::ByteSlice;
 use memchr::memmem;
-use recut_slicer::Marker;
-use recut_slicer::scan::{is_word_byte, line_end, word_end};
+use recut_syntax::Marker;
+use recut_syntax::scan::{is_word_byte, line_end, word_end};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::outline::{self, ELSE, ENDIF, IF, INCLUDE, tokens};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use recut_slicer::{Marker, Piece};
+use recut_syntax::{Marker, Piece};
 
 use crate::Obstacle;
 use crate::header::Header;

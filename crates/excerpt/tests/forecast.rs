@@ -8,7 +8,7 @@ use std::process::Command;
 use bstr::{BString, ByteSlice};
 use fastrand::Rng;
 use recut_excerpt::{Edit, Outline, Text, Unseen};
-use recut_slicer::{Language, Marker};
+use recut_syntax::{Language, Marker};
 
 const HEADER: &str = "./edited.h";
 const FLAG_VALUE: &str = "WO";

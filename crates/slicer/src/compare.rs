@@ -1,25 +1,22 @@
 //! Compares two texts of a unit.
 
-use rustc_hash::FxHashSet;
+use recut_syntax::{Flags, Kind, Language, Name, Names, Outline, bounded};
 
-use crate::affected::{Affected, triggers};
-use crate::cache::{Outline, Slicer};
-use crate::delta::Delta;
-use crate::explain::{self, Change, Side};
+use crate::change::affected::{Affected, triggers};
+use crate::change::delta::Delta;
+use crate::change::explain::{self, Change};
+use crate::change::fingerprints::Values;
+use crate::change::lines::{self, LineMap};
+use crate::change::nearby::Nearby;
+use crate::evidence::private_fields;
+use crate::evidence::trial::Trial;
+use crate::evidence::witness::{self, Witness};
 use crate::guard::Guard;
-use crate::lines::{self, LineMap};
-use crate::names::{Name, Names, Way};
-use crate::nearby::Nearby;
-use crate::reach::Reach;
-use crate::segment::{Flags, Kind};
-use crate::trial::Trial;
+use crate::rules::{self, default_arguments, instantiations, overriders};
+use crate::slice::Side;
+use crate::slice::reach::Reach;
 use crate::unit::{Entry, Index, Unit};
-use crate::values::Values;
-use crate::witness::{self, Witness};
-use crate::{Error, Language, Options, bounded};
-use crate::{
-    default_arguments, doubt, future_keywords, instantiations, macros, overriders, private_fields,
-};
+use crate::{Error, Options, Slicer};
 
 pub struct Comparison {
     /// The new text's unproved parts. A real compile without a diagnostic in their files proves
@@ -66,7 +63,7 @@ fn compare_unbounded(
     changed_files: &[&[u8]],
     options: Options,
 ) -> Result<Comparison, Error> {
-    let name_count = slicer.memory().names.count();
+    let name_count = slicer.names().count();
     let (old, new) = both(old, new, |outline| Unit::new(outline, options, name_count));
     let (old, new) = (old?, new?);
     let (old_slice, new_slice) = both(&old, &new, Reach::slice);
@@ -77,8 +74,8 @@ fn compare_unbounded(
     if !old_values.has_same_slice(&new_values) {
         let text = Delta::between(&old.unit.ids(), &new.unit.ids());
         let slices = Delta::between(&old_values.used, &new_values.used);
-        let cause = explain::first_cause(&old, &new, &text, &slices, &slicer.memory().names);
-        let macros = changed_macros(&old, &new, &text);
+        let cause = explain::first_cause(&old, &new, &text, &slices, &slicer.names());
+        let macros = text.changed_macros(old.unit, new.unit);
         return Ok(Comparison {
             witnesses: witness::of_new_text(new.unit, &text.added, &macros),
             verdict: Err(cause),
@@ -86,9 +83,22 @@ fn compare_unbounded(
     }
 
     let delta = Delta::between(&old_values.unused, &new_values.unused);
-    let mut witnesses =
-        witness::of_new_text(new.unit, &delta.added, &changed_macros(&old, &new, &delta));
-    let verdict = reuse(slicer, &old, &new, &delta, &mut witnesses).and_then(|mut reuse| {
+    let macros = delta.changed_macros(old.unit, new.unit);
+    let mut witnesses = witness::of_new_text(new.unit, &delta.added, &macros);
+    if let Some(cause) = rules::obstacle(&old, &new, &delta, &slicer.names()) {
+        let verdict = Err(cause.into());
+        return Ok(Comparison { witnesses, verdict });
+    }
+
+    let (old_impact, new_impact) = impacts(&old, &new, &delta);
+    witnesses.extend(private_field_witnesses(
+        old.unit,
+        new.unit,
+        &delta,
+        &new_impact.affected,
+    ));
+    let verdict = reuse(slicer, &old, &new, &delta, (old_impact, new_impact));
+    let verdict = verdict.and_then(|mut reuse| {
         if options.debug_info {
             let used: Vec<_> = old_values
                 .used
@@ -121,61 +131,55 @@ fn both<I: Copy + Send, O: Send>(old: I, new: I, work: impl Fn(I) -> O + Sync) -
 
 /// The unit's slice as preprocessed text. It compiles to the same program as the whole unit.
 pub fn used_text(slicer: &Slicer, outline: &Outline, options: Options) -> Result<Vec<u8>, Error> {
-    let name_count = slicer.memory().names.count();
+    let name_count = slicer.names().count();
     let unit = Unit::new(outline, options, name_count)?;
     Ok(Trial::keeping(&unit, &Reach::slice(&unit)).text_in_own_files())
 }
 
-fn changed<'a>(
-    old: &Side<'a>,
-    new: &Side<'a>,
-    delta: &'a Delta,
-) -> impl Iterator<Item = &'a Entry<'a>> {
-    let (old, new) = (old.unit, new.unit);
-    delta
-        .removed
-        .iter()
-        .map(|&index| old.entry(index))
-        .chain(delta.added.iter().map(|&index| new.entry(index)))
+/// The unused code of one text that the change concerns.
+struct Impact {
+    /// For each entry, whether it changed or may depend on one that did.
+    affected: Vec<bool>,
+    trial: Option<Trial>,
 }
 
-fn changed_macros(old: &Side, new: &Side, delta: &Delta) -> Vec<Name> {
-    let macros = changed(old, new, delta).filter(|entry| entry.kind == Kind::Macro);
-    macros.map(|entry| entry.decl.name).collect()
+/// For the old text and for the new.
+fn impacts(old: &Side, new: &Side, delta: &Delta) -> (Impact, Impact) {
+    type Changes<'a> = (&'a Side<'a>, &'a [Index]);
+    let (removed, added) = ((old, &delta.removed[..]), (new, &delta.added[..]));
+    let impact = |((side, own), (other, others)): (Changes, Changes)| {
+        let outside = others.iter().flat_map(|&index| triggers(other, index));
+        let affected = Affected::of(side, own, &outside.collect::<Vec<_>>());
+        let trial = Trial::of(side.unit, &affected);
+        Impact { affected, trial }
+    };
+    both((removed, added), (added, removed), impact)
 }
 
+fn private_field_witnesses(
+    old: &Unit,
+    new: &Unit,
+    delta: &Delta,
+    affected: &[bool],
+) -> Vec<Witness> {
+    if !new.options.clang {
+        return Vec::new();
+    }
+    let dependents = new.entries.iter().zip(affected).filter(|it| *it.1);
+    let entries = delta.changed(old, new).chain(dependents.map(|it| it.0));
+    private_fields::witnesses(new, &entries.collect::<Vec<_>>())
+}
+
+/// Applies the rules about affected code, and gathers what the guard looks for in the object.
 fn reuse(
     slicer: &Slicer,
     old: &Side,
     new: &Side,
     delta: &Delta,
-    witnesses: &mut Vec<Witness>,
+    (old_impact, new_impact): (Impact, Impact),
 ) -> Result<Reuse, Change> {
-    if let Some(cause) = obstacle(old, new, delta, &slicer.memory().names) {
-        return Err(cause.into());
-    }
-    type Changes<'a> = (&'a Side<'a>, &'a [Index]);
-    let (removed, added) = ((old, &delta.removed[..]), (new, &delta.added[..]));
-    let affected = |((side, own), (other, others)): (Changes, Changes)| {
-        let outside = others.iter().flat_map(|&index| triggers(other, index));
-        let affected = Affected::of(side, own, &outside.collect::<Vec<_>>());
-        (Trial::of(side.unit, &affected), affected)
-    };
-    let ((old_trial, old_affected), (new_trial, new_affected)) =
-        both((removed, added), (added, removed), affected);
-    if new.unit.options.clang {
-        let dependents = new
-            .unit
-            .entries
-            .iter()
-            .zip(&new_affected)
-            .filter(|it| *it.1);
-        let entries = changed(old, new, delta).chain(dependents.map(|it| it.0));
-        witnesses.extend(private_fields::witnesses(
-            new.unit,
-            &entries.collect::<Vec<_>>(),
-        ));
-    }
+    let (old_affected, old_trial) = (old_impact.affected, old_impact.trial);
+    let (new_affected, new_trial) = (new_impact.affected, new_impact.trial);
     let mutes = |(entry, &is_affected): (&Entry, &bool)| {
         is_affected && entry.has(Flags::MUTES) && !entry.has(Flags::SYSTEM)
     };
@@ -184,12 +188,12 @@ fn reuse(
         return Err(why.to_owned().into());
     }
     let old_trial = old_trial.map(|trial| trial.unmuted(old.unit, &old_affected));
-    let names = &slicer.memory().names;
+    let names = &*slicer.names();
     let mut guard = Guard::default();
     guard.add_end(old.unit, &delta.removed);
     guard.add_end(new.unit, &delta.added);
     let mut may_reword_messages =
-        new.unit.options.clang && !changed_macros(old, new, delta).is_empty();
+        new.unit.options.clang && !delta.changed_macros(old.unit, new.unit).is_empty();
     for (side, affected, is_old) in [(old, &old_affected, true), (new, &new_affected, false)] {
         if let Some(class) = overriders::find(side, affected) {
             let label = explain::label(side.unit.entry(class), names);
@@ -197,7 +201,7 @@ fn reuse(
                 format!("{label} is affected, and GCC may inline its virtual functions").into(),
             );
         }
-        if side.unit.language == Language::Cxx {
+        if side.unit.language == Language::Cxx && affected.contains(&true) {
             let nearby = Nearby::of(side.unit, affected, names);
             if let Some((index, why)) = instantiations::find(side, &nearby, is_old, names) {
                 let label = explain::label(side.unit.entry(index), names);
@@ -229,7 +233,8 @@ fn reuse(
         guard,
         lines: Vec::new(),
         may_reword_messages,
-        unused_changes: changed(old, new, delta)
+        unused_changes: delta
+            .changed(old.unit, new.unit)
             .filter(|entry| !matches!(entry.kind, Kind::Open | Kind::Pragma(_)))
             .count(),
     })
@@ -260,57 +265,4 @@ fn note_respelled(
 fn has_own_template(&Side { unit, slice }: &Side) -> bool {
     let mut used = slice.reached().map(|index| unit.entry(index));
     used.any(|it| it.has(Flags::TEMPLATED) && !it.has(Flags::SYSTEM))
-}
-
-/// GCC keeps some settings of an `optimize` function for later ones, and remembers deallocators.
-fn acting_on_others<'a>(unit: &'a Unit, changed: &[Index]) -> Option<&'a Entry<'a>> {
-    let is_pragma = |it: &Entry| matches!(it.kind, Kind::Pragma(_)) && it.has(Flags::OPTIMISES);
-    let first_pragma = unit.entries.iter().position(is_pragma);
-    let acts = |&&index: &&Index| {
-        let entry = unit.entry(index);
-        entry.has(Flags::OPTIMISES | Flags::NAMES_DEALLOCATOR)
-            || entry.has(Flags::FUNCTION) && first_pragma.is_some_and(|at| at < index as usize)
-    };
-    let found = changed.iter().find(acts).filter(|_| !unit.options.clang);
-    found.map(|&index| unit.entry(index))
-}
-
-/// Why equal slices do not show that the change is unused.
-fn obstacle(old: &Side, new: &Side, delta: &Delta, names: &Names) -> Option<String> {
-    let was_macro = |&name: &Name| old.unit.providers(name).any(|(_, way)| way == Way::MACRO);
-    let added = delta.added.iter().map(|&index| new.unit.entry(index));
-    let defined = added.filter(|entry| entry.kind == Kind::Macro);
-    let redefined: Vec<_> = defined.map(|it| it.decl.name).filter(was_macro).collect();
-    if let Some(name) = macros::pasted(new.unit, &redefined, names) {
-        let name = String::from_utf8_lossy(names.text(name));
-        return Some(format!(
-            "macro `{name}` changed, and its name may be pasted together"
-        ));
-    }
-    if let Some(word) = future_keywords::find(new.unit, changed(old, new, delta)) {
-        return Some(format!(
-            "a use of `{word}` changed, and GCC warns of the first"
-        ));
-    }
-    let file_of = |entry: &Entry| entry.rows().next().map(|(file, _)| file.path_hash);
-    let entries = old.unit.entries.iter().chain(&new.unit.entries);
-    let annotated: FxHashSet<_> = entries
-        .filter(|it| it.has(Flags::NULLABILITY))
-        .map(file_of)
-        .collect();
-    if changed(old, new, delta).any(|it| it.kind == Kind::Code && annotated.contains(&file_of(it)))
-    {
-        return Some(
-            "a file with `_Nonnull` or the like changed, and Clang judges it whole".into(),
-        );
-    }
-    for (side, changed) in [(old, &delta.removed), (new, &delta.added)] {
-        if let Some(entry) = acting_on_others(side.unit, changed) {
-            let label = explain::label(entry, names);
-            return Some(format!(
-                "{label} changed, and GCC applies its attribute to other code"
-            ));
-        }
-    }
-    doubt::find(new, names)
 }

@@ -11,6 +11,7 @@ use recut_object::Verdict;
 use recut_slicer::{
     Error, LARGEST_TEXT, Language, Options, Outline, Slicer, Sources, compare, used_text,
 };
+use recut_syntax::Error::{Malformed, TooDeep, TooLarge};
 use tempfile::TempDir;
 
 struct Folder(TempDir);
@@ -273,7 +274,10 @@ fn texts_past_a_limit_are_refused() {
         format!("# 1 \"unit\"\n{source}")
     };
     assert_eq!(refusal(namespaces(1024).as_bytes()), None);
-    assert_eq!(refusal(namespaces(1025).as_bytes()), Some(Error::TooDeep));
+    assert_eq!(
+        refusal(namespaces(1025).as_bytes()),
+        Some(Error::Syntax(TooDeep))
+    );
 
     let includes = |depth: usize| {
         folder.write("unit", "\n");
@@ -285,7 +289,13 @@ fn texts_past_a_limit_are_refused() {
         )
     };
     assert_eq!(refusal(includes(1024).as_bytes()), None);
-    assert_eq!(refusal(includes(1025).as_bytes()), Some(Error::Malformed));
+    assert_eq!(
+        refusal(includes(1025).as_bytes()),
+        Some(Error::Syntax(Malformed))
+    );
 
-    assert_eq!(refusal(&vec![0; LARGEST_TEXT + 1]), Some(Error::TooLarge));
+    assert_eq!(
+        refusal(&vec![0; LARGEST_TEXT + 1]),
+        Some(Error::Syntax(TooLarge))
+    );
 }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use recut_slicer::{Form, IncludedMacro};
+use recut_syntax::{Form, IncludedMacro};
 
 use crate::macros::split_name;
 use crate::source::{Directive, Edit};

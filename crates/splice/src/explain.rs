@@ -1,6 +1,6 @@
 //! Why a part's functions are compiled, in the user's terms.
 
-use recut_slicer::Form;
+use recut_syntax::Form;
 use rustc_hash::FxHashSet;
 
 use crate::unit::Entry;

@@ -4,7 +4,7 @@
 //! source on precompiled includes lets it.
 
 use bstr::ByteSlice;
-use recut_slicer::{Form, Item};
+use recut_syntax::{Form, Item};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;

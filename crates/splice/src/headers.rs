@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use bstr::{BString, ByteSlice};
-use recut_slicer::scan::words;
-use recut_slicer::{Item, Language};
+use recut_syntax::scan::words;
+use recut_syntax::{Item, Language};
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
@@ -60,7 +60,7 @@ impl Headers {
             return refuse(format!("its headers leave `#pragma {pragma}` in force"));
         }
         let (items, _) = match options.language {
-            Language::Cxx => recut_slicer::items(printed, options.language, 0)
+            Language::Cxx => recut_syntax::items(printed, options.language, 0)
                 .or_else(|error| refuse(error.to_string()))?,
             Language::C => Default::default(),
         };

@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 use recut_budget::spend;
-use recut_slicer::scan::{word_end, words};
+use recut_syntax::scan::{word_end, words};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// All definitions by name, each from just after the name.

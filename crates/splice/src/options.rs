@@ -1,4 +1,4 @@
-use recut_slicer::Language;
+use recut_syntax::Language;
 
 /// What the compiler and its flags mean for rewriting a source.
 #[derive(Clone, Copy)]

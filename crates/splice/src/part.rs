@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
 use recut_object::{HANDLE_PREFIX, PLACEHOLDER_PREFIX};
-use recut_slicer::Language;
+use recut_syntax::Language;
 
 use crate::reach::{Reach, stand_in};
 use crate::unit::{Entry, Sharing};

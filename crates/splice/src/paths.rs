@@ -6,8 +6,8 @@
 
 use bstr::{BString, ByteSlice};
 use recut_object::program_holds;
-use recut_slicer::Marker;
-use recut_slicer::scan::{is_word_byte, line_end};
+use recut_syntax::Marker;
+use recut_syntax::scan::{is_word_byte, line_end};
 
 use crate::source::{skip_space, token_end};
 use crate::{Options, Refusal, refuse};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use recut_slicer::Form;
-use recut_slicer::scan::words;
+use recut_syntax::Form;
+use recut_syntax::scan::words;
 
 use crate::Unit;
 use crate::unit::{Entry, Sharing};

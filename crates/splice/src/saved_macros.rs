@@ -1,7 +1,7 @@
 //! The macros that `#pragma push_macro` may save. The preprocessor's output does not show them.
 
 use bstr::{BString, ByteSlice};
-use recut_slicer::scan::word_end;
+use recut_syntax::scan::word_end;
 
 use crate::source::{skip_space, token_end};
 use crate::{Refusal, bounded, refuse};

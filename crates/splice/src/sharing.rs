@@ -3,8 +3,8 @@
 
 use bstr::{BString, ByteSlice};
 use recut_object::HANDLE_PREFIX;
-use recut_slicer::scan::words;
-use recut_slicer::{Form, Function, Item, Language, Variable};
+use recut_syntax::scan::words;
+use recut_syntax::{Form, Function, Item, Language, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::unit::{Entry, Sharing, Stub};

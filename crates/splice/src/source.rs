@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use memchr::memmem;
-use recut_slicer::LARGEST_TEXT;
-use recut_slicer::scan::{
+use recut_syntax::LARGEST_TEXT;
+use recut_syntax::scan::{
     is_raw_prefix, is_word_byte, line_end, number_end, quoted_end, raw_string_end, word_end,
 };
 

@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 use recut_budget::spend;
-use recut_slicer::{Form, Function, Item, Language};
+use recut_syntax::{Form, Function, Item, Language};
 use rustc_hash::FxHashMap;
 
 use crate::chunks::{self, Chunk};
@@ -107,7 +107,7 @@ impl<'a> Unit<'a> {
         let (printed, counter) = headers::split_counter(printed)?;
         headers.paths.check(printed, options)?;
         let after_line = source.first_line_after(preamble) - 1;
-        let (items, included_macros) = recut_slicer::items(printed, options.language, after_line)
+        let (items, included_macros) = recut_syntax::items(printed, options.language, after_line)
             .or_else(|error| refuse(error.to_string()))?;
         let mut macros = source.macros_after(preamble);
         if items.len() > MOST_DECLARATIONS {

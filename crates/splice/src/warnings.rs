@@ -7,8 +7,8 @@
 use std::collections::BTreeSet;
 
 use bstr::{BString, ByteSlice};
-use recut_slicer::scan::words;
-use recut_slicer::{Form, Item, Language};
+use recut_syntax::scan::words;
+use recut_syntax::{Form, Item, Language};
 
 use crate::{Contents, Headers, Options, Refusal, Source, Unit, digest, refuse};
 
@@ -165,7 +165,7 @@ impl Doubts {
         let mut doubts =
             BTreeSet::from_iter((!preprocessor.is_empty()).then(|| digest([preprocessor])));
         if options.clang && options.language == Language::Cxx {
-            let (items, _) = recut_slicer::items(
+            let (items, _) = recut_syntax::items(
                 printed,
                 options.language,
                 source.first_line_after(preamble) - 1,

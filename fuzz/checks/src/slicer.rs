@@ -49,7 +49,7 @@ fn forecast(old: &Version, new: &Version, language: Language) {
         if let (Ok(site), Ok(excerpt)) = (before.site(&edit), after.excerpt(&edit))
             && let Ok(text) = before.with(&[(site, &excerpt)])
         {
-            assert!(recut_slicer::split(&text).is_some());
+            assert!(recut_syntax::split(&text).is_some());
         }
     }
 }

@@ -1,0 +1,64 @@
+//! Finds the types such as `Box<T*>` that changed code may be the first to form. GCC's spelling of
+//! a signature depends on which declaration formed them first, so the guard looks for them in the
+//! object.
+
+use bstr::ByteSlice;
+use recut_syntax::{Flags, Language, Name};
+use rustc_hash::FxHashSet;
+
+use crate::slice::reach::Reach;
+use crate::unit::Unit;
+
+/// The templates that changed code may apply to template parameters.
+#[derive(Clone, Default)]
+pub struct Applied {
+    pub is_any: bool,
+    pub has_auto: bool,
+    pub names: FxHashSet<Name>,
+}
+
+impl Applied {
+    /// A template can apply any. Other code can instantiate a class, and so declare that class's
+    /// member templates.
+    pub fn by(unit: &Unit, context: &Reach, affected: &[bool]) -> Self {
+        let mut applied = Self::default();
+        if unit.options.clang || unit.language == Language::C {
+            return applied;
+        }
+        let mut pending = Vec::new();
+        for index in context.reached() {
+            let entry = unit.entry(index);
+            applied.is_any |=
+                affected[index as usize] && entry.has(Flags::TEMPLATED | Flags::UNNAMED_TYPE);
+            applied.has_auto |= affected[index as usize] && has_auto_parameter(entry.text());
+            let members = unit.members(index).map(|member| unit.entry(member));
+            pending.extend(
+                members
+                    .chain([entry])
+                    .filter(|it| it.has(Flags::MEMBER_TEMPLATE)),
+            );
+        }
+        while let Some(entry) = pending.pop() {
+            for name in entry.mentioned_names() {
+                if applied.names.insert(name) {
+                    let declared = unit.providers(name).map(|it| unit.entry(it.0));
+                    pending.extend(declared.filter(|it| it.has(Flags::ALIAS)));
+                }
+            }
+        }
+        applied
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.is_any && !self.has_auto && self.names.is_empty()
+    }
+}
+
+/// `auto` stands in parentheses or in a template's head. A loop's variable passes for one too.
+fn has_auto_parameter(text: &[u8]) -> bool {
+    text.find_iter("auto").any(|at| {
+        let mut before = text[..at].iter().rev();
+        let opener = before.find(|byte| b"(,<>;{}".contains(byte));
+        opener.is_some_and(|byte| b"(,<>".contains(byte))
+    })
+}

@@ -1,0 +1,74 @@
+//! Makes a trial fail if the changed code instantiates a template that declares something outside
+//! itself, such as a friend function.
+//!
+//! That declaration can clash with another instantiation's, or define what used code calls. A trial
+//! holds no used code, so it would show neither. Many libraries have such templates, and only the
+//! compiler can tell which ones the change instantiates.
+//!
+//! So each gets an assertion about `recut_phase`, a function that it finds when it is instantiated.
+//! Wherever the text enters or leaves changed code, a better overload with another result follows.
+//! Function templates are instantiated at the end of the text, which counts as changed code.
+
+use recut_syntax::{Flags, Name};
+use rustc_hash::FxHashSet;
+
+use crate::slice::reach::Reach;
+use crate::unit::{Index, Unit};
+
+/// From the last of these on, all of the text counts as changed code. It is odd, as that phase is.
+const LAST_PHASE: usize = 63;
+
+/// The entries whose [`injections`](recut_syntax::Decl::injections) need the assertion.
+pub fn asserted(unit: &Unit, context: &Reach) -> FxHashSet<Index> {
+    let needs_assertion = |&index: &Index| {
+        let entry = unit.entry(index);
+        // No program may declare the standard library's friends again.
+        let is_standard = || {
+            let outermost = unit.namespaces(entry.scope).last();
+            entry.has(Flags::SYSTEM) && matches!(outermost, Some(Name::STD | Name::GNU_CXX))
+        };
+        !entry.decl.injections.is_empty()
+            && (entry.has(Flags::INJECTS)
+                || entry.has(Flags::FRIENDS) && entry.has(Flags::FUNCTION) && !is_standard())
+    };
+    context.reached().filter(needs_assertion).collect()
+}
+
+#[derive(Default)]
+pub struct Phases {
+    /// Odd in changed code.
+    current: usize,
+    assertions: usize,
+}
+
+impl Phases {
+    pub fn prologue() -> String {
+        let rank = |n: usize| format!("struct recut_rank{n} : recut_rank{} {{}};\n", n - 1);
+        format!(
+            "struct recut_rank0 {{}};\n{}\
+            template <unsigned long> struct recut_probe : recut_rank{LAST_PHASE} {{}};\n\
+            char recut_phase(recut_rank0*);\n",
+            (1..=LAST_PHASE).map(rank).collect::<String>()
+        )
+    }
+
+    /// The declaration, for global scope, that starts changed code or ends it.
+    pub fn switch(&mut self, is_changed: bool) -> Option<String> {
+        if self.current == LAST_PHASE || is_changed == (self.current % 2 == 1) {
+            return None;
+        }
+        self.current += 1;
+        let (size, rank) = (1 + usize::from(is_changed), self.current);
+        Some(format!("char (&recut_phase(recut_rank{rank}*))[{size}];"))
+    }
+
+    /// For a class or a block of a template. The local class defers the call to instantiation.
+    pub fn assertion(&mut self) -> String {
+        self.assertions += 1;
+        let n = self.assertions;
+        format!(
+            "struct recut_local{n}; typedef char recut_instantiated_by_the_change{n}\
+            [sizeof(recut_phase((::recut_probe<sizeof(recut_local{n}*)>*)0)) == 1 ? 1 : -1];"
+        )
+    }
+}

@@ -1,0 +1,262 @@
+//! A trial is the changed code and its dependents, with all that this unit declares for them and
+//! nothing else. Compiling it shows that they are valid here and emit nothing by themselves.
+
+mod injection;
+mod text;
+
+use bstr::ByteSlice;
+use recut_budget::spend;
+use recut_syntax::scan::words;
+use recut_syntax::{Flags, Kind, Language, Name, Outline, Stub, Way, mix};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Options;
+use crate::evidence::applied::Applied;
+use crate::evidence::private_fields;
+use crate::slice::reach::{Depth, Reach};
+use crate::unit::{Entry, GLOBAL, Index, NONE, Unit, digest};
+
+pub struct Trial {
+    /// The same for every unit in which the trial would be the same.
+    pub key: u128,
+    /// The files that its declarations are in.
+    pub files: Vec<Vec<u8>>,
+    /// Those of them whose diagnostics the changed code can have a part in.
+    pub concerned_files: Vec<Vec<u8>>,
+    /// Something in it that the compiler warns about unless the unit uses it.
+    pub(crate) must_be_used: Option<Index>,
+    pub(crate) applied: Applied,
+    /// Those that the changed code may instantiate.
+    pub(crate) class_templates: FxHashSet<Name>,
+    outline: Outline,
+    options: Options,
+    /// For each declaration of the outline, how it is kept.
+    kept: Vec<Stub>,
+    /// See [`Trial::unmuted`].
+    unmuted: FxHashSet<Index>,
+    /// See [`injection`].
+    asserted: FxHashSet<Index>,
+    /// For each declaration or namespace at global scope, whether changed code is in it.
+    blocks: FxHashMap<Index, bool>,
+}
+
+impl Trial {
+    /// What diagnostics call the file that all of a trial's code is in.
+    pub const FILE_NAME: &str = "unused.h";
+
+    /// `None` if nothing but macros is affected.
+    pub(crate) fn of(unit: &Unit, affected: &[bool]) -> Option<Self> {
+        let is_seed =
+            |index: Index| affected[index as usize] && unit.entry(index).kind != Kind::Macro;
+        unit.indices().find(|&index| is_seed(index))?;
+        let whole = with_named_definitions(unit, affected);
+        let mut context = Reach::new(unit, Depth::Stubbed(&whole));
+        context.add_all(is_seed);
+        let own_files = has_no_classes(unit, &context).then(|| files(unit, context.reached()));
+        context.add_unspelled();
+        // In C, what follows all of this cannot change how it is read.
+        let end = match unit.language {
+            Language::C => context.reached().last().unwrap_or(0),
+            Language::Cxx => NONE,
+        };
+        context.add_all(|index| index < end && unit.entry(index).has(Flags::AMBIENT));
+        let mut trial = Self::keeping(unit, &context);
+        trial.must_be_used = (context.reached())
+            .filter(|&at| unit.entry(at).must_be_used)
+            .find(|&at| may_use(unit, at, is_seed));
+        trial.concerned_files = own_files.unwrap_or_else(|| trial.files.clone());
+        trial.applied = Applied::by(unit, &context, affected);
+        trial.class_templates = (context.reached().map(|index| unit.entry(index)))
+            .filter(|entry| entry.has(Flags::TEMPLATED) && entry.has(Flags::DECLARES_TAG))
+            .map(|entry| entry.decl.name)
+            .collect();
+        trial.asserted = injection::asserted(unit, &context);
+        if !trial.asserted.is_empty() {
+            trial.blocks = blocks(unit, &context, is_seed);
+            let seeds = unit.indices().filter(|&index| is_seed(index));
+            trial.key = digest(seeds.map(|index| unit.entry(index).id).chain([trial.key]));
+        }
+        Some(trial)
+    }
+
+    /// For the old text. Some warnings are given only at the first use of something. If that use
+    /// was in a system header or under a pragma, and is gone, the next one gets the warning. So
+    /// here they are errors.
+    pub(crate) fn unmuted(mut self, unit: &Unit, affected: &[bool]) -> Self {
+        let usual = unit.entries.last().map(|last| last.warnings);
+        let is_muted = |entry: &Entry| {
+            Some(entry.warnings) != usual || entry.text().contains_str(" diagnostic ")
+        };
+        let may_have_first_use = |&(index, entry): &(Index, &Entry)| match affected[index as usize]
+        {
+            true => entry.rows().any(|(_, row)| row.system) || is_muted(entry),
+            // The affected code may instantiate it.
+            false => {
+                self.kept[index as usize] == Stub::Keep
+                    && entry.has(Flags::TEMPLATED)
+                    && !entry.has(Flags::SYSTEM)
+                    && is_muted(entry)
+            }
+        };
+        self.unmuted = (unit.indices().zip(&unit.entries))
+            .filter(|(_, entry)| entry.kind == Kind::Code)
+            .filter(may_have_first_use)
+            .map(|(index, _)| index)
+            .collect();
+        let ids = self.unmuted.iter().map(|&index| unit.entry(index).id);
+        self.key = ids.fold(self.key, |key, id| key.wrapping_add(mix(id, 1)));
+        self
+    }
+
+    pub(crate) fn keeping(unit: &Unit, context: &Reach) -> Self {
+        let kept: Vec<Stub> = unit
+            .indices()
+            .map(|index| match unit.entry(index).kind {
+                Kind::Open | Kind::Close | Kind::Pragma(_) => Stub::Keep,
+                Kind::Code if context.contains(index) => context.stub_of(index),
+                // Written only inside a class that is.
+                _ => (unit.entry(index).decl.signature_end).map_or(Stub::Omit, Stub::Prototype),
+            })
+            .collect();
+        // An explicit instantiation is left out, but keeps a real compile from some warnings.
+        let entries = || {
+            context.reached().filter(|&index| {
+                kept[index as usize] != Stub::Omit || unit.entry(index).has(Flags::INSTANTIATION)
+            })
+        };
+        Self {
+            key: digest(
+                entries()
+                    .map(|at| mix(unit.entry(at).id, (kept[at as usize] == Stub::Keep).into()))
+                    .chain([unit.final_pragmas]),
+            ),
+            files: files(unit, entries()),
+            concerned_files: Vec::new(),
+            must_be_used: None,
+            applied: Applied::default(),
+            class_templates: FxHashSet::default(),
+            unmuted: FxHashSet::default(),
+            asserted: FxHashSet::default(),
+            blocks: FxHashMap::default(),
+            outline: unit.outline.clone(),
+            options: unit.options,
+            kept,
+        }
+    }
+
+    /// Preprocessed text, for `-x cpp-output` or `-x c++-cpp-output`.
+    pub fn text(&self) -> Vec<u8> {
+        text::write(self, false)
+    }
+
+    pub(crate) fn text_in_own_files(&self) -> Vec<u8> {
+        text::write(self, true)
+    }
+}
+
+fn files(unit: &Unit, entries: impl Iterator<Item = Index>) -> Vec<Vec<u8>> {
+    let mut segments: Vec<_> = entries.map(|index| unit.entry(index).segment).collect();
+    segments.dedup_by(|next, last| std::ptr::eq(*next, *last));
+    let files = segments.iter().flat_map(|segment| &segment.files);
+    let paths: FxHashMap<u64, &[u8]> = files.map(|file| (file.path_hash, &*file.path)).collect();
+    paths.into_values().map(Vec::from).collect()
+}
+
+/// Code that has only built-in types calls nothing without naming it, and instantiates nothing.
+fn has_no_classes(unit: &Unit, code: &Reach) -> bool {
+    let types = Flags::DECLARES_TAG | Flags::ALIAS | Flags::TEMPLATED | Flags::UNNAMED_TYPE;
+    let brings_one_in = |word: &[u8]| {
+        matches!(
+            word,
+            b"new"
+                | b"delete"
+                | b"typeid"
+                | b"auto"
+                | b"throw"
+                | b"struct"
+                | b"class"
+                | b"union"
+                | b"enum"
+        )
+    };
+    // A literal's suffix calls an operator.
+    let has_suffix = |text: &[u8]| {
+        let mut pairs = text.windows(2);
+        pairs.any(|it| {
+            matches!(
+                it,
+                [
+                    b'0'..=b'9' | b'.' | b'"' | b'\'',
+                    b'_' | b'a'..=b'z' | b'A'..=b'Z',
+                ]
+            )
+        })
+    };
+    let is_unread = |entry: &Entry| entry.has(Flags::UNPARSED) && !entry.has(Flags::SYSTEM);
+    !unit.entries.iter().any(is_unread)
+        && code.reached().map(|index| unit.entry(index)).all(|entry| {
+            let text = entry.text();
+            !entry.has(types)
+                && !words(text).any(brings_one_in)
+                && !has_suffix(text)
+                && !text.contains_str("<=>")
+        })
+}
+
+/// Adds the variables and non-inline functions that affected code names, and the constructors that
+/// its `delete` may answer to. A stub may lack what a warning goes by.
+fn with_named_definitions(unit: &Unit, affected: &[bool]) -> Vec<bool> {
+    let code = unit.entries.iter().zip(affected).filter(|it| *it.1);
+    let deletes = unit.options.clang && code.clone().any(|it| it.0.has(Flags::DELETES));
+    let named = code.flat_map(|(entry, _)| entry.mentioned_names());
+    let mut whole = affected.to_vec();
+    for name in named.collect::<FxHashSet<_>>() {
+        for (index, _) in unit.providers(name) {
+            let entry = unit.entry(index);
+            let is_definition = entry.has(Flags::ROOT) && entry.has(Flags::HAS_BODY);
+            whole[index as usize] |= is_definition || entry.has(Flags::VARIABLE);
+        }
+    }
+    for (entry, is_whole) in unit.entries.iter().zip(&mut whole).filter(|_| deletes) {
+        *is_whole |= entry.has(Flags::FUNCTION) && entry.decl.name == entry.decl.owner;
+    }
+    whole
+}
+
+/// Whether the changed code can be a use of this entry of its trial. In C++, a template or an
+/// operator can lead to any. C has to name it, after its first declaration.
+fn may_use(unit: &Unit, used: Index, is_seed: impl Fn(Index) -> bool) -> bool {
+    let entry = unit.entry(used);
+    if entry.has(Flags::UNPARSED) {
+        return true;
+    }
+    if entry.has(Flags::FIELD_USED_BY_TEMPLATE) && !entry.has(Flags::MAIN_FILE) {
+        return !private_fields::lacks_a_definition(unit, used);
+    }
+    let declared = entry.provides();
+    let names_it = |index: Index| {
+        let mut named = unit.entry(index).mentioned_names();
+        named.any(|name| declared.contains(&(name, Way::NAME)))
+    };
+    spend(unit.entries.len());
+    let first = unit
+        .providers(entry.decl.name)
+        .last()
+        .map_or(used, |it| it.0);
+    unit.language == Language::Cxx
+        || (first..unit.indices().end).any(|index| is_seed(index) && names_it(index))
+}
+
+fn blocks(unit: &Unit, context: &Reach, is_seed: impl Fn(Index) -> bool) -> FxHashMap<Index, bool> {
+    let mut blocks = FxHashMap::default();
+    let (mut block, mut end) = (0, 0);
+    for (index, entry) in unit.indices().zip(&unit.entries) {
+        if entry.scope == GLOBAL && index >= end {
+            (block, end) = (index, unit.end_of(index));
+        }
+        if entry.kind == Kind::Code && context.contains(index) {
+            *blocks.entry(block).or_default() |= is_seed(index);
+        }
+    }
+    blocks
+}

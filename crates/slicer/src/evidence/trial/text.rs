@@ -1,0 +1,271 @@
+//! Writes a trial as preprocessed text.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use recut_syntax::scan::is_word_byte;
+use recut_syntax::{Flags, Kind, Language, Marker, NO_PARENT, Segment, Stub, part};
+
+use super::Trial;
+use super::injection::Phases;
+use crate::unit::Index;
+
+/// Warnings that leaving out the uses of something causes. Where the real unit could get one, it
+/// is compiled: see [`Trial::must_be_used`] and `private_fields`.
+const GCC_SILENCED: &[&str] = &["unused-function", "unused-const-variable"];
+const CLANG_SILENCED: &[&str] = &[
+    "unused-function",
+    "unused-const-variable",
+    "unused-private-field",
+    "unneeded-internal-declaration",
+    "unneeded-member-function",
+    "gnu-line-marker",
+    "empty-translation-unit",
+];
+
+/// See [`Trial::unmuted`].
+fn given_once(trial: &Trial) -> &'static [&'static str] {
+    match (trial.options.clang, trial.outline.language) {
+        (true, Language::Cxx) => &[
+            "undefined-var-template",
+            "undefined-inline",
+            "undefined-internal",
+        ],
+        (true, Language::C) => &["implicit-function-declaration", "undefined-internal"],
+        (false, Language::C) => &["implicit-function-declaration"],
+        (false, Language::Cxx) => &[],
+    }
+}
+
+pub fn write(trial: &Trial, keeps_file_names: bool) -> Vec<u8> {
+    let mut out = Output {
+        text: Vec::new(),
+        phases: Phases::default(),
+        keeps_file_names,
+    };
+    let silenced = match trial.options.clang {
+        true => CLANG_SILENCED,
+        false => GCC_SILENCED,
+    };
+    if !trial.options.clang {
+        out.push("# 0 \"trial\"\n");
+    }
+    for warning in silenced {
+        out.push(format!("#pragma GCC diagnostic ignored \"-W{warning}\"\n"));
+    }
+    let name = Trial::FILE_NAME;
+    out.push(format!(
+        "# 1 \"{name}\" 1 3\nextern void recut_stub(void);\n"
+    ));
+    if !trial.asserted.is_empty() {
+        out.push(Phases::prologue());
+    }
+    let mut first = 0;
+    for segment in &trial.outline.segments {
+        let mut writer = Writer {
+            trial,
+            segment,
+            first,
+            out: &mut out,
+        };
+        writer.segment();
+        first += segment.decls.len();
+    }
+    if !trial.asserted.is_empty() {
+        out.enter_phase(true);
+    }
+    out.push("\n# 1 \"trial\" 2\n");
+    out.text
+}
+
+struct Output {
+    text: Vec<u8>,
+    phases: Phases,
+    keeps_file_names: bool,
+}
+
+impl Output {
+    fn push(&mut self, text: impl AsRef<[u8]>) {
+        self.text.extend_from_slice(text.as_ref());
+    }
+
+    fn marker(&mut self, line: u32, path: &[u8], is_system: bool) {
+        let flag = if is_system { " 3" } else { "" };
+        let name = match self.keeps_file_names {
+            true => String::from_utf8_lossy(path)
+                .replace('\\', "\\\\")
+                .replace('"', "\\\""),
+            false => Trial::FILE_NAME.into(),
+        };
+        self.push(format!("\n# {} \"{name}\"{flag}\n", line.max(1)));
+    }
+
+    /// As part of a system header, where it gets no warning.
+    fn push_own(&mut self, code: String) {
+        self.marker(1, b"", true);
+        self.push(code);
+    }
+
+    fn enter_phase(&mut self, is_changed: bool) {
+        if let Some(declaration) = self.phases.switch(is_changed) {
+            self.push_own(declaration);
+        }
+    }
+}
+
+struct Writer<'a> {
+    trial: &'a Trial,
+    segment: &'a Segment,
+    /// The index in the unit of the segment's first declaration.
+    first: usize,
+    out: &'a mut Output,
+}
+
+impl Writer<'_> {
+    fn segment(&mut self) {
+        let mut index = 0;
+        while let Some(decl) = self.segment.decls.get(index) {
+            if decl.flags.contains(Flags::JOINED) {
+                index += 1;
+                continue;
+            }
+            if let Some(&is_changed) = self.trial.blocks.get(&((self.first + index) as Index)) {
+                self.out.enter_phase(is_changed);
+            }
+            index = self.declaration(index);
+        }
+    }
+
+    /// Writes a declaration with all that lies inside its text, and returns the one after those.
+    fn declaration(&mut self, index: usize) -> usize {
+        let segment = self.segment;
+        let decl = &segment.decls[index];
+        let inner = segment.decls[index + 1..].iter().take_while(|next| {
+            next.span.start < decl.span.end && !next.flags.contains(Flags::JOINED)
+        });
+        let end = index + 1 + inner.count();
+        let start = decl.span.start;
+        let written_to = match self.trial.kept[self.first + index] {
+            Stub::Omit => start,
+            Stub::Keep => {
+                let mut at = start;
+                let mut member = index + 1;
+                while member < end {
+                    let inner = &segment.decls[member];
+                    if inner.parent == index as u32 {
+                        self.text(index, at..inner.span.start);
+                        at = inner.span.end;
+                        member = self.declaration(member);
+                    } else {
+                        member += 1;
+                    }
+                }
+                self.text(index, at..decl.span.end);
+                decl.span.end
+            }
+            Stub::Prototype(cut) => {
+                self.text(index, start..cut);
+                self.out.push(";");
+                cut
+            }
+            Stub::OpaqueBody(cut) => {
+                self.out.push("\n#pragma GCC diagnostic push\n");
+                for warning in ["unused-parameter", "missing-noreturn"] {
+                    self.out
+                        .push(format!("#pragma GCC diagnostic ignored \"-W{warning}\"\n"));
+                }
+                // Without optimisation GCC would emit a static function that is not inline.
+                if decl.parent == NO_PARENT && !decl.flags.contains(Flags::INLINE) {
+                    self.out.push("__inline__");
+                }
+                self.text(index, start..cut);
+                self.out
+                    .push("{ for (;;) recut_stub(); }\n#pragma GCC diagnostic pop\n");
+                cut
+            }
+            stub @ (Stub::Extern(cut) | Stub::Unavailable(cut)) => {
+                self.out.push("\n__extension__ extern ");
+                let from = self.out.text.len();
+                self.text(index, start..cut);
+                for word in self.out.text[from..].split_mut(|&byte| !is_word_byte(byte)) {
+                    if matches!(&*word, b"static" | b"extern" | b"inline" | b"__extension__") {
+                        word.fill(b' ');
+                    }
+                }
+                if stub == Stub::Unavailable(cut) {
+                    self.out.push("__attribute__((__unavailable__))");
+                }
+                self.out.push(";");
+                cut
+            }
+        };
+        for pragma in index + 1..end {
+            let inner = &segment.decls[pragma];
+            if matches!(inner.kind, Kind::Pragma(_)) && inner.span.start >= written_to {
+                self.text(pragma, inner.span.clone());
+            }
+        }
+        end
+    }
+
+    /// Copies part of a declaration's text, with the assertions that belong in it.
+    fn text(&mut self, index: usize, span: Range<u32>) {
+        let segment = self.segment;
+        let decl = &segment.decls[index];
+        let is_asserted = self
+            .trial
+            .asserted
+            .contains(&((self.first + index) as Index));
+        let places = part(&segment.injections, &decl.injections).iter();
+        let mut start = span.start;
+        for &at in places.filter(|&at| is_asserted && span.contains(at)) {
+            self.copy(index, start..at);
+            let assertion = self.out.phases.assertion();
+            self.out.push_own(assertion);
+            start = at;
+        }
+        self.copy(index, start..span.end);
+    }
+
+    /// Leaves out macros, and enters no other file.
+    fn copy(&mut self, index: usize, span: Range<u32>) {
+        let segment = self.segment;
+        let text = part(&segment.text, &span);
+        if text.trim_ascii().is_empty() {
+            return;
+        }
+        let row = segment.rows[segment.decls[index].rows.start as usize];
+        let path = &segment.files[row.file as usize].path;
+        let is_unmuted = !given_once(self.trial).is_empty()
+            && self
+                .trial
+                .unmuted
+                .contains(&((self.first + index) as Index));
+        if is_unmuted {
+            self.out.push("\n#pragma GCC diagnostic push\n");
+            for warning in given_once(self.trial) {
+                self.out
+                    .push(format!("#pragma GCC diagnostic error \"-W{warning}\"\n"));
+            }
+        }
+        // GCC marks the tokens of a system header's macro as that header's, yet a real compile gives
+        // some warnings about them, such as for `NULL`.
+        let may_be_system = !is_unmuted && segment.decls[index].flags.contains(Flags::SYSTEM);
+        self.out.marker(row.line, path, row.system && may_be_system);
+        for line in text.split(|&byte| byte == b'\n') {
+            let is_macro = line.starts_with(b"#define") || line.starts_with(b"#undef");
+            let mutes =
+                is_unmuted && line.starts_with(b"#pragma") && line.contains_str(" ignored ");
+            if let Some(marker) = Marker::parse(line) {
+                self.out
+                    .marker(marker.line, &marker.path(), marker.system && may_be_system);
+            } else if !is_macro && !mutes {
+                self.out.push(line);
+                self.out.push("\n");
+            }
+        }
+        if is_unmuted {
+            self.out.push("#pragma GCC diagnostic pop\n");
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! In `__PRETTY_FUNCTION__` and in its messages, GCC prints as many template arguments as the
+//! type's first mention had, used or not. So `Box<char>` reads `Box<char, int>` once an earlier
+//! line, or an earlier instantiation, spells out the default.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use recut_syntax::scan::{is_word_byte, words};
+use recut_syntax::template_ids::{inside, occurrences, template_ids};
+use recut_syntax::{Flags, Language, Name, NameFilter, Names, Way};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::change::nearby::{Nearby, is_class_template};
+use crate::slice::Side;
+use crate::unit::{Entry, Index, NONE, Unit};
+
+/// The used templates that changed code may give another number of arguments than other code does.
+pub fn find(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> Vec<Name> {
+    if unit.options.clang || unit.language == Language::C {
+        return Vec::new();
+    }
+    let is_affected = |index: Index| nearby.affected[index as usize];
+    let may_be_first = |it: &(Index, &Entry)| is_affected(it.0) || it.1.has(Flags::TEMPLATED);
+    let firsts: Vec<_> = nearby.entries().filter(may_be_first).collect();
+    let mut templates: FxHashSet<Name> = firsts
+        .iter()
+        .flat_map(|it| it.1.mentioned_names())
+        .collect();
+    templates.retain(|&name| slice.is_marked(name, Way::NAME) && has_default(unit, name, names));
+
+    let mut counts = FxHashMap::default();
+    let mut uneven = FxHashSet::default();
+    let mut note = |counts: &mut FxHashMap<Name, _>, name, count: Option<usize>| {
+        if count.is_none() || *counts.entry(name).or_insert(count) != count {
+            uneven.insert(name);
+        }
+    };
+    for &(index, entry) in &firsts {
+        for name in entry
+            .mentioned_names()
+            .filter(|name| templates.contains(name))
+        {
+            for count in argument_counts(unit, nearby, index, name, names) {
+                note(&mut counts, name, count);
+            }
+            if is_affected(index) && is_deduced(entry, name, names) {
+                note(&mut counts, name, None);
+            }
+        }
+    }
+    let mut filter = NameFilter::default();
+    counts.keys().for_each(|&name| filter.add(name));
+    for (index, entry) in unit.indices().zip(&unit.entries) {
+        if entry.has(Flags::TEMPLATED) && entry.has(Flags::SYSTEM) || !entry.names.meets(filter) {
+            continue;
+        }
+        for name in entry.mentioned_names() {
+            if counts.contains_key(&name) {
+                for count in argument_counts(unit, nearby, index, name, names) {
+                    note(&mut counts, name, count);
+                }
+            }
+        }
+    }
+    uneven.into_iter().collect()
+}
+
+/// A nested template can get its defaults from a declaration in the class around it.
+fn has_default(unit: &Unit, name: Name, names: &Names) -> bool {
+    let declared = unit.providers(name).map(|(index, _)| unit.entry(index));
+    declared.filter(|it| is_class_template(it)).any(|class| {
+        let text = class.text();
+        let name_at = occurrences(text, names.text(name)).next();
+        class.has(Flags::QUALIFIED)
+            || class.parent != NONE
+                && unit
+                    .entry(class.parent)
+                    .mentioned_names()
+                    .any(|it| it == name)
+            || text[..name_at.unwrap_or(text.len())].contains(&b'=')
+    })
+}
+
+/// Without its brackets, a template gets all of its arguments by deduction or from another template.
+fn is_deduced(entry: &Entry, template: Name, names: &Names) -> bool {
+    let (text, name) = (entry.text(), names.text(template));
+    let stands_for_class = |at: usize| {
+        let before = text[..at].trim_ascii_end();
+        match text[at + name.len()..].trim_ascii_start() {
+            _ if before.ends_with(b".") || before.ends_with(b"->") => false,
+            [b'>', ..] | [b'(' | b'{', ..] => true,
+            [b',', ..] => before.ends_with(b"<"),
+            rest => rest.first().is_some_and(|&byte| is_word_byte(byte)),
+        }
+    };
+    ![entry.decl.name, entry.decl.owner].contains(&template)
+        && occurrences(text, name).any(stands_for_class)
+}
+
+/// Leaves out where an unchanged template only matches a type that exists, names its own class, or asks a trait.
+fn argument_counts(
+    unit: &Unit,
+    nearby: &Nearby,
+    index: Index,
+    template: Name,
+    names: &Names,
+) -> Vec<Option<usize>> {
+    let entry = unit.entry(index);
+    let text = entry.text();
+    let mut skipped = Vec::new();
+    let is_unchanged_template = entry.has(Flags::TEMPLATED) && !nearby.affected[index as usize];
+    if is_unchanged_template {
+        skipped.extend(matched_part(entry, names));
+    }
+    // Those count once something leads to them.
+    let members = unit.members(index).map(|at| unit.entry(at));
+    let apart = members.filter(|it| !entry.has(Flags::TEMPLATED) || it.has(Flags::MEMBER_TEMPLATE));
+    let offset = |at: u32| (at - entry.decl.span.start) as usize;
+    skipped.extend(apart.map(|it| offset(it.decl.span.start)..offset(it.decl.span.end)));
+    let class = match entry.parent {
+        NONE => entry,
+        parent => unit.entry(parent),
+    };
+    let is_member = [class.decl.name, class.decl.owner].contains(&template);
+    // A library's helpers and deduction guides spell out every default, so every use would count.
+    let is_helper = is_member || !nearby.is_named_directly(class.decl.name);
+    if is_helper && is_unchanged_template && entry.has(Flags::SYSTEM) {
+        return Vec::new();
+    }
+    let own = is_member.then(|| parameters(class.text()));
+    template_ids(text, names.text(template))
+        .filter(|id| !(is_unchanged_template && id.rest.starts_with(b"::")))
+        .filter(|id| !skipped.iter().any(|it| it.contains(&id.start)))
+        .filter(|id| {
+            own.as_ref()
+                .is_none_or(|own| !words(id.arguments).eq(own.iter().copied()))
+        })
+        .map(|id| id.count)
+        .collect()
+}
+
+/// The parameters of a function template, or the arguments of a partial specialisation.
+fn matched_part(entry: &Entry, names: &Names) -> Option<Range<usize>> {
+    let head = entry.text().split_str("{").next()?;
+    let name = words(names.text(entry.decl.name)).next()?;
+    let is_own_template = entry.parent == NONE || entry.has(Flags::MEMBER_TEMPLATE);
+    let after = occurrences(head, name).next().filter(|_| is_own_template)? + name.len();
+    let open = match entry.has(Flags::FUNCTION) {
+        true => head[after..].find_byte(b'(')?,
+        false => head[after..].starts_with(b"<").then_some(0)?,
+    };
+    Some(inside(head, after + open))
+}
+
+/// The names in the first `template <…>` of a text.
+fn parameters(text: &[u8]) -> Vec<&[u8]> {
+    let list = text.find_byte(b'<').map_or(0..0, |open| inside(text, open));
+    let items = text[list].split_str(",");
+    let declared = items.filter_map(|item| item.split_str("=").next());
+    declared.filter_map(|it| words(it).last()).collect()
+}

@@ -1,0 +1,235 @@
+//! A compiler instantiates a template once, and used code gets what unused code made of it first.
+//! Mostly that is what it would have got anyway. This finds the templates for which it may not be.
+
+use bstr::ByteSlice;
+use recut_syntax::scan::words;
+use recut_syntax::template_ids::{TemplateId, occurrences, template_ids};
+use recut_syntax::{Flags, Kind, Name, Names};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::change::nearby::{Nearby, is_class, is_class_template};
+use crate::slice::Side;
+use crate::unit::{Entry, Index, NONE, Unit};
+
+/// A used template that the changed code may instantiate, and what makes that matter.
+pub fn find(
+    side: &Side,
+    nearby: &Nearby,
+    is_old: bool,
+    names: &Names,
+) -> Option<(Index, &'static str)> {
+    let Side { unit, slice } = side;
+    let shared = || {
+        let is_shared = |it: &(Index, &Entry)| slice.contains(it.0) && !it.1.has(Flags::SYSTEM);
+        nearby.entries().filter(is_shared)
+    };
+    let first = |has_property: &dyn Fn(&Entry) -> bool, why| {
+        shared().find(|it| has_property(it.1)).map(|it| (it.0, why))
+    };
+    // One more instantiation only helps a later one along, but GCC may then fold one more call.
+    let needs_help =
+        |entry: &Entry| is_recursive(entry, names) || needs_its_user(unit, entry, names);
+    let is_folded = |entry: &Entry| is_recursive_constexpr(entry, names);
+    let later = declared_later(side, nearby).map(|index| (index, "is declared again later"));
+    later
+        .or_else(|| {
+            first(
+                &|it| specialises_with_attribute(it, names),
+                "has an attribute",
+            )
+        })
+        .or_else(|| first(&|it| is_old && needs_help(it), "may depend on itself"))
+        .or_else(|| first(&|it| !unit.options.clang && is_folded(it), "is recursive"))
+        .or_else(|| pointed_to(side, nearby, names).map(|it| (it, "used code may only point to")))
+}
+
+fn head<'a>(entry: &Entry<'a>) -> &'a [u8] {
+    entry.text().split_str("{").next().unwrap_or_default()
+}
+
+fn body<'a>(entry: &Entry<'a>) -> &'a [u8] {
+    &entry.text()[head(entry).len()..]
+}
+
+fn has_attribute(entry: &Entry) -> bool {
+    head(entry).contains_str("__attribute") || head(entry).contains_str("[[")
+}
+
+/// An instantiation takes its attributes, visibility and parameter names from the declarations
+/// before its first use.
+fn declared_later(&Side { unit, slice }: &Side, nearby: &Nearby) -> Option<Index> {
+    let is_change = |&at: &Index| nearby.affected[at as usize] && unit.entry(at).kind == Kind::Code;
+    let changes: Vec<Index> = unit.indices().filter(is_change).collect();
+    let is_own_template = |it: &Entry| it.has(Flags::TEMPLATED) && !it.has(Flags::SYSTEM);
+    slice.reached().find(|&index| {
+        let later = unit.entry(index);
+        let may_add_something = match later.has(Flags::INSTANTIATION) {
+            true => has_attribute(later),
+            false => is_own_template(later) && later.parent == NONE,
+        };
+        let last_change = changes[..changes.partition_point(|&at| at < index)].last();
+        let Some(&change) = last_change.filter(|_| may_add_something) else {
+            return false;
+        };
+        // Instantiating a class declares all of its members.
+        let class = later.decl.owner.some().filter(|&it| is_class(unit, it));
+        let own_name = later.decl.name;
+        let names = class.into_iter().chain(own_name.some());
+        names.flat_map(|it| unit.providers(it)).any(|(at, _)| {
+            let earlier = unit.entry(at);
+            at < change
+                && nearby.contains(at)
+                && earlier.has(Flags::TEMPLATED)
+                && match class {
+                    Some(class) => [earlier.decl.name, earlier.decl.owner].contains(&class),
+                    None => earlier.parent == NONE || earlier.has(Flags::FRIENDS),
+                }
+                && may_add_to(unit, later, earlier)
+        })
+    })
+}
+
+fn may_add_to(unit: &Unit, later: &Entry, earlier: &Entry) -> bool {
+    if earlier.has(Flags::DECLARES_TAG) {
+        // A class cannot be instantiated before its definition, but it can get its visibility.
+        return !body(earlier).is_empty() || is_class_template(later) && has_attribute(later);
+    }
+    let later_names: FxHashSet<Name> = later.mentioned_names().collect();
+    let is_other_class = |name: Name| !later_names.contains(&name) && is_class(unit, name);
+    let is_overload = match earlier.has(Flags::HAS_BODY) {
+        true => later.has(Flags::HAS_BODY) || !has_attribute(later),
+        false => earlier.has(Flags::SYSTEM) || earlier.mentioned_names().any(is_other_class),
+    };
+    later.has(Flags::INSTANTIATION) || !is_overload
+}
+
+/// The attribute of a partial specialisation applies only once that is instantiated.
+fn specialises_with_attribute(entry: &Entry, names: &Names) -> bool {
+    is_class_template(entry)
+        && has_attribute(entry)
+        && (template_ids(head(entry), names.text(entry.decl.name)).next()).is_some()
+}
+
+/// Steps that are already instantiated do not count towards the limit on depth.
+fn is_recursive(entry: &Entry, names: &Names) -> bool {
+    let takes_a_step =
+        |arguments: &[u8]| arguments.contains_str("...") || arguments.find_byteset("+-/").is_some();
+    entry.has(Flags::TEMPLATED)
+        && entry.decl.name != Name::NONE
+        && template_ids(entry.text(), names.text(entry.decl.name))
+            .any(|id| takes_a_step(id.arguments))
+}
+
+/// GCC remembers the results of calls, which then do not count towards its limits either.
+/// Functions that call each other need a prototype.
+fn is_recursive_constexpr(entry: &Entry, names: &Names) -> bool {
+    let body = body(entry);
+    let is_own_call = |at: usize| {
+        ![".", "->", ">::"]
+            .iter()
+            .any(|it| body[..at].ends_with_str(it))
+    };
+    entry.has(Flags::FUNCTION)
+        && !entry.has(Flags::FORCED)
+        && words(head(entry)).any(|word| matches!(word, b"constexpr" | b"consteval"))
+        && match entry.has(Flags::HAS_BODY) {
+            true => occurrences(body, names.text(entry.decl.name)).any(is_own_call),
+            false => entry.parent == NONE && !head(entry).contains(&b'='),
+        }
+}
+
+/// Of two class templates that look into each other, only one may be fit to come first.
+fn needs_its_user(unit: &Unit, class: &Entry, names: &Names) -> bool {
+    let own = class.decl.name;
+    let looks_into = |other: &Entry| {
+        let is_given_class = |arguments| words(arguments).any(|word| word == names.text(own));
+        template_ids(class.text(), names.text(other.decl.name)).any(|id| {
+            id.rest.starts_with(b"::")
+                && (is_given_class(id.arguments) || other.mentioned_names().any(|name| name == own))
+        })
+    };
+    let named = class.mentioned_names().filter(|&name| name != own);
+    let mut others = named.flat_map(|name| unit.providers(name).map(|it| unit.entry(it.0)));
+    is_class_template(class)
+        && others.any(|it| is_class_template(it) && !it.has(Flags::SYSTEM) && looks_into(it))
+}
+
+/// A pointer to `Box<int>` does not instantiate it. Code that treats it as raw memory gets its
+/// warnings, and its optimisations, by whether something else did.
+fn pointed_to(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> Option<Index> {
+    let is_shared = |it: &(Index, &Entry)| slice.contains(it.0) && is_class_template(it.1);
+    let shared = nearby.entries().filter(is_shared);
+    let templates: FxHashMap<Name, Index> = shared.map(|it| (it.1.decl.name, it.0)).collect();
+    if templates.is_empty() {
+        return None;
+    }
+    let ids_in = |entry| ids_of(entry, &templates, names);
+    let used = slice.reached().map(|index| unit.entry(index));
+    let functions = used.filter(|it| it.has(Flags::FUNCTION) && !it.has(Flags::SYSTEM));
+    let functions: Vec<_> = functions.collect();
+
+    // A definition instantiates the types of its variables, its parameters and its result.
+    let held: FxHashSet<_> = (functions.iter())
+        .filter(|it| it.has(Flags::HAS_BODY) && !it.has(Flags::TEMPLATED))
+        .flat_map(|it| ids_in(it))
+        .filter(|(_, id)| id.rest.first().is_some_and(u8::is_ascii_alphabetic))
+        .map(|(template, id)| (template, id.arguments))
+        .collect();
+    let mut pointed = Vec::new();
+    for function in functions.into_iter().filter(|it| sees_raw_memory(it)) {
+        let is_prototype = !function.has(Flags::HAS_BODY);
+        pointed.extend(ids_in(function).filter(|it| is_prototype || is_pointer(it.1.rest)));
+        let named = function.mentioned_names().chain(function.decl.owner.some());
+        let named = named.flat_map(|name| unit.providers(name));
+        for other in named.map(|it| unit.entry(it.0)) {
+            if other.has(Flags::VARIABLE | Flags::ALIAS) && !other.has(Flags::SYSTEM) {
+                let (text, name) = (function.text(), names.text(other.decl.name));
+                let is_pointee = other.has(Flags::ALIAS)
+                    && occurrences(text, name).any(|at| is_pointer(&text[at + name.len()..]));
+                pointed.extend(ids_in(other).filter(|it| is_pointee || is_pointer(it.1.rest)));
+            } else if other.has(Flags::DECLARES_TAG) && !other.has(Flags::SYSTEM) {
+                pointed.extend(ids_in(other).filter(|it| it.1.rest.starts_with(b"*")));
+            }
+        }
+    }
+    let mut pointed = pointed
+        .iter()
+        .map(|(template, id)| (*template, id.arguments));
+    pointed.find(|it| !held.contains(it)).map(|it| it.0)
+}
+
+/// Where a declaration applies one of `templates`.
+fn ids_of<'a>(
+    entry: &Entry<'a>,
+    templates: &'a FxHashMap<Name, Index>,
+    names: &'a Names,
+) -> impl Iterator<Item = (Index, TemplateId<'a>)> + use<'a> {
+    let text = entry.text();
+    let named = entry
+        .mentioned_names()
+        .filter_map(|name| Some((name, *templates.get(&name)?)));
+    named.flat_map(move |(name, at)| template_ids(text, names.text(name)).map(move |id| (at, id)))
+}
+
+/// `rest` follows the name of a type.
+fn is_pointer(rest: &[u8]) -> bool {
+    let rest = rest.trim_ascii_start();
+    let rest = rest.strip_prefix(b"const").unwrap_or(rest);
+    matches!(rest.trim_ascii_start(), [b'*' | b'&', ..])
+}
+
+/// Whether a function casts a pointer, calls `memset` or the like, or is declared for C.
+fn sees_raw_memory(entry: &Entry) -> bool {
+    let body = body(entry);
+    let is_raw = |word: &[u8]| {
+        let word = word.strip_prefix(b"__builtin_").unwrap_or(word);
+        matches!(
+            word,
+            b"reinterpret_cast" | b"memset" | b"memcpy" | b"memmove" | b"memcmp" | b"bzero"
+        )
+    };
+    entry.has(Flags::C_LINKAGE)
+        || body.contains_str("*)")
+        || body.contains_str("&)")
+        || words(body).any(is_raw)
+}

@@ -1,0 +1,251 @@
+//! What cutting makes of a stretch of preprocessor output. A segment knows nothing of the unit
+//! around it, so every unit that includes the same text shares it.
+
+use std::num::NonZeroU64;
+use std::ops::Range;
+
+use bitflags::bitflags;
+
+use crate::vocabulary::names::{Mention, Name, NameFilter, Way};
+
+pub struct File {
+    pub path: Box<[u8]>,
+    pub path_hash: u64,
+    pub is_main: bool,
+    /// See [`Source::macro_stack`](crate::text::source::Source::macro_stack).
+    pub macro_stack: u128,
+}
+
+/// A line of output, and the source lines that it stands for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Row {
+    pub file: u32,
+    pub line: u32,
+    pub last_line: u32,
+    pub system: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Code,
+    Macro,
+    /// The head of a namespace or of a linkage block.
+    Open,
+    Close,
+    Pragma(Effect),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Push(Stack),
+    Set(Stack),
+    Pop(Stack),
+    /// May change the meaning of all that follows.
+    Lasting,
+    /// Makes the compiler look at unused code or at comments.
+    Unsliceable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stack {
+    Diagnostic,
+    Visibility,
+}
+
+bitflags! {
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    pub struct Flags: u64 {
+        /// Emits code or changes meaning without being named.
+        const ROOT = 1;
+        /// A member that is reached whenever its class is.
+        const FORCED = 1 << 1;
+        /// May affect any code after it: a using-directive, or something not understood.
+        const AMBIENT = 1 << 2;
+        const FUNCTION = 1 << 3;
+        const VARIABLE = 1 << 4;
+        const CONSTANT = 1 << 5;
+        const STATIC = 1 << 6;
+        const INLINE = 1 << 7;
+        const TEMPLATED = 1 << 8;
+        const HAS_BODY = 1 << 9;
+        /// A member function that is declared here and defined elsewhere.
+        const UNDEFINED = 1 << 10;
+        const QUALIFIED = 1 << 11;
+        const C_LINKAGE = 1 << 12;
+        const DECLARES_TAG = 1 << 13;
+        const PRIVATE_FIELDS = 1 << 14;
+        const FRIENDS = 1 << 15;
+        /// Holds a lambda or an unnamed type, which Clang names by its position.
+        const UNNAMED_TYPE = 1 << 16;
+        /// Turns type names into text.
+        const SPELLS_TYPES = 1 << 17;
+        /// Turns source positions into values.
+        const READS_POSITION = 1 << 18;
+        /// A namespace opened by the same brace as the one before: `a::b`.
+        const JOINED = 1 << 19;
+        const SYSTEM = 1 << 20;
+        const MAIN_FILE = 1 << 21;
+        /// A macro that pastes tokens.
+        const PASTES = 1 << 22;
+        /// The slicer could not tell what it declares.
+        const UNPARSED = 1 << 23;
+        /// A friend function that other code can declare and call without naming the class.
+        const FOUND_OUTSIDE = 1 << 24;
+        /// Its [`Decl::injections`] can be the same for two instantiations.
+        const INJECTS = 1 << 25;
+        /// Holds assembly whose symbols cannot be read from its text.
+        const COMPUTES_SYMBOLS = 1 << 26;
+        /// Defines a class with a base.
+        const DERIVES = 1 << 27;
+        const VIRTUAL = 1 << 28;
+        /// Has an `optimize` attribute or pragma.
+        const OPTIMISES = 1 << 29;
+        /// Has the name of something that the compiler may refer to unasked.
+        const LIBRARY = 1 << 30;
+        /// It is more than the plain prototype of that.
+        const ALTERS_CALLS = 1 << 31;
+        /// A class with a private field that only an instantiation may be using.
+        const FIELD_USED_BY_TEMPLATE = 1 << 32;
+        /// An explicit instantiation.
+        const INSTANTIATION = 1 << 33;
+        /// A namespace that is opened with more than its name: `a::b`, `inline` or an attribute.
+        const SPELLED_OUT = 1 << 34;
+        const ALIAS = 1 << 35;
+        /// A pragma that may be about the declaration after it.
+        const LEADS = 1 << 36;
+        /// A template inside a class template, or a class that has one as a part of itself.
+        const MEMBER_TEMPLATE = 1 << 37;
+        /// A template that may compute with the spelling of a template's name in its signature.
+        const READS_SIGNATURE = 1 << 38;
+        /// Has a statement that declares a function, depending on what its names are.
+        const MAY_REDECLARE = 1 << 39;
+        /// Has `_Nonnull` or the like, which makes Clang warn of its file's other pointers.
+        const NULLABILITY = 1 << 40;
+        /// Has a `delete`, which Clang holds against the constructors that it has seen.
+        const DELETES = 1 << 41;
+        /// Has `__extension__`, which also mutes the instantiations that its operand causes.
+        const MUTES = 1 << 42;
+        /// A function whose result may be a local class with an alias, which must be used.
+        const RETURNS_LOCAL_ALIAS = 1 << 43;
+        /// Has `mutable`, so a constant of this type may be written to.
+        const MUTABLE = 1 << 44;
+        /// Has `malloc(f)`, which makes GCC take `f` for a deallocator throughout the unit.
+        const NAMES_DEALLOCATOR = 1 << 45;
+        /// May compute with the names of types, so that its object need not show them.
+        const READS_TYPE_NAMES = 1 << 46;
+    }
+}
+
+bitflags! {
+    /// What a name is somewhere in a unit. It may be several of these, in different scopes.
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    pub struct Facts: u8 {
+        const TAG = 1;
+        /// A namespace, or another name for a type.
+        const OTHER_SCOPE = 1 << 1;
+        const TYPE = 1 << 2;
+        const FUNCTION_TYPE = 1 << 3;
+    }
+}
+
+/// How a trial compile can leave out a definition that it only needs to name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stub {
+    #[default]
+    Keep,
+    Omit,
+    /// Replace the text from this offset on with a body that calls an unknown function.
+    OpaqueBody(u32),
+    /// End the declaration at this offset.
+    Prototype(u32),
+    /// The same, and make it `extern`.
+    Extern(u32),
+    /// Like [`Stub::Extern`], for a variable whose value or size is lost so. Any use is an error.
+    Unavailable(u32),
+}
+
+pub const NO_PARENT: u32 = u32::MAX;
+
+#[derive(Clone, Default)]
+pub struct Decl {
+    /// Of its tokens and its source lines; for a class, without its separate members.
+    pub hash: u128,
+    /// For a prototype, of all that its callers can notice.
+    pub interface: Option<NonZeroU64>,
+    pub kind: Kind,
+    pub flags: Flags,
+    pub name: Name,
+    /// Where a constant's name was written.
+    pub column: Option<u32>,
+    /// The class that it is a member of, or the qualifier that it is defined with.
+    pub owner: Name,
+    /// Its class, as an index into the segment's declarations.
+    pub parent: u32,
+    /// Its members lie between its own index and this one.
+    pub members_end: u32,
+    pub span: Range<u32>,
+    /// For a member of a class template, the end of what is instantiated with the class.
+    pub signature_end: Option<u32>,
+    pub rows: Range<u32>,
+    pub provides: Range<u32>,
+    pub mentions: Range<u32>,
+    /// In a template, where each declaration starts that an instantiation makes for a namespace.
+    pub injections: Range<u32>,
+    /// Where the mentions of the part that a stub leaves out start.
+    pub tail_mentions: u32,
+    /// All that it mentions.
+    pub names: NameFilter,
+    /// A builtin, attribute or form in it that the slicer does not know.
+    pub unknown: Name,
+    pub stub: Stub,
+}
+
+#[derive(Default)]
+pub struct Segment {
+    pub text: Vec<u8>,
+    pub files: Vec<File>,
+    /// In the order of the text, a class before its members.
+    pub decls: Vec<Decl>,
+    pub rows: Vec<Row>,
+    pub provides: Vec<(Name, Way)>,
+    pub mentions: Vec<Mention>,
+    pub injections: Vec<u32>,
+    pub facts: Vec<(Name, Facts)>,
+    /// The compiler may expand these, though the preprocessor prints them as they are.
+    pub pragma_words: Vec<Name>,
+    /// Possible macros that no one declaration can be blamed for.
+    pub unplaced_macros: Vec<Name>,
+}
+
+pub fn part<'a, I>(items: &'a [I], range: &Range<u32>) -> &'a [I] {
+    &items[range.start as usize..range.end as usize]
+}
+
+impl Segment {
+    pub(crate) fn shrink(&mut self) {
+        self.decls.shrink_to_fit();
+        self.rows.shrink_to_fit();
+        self.provides.shrink_to_fit();
+        self.mentions.shrink_to_fit();
+        self.facts
+            .sort_unstable_by_key(|&(name, facts)| (name, facts.bits()));
+        self.facts.dedup();
+        self.facts.shrink_to_fit();
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + self.text.len()
+            + self
+                .files
+                .iter()
+                .map(|file| file.path.len() + size_of::<File>())
+                .sum::<usize>()
+            + size_of_val(&self.decls[..])
+            + size_of_val(&self.rows[..])
+            + size_of_val(&self.provides[..])
+            + size_of_val(&self.mentions[..])
+            + size_of_val(&self.facts[..])
+    }
+}
