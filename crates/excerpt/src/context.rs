@@ -10,7 +10,7 @@ use crate::unseen::PRAGMA_OPERATORS;
 use crate::{Obstacle, Unseen};
 
 /// Built-in macros whose value depends on the unit, the time or the file system.
-const UNSETTLED: &[&str] = &[
+const VOLATILE_MACROS: &[&str] = &[
     "__BASE_FILE__",
     "__COUNTER__",
     "__DATE__",
@@ -39,12 +39,12 @@ const SILENT_PRAGMAS: &[&str] = &[
 /// The same, with names too common to go by alone.
 const SILENT_CLANG_PRAGMAS: &[&str] = &["__debug", "deprecated", "final", "module"];
 
-/// In bytes looked at for one header.
-const MOST_EFFORT: usize = 64 << 20;
+/// A step is one byte that is looked at. The limit is for one header.
+const MOST_STEPS: usize = 64 << 20;
 
-pub struct Surveyor<'a> {
+pub struct MacroScanner<'a> {
     unseen: &'a Unseen,
-    effort: usize,
+    steps: usize,
 }
 
 /// The words that some text may expand to, or test on the way.
@@ -57,9 +57,9 @@ struct Reach<'a> {
     stringifies: bool,
 }
 
-impl<'a> Surveyor<'a> {
+impl<'a> MacroScanner<'a> {
     pub fn new(unseen: &'a Unseen) -> Self {
-        Self { unseen, effort: 0 }
+        Self { unseen, steps: 0 }
     }
 
     /// The definitions on which the stretch's output depends, sorted, if it depends on no more.
@@ -71,7 +71,9 @@ impl<'a> Surveyor<'a> {
         let own = stretch.definitions.iter().map(Vec::as_slice);
         let all = own.chain([&stretch.code[..], &stretch.conditions]);
         let mut reach = self.reach(all.collect(), stretch, state)?;
-        let mut stateful = self.unsettled().find(|name| reach.words.contains(name));
+        let mut stateful = self
+            .volatile_macros()
+            .find(|name| reach.words.contains(name));
         if reach.has_pragma_operator() {
             let of_clang = SILENT_CLANG_PRAGMAS.iter().filter(|_| reach.has("clang"));
             let silent = (SILENT_PRAGMAS.iter().chain(of_clang)).find(|name| reach.has(name));
@@ -95,14 +97,14 @@ impl<'a> Surveyor<'a> {
         Ok(reach.definitions)
     }
 
-    fn unsettled(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    fn volatile_macros(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let restored = self.unseen.restored.iter().map(Vec::as_slice);
-        restored.chain(UNSETTLED.iter().map(|name| name.as_bytes()))
+        restored.chain(VOLATILE_MACROS.iter().map(|name| name.as_bytes()))
     }
 
     fn spend(&mut self, bytes: usize) -> Result<(), Obstacle> {
-        self.effort += bytes;
-        (self.effort <= MOST_EFFORT)
+        self.steps += bytes;
+        (self.steps <= MOST_STEPS)
             .then_some(())
             .ok_or(Obstacle::Effort)
     }
@@ -144,7 +146,7 @@ impl<'a> Surveyor<'a> {
                     .chain(&[LINE, "clang"]);
                 let names = state.macros.keys().chain(own.keys()).copied();
                 let names = names.chain(built_in.map(|name| name.as_bytes()));
-                for name in names.chain(self.unsettled()) {
+                for name in names.chain(self.volatile_macros()) {
                     if !reach.words.contains(name) && self.may_be_pasted(name, &reach)? {
                         texts.push(name);
                     }
@@ -156,7 +158,8 @@ impl<'a> Surveyor<'a> {
         Ok(reach)
     }
 
-    /// Whether it is a row of reached words and of numbers, which built-in macros can supply.
+    /// Whether pasting can build `name` from reached words and from numbers, which built-in macros
+    /// can supply.
     fn may_be_pasted(&mut self, name: &[u8], reach: &Reach) -> Result<bool, Obstacle> {
         let mut is_boundary = vec![false; name.len() + 1];
         is_boundary[0] = true;
@@ -194,7 +197,8 @@ impl<'a> Reach<'a> {
     }
 }
 
-/// Other names have several spellings.
+/// A name with `$`, an escape or a character beyond ASCII can be spelled in several ways, so it
+/// cannot be looked up by its bytes.
 fn has_plain_names(text: &[u8]) -> Result<(), Obstacle> {
     match text.is_ascii()
         && !["$", "\\u", "\\U", "\\N"]

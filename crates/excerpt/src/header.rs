@@ -18,7 +18,7 @@ pub struct Edit {
 impl Edit {
     pub fn new(path: &[u8], old: &[u8], new: &[u8], language: Language) -> Result<Self, Obstacle> {
         let (old, new) = (Header::read(old, language)?, Header::read(new, language)?);
-        if old.skeleton != new.skeleton {
+        if old.structure != new.structure {
             return Err(Obstacle::Directives);
         }
         let path = path.into();
@@ -28,13 +28,14 @@ impl Edit {
 
 pub struct Header {
     pub stretches: Vec<Stretch>,
-    skeleton: Vec<Bone>,
+    structure: Vec<Element>,
 }
 
 #[derive(PartialEq)]
-enum Bone {
+enum Element {
     Directive(Vec<u8>),
-    /// Code outside all conditions, with which the compiler knows no include guard.
+    /// Code outside every `#if`. With such code, the compiler does not take the header for one with
+    /// an include guard.
     Unguarded,
 }
 
@@ -53,25 +54,26 @@ pub struct Stretch {
 impl Header {
     fn read(source: &[u8], language: Language) -> Result<Self, Obstacle> {
         let mut lines = Lines::new(source, language)?;
-        let (mut stretches, mut skeleton) = (Vec::new(), Vec::new());
+        let (mut stretches, mut structure) = (Vec::new(), Vec::new());
         let mut stretch = Stretch::starting_at(1);
         let (mut open_conditions, mut open_parentheses) = (0_usize, 0);
         while let Some(line) = lines.next()? {
             let Some((name, operands)) = directive(&line.text) else {
                 let is_unguarded = open_conditions == 0 && !line.text.trim_ascii().is_empty();
-                if is_unguarded && skeleton.last() != Some(&Bone::Unguarded) {
-                    skeleton.push(Bone::Unguarded);
+                if is_unguarded && structure.last() != Some(&Element::Unguarded) {
+                    structure.push(Element::Unguarded);
                 }
                 open_parentheses += line.parentheses;
                 stretch.code.extend([&line.text[..], b"\n"].concat());
                 continue;
             };
-            skeleton.push(Bone::Directive(line.text.trim_ascii().into()));
+            structure.push(Element::Directive(line.text.trim_ascii().into()));
             stretch.note_directive(name, operands)?;
             match name {
                 b"if" | b"ifdef" | b"ifndef" => open_conditions += 1,
                 b"endif" => open_conditions = open_conditions.saturating_sub(1),
-                // Among a macro's arguments, it fails only where the file is entered.
+                // An `#include` among a macro's arguments fails only in the units that enter the
+                // file.
                 _ if is_include(name) && (open_parentheses != 0 || line.next != line.first + 1) => {
                     return Err(Obstacle::Layout);
                 }
@@ -89,7 +91,7 @@ impl Header {
         stretches.push(stretch);
         Ok(Self {
             stretches,
-            skeleton,
+            structure,
         })
     }
 }

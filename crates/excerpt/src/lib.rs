@@ -1,5 +1,5 @@
-//! Works out a unit's `-E -dD` output after a header was edited, from its earlier output and from
-//! what the preprocessor made of that header in another unit.
+//! Predicts a unit's `-E -dD` output after a header was edited, from its earlier output and from
+//! the excerpt that another unit left: what the preprocessor printed for that header there.
 //!
 //! Two things make this sound. The edit leaves every directive as it was and touches no state of
 //! the preprocessor, so all output outside the header stays. And the header's own output is a
@@ -8,19 +8,19 @@
 
 mod context;
 mod header;
+mod inclusion;
 mod lines;
 mod outline;
 mod state;
 mod text;
 mod unseen;
-mod visit;
 
 pub use header::Edit;
 pub use outline::Outline;
 pub use text::{Excerpt, Site, Text};
 pub use unseen::Unseen;
 
-/// Why only the preprocessor can tell.
+/// Why the output cannot be predicted, so that the preprocessor has to run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
     #[error("a file has {0}, which not all dialects read alike")]
@@ -30,7 +30,7 @@ pub enum Obstacle {
     #[error("the header is renumbered, or has an `#include` in an odd place")]
     Layout,
     #[error("the header is not read exactly once")]
-    Visits,
+    InclusionCount,
     #[error("the header may use {0}")]
     Stateful(String),
     #[error("a file of the unit may use {0}")]

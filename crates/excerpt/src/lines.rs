@@ -15,7 +15,7 @@ pub fn is_include(name: &[u8]) -> bool {
     matches!(name, b"include" | b"include_next" | b"import")
 }
 
-/// Its name and operands.
+/// The name and the operands of the directive on this line, if it has one.
 pub fn directive(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let line = line.trim_ascii_start();
     let rest = line.strip_prefix(b"#").or(line.strip_prefix(b"%:"))?;
@@ -30,7 +30,7 @@ pub struct Line {
     pub first: u32,
     /// The number of the line after it.
     pub next: u32,
-    /// How many more it opens than it closes.
+    /// How many more parentheses it opens than it closes.
     pub parentheses: isize,
 }
 
@@ -40,7 +40,7 @@ pub struct Lines {
     line_ends: Vec<usize>,
     at: usize,
     language: Language,
-    /// Among the lines read so far. Older dialects read these as other tokens.
+    /// Whether the lines read so far have one. Older dialects read these as other tokens.
     pub has_raw_string: bool,
     pub has_digit_separator: bool,
 }
@@ -178,7 +178,8 @@ impl Lines {
         before(span.end) - before(span.start) != memchr_iter(b'\n', &self.joined[span]).count()
     }
 
-    /// However the rest of this line is read, the next one then starts alike.
+    /// Checks that the rest of this line has no `/*`. Dialects may read that rest differently, but
+    /// without a comment that spans lines they agree again from the next line on.
     fn opens_no_comment(&self, what: &'static str) -> Result<(), Obstacle> {
         const LONGEST_LINE: usize = 4096;
         let rest = &self.joined[self.at..line_end(&self.joined, self.at)];

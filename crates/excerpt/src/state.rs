@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 pub struct Definition<'a> {
     /// What follows `#define`, or a whole `#undef`.
     pub text: &'a [u8],
-    /// Warnings are kept back for what it expands to.
+    /// It was defined in a system header, so warnings about its expansion are suppressed.
     pub is_system: bool,
 }
 
@@ -22,9 +22,9 @@ pub struct State<'a> {
     /// A pragma has turned on a warning that Clang gives only for the first use of a word.
     pub warns_once: bool,
     pub macros: FxHashMap<&'a [u8], Definition<'a>>,
-    /// They decide what the preprocessor warns of.
+    /// The diagnostic pragmas, which decide what the preprocessor warns of.
     diagnostics: Pragmas,
-    /// GCC defines macros for them.
+    /// The `target` and `optimize` pragmas, for which GCC defines macros.
     options: Pragmas,
 }
 

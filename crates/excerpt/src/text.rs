@@ -8,16 +8,16 @@ use memchr::memmem;
 use recut_syntax::Piece;
 use recut_syntax::scan::{is_raw_prefix, raw_string_end};
 
-use crate::context::Surveyor;
+use crate::context::MacroScanner;
+use crate::inclusion::{Inclusion, Printed};
 use crate::state::State;
-use crate::visit::{Printed, Visit};
 use crate::{Edit, Obstacle, Unseen};
 
 /// A unit's `-E -dD` output.
 pub struct Text<'a> {
     bytes: &'a [u8],
     pieces: Vec<Piece<'a>>,
-    /// Those that span lines.
+    /// The offsets of the raw strings that span lines.
     raw_strings: Vec<usize>,
     unseen: &'a Unseen,
 }
@@ -31,10 +31,10 @@ pub struct Excerpt {
 
 /// The place of an edited header in a unit's earlier output.
 pub struct Site<'a> {
-    /// That of the excerpt which fits.
+    /// An excerpt fits here only if it has the same context.
     pub context: Hash,
     edit: &'a Edit,
-    visit: Visit<'a>,
+    inclusion: Inclusion<'a>,
 }
 
 impl Excerpt {
@@ -54,36 +54,37 @@ impl<'a> Text<'a> {
         })
     }
 
-    /// For output that was made after the edit.
+    /// Takes the header's excerpt from output that was made after the edit.
     pub fn excerpt(&self, edit: &Edit) -> Result<Excerpt, Obstacle> {
-        let visit = self.checked(Visit::find(&self.pieces, &edit.path, &edit.new)?)?;
+        let inclusion = self.checked(Inclusion::find(&self.pieces, &edit.path, &edit.new)?)?;
         let text = |stretch: &Printed| {
             let rows = stretch.rows.iter();
             bstr::concat(rows.flat_map(|it| [&it.marker[..], &self.bytes[it.span.clone()]]))
         };
         Ok(Excerpt {
-            context: self.context(edit, &visit)?,
-            stretches: visit.stretches.iter().map(text).collect(),
-            directives: directives(&visit),
+            context: self.context(edit, &inclusion)?,
+            stretches: inclusion.stretches.iter().map(text).collect(),
+            directives: directives(&inclusion),
         })
     }
 
-    /// For output that was made before the edit.
+    /// Finds the header's place in output that was made before the edit.
     pub fn site(&self, edit: &'a Edit) -> Result<Site<'a>, Obstacle> {
-        let visit = self.checked(Visit::find(&self.pieces, &edit.path, &edit.old)?)?;
+        let inclusion = self.checked(Inclusion::find(&self.pieces, &edit.path, &edit.old)?)?;
         Ok(Site {
-            context: self.context(edit, &visit)?,
+            context: self.context(edit, &inclusion)?,
             edit,
-            visit,
+            inclusion,
         })
     }
 
-    /// The output after the edits. It may differ from the preprocessor's in white space and in
-    /// markers that say nothing new.
+    /// Predicts the output after the edits. It may differ from the preprocessor's in white space
+    /// and in line markers that say nothing new.
     pub fn with(&self, excerpts: &[(Site, &Excerpt)]) -> Result<Vec<u8>, Obstacle> {
         let mut replacements = Vec::new();
         for (site, excerpt) in excerpts {
-            if site.context != excerpt.context || directives(&site.visit) != excerpt.directives {
+            if site.context != excerpt.context || directives(&site.inclusion) != excerpt.directives
+            {
                 return Err(Obstacle::Directives);
             }
             replacements.extend(site.replacements(excerpt));
@@ -91,7 +92,11 @@ impl<'a> Text<'a> {
         replacements.sort_by_key(|(span, _)| span.start);
         let (mut output, mut copied) = (Vec::with_capacity(self.bytes.len()), 0);
         for (span, text) in replacements {
-            output.extend(self.bytes.get(copied..span.start).ok_or(Obstacle::Visits)?);
+            output.extend(
+                self.bytes
+                    .get(copied..span.start)
+                    .ok_or(Obstacle::InclusionCount)?,
+            );
             output.extend(text);
             copied = span.end;
         }
@@ -100,28 +105,29 @@ impl<'a> Text<'a> {
     }
 
     /// A macro may bring a raw string into the header, and the lines cannot be counted then.
-    fn checked(&self, visit: Visit<'a>) -> Result<Visit<'a>, Obstacle> {
+    fn checked(&self, inclusion: Inclusion<'a>) -> Result<Inclusion<'a>, Obstacle> {
         let has_raw_string = |span: &Range<usize>| {
             let next = self.raw_strings.partition_point(|&at| at < span.start);
             self.raw_strings.get(next).is_some_and(|&at| at < span.end)
         };
-        match visit.stays.iter().any(|stay| has_raw_string(&stay.span)) {
+        match inclusion.runs.iter().any(|run| has_raw_string(&run.span)) {
             true => Err(Obstacle::Layout),
-            false => Ok(visit),
+            false => Ok(inclusion),
         }
     }
 
-    fn context(&self, edit: &Edit, visit: &Visit) -> Result<Hash, Obstacle> {
-        let (mut state, mut surveyor) = (State::at_start(self.bytes), Surveyor::new(self.unseen));
+    fn context(&self, edit: &Edit, inclusion: &Inclusion) -> Result<Hash, Obstacle> {
+        let (mut state, mut scanner) =
+            (State::at_start(self.bytes), MacroScanner::new(self.unseen));
         let mut hasher = Hasher::new();
-        // It has the name for `__FILE__`, and says whether this is a system header.
-        hasher.update(visit.stays[0].marker).update(b"\n");
+        // The line marker has the name for `__FILE__`, and says whether this is a system header.
+        hasher.update(inclusion.runs[0].marker).update(b"\n");
         let versions = edit.old.stretches.iter().zip(&edit.new.stretches);
-        for ((old, new), printed) in versions.zip(&visit.stretches) {
+        for ((old, new), printed) in versions.zip(&inclusion.stretches) {
             state.advance_to(printed.start);
             // What the edit removes must not have touched any state either.
-            surveyor.definitions(old, &state)?;
-            for definition in surveyor.definitions(new, &state)? {
+            scanner.definitions(old, &state)?;
+            for definition in scanner.definitions(new, &state)? {
                 hasher.update(&[1 + u8::from(definition.is_system)]);
                 hasher.update(definition.text).update(b"\n");
             }
@@ -140,22 +146,22 @@ impl<'a> Text<'a> {
 
 impl Site<'_> {
     fn replacements(&self, excerpt: &Excerpt) -> impl Iterator<Item = (Range<usize>, Vec<u8>)> {
-        let stays = &self.visit.stays;
-        let ends = stays.iter().skip(1).map(|next| next.first_stretch);
+        let runs = &self.inclusion.runs;
+        let ends = runs.iter().skip(1).map(|next| next.first_stretch);
         let ends = ends.chain([excerpt.stretches.len()]);
-        stays.iter().zip(ends).map(|(stay, end)| {
-            let line = self.edit.new.stretches[stay.first_stretch].first_line;
-            let rows = excerpt.stretches[stay.first_stretch..end].concat();
-            let text = [format!("# {line}").as_bytes(), stay.marker, b"\n", &rows].concat();
-            (stay.span.clone(), text)
+        runs.iter().zip(ends).map(|(run, end)| {
+            let line = self.edit.new.stretches[run.first_stretch].first_line;
+            let rows = excerpt.stretches[run.first_stretch..end].concat();
+            let text = [format!("# {line}").as_bytes(), run.marker, b"\n", &rows].concat();
+            (run.span.clone(), text)
         })
     }
 }
 
 /// The definitions and pragmas that the header gave, by stretch.
-fn directives(visit: &Visit) -> Hash {
+fn directives(inclusion: &Inclusion) -> Hash {
     let mut hasher = Hasher::new();
-    for stretch in &visit.stretches {
+    for stretch in &inclusion.stretches {
         for directive in &stretch.directives {
             hasher.update(directive).update(b"\n");
         }

@@ -27,8 +27,8 @@ const RESTRICTIONS: [(&str, &[&str]); 4] = [
 const POP_MACRO: &str = "pop_macro";
 /// What built-in macros such as `__LINE__` can add to a pasted name.
 const BUILT_IN_PIECES: &[u8] = b"0123456789L";
-/// In words looked at for one unit.
-const MOST_EFFORT: usize = 32 << 20;
+/// A step is one word that is looked at. The limit is for one unit.
+const MOST_STEPS: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct Unseen {
@@ -131,8 +131,8 @@ fn next_use<'a>(text: &'a [u8], macros: &Macros) -> Option<&'a [u8]> {
     Some(&text[offset(text, name)..])
 }
 
-/// Of the first word and all argument lists that follow it. If conditions make it uncertain where
-/// those end, that is the whole text.
+/// The length of the first word and all argument lists that follow it. If conditions make it
+/// uncertain where those end, that is the whole text.
 fn use_length(text: &[u8]) -> usize {
     let (mut depth, mut conditions, mut depth_of_conditions) = (0, 0, None);
     for token in tokens(text).skip(1) {
@@ -156,9 +156,9 @@ fn use_length(text: &[u8]) -> usize {
 
 struct Expander<'a> {
     macros: &'a Macros<'a>,
-    /// All that it matters to paste together, sorted.
+    /// The names that matter if pasting builds them, sorted.
     names: Vec<&'a [u8]>,
-    effort: usize,
+    steps: usize,
 }
 
 /// All that a use of a macro may expand to, or pass through on the way.
@@ -185,13 +185,13 @@ impl<'a> Expander<'a> {
         Self {
             macros,
             names,
-            effort: 0,
+            steps: 0,
         }
     }
 
     fn spend(&mut self, words: usize) -> Result<(), Obstacle> {
-        self.effort += words;
-        (self.effort <= MOST_EFFORT)
+        self.steps += words;
+        (self.steps <= MOST_STEPS)
             .then_some(())
             .ok_or(Obstacle::Effort)
     }
@@ -219,11 +219,11 @@ impl<'a> Expander<'a> {
         Ok(reach)
     }
 
-    /// The names that are a row of reached words.
+    /// The names that can be pasted together from reached words.
     fn pasted(&mut self, reach: &Reach) -> Result<Vec<&'a [u8]>, Obstacle> {
         let mut pieces: Vec<&[u8]> = reach.words.iter().copied().collect();
         pieces.extend(BUILT_IN_PIECES.chunks(1));
-        // Each is a range of names, and the length of the row that they all start with.
+        // Each is a range of names, and the length of the pasted prefix that they all start with.
         let mut pending = vec![(0..self.names.len(), 0)];
         let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
         while let Some((range, length)) = pending.pop() {

@@ -5,7 +5,7 @@ use recut_syntax::{Flags, Kind, Language, Name, Names, Outline, bounded};
 use crate::change::affected::{Affected, triggers};
 use crate::change::delta::Delta;
 use crate::change::explain::{self, Change};
-use crate::change::fingerprints::Values;
+use crate::change::fingerprints::Fingerprints;
 use crate::change::lines::{self, LineMap};
 use crate::change::nearby::Nearby;
 use crate::evidence::private_fields;
@@ -36,8 +36,8 @@ pub struct Reuse {
     /// For each changed file, if there is debug info.
     pub lines: Vec<LineMap>,
     pub unused_changes: usize,
-    /// Clang words its messages by the macros that are defined, used or not. GCC spells the types in
-    /// them as their first mention did.
+    /// Stored warnings might read differently now. Clang's hints name the macros that are defined,
+    /// used or not, and GCC spells a type as its first mention did.
     pub may_reword_messages: bool,
 }
 
@@ -69,11 +69,11 @@ fn compare_unbounded(
     let (old_slice, new_slice) = both(&old, &new, Reach::slice);
     let [old, new] =
         [(&old, &old_slice), (&new, &new_slice)].map(|(unit, slice)| Side { unit, slice });
-    let (old_values, new_values) = both(&old, &new, Values::of);
+    let (old_fingerprints, new_fingerprints) = both(&old, &new, Fingerprints::of);
 
-    if !old_values.has_same_slice(&new_values) {
+    if !old_fingerprints.has_same_slice(&new_fingerprints) {
         let text = Delta::between(&old.unit.ids(), &new.unit.ids());
-        let slices = Delta::between(&old_values.used, &new_values.used);
+        let slices = Delta::between(&old_fingerprints.used, &new_fingerprints.used);
         let cause = explain::first_cause(&old, &new, &text, &slices, &slicer.names());
         let macros = text.changed_macros(old.unit, new.unit);
         return Ok(Comparison {
@@ -82,7 +82,7 @@ fn compare_unbounded(
         });
     }
 
-    let delta = Delta::between(&old_values.unused, &new_values.unused);
+    let delta = Delta::between(&old_fingerprints.unused, &new_fingerprints.unused);
     let macros = delta.changed_macros(old.unit, new.unit);
     let mut witnesses = witness::of_new_text(new.unit, &delta.added, &macros);
     if let Some(cause) = rules::obstacle(&old, &new, &delta, &slicer.names()) {
@@ -100,10 +100,10 @@ fn compare_unbounded(
     let verdict = reuse(slicer, &old, &new, &delta, (old_impact, new_impact));
     let verdict = verdict.and_then(|mut reuse| {
         if options.debug_info {
-            let used: Vec<_> = old_values
+            let used: Vec<_> = old_fingerprints
                 .used
                 .iter()
-                .zip(&new_values.used)
+                .zip(&new_fingerprints.used)
                 .map(|(a, b)| (a.0, b.0))
                 .collect();
             reuse.lines = lines::map(old.unit, new.unit, &used, &delta, changed_files)
@@ -180,14 +180,16 @@ fn reuse(
 ) -> Result<Reuse, Change> {
     let (old_affected, old_trial) = (old_impact.affected, old_impact.trial);
     let (new_affected, new_trial) = (new_impact.affected, new_impact.trial);
-    let mutes = |(entry, &is_affected): (&Entry, &bool)| {
-        is_affected && entry.has(Flags::MUTES) && !entry.has(Flags::SYSTEM)
+    let suppresses = |(entry, &is_affected): (&Entry, &bool)| {
+        is_affected && entry.has(Flags::SUPPRESSES_WARNINGS) && !entry.has(Flags::SYSTEM)
     };
-    if old.unit.language == Language::Cxx && old.unit.entries.iter().zip(&old_affected).any(mutes) {
+    if old.unit.language == Language::Cxx
+        && old.unit.entries.iter().zip(&old_affected).any(suppresses)
+    {
         let why = "code with `__extension__` is affected, which may have hidden a warning";
         return Err(why.to_owned().into());
     }
-    let old_trial = old_trial.map(|trial| trial.unmuted(old.unit, &old_affected));
+    let old_trial = old_trial.map(|trial| trial.unsuppressed(old.unit, &old_affected));
     let names = &*slicer.names();
     let mut guard = Guard::default();
     guard.add_end(old.unit, &delta.removed);
@@ -240,7 +242,8 @@ fn reuse(
     })
 }
 
-/// Leaves it to the guard, if the object shows each type that the unit spells.
+/// GCC may now print these templates with other arguments. The guard looks for them in the object,
+/// unless the unit computes with type names, which the object need not show.
 fn note_respelled(
     side: &Side,
     templates: &[Name],

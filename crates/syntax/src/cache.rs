@@ -11,7 +11,7 @@ use crate::parse::lexer::{Lexed, Lexer};
 use crate::segment::{File, Segment};
 use crate::text::pieces::{Piece, split};
 use crate::text::source::Source;
-use crate::vocabulary::known::{OPTIONAL_CALLS, UNSPELLED_IN_CXX};
+use crate::vocabulary::known::{IMPLICIT_IN_CXX, OPTIONAL_CALLS};
 use crate::vocabulary::names::{Name, Names};
 use crate::{Error, Language, bounded};
 
@@ -54,7 +54,7 @@ pub struct Outline {
     pub language: Language,
     pub segments: Vec<Arc<Segment>>,
     /// The names that a unit mentions just by being compiled.
-    pub unspelled: Vec<Name>,
+    pub implicit_names: Vec<Name>,
     /// A digest of the `push_macro` and `pop_macro` pragmas of all its files.
     pub macro_stack: u128,
 }
@@ -146,15 +146,15 @@ impl OutlineCache {
         Ok(Outline {
             language,
             segments,
-            unspelled: self.unspelled(language),
+            implicit_names: self.implicit_names(language),
             macro_stack: macro_stacks.into_iter().fold(0, u128::wrapping_add),
         })
     }
 
-    fn unspelled(&self, language: Language) -> Vec<Name> {
+    fn implicit_names(&self, language: Language) -> Vec<Name> {
         let own = match language {
             Language::C => "",
-            Language::Cxx => UNSPELLED_IN_CXX,
+            Language::Cxx => IMPLICIT_IN_CXX,
         };
         let names = &mut self.memory().names;
         let words = [OPTIONAL_CALLS, own]

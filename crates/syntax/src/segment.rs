@@ -88,11 +88,12 @@ bitflags! {
         const MAIN_FILE = 1 << 21;
         /// A macro that pastes tokens.
         const PASTES = 1 << 22;
-        /// The slicer could not tell what it declares.
+        /// The parser could not tell what it declares.
         const UNPARSED = 1 << 23;
         /// A friend function that other code can declare and call without naming the class.
         const FOUND_OUTSIDE = 1 << 24;
-        /// Its [`Decl::injections`] can be the same for two instantiations.
+        /// Two instantiations of this template may declare the same entity in a namespace. See
+        /// [`Decl::injections`].
         const INJECTS = 1 << 25;
         /// Holds assembly whose symbols cannot be read from its text.
         const COMPUTES_SYMBOLS = 1 << 26;
@@ -101,19 +102,22 @@ bitflags! {
         const VIRTUAL = 1 << 28;
         /// Has an `optimize` attribute or pragma.
         const OPTIMISES = 1 << 29;
-        /// Has the name of something that the compiler may refer to unasked.
+        /// Has the name of a library function, such as `memcpy`, to which the compiler may generate
+        /// calls.
         const LIBRARY = 1 << 30;
-        /// It is more than the plain prototype of that.
+        /// With [`Flags::LIBRARY`]: it is more than a plain prototype, and so may change those
+        /// calls.
         const ALTERS_CALLS = 1 << 31;
         /// A class with a private field that only an instantiation may be using.
         const FIELD_USED_BY_TEMPLATE = 1 << 32;
         /// An explicit instantiation.
         const INSTANTIATION = 1 << 33;
-        /// A namespace that is opened with more than its name: `a::b`, `inline` or an attribute.
+        /// A namespace that is opened with more than its name: as `a::b`, with `inline` or with an
+        /// attribute.
         const SPELLED_OUT = 1 << 34;
         const ALIAS = 1 << 35;
         /// A pragma that may be about the declaration after it.
-        const LEADS = 1 << 36;
+        const APPLIES_TO_NEXT = 1 << 36;
         /// A template inside a class template, or a class that has one as a part of itself.
         const MEMBER_TEMPLATE = 1 << 37;
         /// A template that may compute with the spelling of a template's name in its signature.
@@ -122,11 +126,14 @@ bitflags! {
         const MAY_REDECLARE = 1 << 39;
         /// Has `_Nonnull` or the like, which makes Clang warn of its file's other pointers.
         const NULLABILITY = 1 << 40;
-        /// Has a `delete`, which Clang holds against the constructors that it has seen.
+        /// Has a `delete` expression, which Clang checks against the `new` in the constructors that
+        /// it has seen.
         const DELETES = 1 << 41;
-        /// Has `__extension__`, which also mutes the instantiations that its operand causes.
-        const MUTES = 1 << 42;
-        /// A function whose result may be a local class with an alias, which must be used.
+        /// Has `__extension__`, which also suppresses warnings in the templates that its operand
+        /// instantiates.
+        const SUPPRESSES_WARNINGS = 1 << 42;
+        /// A function that may return a local class with a type alias in it. Clang warns if nothing
+        /// uses that alias.
         const RETURNS_LOCAL_ALIAS = 1 << 43;
         /// Has `mutable`, so a constant of this type may be written to.
         const MUTABLE = 1 << 44;
@@ -149,7 +156,8 @@ bitflags! {
     }
 }
 
-/// How a trial compile can leave out a definition that it only needs to name.
+/// How a definition can be shortened or left out when it is compiled only so that other code can
+/// name it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stub {
     #[default]
@@ -169,9 +177,10 @@ pub const NO_PARENT: u32 = u32::MAX;
 
 #[derive(Clone, Default)]
 pub struct Decl {
-    /// Of its tokens and its source lines; for a class, without its separate members.
+    /// The hash of its tokens and source lines. For a class, it leaves out the members that are
+    /// declarations of their own.
     pub hash: u128,
-    /// For a prototype, of all that its callers can notice.
+    /// For a prototype, the hash of all that its callers can notice.
     pub interface: Option<NonZeroU64>,
     pub kind: Kind,
     pub flags: Flags,
@@ -194,9 +203,9 @@ pub struct Decl {
     pub injections: Range<u32>,
     /// Where the mentions of the part that a stub leaves out start.
     pub tail_mentions: u32,
-    /// All that it mentions.
+    /// A quick test for the names that it mentions.
     pub names: NameFilter,
-    /// A builtin, attribute or form in it that the slicer does not know.
+    /// A builtin, attribute or construct in it that the parser does not know.
     pub unknown: Name,
     pub stub: Stub,
 }
@@ -212,9 +221,11 @@ pub struct Segment {
     pub mentions: Vec<Mention>,
     pub injections: Vec<u32>,
     pub facts: Vec<(Name, Facts)>,
-    /// The compiler may expand these, though the preprocessor prints them as they are.
+    /// The words in its pragmas. The compiler may expand them as macros, though the preprocessor
+    /// prints them as they are.
     pub pragma_words: Vec<Name>,
-    /// Possible macros that no one declaration can be blamed for.
+    /// The words of files with `#line`, whose source lines cannot be matched to declarations. Any
+    /// of them may be a macro that some declaration uses.
     pub unplaced_macros: Vec<Name>,
 }
 

@@ -1,8 +1,8 @@
 //! Follows names backwards: from changed declarations to all unused code that may depend on them.
 //!
-//! An unused declaration lacks a mention of its name or of its class. Whatever depends on it must
-//! mention that name, directly or through other unused code, so following it never leads into the
-//! slice.
+//! A declaration is unused because the slice does not mention its name, or not that of its class.
+//! Whatever depends on it must mention that name, directly or through other unused code. So
+//! following the name never leads into the slice.
 
 use recut_budget::spend;
 use recut_syntax::{Flags, Kind, Name, NameFilter, Way};

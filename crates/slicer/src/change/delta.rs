@@ -7,8 +7,8 @@ use similar::{Algorithm, DiffOp, capture_diff_slices_deadline};
 
 use crate::unit::{Entry, Index, Unit};
 
-/// Past this, more is reported as changed than really is.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// After this long the alignment gives up, and reports more as changed than really is.
+const TIME_LIMIT: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub struct Delta {
@@ -22,11 +22,11 @@ impl Delta {
     pub fn between(old: &[(Index, u128)], new: &[(Index, u128)]) -> Self {
         let mut delta = Self::default();
         // What the other side lacks altogether would only slow the alignment down.
-        let (old_filter, new_filter) = (Filter::of(old), Filter::of(new));
-        let (old, old_values) = new_filter.sift(old, &mut delta.removed);
-        let (new, new_values) = old_filter.sift(new, &mut delta.added);
+        let (old_filter, new_filter) = (BloomFilter::of(old), BloomFilter::of(new));
+        let (old, old_values) = new_filter.keep_present(old, &mut delta.removed);
+        let (new, new_values) = old_filter.keep_present(new, &mut delta.added);
 
-        let deadline = Some(Instant::now() + PATIENCE);
+        let deadline = Some(Instant::now() + TIME_LIMIT);
         for op in capture_diff_slices_deadline(Algorithm::Myers, &old_values, &new_values, deadline)
         {
             let before = old[op.old_range()].iter().copied();
@@ -61,9 +61,9 @@ impl Delta {
 }
 
 /// A set of values that may hold a few more than were put in.
-struct Filter(Vec<u64>);
+struct BloomFilter(Vec<u64>);
 
-impl Filter {
+impl BloomFilter {
     fn of(side: &[(Index, u128)]) -> Self {
         let mut filter = Self(vec![0; (side.len() / 2).next_power_of_two()]);
         for &(_, value) in side {
@@ -81,7 +81,11 @@ impl Filter {
     }
 
     /// The entries that may be in the set, and their values. The others go to `absent`.
-    fn sift(&self, side: &[(Index, u128)], absent: &mut Vec<Index>) -> (Vec<Index>, Vec<u128>) {
+    fn keep_present(
+        &self,
+        side: &[(Index, u128)],
+        absent: &mut Vec<Index>,
+    ) -> (Vec<Index>, Vec<u128>) {
         let mut present = (
             Vec::with_capacity(side.len()),
             Vec::with_capacity(side.len()),

@@ -1,4 +1,5 @@
-//! What each declaration is compared by.
+//! Gives each declaration the hash by which it is compared with the other text. That covers its
+//! tokens, and also its file or lines wherever the compiler can notice those.
 
 use recut_syntax::{Effect, Flags, Kind, mix};
 
@@ -7,14 +8,15 @@ use crate::slice::Side;
 use crate::unit::{Entry, Index, digest};
 
 #[derive(Default)]
-pub struct Values {
+pub struct Fingerprints {
     pub used: Vec<(Index, u128)>,
     pub unused: Vec<(Index, u128)>,
-    /// The pragmas in force at the end, those that restore macros, and whether anything is declared, as ISO C demands.
-    setting: u128,
+    /// A hash of what belongs to no declaration: the pragmas in force at the end, the pragmas that
+    /// restore macros, and whether anything is declared, as ISO C demands.
+    unit_state: u128,
 }
 
-impl Values {
+impl Fingerprints {
     pub fn of(side: &Side) -> Self {
         let &Side { unit, slice } = side;
         let options = unit.options;
@@ -29,19 +31,20 @@ impl Values {
         let unused_readers = Affected::of(side, &readers, &[]);
         let declares = |entry: &Entry| entry.kind == Kind::Code && !entry.provides().is_empty();
 
-        let mut values = Self {
+        let mut fingerprints = Self {
             used: Vec::new(),
             unused: Vec::with_capacity(unit.entries.len()),
-            setting: digest([
+            unit_state: digest([
                 unit.final_pragmas,
                 unit.outline.macro_stack,
                 unit.entries.iter().any(declares).into(),
             ]),
         };
-        // Clang judges `_Nonnull` and `#pragma pack` file by file.
+        // Clang checks `_Nonnull` and `#pragma pack` file by file, so it matters which file an
+        // entry is in.
         let has_nullability =
             options.clang && unit.entries.iter().any(|it| it.has(Flags::NULLABILITY));
-        let is_judged_with_its_file = |entry: &Entry| match entry.kind {
+        let is_checked_with_its_file = |entry: &Entry| match entry.kind {
             Kind::Code => has_nullability,
             kind => options.clang && kind == Kind::Pragma(Effect::Lasting),
         };
@@ -67,7 +70,8 @@ impl Values {
                         u128::from(file.path_hash) << 32 | u128::from(row.line),
                     )
                 });
-            } else if is_used && options.debug_info && !is_macro || is_judged_with_its_file(entry) {
+            } else if is_used && options.debug_info && !is_macro || is_checked_with_its_file(entry)
+            {
                 value = entry
                     .rows()
                     .next()
@@ -79,17 +83,17 @@ impl Values {
             if let Some(interface) = entry.decl.interface.filter(|_| by_interface) {
                 let context =
                     u128::from(entry.surroundings) << 1 | u128::from(entry.has(Flags::SYSTEM));
-                values
+                fingerprints
                     .used
                     .push((index, mix(context, interface.get().into())));
-                values.unused.push((index, mix(value, used_code)));
+                fingerprints.unused.push((index, mix(value, used_code)));
                 used_code += 1;
             } else if is_used {
-                values.used.push((index, value));
+                fingerprints.used.push((index, value));
                 used_code += u128::from(!is_macro);
             } else {
                 // Moving past a used declaration is a change too.
-                values.unused.push((
+                fingerprints.unused.push((
                     index,
                     if is_macro {
                         value
@@ -99,11 +103,11 @@ impl Values {
                 ));
             }
         }
-        values
+        fingerprints
     }
 
     pub fn has_same_slice(&self, other: &Self) -> bool {
-        self.setting == other.setting
+        self.unit_state == other.unit_state
             && self
                 .used
                 .iter()

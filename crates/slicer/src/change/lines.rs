@@ -72,16 +72,16 @@ pub fn map(
         })
         .map(Arc::as_ptr)
         .collect();
-    let renamed: FxHashMap<_, _> = unused
+    let added: FxHashMap<_, _> = unused
         .added
         .iter()
         .rev()
-        .map(|&index| (signature(new, index), index))
+        .map(|&index| (identity(new, index), index))
         .collect();
     let edited = unused
         .removed
         .iter()
-        .filter_map(|&index| Some((index, *renamed.get(&signature(old, index))?)));
+        .filter_map(|&index| Some((index, *added.get(&identity(old, index))?)));
     let pairs = used
         .iter()
         .chain(&unused.same)
@@ -128,7 +128,7 @@ pub fn map(
 }
 
 /// What an edited declaration most likely still has in common with its old self.
-fn signature(unit: &Unit, index: Index) -> (Name, Name, bool) {
+fn identity(unit: &Unit, index: Index) -> (Name, Name, bool) {
     let entry = unit.entry(index);
     (entry.decl.owner, entry.decl.name, entry.parent == NONE)
 }

@@ -19,7 +19,7 @@ pub struct Nearby<'a> {
     pub affected: &'a [bool],
     is_followed: Vec<bool>,
     is_named: Vec<bool>,
-    /// By the affected code itself.
+    /// For each name, whether the affected code itself mentions it.
     is_named_directly: Vec<bool>,
 }
 
@@ -84,7 +84,8 @@ impl<'a> Nearby<'a> {
             && (class.is_some() || !entry.has(Flags::SYSTEM) && takes_named_class())
     }
 
-    /// Such as the `swap` of one container, where the changed code only leads to that of another.
+    /// Whether it is an overload for classes that the changed code does not lead to, such as the
+    /// `swap` of `map` where the change only has a `vector`.
     fn is_for_other_classes(&self, entry: &Entry) -> bool {
         let is_free_function = entry.has(Flags::FUNCTION) && entry.decl.owner == Name::NONE;
         let mut classes = entry

@@ -18,8 +18,8 @@ pub struct Applied {
 }
 
 impl Applied {
-    /// A template can apply any. Other code can instantiate a class, and so declare that class's
-    /// member templates.
+    /// A changed template can form any type. Other changed code can only instantiate a class, which
+    /// forms the types in that class's member templates.
     pub fn by(unit: &Unit, context: &Reach, affected: &[bool]) -> Self {
         let mut applied = Self::default();
         if unit.options.clang || unit.language == Language::C {

@@ -88,8 +88,8 @@ pub fn lacks_a_definition(unit: &Unit, class: Index) -> bool {
     })
 }
 
-/// Those of the class, its friends, the classes inside either, and the members that any of these
-/// may define under another qualifier.
+/// The names of all that can use the class's private fields: the class, its friends, the classes
+/// inside either, and the members that any of these may define under another qualifier.
 fn names_with_access(unit: &Unit, index: Index) -> FxHashSet<Name> {
     let class = unit.entry(index);
     let mut names = FxHashSet::from_iter([class.decl.name]);

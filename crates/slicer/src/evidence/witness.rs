@@ -1,4 +1,4 @@
-//! What must have been through a real compile.
+//! Lists the changed declarations that need a witness, which is a real compile that saw them.
 //!
 //! A trial compiles preprocessed text, so it misses warnings about how code is written: its
 //! indentation, its comments, its macros. Those do not depend on the unit, so one clean compile of
@@ -47,7 +47,8 @@ pub fn of_new_text(unit: &Unit, added: &[Index], changed_macros: &[Name]) -> Vec
         .collect()
 }
 
-/// The preprocessor run keeps quiet about redefining those.
+/// Whether it may redefine a built-in macro. The compiler warns of that, but the preprocessor run
+/// does not.
 fn may_be_built_in(definition: &Entry) -> bool {
     let name = words(definition.text()).nth(1).unwrap_or_default();
     !definition.has(Flags::SYSTEM) && name.starts_with(b"__") && name.ends_with(b"__")

@@ -1,4 +1,5 @@
-//! A second look, at the object itself: it must hold nothing that changed or depends on a change.
+//! A last check on the stored object itself. If one of its symbols or strings names something that
+//! changed, or that depends on a change, the object is not reused.
 
 pub mod signatures;
 

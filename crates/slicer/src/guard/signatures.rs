@@ -10,7 +10,8 @@ use rustc_hash::FxHashSet;
 
 use crate::evidence::applied::Applied;
 
-/// The same for both texts, to be held against an object.
+/// The templates whose spelling may have changed, gathered from both texts, to look for in an
+/// object.
 #[derive(Default)]
 pub struct Spellings {
     is_any: bool,
@@ -60,16 +61,16 @@ impl Spellings {
                 "; ",
                 std::iter::once(signature).chain(parameters.map(|it| it.0)),
             );
-            let mut borrowed = borrowed_templates(&written, arguments).into_iter();
+            let mut others = other_templates(&written, arguments).into_iter();
             let is_renumbered = self.has_auto && text.contains_str("auto:");
-            (is_renumbered || borrowed.any(is_changed)).then_some(signature)
+            (is_renumbered || others.any(is_changed)).then_some(signature)
         })
     }
 }
 
-/// The templates that a signature applies, but for the primary template that it is a member of:
-/// that type is formed by the class's own head.
-fn borrowed_templates<'a>(signature: &'a [u8], arguments: &[u8]) -> Vec<&'a [u8]> {
+/// The templates that a signature names with arguments. It leaves out the primary template that the
+/// function is a member of, because the class's own head always forms that type first.
+fn other_templates<'a>(signature: &'a [u8], arguments: &[u8]) -> Vec<&'a [u8]> {
     let mut applied: Vec<(&[u8], &[u8])> = Vec::new();
     let mut open = Vec::new();
     let mut own = None;
@@ -91,7 +92,7 @@ fn borrowed_templates<'a>(signature: &'a [u8], arguments: &[u8]) -> Vec<&'a [u8]
             }
         }
     }
-    // A comparison leaves the brackets in doubt.
+    // A `<` that is never closed may be a comparison, and then the brackets cannot be matched.
     let unclosed = open.iter().map(|&(start, less)| &signature[start..less]);
     let others = applied.iter().filter(|it| Some(it.1) != own).map(|it| it.0);
     let names = others.chain(unclosed);
@@ -120,7 +121,7 @@ mod tests {
             ("void List<T, true>::add(T)", "List"),
             ("typename List<A>::type first(T)", "List"),
         ] {
-            let found = borrowed_templates(signature.as_bytes(), b"T = int; A = long]");
+            let found = other_templates(signature.as_bytes(), b"T = int; A = long]");
             assert_eq!(found.concat().as_bstr(), expected, "{signature}");
         }
     }

@@ -97,7 +97,9 @@ fn is_deduced(entry: &Entry, template: Name, names: &Names) -> bool {
         && occurrences(text, name).any(stands_for_class)
 }
 
-/// Leaves out where an unchanged template only matches a type that exists, names its own class, or asks a trait.
+/// The number of arguments at each place where the entry names `template`. In an unchanged
+/// template, it leaves out the places that form no new type: patterns for deduction, the template's
+/// own class, and traits such as `is_same<A, B>::value`.
 fn argument_counts(
     unit: &Unit,
     nearby: &Nearby,
@@ -112,7 +114,7 @@ fn argument_counts(
     if is_unchanged_template {
         skipped.extend(matched_part(entry, names));
     }
-    // Those count once something leads to them.
+    // Such members are entries of their own, and are counted when the change leads to them.
     let members = unit.members(index).map(|at| unit.entry(at));
     let apart = members.filter(|it| !entry.has(Flags::TEMPLATED) || it.has(Flags::MEMBER_TEMPLATE));
     let offset = |at: u32| (at - entry.decl.span.start) as usize;

@@ -1,5 +1,7 @@
-//! A compiler instantiates a template once, and used code gets what unused code made of it first.
-//! Mostly that is what it would have got anyway. This finds the templates for which it may not be.
+//! A compiler instantiates each specialisation of a template once, at its first use, even if that
+//! is in unused code. The result rarely depends on where that happens. This module finds the used
+//! templates for which it may, so that adding or removing an unused first use could change the
+//! object or its warnings.
 
 use bstr::ByteSlice;
 use recut_syntax::scan::words;
@@ -26,9 +28,10 @@ pub fn find(
     let first = |has_property: &dyn Fn(&Entry) -> bool, why| {
         shared().find(|it| has_property(it.1)).map(|it| (it.0, why))
     };
-    // One more instantiation only helps a later one along, but GCC may then fold one more call.
-    let needs_help =
-        |entry: &Entry| is_recursive(entry, names) || needs_its_user(unit, entry, names);
+    // An earlier instantiation can only make a later one succeed, so only the old text is checked
+    // for that. GCC's constant folding can change both ways, so both texts are checked for that.
+    let depends_on_order =
+        |entry: &Entry| is_recursive(entry, names) || is_mutually_dependent(unit, entry, names);
     let is_folded = |entry: &Entry| is_recursive_constexpr(entry, names);
     let later = declared_later(side, nearby).map(|index| (index, "is declared again later"));
     later
@@ -38,7 +41,7 @@ pub fn find(
                 "has an attribute",
             )
         })
-        .or_else(|| first(&|it| is_old && needs_help(it), "may depend on itself"))
+        .or_else(|| first(&|it| is_old && depends_on_order(it), "may depend on itself"))
         .or_else(|| first(&|it| !unit.options.clang && is_folded(it), "is recursive"))
         .or_else(|| pointed_to(side, nearby, names).map(|it| (it, "used code may only point to")))
 }
@@ -110,7 +113,8 @@ fn specialises_with_attribute(entry: &Entry, names: &Names) -> bool {
         && (template_ids(head(entry), names.text(entry.decl.name)).next()).is_some()
 }
 
-/// Steps that are already instantiated do not count towards the limit on depth.
+/// A recursive template may stay below the depth limit only because unused code instantiated its
+/// first steps, which then do not count.
 fn is_recursive(entry: &Entry, names: &Names) -> bool {
     let takes_a_step =
         |arguments: &[u8]| arguments.contains_str("...") || arguments.find_byteset("+-/").is_some();
@@ -138,8 +142,9 @@ fn is_recursive_constexpr(entry: &Entry, names: &Names) -> bool {
         }
 }
 
-/// Of two class templates that look into each other, only one may be fit to come first.
-fn needs_its_user(unit: &Unit, class: &Entry, names: &Names) -> bool {
+/// If two class templates use each other's members, instantiating them may succeed in only one
+/// order.
+fn is_mutually_dependent(unit: &Unit, class: &Entry, names: &Names) -> bool {
     let own = class.decl.name;
     let looks_into = |other: &Entry| {
         let is_given_class = |arguments| words(arguments).any(|word| word == names.text(own));
@@ -154,8 +159,8 @@ fn needs_its_user(unit: &Unit, class: &Entry, names: &Names) -> bool {
         && others.any(|it| is_class_template(it) && !it.has(Flags::SYSTEM) && looks_into(it))
 }
 
-/// A pointer to `Box<int>` does not instantiate it. Code that treats it as raw memory gets its
-/// warnings, and its optimisations, by whether something else did.
+/// A pointer to `Box<int>` does not instantiate that class. If used code casts the pointer or
+/// passes it to `memset`, its warnings and optimisations depend on whether some other code did.
 fn pointed_to(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> Option<Index> {
     let is_shared = |it: &(Index, &Entry)| slice.contains(it.0) && is_class_template(it.1);
     let shared = nearby.entries().filter(is_shared);

@@ -1,5 +1,5 @@
-//! Finds language that the slicer cannot read, mostly for being newer. Such code may use what it does not name, as
-//! reflection does, or hold its position as data, as a contract does.
+//! Finds language features that recut does not know, mostly because they are too new. Such code may
+//! use what it does not name, as reflection does, or hold its position as data, as a contract does.
 
 use recut_syntax::{Language, Name, Names, Way};
 use recut_syntax::{NEWEST_C, NEWEST_CXX};

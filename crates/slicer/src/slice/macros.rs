@@ -1,4 +1,4 @@
-//! Which code a change of macros concerns, where the tokens that they give stay the same.
+//! Finds the code that uses a changed macro, even if the macro still expands to the same tokens.
 //!
 //! Compilers warn differently about tokens that come from a macro, so that is a change too.
 
@@ -11,7 +11,7 @@ fn definitions<'a>(unit: &'a Unit) -> impl Iterator<Item = &'a Entry<'a>> {
     unit.entries.iter().filter(|it| it.kind == Kind::Macro)
 }
 
-/// By name, `macros` and all that may expand to one of them.
+/// For each name, whether it is one of `macros` or may expand to one of them.
 fn with_dependents(unit: &Unit, macros: impl IntoIterator<Item = Name>) -> Vec<bool> {
     let mut is_among = vec![false; unit.name_count()];
     for name in macros {
@@ -45,7 +45,8 @@ pub fn users(unit: &Unit, macros: &[Name]) -> Vec<Index> {
     unit.indices().filter(is_user).collect()
 }
 
-/// A macro that leads to one of `redefined`, and whose name `##` could build unseen.
+/// A macro that may expand to one of `redefined`, and whose name `##` could put together. Code can
+/// use such a macro without having its name in any source line.
 pub fn pasted(unit: &Unit, redefined: &[Name], names: &Names) -> Option<Name> {
     if redefined.is_empty() {
         return None;
@@ -70,7 +71,7 @@ pub fn pasted(unit: &Unit, redefined: &[Name], names: &Names) -> Option<Name> {
         .find(|&name| is_changed[name.index()] && can_be_pasted(names.text(name)))
 }
 
-/// By name, the words that can reach a `##`.
+/// For each name, whether it can become an operand of `##`.
 fn paste_operands(unit: &Unit) -> Vec<bool> {
     let pasting = definitions(unit).filter(|entry| entry.has(Flags::PASTES));
     let pasting: Vec<Name> = pasting.map(|entry| entry.decl.name).collect();

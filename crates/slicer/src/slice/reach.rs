@@ -58,7 +58,7 @@ impl<'a> Reach<'a> {
     pub fn slice(unit: &'a Unit<'a>) -> Self {
         let mut slice = Self::new(unit, Depth::Whole);
         slice.add_all(|index| unit.entry(index).is_root);
-        slice.add_unspelled();
+        slice.add_implicit_names();
         // Without optimisation GCC emits every constant, so assembly can refer to any.
         if slice.has(Flags::COMPUTES_SYMBOLS) {
             slice.add_all(|index| unit.entry(index).has(Flags::CONSTANT));
@@ -107,8 +107,8 @@ impl<'a> Reach<'a> {
     }
 
     /// Reaches what the language may call where no token names it.
-    pub fn add_unspelled(&mut self) {
-        for &name in &self.unit.outline.unspelled {
+    pub fn add_implicit_names(&mut self) {
+        for &name in &self.unit.outline.implicit_names {
             self.mark(name, Way::NAME);
         }
         self.run();
@@ -135,7 +135,8 @@ impl<'a> Reach<'a> {
             let unplaced = segment.unplaced_macros.iter();
             self.expand(unplaced.map(|&name| (name, NONE)).collect(), NONE);
         }
-        // The last user of a name sees the most of its definitions.
+        // Going backwards, each macro is expanded only once: its last user comes after all the
+        // definitions that any user sees.
         let mut users: Vec<_> = self
             .reached()
             .filter(|&index| unit.entry(index).kind != Kind::Macro)

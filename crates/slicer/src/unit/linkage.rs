@@ -1,5 +1,6 @@
-//! Which declarations the compiler reports when nothing in the unit uses them. That differs from
-//! unit to unit, whatever other units showed.
+//! Finds the declarations that the compiler warns about when nothing in the unit uses them, such as
+//! a static function. Whether it does differs from unit to unit, so no other unit can be a witness
+//! for it.
 
 use bstr::ByteSlice;
 use recut_syntax::scan::words;
@@ -33,7 +34,7 @@ impl Linkage {
     }
 
     /// Takes a unit's code in order.
-    pub fn judge(&mut self, entry: &mut Entry, in_unnamed_namespace: bool) {
+    pub fn classify(&mut self, entry: &mut Entry, in_unnamed_namespace: bool) {
         if entry.parent == NONE && entry.has(Flags::STATIC) && !entry.has(Flags::HAS_BODY) {
             self.declared_static.insert(entry.decl.name);
         }

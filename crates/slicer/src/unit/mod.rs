@@ -17,7 +17,7 @@ use crate::{Error, Options};
 
 pub type Index = u32;
 pub const NONE: Index = Index::MAX;
-/// The steps for a look at memory that is not likely to be in the cache.
+/// The steps of the budget that one read costs if it is likely to miss the processor's cache.
 pub const SCATTERED_READ: usize = 8;
 
 pub fn digest(values: impl IntoIterator<Item = u128>) -> u128 {
@@ -232,11 +232,11 @@ impl<'a> Unit<'a> {
                 let mut is_reopened = false;
                 match decl.kind {
                     Kind::Code => {
-                        self.judge_statements(&mut entry);
-                        linkage.judge(&mut entry, around.is_anonymous);
+                        self.resolve_block_declarations(&mut entry);
+                        linkage.classify(&mut entry, around.is_anonymous);
                         let is_hidden = pragmas.current[Stack::Visibility as usize] != 0;
                         entry.is_root |= std::mem::take(&mut follows_pragma)
-                            || alters_library(&entry, around, is_hidden);
+                            || alters_library_calls(&entry, around, is_hidden);
                     }
                     Kind::Macro => entry.id = decl.hash,
                     Kind::Pragma(Effect::Unsliceable) => {
@@ -246,7 +246,7 @@ impl<'a> Unit<'a> {
                     }
                     Kind::Pragma(effect) => {
                         pragmas.apply(effect, xxh3_128(entry.text()));
-                        follows_pragma |= entry.has(Flags::LEADS);
+                        follows_pragma |= entry.has(Flags::APPLIES_TO_NEXT);
                     }
                     Kind::Close => {
                         entry.is_punctuation = true;
@@ -265,7 +265,8 @@ impl<'a> Unit<'a> {
                             }
                             self.scopes.push(self.scope_inside(scope, decl, entry.id));
                         }
-                        // The compiler may warn of the spelling each time.
+                        // The compiler may warn about `a::b` or an attribute each time that it is
+                        // written.
                         entry.is_punctuation = inner != new && !entry.has(Flags::SPELLED_OUT);
                         entry.is_root &= inner == new;
                         is_reopened = inner != new;
@@ -300,7 +301,7 @@ impl<'a> Unit<'a> {
     }
 
     /// Settles whether `T f(A);` or `F f;` in a body declares a function.
-    fn judge_statements(&mut self, entry: &mut Entry) {
+    fn resolve_block_declarations(&mut self, entry: &mut Entry) {
         let is = |mention: &Mention, fact| self.facts[mention.name.index()].contains(fact);
         let declares = |mention: &Mention| {
             mention.way.contains(Way::IF_TYPE) && is(mention, Facts::TYPE)
@@ -376,7 +377,7 @@ impl<'a> Unit<'a> {
             .filter(move |&member| self.entry(member).parent == class)
     }
 
-    /// Past the entry and the directives that lie inside its text.
+    /// The index after the entry, its members and the directives that lie inside its text.
     pub fn end_of(&self, index: Index) -> Index {
         let outer = self.entry(index);
         let is_inside = |inner: &&Entry| {
@@ -422,7 +423,7 @@ impl<'a> Unit<'a> {
 }
 
 /// Whether a declaration changes the calls that the compiler makes by itself.
-fn alters_library(entry: &Entry, scope: Scope, is_hidden: bool) -> bool {
+fn alters_library_calls(entry: &Entry, scope: Scope, is_hidden: bool) -> bool {
     entry.has(Flags::LIBRARY)
         && (!scope.is_named || scope.has_c_linkage || entry.has(Flags::C_LINKAGE))
         && (entry.has(Flags::ALTERS_CALLS) || !entry.has(Flags::SYSTEM) || is_hidden)

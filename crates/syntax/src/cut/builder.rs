@@ -1,4 +1,4 @@
-//! A declaration being assembled from runs of tokens.
+//! Collects the hash, source lines and mentions of a declaration while its tokens are read.
 
 use std::ops::Range;
 
@@ -7,22 +7,22 @@ use recut_budget::spend;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::parse::lexer::Lexed;
-use crate::parse::mentions::Found;
+use crate::parse::mentions::Mentions;
 use crate::segment::Row;
 use crate::text::scan::words;
 use crate::vocabulary::names::{Mention, Names, Way};
 
 #[derive(Default)]
-pub struct Draft {
+pub struct DeclBuilder {
     hasher: Xxh3Default,
     pub rows: Vec<Row>,
-    pub head: Found,
+    pub head: Mentions,
     /// Mentions of the part that a stub leaves out.
-    pub tail: Found,
+    pub tail: Mentions,
     last_macros: Range<usize>,
 }
 
-impl Draft {
+impl DeclBuilder {
     pub fn feed(&mut self, bytes: &[u8]) {
         self.hasher.update(bytes);
         self.hasher.update(&[0]);
@@ -88,7 +88,7 @@ impl Draft {
 }
 
 /// Appends each mention once.
-pub fn append_mentions(found: &mut Found, names: &mut Names, out: &mut Vec<Mention>) {
+pub fn append_mentions(found: &mut Mentions, names: &mut Names, out: &mut Vec<Mention>) {
     for word in std::mem::take(&mut found.implied) {
         found.add(names.intern(&word), Way::NAME | Way::MACRO);
     }

@@ -1,4 +1,5 @@
-//! Cuts a class into what shapes it and the members that matter only where they are named.
+//! Cuts a class into the part that determines its layout and behaviour, such as its fields and
+//! bases, and the member functions and nested classes, which matter only where they are named.
 
 use std::ops::Range;
 
@@ -6,7 +7,7 @@ use recut_budget::spend;
 
 use super::Cutter;
 use crate::Language;
-use crate::cut::builder::Draft;
+use crate::cut::builder::DeclBuilder;
 use crate::parse::attributes::is_kept;
 use crate::parse::cursor::{Cursor, IdKind};
 use crate::parse::head::{Head, Shape, Specs, Tag};
@@ -25,7 +26,8 @@ pub struct Class {
     pub index: u32,
     /// Its name and those around it.
     pub nesting: Vec<Name>,
-    /// All that the members so far have added to the class itself, and the current access.
+    /// A hash of the member's position: all that earlier members have added to the class itself,
+    /// and the current access.
     pub position: u128,
     /// The names of its template parameters, unless it is a partial specialisation.
     pub parameters: Vec<Name>,
@@ -58,7 +60,7 @@ impl Cutter<'_> {
         outer: Option<&Class>,
         index: u32,
         role: &mut Role,
-        draft: &mut Draft,
+        builder: &mut DeclBuilder,
     ) {
         let c = self.cursor();
         let body = c.inside(tag.body.unwrap_or(tag.keyword));
@@ -89,11 +91,11 @@ impl Cutter<'_> {
             has_code_elsewhere: false,
         };
         let [before, after] = around;
-        self.absorb(before, draft);
+        self.absorb(before, builder);
         let mut access = c.spelling(tag.keyword);
         let mut at = body.start;
         while at < body.end {
-            self.directives_before(at, Some(draft));
+            self.directives_before(at, Some(builder));
             if c.kind(at) == T::Access && c.kind(at + 1) == T::Colon {
                 access = c.spelling(at);
                 at += 2;
@@ -114,17 +116,18 @@ impl Cutter<'_> {
                 role.flags |= Flags::FRIENDS;
             }
             match is_separate {
-                true => self.separate_member(&member, access, &mut class, draft),
-                false => self.shaping_member(&member, access, &mut class, role, draft),
+                true => self.separate_member(&member, access, &mut class, builder),
+                false => self.inseparable_member(&member, access, &mut class, role, builder),
             }
         }
-        self.directives_before(body.end, Some(draft));
-        self.absorb(after, draft);
+        self.directives_before(body.end, Some(builder));
+        self.absorb(after, builder);
         spend(class.private_fields.len() * class.dependent_members.len() / 8);
         let mut fields = class.private_fields.iter();
-        let is_out_of_sight = class.has_code_elsewhere && !class.private_fields.is_empty();
+        let may_be_used_elsewhere = class.has_code_elsewhere && !class.private_fields.is_empty();
         if !templated
-            && (is_out_of_sight || fields.any(|field| class.dependent_members.contains(field)))
+            && (may_be_used_elsewhere
+                || fields.any(|field| class.dependent_members.contains(field)))
         {
             role.flags |= Flags::FIELD_USED_BY_TEMPLATE;
         }
@@ -135,10 +138,10 @@ impl Cutter<'_> {
         member: &Head,
         access: &[u8],
         class: &mut Class,
-        draft: &mut Draft,
+        builder: &mut DeclBuilder,
     ) {
-        let mut position = Draft::default();
-        position.feed(&draft.hash().to_le_bytes());
+        let mut position = DeclBuilder::default();
+        position.feed(&builder.hash().to_le_bytes());
         position.feed(access);
         class.position = position.hash();
         let index = self.segment.decls.len();
@@ -156,20 +159,20 @@ impl Cutter<'_> {
         };
         let last = end - 1 - usize::from(self.cursor().kind(end - 1) == T::Semicolon);
         self.segment.decls[index].signature_end = Some(self.lexed.tokens[last].end);
-        draft.take_tokens(self.lexed, member.tokens.start..end);
+        builder.take_tokens(self.lexed, member.tokens.start..end);
         for tokens in [member.tokens.start..own_name, own_name + 1..end] {
-            draft.head.scan(self.cursor(), tokens);
+            builder.head.scan(self.cursor(), tokens);
         }
     }
 
     /// A member that stays a part of its class.
-    fn shaping_member(
+    fn inseparable_member(
         &mut self,
         member: &Head,
         access: &[u8],
         class: &mut Class,
         role: &mut Role,
-        draft: &mut Draft,
+        builder: &mut DeclBuilder,
     ) {
         let c = self.cursor();
         let own = Role::of(c, member, Some(class.enclosing));
@@ -187,19 +190,19 @@ impl Cutter<'_> {
             role.flags |= Flags::ROOT;
         }
         role.flags |= own.flags & Flags::UNPARSED;
-        self.link_private_fields(member, role);
+        self.mark_private_fields(member, role);
         if class.enclosing.templated && member.has(Specs::TEMPLATE) && member.shape == Shape::Alias
         {
             role.flags |= Flags::MEMBER_TEMPLATE;
         }
-        self.link_outer_entities(member, class.enclosing.templated, role, draft);
-        draft.feed(access);
-        self.absorb(member.tokens.clone(), draft);
+        self.mark_outer_entities(member, class.enclosing.templated, role, builder);
+        builder.feed(access);
+        self.absorb(member.tokens.clone(), builder);
     }
 
-    fn absorb(&self, tokens: Range<usize>, draft: &mut Draft) {
-        draft.take(self.lexed, tokens.clone());
-        draft.head.scan(self.cursor(), tokens);
+    fn absorb(&self, tokens: Range<usize>, builder: &mut DeclBuilder) {
+        builder.take(self.lexed, tokens.clone());
+        builder.head.scan(self.cursor(), tokens);
     }
 }
 

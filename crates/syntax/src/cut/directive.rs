@@ -3,9 +3,9 @@
 use crate::segment::{Effect, Kind, Row, Stack};
 use crate::text::scan::{quoted_end, words};
 
-/// Parts of the names of warnings that, once a pragma turns them on, see comments, macros or
-/// unused code in ways that neither the preprocessor run nor a trial compile repeats.
-const FAR_SEEING_WARNINGS: &[&[u8]] = &[
+/// Parts of the names of warnings that look at comments, macros or unused code. If a pragma turns
+/// one on, only a compile of the whole unit shows whether it is given.
+const WHOLE_UNIT_WARNINGS: &[&[u8]] = &[
     b"Wall",
     b"Wextra",
     b"Wpedantic",
@@ -51,7 +51,7 @@ pub fn kind(text: &[u8], inside_declaration: bool) -> Option<Kind> {
             b"ignored" => Effect::Set(Stack::Diagnostic),
             _ if warning
                 .iter()
-                .any(|part| FAR_SEEING_WARNINGS.contains(part)) =>
+                .any(|part| WHOLE_UNIT_WARNINGS.contains(part)) =>
             {
                 Effect::Unsliceable
             }
@@ -115,7 +115,7 @@ fn outside_strings(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Whether a pragma may be about the declaration after it, as `omp declare simd` is.
-pub fn may_lead(pragma: &[u8]) -> bool {
+pub fn may_apply_to_next(pragma: &[u8]) -> bool {
     !matches!(
         words(pragma).nth(1),
         Some(b"GCC" | b"clang" | b"STDC" | b"pack" | b"message" | b"weak" | b"warning")

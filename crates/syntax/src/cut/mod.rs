@@ -5,7 +5,7 @@ mod builder;
 mod class;
 mod directive;
 mod friends;
-mod links;
+mod implicit;
 
 use std::num::NonZeroU64;
 use std::ops::Range;
@@ -14,7 +14,7 @@ use memchr::memmem;
 use recut_budget::spend;
 
 use crate::Language;
-use crate::cut::builder::{Draft, append_mentions};
+use crate::cut::builder::{DeclBuilder, append_mentions};
 use crate::parse::cursor::{Cursor, Id};
 use crate::parse::head::Head;
 use crate::parse::lexer::Lexed;
@@ -83,7 +83,7 @@ impl<'a> Cutter<'a> {
         self.lexed.tokens[tokens.start].start..self.lexed.tokens[tokens.end - 1].end
     }
 
-    fn directives_before(&mut self, token: usize, mut class: Option<&mut Draft>) {
+    fn directives_before(&mut self, token: usize, mut class: Option<&mut DeclBuilder>) {
         let lexed = self.lexed;
         while let Some(found) = lexed
             .directives
@@ -97,17 +97,17 @@ impl<'a> Cutter<'a> {
             let Some(kind) = directive::kind(text, found.before < token) else {
                 continue;
             };
-            let mut draft = Draft::default();
-            draft.feed(&[u8::from(found.row.system)]);
+            let mut builder = DeclBuilder::default();
+            builder.feed(&[u8::from(found.row.system)]);
             if kind == Kind::Macro && !directive::has_layout(text, found.row) {
                 let mut visible = text.to_vec();
                 visible.retain(|byte| !byte.is_ascii_whitespace());
-                draft.feed(&visible);
+                builder.feed(&visible);
             } else {
-                draft.feed(text);
-                draft.feed(&found.written.to_le_bytes());
+                builder.feed(text);
+                builder.feed(&found.written.to_le_bytes());
             }
-            draft.rows.push(found.row);
+            builder.rows.push(found.row);
             let mut role = Role::default();
             if kind == Kind::Macro {
                 let mut names = words(text).skip(1).map(|word| self.names.intern(word));
@@ -115,19 +115,20 @@ impl<'a> Cutter<'a> {
                 role.provides.push((role.name, Way::MACRO));
                 role.flags
                     .set(Flags::PASTES, memmem::find(text, b"##").is_some());
-                names.for_each(|name| draft.head.add(name, Way::MACRO));
+                names.for_each(|name| builder.head.add(name, Way::MACRO));
             } else if kind == Kind::Pragma(Effect::Lasting) {
                 role.flags = Flags::ROOT | Flags::AMBIENT;
                 let optimises = words(text).any(|word| word == b"optimize");
                 role.flags.set(Flags::OPTIMISES, optimises);
-                role.flags.set(Flags::LEADS, directive::may_lead(text));
-                draft.head.implied.extend(words(text).map(Vec::from));
+                role.flags
+                    .set(Flags::APPLIES_TO_NEXT, directive::may_apply_to_next(text));
+                builder.head.implied.extend(words(text).map(Vec::from));
             }
             if let Some(class) = class.as_deref_mut().filter(|_| kind != Kind::Macro) {
                 class.feed(text);
             }
             let index = self.reserve();
-            self.finish(index, kind, found.span.clone(), role, draft);
+            self.finish(index, kind, found.span.clone(), role, builder);
         }
     }
 
@@ -179,22 +180,23 @@ impl<'a> Cutter<'a> {
             .collect();
         spend(scopes.len() * spelling.len());
         for mut role in scopes {
-            let mut draft = Draft::default();
-            draft.feed(self.names.text(role.name));
+            let mut builder = DeclBuilder::default();
+            builder.feed(self.names.text(role.name));
             if !is_plain || role.name == Name::NONE {
-                draft.feed(&spelling);
+                builder.feed(&spelling);
             }
             role.flags.set(Flags::SPELLED_OUT, !is_plain);
-            // That lasts when the namespace is opened again without it.
+            // `inline` or an attribute stays in force when the namespace is opened again without
+            // it.
             role.flags.set(Flags::ROOT, has_property);
             for at in (start..end).filter(|&at| c.attribute(at).is_some()) {
-                draft.head.scan(c, at..c.attribute(at).unwrap_or(at));
+                builder.head.scan(c, at..c.attribute(at).unwrap_or(at));
             }
-            draft
+            builder
                 .rows
                 .push(self.lexed.rows[self.lexed.tokens[start].row as usize]);
             let index = self.reserve();
-            self.finish(index, kind, self.span(&(start..end)), role, draft);
+            self.finish(index, kind, self.span(&(start..end)), role, builder);
         }
         Some(end)
     }
@@ -202,45 +204,45 @@ impl<'a> Cutter<'a> {
     fn declaration(&mut self, head: &Head, class: Option<&Class>) {
         let mut role = Role::of(self.cursor(), head, class.map(|class| class.enclosing));
         let index = self.reserve();
-        let mut draft = Draft::default();
+        let mut builder = DeclBuilder::default();
         if let Some(class) = class {
-            draft.feed(&class.position.to_le_bytes());
+            builder.feed(&class.position.to_le_bytes());
         }
         match (head.tag.as_ref()).filter(|_| self.is_separable_class(head, class)) {
-            Some(tag) => self.class(head, tag, class, index, &mut role, &mut draft),
-            None => self.whole(head, &mut role, &mut draft),
+            Some(tag) => self.class(head, tag, class, index, &mut role, &mut builder),
+            None => self.whole(head, &mut role, &mut builder),
         }
         match class {
-            Some(class) => self.link_member(head, class, &mut role),
+            Some(class) => self.mark_member(head, class, &mut role),
             None if role.flags.contains(Flags::QUALIFIED) => {}
-            None => self.link_library(head, &mut role),
+            None => self.mark_library(head, &mut role),
         }
-        self.link_instantiation(head, &role, &mut draft);
+        self.mark_instantiation(head, &role, &mut builder);
         let types = head.type_parameter_names(self.cursor());
         role.facts.extend(types.map(|name| (name, Facts::TYPE)));
-        self.finish(index, Kind::Code, self.span(&head.tokens), role, draft);
+        self.finish(index, Kind::Code, self.span(&head.tokens), role, builder);
         self.segment.decls[index as usize].parent = class.map_or(NO_PARENT, |class| class.index);
     }
 
     /// A declaration that is not cut any further.
-    fn whole(&mut self, head: &Head, role: &mut Role, draft: &mut Draft) {
+    fn whole(&mut self, head: &Head, role: &mut Role, builder: &mut DeclBuilder) {
         let c = self.cursor();
-        draft.take(self.lexed, head.tokens.clone());
+        builder.take(self.lexed, head.tokens.clone());
         let function = head
             .function()
             .filter(|_| role.flags.contains(Flags::FUNCTION));
         let tail = role.tail.unwrap_or(head.tokens.end);
-        draft.head.scan(c, head.tokens.start..tail);
-        draft.tail.scan(c, tail..head.tokens.end);
+        builder.head.scan(c, head.tokens.start..tail);
+        builder.tail.scan(c, tail..head.tokens.end);
         if role.flags.contains(Flags::CONSTANT) {
             role.column = role.own_name.and_then(|name| self.lexed.column(name));
         }
-        self.link_symbol(head, role, draft);
-        self.link_signature(head, role);
-        self.link_closures(head, role);
-        self.link_local_aliases(head, role);
-        self.link_private_fields(head, role);
-        self.link_outer_entities(head, role.flags.contains(Flags::TEMPLATED), role, draft);
+        self.mark_symbol(head, role, builder);
+        self.mark_signature(head, role);
+        self.mark_closures(head, role);
+        self.mark_local_aliases(head, role);
+        self.mark_private_fields(head, role);
+        self.mark_outer_entities(head, role.flags.contains(Flags::TEMPLATED), role, builder);
         let is_plain_prototype = head.body.is_none()
             && role.owner == Name::NONE
             && !role.flags.intersects(Flags::ROOT | Flags::TEMPLATED)
@@ -257,7 +259,7 @@ impl<'a> Cutter<'a> {
         let c = self.cursor();
         let parentheses =
             usize::from(c.kind_before(id.first) == T::OpenParen && c.kind(id.end) == T::CloseParen);
-        let mut tokens = Draft::default();
+        let mut tokens = DeclBuilder::default();
         for part in [
             head.tokens.start..id.first - parentheses,
             id.first..id.end,
@@ -280,7 +282,7 @@ impl<'a> Cutter<'a> {
         kind: Kind,
         span: Range<u32>,
         mut role: Role,
-        mut draft: Draft,
+        mut builder: DeclBuilder,
     ) {
         fn append<I>(all: &mut Vec<I>, new: &mut Vec<I>) -> Range<u32> {
             let start = all.len() as u32;
@@ -289,21 +291,21 @@ impl<'a> Cutter<'a> {
         }
         let segment = &mut self.segment;
         spend(size_of_val(&role.provides[..]));
-        let mut flags = role.flags | draft.head.flags | draft.tail.flags;
-        if let Some(row) = draft.rows.last() {
-            flags.set(Flags::SYSTEM, draft.rows.iter().all(|row| row.system));
+        let mut flags = role.flags | builder.head.flags | builder.tail.flags;
+        if let Some(row) = builder.rows.last() {
+            flags.set(Flags::SYSTEM, builder.rows.iter().all(|row| row.system));
             flags.set(Flags::MAIN_FILE, segment.files[row.file as usize].is_main);
         }
         if kind != Kind::Open {
-            draft.feed(&[u8::from(flags.contains(Flags::MAIN_FILE))]);
+            builder.feed(&[u8::from(flags.contains(Flags::MAIN_FILE))]);
         }
         segment.facts.append(&mut role.facts);
-        let unknown = draft.head.unknown.take().or(draft.tail.unknown.take());
+        let unknown = builder.head.unknown.take().or(builder.tail.unknown.take());
         let unknown = unknown.map_or(Name::NONE, |word| self.names.intern(&word));
         let mentions_start = segment.mentions.len() as u32;
-        append_mentions(&mut draft.head, self.names, &mut segment.mentions);
+        append_mentions(&mut builder.head, self.names, &mut segment.mentions);
         let tail_mentions = segment.mentions.len() as u32;
-        append_mentions(&mut draft.tail, self.names, &mut segment.mentions);
+        append_mentions(&mut builder.tail, self.names, &mut segment.mentions);
         let mut names = NameFilter::default();
         let mentioned = segment.mentions[mentions_start as usize..]
             .iter()
@@ -311,7 +313,7 @@ impl<'a> Cutter<'a> {
         mentioned.for_each(|mention| names.add(mention.name));
         segment.decls[index as usize] = Decl {
             names,
-            hash: draft.hash(),
+            hash: builder.hash(),
             kind,
             flags,
             name: role.name,
@@ -322,7 +324,7 @@ impl<'a> Cutter<'a> {
             members_end: segment.decls.len() as u32,
             span,
             signature_end: None,
-            rows: append(&mut segment.rows, &mut draft.rows),
+            rows: append(&mut segment.rows, &mut builder.rows),
             provides: append(&mut segment.provides, &mut role.provides),
             mentions: mentions_start..segment.mentions.len() as u32,
             injections: append(&mut segment.injections, &mut role.injections),

@@ -111,15 +111,15 @@ pub(super) fn describe(c: Cursor, names: &Names, head: &Head, item: &mut Item) {
         || head.has(Specs::SPECIALISATION | Specs::INSTANTIATION)
         || id.is_some_and(|id| id.arguments.is_some())
         || provided().any(|name| name.is_operator()) && (item.qualifiers.is_empty());
-    let judge = Judge {
+    let classifier = Classifier {
         c,
         names,
         head,
         role: &role,
         is_ambient,
     };
-    item.form = judge.form(own_tag.is_some());
-    item.constructs_when_instantiated = judge.constructs_when_instantiated();
+    item.form = classifier.form(own_tag.is_some());
+    item.constructs_when_instantiated = classifier.constructs_when_instantiated();
     item.is_extern = head.has(Specs::EXTERN | Specs::LINKAGE);
 }
 
@@ -131,7 +131,7 @@ fn label(c: Cursor, id: &Id) -> String {
     tight.to_str_lossy().into_owned()
 }
 
-struct Judge<'a> {
+struct Classifier<'a> {
     c: Cursor<'a>,
     names: &'a Names,
     head: &'a Head,
@@ -139,7 +139,7 @@ struct Judge<'a> {
     is_ambient: bool,
 }
 
-impl Judge<'_> {
+impl Classifier<'_> {
     fn form(&self, declares_tag: bool) -> Form {
         let (c, head, flags) = (self.c, self.head, self.role.flags);
         let before_body = head.tokens.start..head.body.unwrap_or(head.tokens.end);

@@ -7,7 +7,7 @@ use recut_budget::spend;
 
 use crate::Language;
 use crate::vocabulary::names::Name;
-use crate::vocabulary::token::{NO_MATE, T, Token};
+use crate::vocabulary::token::{T, Token, UNMATCHED};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IdKind {
@@ -78,7 +78,7 @@ impl<'a> Cursor<'a> {
         if !token.kind.opens() {
             return Some(at + 1);
         }
-        (token.mate != NO_MATE).then(|| token.mate as usize + 1)
+        (token.closer != UNMATCHED).then(|| token.closer as usize + 1)
     }
 
     pub fn group(&self, at: usize, opener: T) -> Option<usize> {

@@ -13,14 +13,15 @@ use crate::text::scan::{
 };
 use crate::text::source::Source;
 use crate::vocabulary::names::{Name, Names};
-use crate::vocabulary::token::{NO_MATE, T, Token, punctuation};
+use crate::vocabulary::token::{T, Token, UNMATCHED, punctuation};
 use crate::{DEEPEST_NESTING, Error, Language};
 
 /// What a row's source lines hold beyond its tokens.
 #[derive(Clone, Default)]
-pub struct Written {
+pub struct SourceLines {
     pub hash: u64,
-    /// Of the lines between this row and the next: directives and comments that are read.
+    /// A hash of the lines between this row and the next: directives, and comments that warnings
+    /// read.
     pub gap: u64,
     /// Words that may be macros, in [`Lexed::macros`].
     pub macros: Range<usize>,
@@ -40,7 +41,7 @@ pub struct Lexed {
     pub text: Vec<u8>,
     pub tokens: Vec<Token>,
     pub rows: Vec<Row>,
-    pub written: Vec<Written>,
+    pub written: Vec<SourceLines>,
     pub macros: Vec<Name>,
     /// Where each of those stands in its line.
     columns: Vec<u32>,
@@ -66,7 +67,7 @@ impl Lexed {
 
     /// `N < 3` compares if `N` is an integer template parameter. Seen here, that spares the parser
     /// from taking it for the start of template arguments.
-    fn settle_less(&mut self, kind: T) -> T {
+    fn disambiguate_less(&mut self, kind: T) -> T {
         let depth = self.open_brackets.len();
         spend(self.integers.len() / 4);
         match (kind, &self.tokens[..]) {
@@ -221,13 +222,13 @@ impl Lexer<'_> {
     fn push(&mut self, kind: T, name: Name, span: Range<usize>) {
         let out = &mut *self.out;
         let index = out.tokens.len();
-        let kind = out.settle_less(kind);
+        let kind = out.disambiguate_less(kind);
         if kind.opens() {
             out.open_brackets.push(index);
         } else if kind.closes()
             && let Some(opener) = out.open_brackets.pop()
         {
-            out.tokens[opener].mate = index as u32;
+            out.tokens[opener].closer = index as u32;
         }
         out.tokens.push(Token {
             kind,
@@ -235,13 +236,13 @@ impl Lexer<'_> {
             start: span.start as u32,
             end: span.end as u32,
             row: out.rows.len() as u32,
-            mate: NO_MATE,
+            closer: UNMATCHED,
         });
     }
 
     fn read_written(&mut self, first_row: usize) {
         let out = &mut *self.out;
-        out.written.resize(out.rows.len(), Written::default());
+        out.written.resize(out.rows.len(), SourceLines::default());
         let Some(source) = self.source else { return };
         if source.renumbered {
             spend(8 * source.whole().len());
@@ -285,7 +286,7 @@ impl Lexer<'_> {
                 .map(|line| source.line(line))
                 .filter(|text| !text.is_empty())
                 .fold(0, |hash, text| xxh3_64_with_seed(text, hash));
-            out.written[first..first + count].fill(Written {
+            out.written[first..first + count].fill(SourceLines {
                 hash: hash_lines(source, line..after),
                 gap,
                 macros: macros_start..out.macros.len(),

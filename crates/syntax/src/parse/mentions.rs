@@ -16,16 +16,16 @@ use crate::vocabulary::names::{Mention, Name, Way};
 use crate::vocabulary::token::T;
 
 #[derive(Default)]
-pub struct Found {
+pub struct Mentions {
     pub mentions: Vec<Mention>,
     /// Mentions that are not interned yet.
     pub implied: Vec<Vec<u8>>,
     pub flags: Flags,
-    /// A builtin, attribute or form that the slicer does not know.
+    /// A builtin, attribute or construct that the parser does not know.
     pub unknown: Option<Vec<u8>>,
 }
 
-impl Found {
+impl Mentions {
     pub fn add(&mut self, name: Name, way: Way) {
         self.mentions.push(Mention { name, way });
     }
@@ -53,7 +53,7 @@ impl Found {
                 T::Qualifier if c.spelling(at) == b"mutable" => self.flags |= Flags::MUTABLE,
                 T::Delete if c.kind_before(at) != T::Assign => self.flags |= Flags::DELETES,
                 T::Extension if c.name(at + 1) != Name::PRETTY_FUNCTION => {
-                    self.flags |= Flags::MUTES
+                    self.flags |= Flags::SUPPRESSES_WARNINGS
                 }
                 T::Assert
                     if c.kind_before(c.inside(at + 1).end) != T::Text
@@ -62,10 +62,10 @@ impl Found {
                     self.computed_string()
                 }
                 T::Virtual => self.flags |= Flags::VIRTUAL,
-                T::Template if c.kind(at + 1) == T::For => self.doubt(b"template for"),
+                T::Template if c.kind(at + 1) == T::For => self.note_unknown(b"template for"),
                 T::Punct => match c.spelling(at) {
-                    b"^" if c.spelling(at + 1) == b"^" => self.doubt(b"^^"),
-                    stray @ (b"@" | b"`") => self.doubt(stray),
+                    b"^" if c.spelling(at + 1) == b"^" => self.note_unknown(b"^^"),
+                    stray @ (b"@" | b"`") => self.note_unknown(stray),
                     _ => {}
                 },
                 _ => {}
@@ -73,7 +73,7 @@ impl Found {
         }
     }
 
-    fn doubt(&mut self, word: &[u8]) {
+    fn note_unknown(&mut self, word: &[u8]) {
         self.unknown.get_or_insert_with(|| word.to_vec());
     }
 
@@ -123,7 +123,7 @@ impl Found {
             b"FUNCTION" | b"FUNCSIG" => self.flags |= Flags::SPELLS_TYPES | Flags::READS_TYPE_NAMES,
             _ if known::is_library_function(name) => self.implied.push(name.to_vec()),
             _ if known::is_builtin(name) => {}
-            _ => self.doubt(word),
+            _ => self.note_unknown(word),
         }
     }
 
@@ -139,9 +139,9 @@ impl Found {
                 b"alias" | b"ifunc" | b"weakref" | b"symver" => self.symbols(c, c.inside(at + 1)),
                 name if known::is_attribute(name) => {}
                 name => {
-                    // It may emit what it is on.
+                    // An unknown attribute may make the compiler emit its declaration.
                     self.flags |= Flags::ROOT;
-                    self.doubt(name);
+                    self.note_unknown(name);
                 }
             }
         }
@@ -167,7 +167,8 @@ impl Found {
         }
     }
 
-    /// A constant expression in the place of a string literal is read through these members.
+    /// Where a constant expression stands in for a string literal, the compiler calls its `data`
+    /// and `size`.
     fn computed_string(&mut self) {
         self.implied.extend([b"data", b"size"].map(Vec::from));
     }
@@ -236,7 +237,7 @@ impl Found {
 
     fn square(&mut self, c: Cursor, at: usize) {
         if c.kind(at + 1) == T::Colon {
-            self.doubt(b"[:");
+            self.note_unknown(b"[:");
         }
         if starts_lambda(c, at) {
             self.flags |= Flags::UNNAMED_TYPE;

@@ -59,7 +59,7 @@ impl<'a> Marker<'a> {
     }
 }
 
-/// A run of output that comes from one file. It starts with a marker.
+/// A run of preprocessor output that comes from one file. It starts with a line marker.
 pub struct Piece<'a> {
     pub text: &'a [u8],
     /// The file that was opened, whatever `#line` calls it.

@@ -13,7 +13,7 @@ pub struct TemplateId<'a> {
     pub start: usize,
     /// Between the angle brackets.
     pub arguments: &'a [u8],
-    /// `None` where a pack or an operator leaves that open.
+    /// The number of arguments. `None` where a pack or an operator makes it uncertain.
     pub count: Option<usize>,
     /// The text after it.
     pub rest: &'a [u8],

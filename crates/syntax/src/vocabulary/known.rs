@@ -1,5 +1,6 @@
-//! The builtins, attributes and library functions whose effects the slicer knows. A compiler may
-//! give any other word a meaning that reaches unused code, so a unit that has one is compiled.
+//! The builtins, attributes and library functions whose effects recut knows. A compiler may give
+//! any other such word a meaning that involves code which it does not name, so a declaration that
+//! has one is marked as unknown.
 
 use std::sync::LazyLock;
 
@@ -23,7 +24,7 @@ pub const OPTIONAL_CALLS: &str = "bcmp mempcpy stpcpy stpncpy puts_unlocked putc
 
 /// What C++ looks up for code that does not spell it: for allocation, range-for, structured
 /// bindings, `typeid`, comparisons, coroutines and Clang's hints.
-pub const UNSPELLED_IN_CXX: &str = "std initializer_list align_val_t nothrow_t nothrow \
+pub const IMPLICIT_IN_CXX: &str = "std initializer_list align_val_t nothrow_t nothrow \
     destroying_delete_t terminate begin end get tuple_size tuple_element value type type_info \
     strong_ordering weak_ordering partial_ordering equal equivalent less greater unordered \
     experimental coroutine_traits coroutine_handle promise_type get_return_object \
@@ -31,7 +32,7 @@ pub const UNSPELLED_IN_CXX: &str = "std initializer_list align_val_t nothrow_t n
     yield_value unhandled_exception await_transform await_ready await_suspend await_resume \
     from_address from_promise address c_str";
 
-/// Each also with the suffix of a floating-point type.
+/// Each of these also exists with the suffix of a floating-point type, as `floorf` does.
 static MATHS: Words = LazyLock::new(|| {
     set(
         "acos acosh asin asinh atan atan2 atanh cabs cacos cacosh carg casin casinh catan catanh \
@@ -164,7 +165,7 @@ pub const LOCAL_ATTRIBUTES: &[&str] = &[
     "packed",
 ];
 
-/// Those that act only where their entity is used.
+/// Attributes that act only where their entity is used.
 static ATTRIBUTES: Words = LazyLock::new(|| {
     set(
         "abi_tag access acquire_capability acquire_shared_capability acquired_after acquired_before \
@@ -233,7 +234,7 @@ pub fn is_keyword(word: &[u8]) -> bool {
     starts_with_any(word, KEYWORD_FAMILIES) || is_builtin_type(word)
 }
 
-/// One that gives a type, as `__remove_cv(T)` does.
+/// Whether it is a built-in trait that gives a type, as `__remove_cv(T)` does.
 pub fn is_trait(word: &[u8]) -> bool {
     starts_with_any(word, &["__add_", "__remove_", "__make_", "__decay"])
 }

@@ -24,7 +24,8 @@ macro_rules! known_names {
 
 known_names! {
     NONE = "",
-    // Provided by whatever the language may call with no token that shows it.
+    // Stands for every function that the language may call without a token that names it, such as a
+    // destructor or a conversion.
     UNNAMED_CALL = "operator ",
     EQUAL = "operator==",
     ORDER = "operator<",
@@ -106,9 +107,10 @@ bitflags! {
         const TAG = 1 << 6;
         /// In C, with [`Way::NAME`]: `struct X`, which declares nothing once `X` is such a tag.
         const IN_PASSING = 1 << 7;
-        /// A statement declares a function if this is a type.
+        /// The statement that mentions this name declares a function if the name is a type, as `A`
+        /// in `T f(A);`.
         const IF_TYPE = 1 << 8;
-        /// It does if this is the type of a function.
+        /// The statement declares a function if the name is a function type, as `F` in `F f;`.
         const IF_FUNCTION_TYPE = 1 << 9;
     }
 }
@@ -119,7 +121,7 @@ pub struct Mention {
     pub way: Way,
 }
 
-/// A set of names that may seem to hold a few more than were put in.
+/// A Bloom filter: a set of names that may seem to hold a few more than were put in.
 #[derive(Clone, Copy, Default)]
 pub struct NameFilter([u64; 2]);
 

@@ -80,10 +80,10 @@ pub struct Token {
     pub end: u32,
     pub row: u32,
     /// For an opening bracket, the index of its closer.
-    pub mate: u32,
+    pub closer: u32,
 }
 
-pub const NO_MATE: u32 = u32::MAX;
+pub const UNMATCHED: u32 = u32::MAX;
 
 impl T {
     pub fn opens(self) -> bool {

@@ -15,7 +15,8 @@ use rustc_hash::FxHashSet;
 use crate::slice::reach::Reach;
 use crate::unit::{Index, Unit};
 
-/// From the last of these on, all of the text counts as changed code. It is odd, as that phase is.
+/// Even phases are unchanged code, and odd ones are changed code. Once the phases run out, all the
+/// remaining text counts as changed, so this number must be odd.
 const LAST_PHASE: usize = 63;
 
 /// The entries whose [`injections`](recut_syntax::Decl::injections) need the assertion.

@@ -21,19 +21,19 @@ pub struct Trial {
     pub key: u128,
     /// The files that its declarations are in.
     pub files: Vec<Vec<u8>>,
-    /// Those of them whose diagnostics the changed code can have a part in.
+    /// Those of the files in which the changed code may cause or prevent a diagnostic.
     pub concerned_files: Vec<Vec<u8>>,
     /// Something in it that the compiler warns about unless the unit uses it.
     pub(crate) must_be_used: Option<Index>,
     pub(crate) applied: Applied,
-    /// Those that the changed code may instantiate.
+    /// The class templates that the changed code may instantiate.
     pub(crate) class_templates: FxHashSet<Name>,
     outline: Outline,
     options: Options,
     /// For each declaration of the outline, how it is kept.
     kept: Vec<Stub>,
-    /// See [`Trial::unmuted`].
-    unmuted: FxHashSet<Index>,
+    /// See [`Trial::unsuppressed`].
+    unsuppressed: FxHashSet<Index>,
     /// See [`injection`].
     asserted: FxHashSet<Index>,
     /// For each declaration or namespace at global scope, whether changed code is in it.
@@ -53,7 +53,7 @@ impl Trial {
         let mut context = Reach::new(unit, Depth::Stubbed(&whole));
         context.add_all(is_seed);
         let own_files = has_no_classes(unit, &context).then(|| files(unit, context.reached()));
-        context.add_unspelled();
+        context.add_implicit_names();
         // In C, what follows all of this cannot change how it is read.
         let end = match unit.language {
             Language::C => context.reached().last().unwrap_or(0),
@@ -79,31 +79,32 @@ impl Trial {
         Some(trial)
     }
 
-    /// For the old text. Some warnings are given only at the first use of something. If that use
-    /// was in a system header or under a pragma, and is gone, the next one gets the warning. So
-    /// here they are errors.
-    pub(crate) fn unmuted(mut self, unit: &Unit, affected: &[bool]) -> Self {
+    /// Prepares the trial of the old text. Some warnings are given only at the first use of
+    /// something. If a system header or a pragma suppressed the warning there, and the edit removes
+    /// that use, the next use gets the warning. So this trial makes those warnings errors, to show
+    /// whether the old code had such a use.
+    pub(crate) fn unsuppressed(mut self, unit: &Unit, affected: &[bool]) -> Self {
         let usual = unit.entries.last().map(|last| last.warnings);
-        let is_muted = |entry: &Entry| {
+        let is_suppressed = |entry: &Entry| {
             Some(entry.warnings) != usual || entry.text().contains_str(" diagnostic ")
         };
         let may_have_first_use = |&(index, entry): &(Index, &Entry)| match affected[index as usize]
         {
-            true => entry.rows().any(|(_, row)| row.system) || is_muted(entry),
+            true => entry.rows().any(|(_, row)| row.system) || is_suppressed(entry),
             // The affected code may instantiate it.
             false => {
                 self.kept[index as usize] == Stub::Keep
                     && entry.has(Flags::TEMPLATED)
                     && !entry.has(Flags::SYSTEM)
-                    && is_muted(entry)
+                    && is_suppressed(entry)
             }
         };
-        self.unmuted = (unit.indices().zip(&unit.entries))
+        self.unsuppressed = (unit.indices().zip(&unit.entries))
             .filter(|(_, entry)| entry.kind == Kind::Code)
             .filter(may_have_first_use)
             .map(|(index, _)| index)
             .collect();
-        let ids = self.unmuted.iter().map(|&index| unit.entry(index).id);
+        let ids = self.unsuppressed.iter().map(|&index| unit.entry(index).id);
         self.key = ids.fold(self.key, |key, id| key.wrapping_add(mix(id, 1)));
         self
     }
@@ -114,11 +115,12 @@ impl Trial {
             .map(|index| match unit.entry(index).kind {
                 Kind::Open | Kind::Close | Kind::Pragma(_) => Stub::Keep,
                 Kind::Code if context.contains(index) => context.stub_of(index),
-                // Written only inside a class that is.
+                // A member's signature is written only if its class is.
                 _ => (unit.entry(index).decl.signature_end).map_or(Stub::Omit, Stub::Prototype),
             })
             .collect();
-        // An explicit instantiation is left out, but keeps a real compile from some warnings.
+        // An explicit instantiation is not written, but it belongs in the key, because it prevents
+        // some warnings in a real compile.
         let entries = || {
             context.reached().filter(|&index| {
                 kept[index as usize] != Stub::Omit || unit.entry(index).has(Flags::INSTANTIATION)
@@ -135,7 +137,7 @@ impl Trial {
             must_be_used: None,
             applied: Applied::default(),
             class_templates: FxHashSet::default(),
-            unmuted: FxHashSet::default(),
+            unsuppressed: FxHashSet::default(),
             asserted: FxHashSet::default(),
             blocks: FxHashMap::default(),
             outline: unit.outline.clone(),
@@ -203,8 +205,9 @@ fn has_no_classes(unit: &Unit, code: &Reach) -> bool {
         })
 }
 
-/// Adds the variables and non-inline functions that affected code names, and the constructors that
-/// its `delete` may answer to. A stub may lack what a warning goes by.
+/// The entries that the trial keeps whole: the affected ones, the variables and non-inline
+/// functions that those name, and the constructors that Clang checks a `delete` against. A stub of
+/// these may lack the value or body on which a warning depends.
 fn with_named_definitions(unit: &Unit, affected: &[bool]) -> Vec<bool> {
     let code = unit.entries.iter().zip(affected).filter(|it| *it.1);
     let deletes = unit.options.clang && code.clone().any(|it| it.0.has(Flags::DELETES));

@@ -10,8 +10,9 @@ use super::Trial;
 use super::injection::Phases;
 use crate::unit::Index;
 
-/// Warnings that leaving out the uses of something causes. Where the real unit could get one, it
-/// is compiled: see [`Trial::must_be_used`] and `private_fields`.
+/// Warnings about unused things, which a trial would get only because it leaves their uses out.
+/// Where the real unit could get one, it is compiled: see [`Trial::must_be_used`] and
+/// `private_fields`.
 const GCC_SILENCED: &[&str] = &["unused-function", "unused-const-variable"];
 const CLANG_SILENCED: &[&str] = &[
     "unused-function",
@@ -23,8 +24,8 @@ const CLANG_SILENCED: &[&str] = &[
     "empty-translation-unit",
 ];
 
-/// See [`Trial::unmuted`].
-fn given_once(trial: &Trial) -> &'static [&'static str] {
+/// See [`Trial::unsuppressed`].
+fn first_use_warnings(trial: &Trial) -> &'static [&'static str] {
     match (trial.options.clang, trial.outline.language) {
         (true, Language::Cxx) => &[
             "undefined-var-template",
@@ -100,7 +101,8 @@ impl Output {
         self.push(format!("\n# {} \"{name}\"{flag}\n", line.max(1)));
     }
 
-    /// As part of a system header, where it gets no warning.
+    /// Writes code that recut adds. It is marked as part of a system header, so that it gets no
+    /// warning.
     fn push_own(&mut self, code: String) {
         self.marker(1, b"", true);
         self.push(code);
@@ -236,35 +238,35 @@ impl Writer<'_> {
         }
         let row = segment.rows[segment.decls[index].rows.start as usize];
         let path = &segment.files[row.file as usize].path;
-        let is_unmuted = !given_once(self.trial).is_empty()
+        let is_unsuppressed = !first_use_warnings(self.trial).is_empty()
             && self
                 .trial
-                .unmuted
+                .unsuppressed
                 .contains(&((self.first + index) as Index));
-        if is_unmuted {
+        if is_unsuppressed {
             self.out.push("\n#pragma GCC diagnostic push\n");
-            for warning in given_once(self.trial) {
+            for warning in first_use_warnings(self.trial) {
                 self.out
                     .push(format!("#pragma GCC diagnostic error \"-W{warning}\"\n"));
             }
         }
         // GCC marks the tokens of a system header's macro as that header's, yet a real compile gives
         // some warnings about them, such as for `NULL`.
-        let may_be_system = !is_unmuted && segment.decls[index].flags.contains(Flags::SYSTEM);
+        let may_be_system = !is_unsuppressed && segment.decls[index].flags.contains(Flags::SYSTEM);
         self.out.marker(row.line, path, row.system && may_be_system);
         for line in text.split(|&byte| byte == b'\n') {
             let is_macro = line.starts_with(b"#define") || line.starts_with(b"#undef");
-            let mutes =
-                is_unmuted && line.starts_with(b"#pragma") && line.contains_str(" ignored ");
+            let suppresses =
+                is_unsuppressed && line.starts_with(b"#pragma") && line.contains_str(" ignored ");
             if let Some(marker) = Marker::parse(line) {
                 self.out
                     .marker(marker.line, &marker.path(), marker.system && may_be_system);
-            } else if !is_macro && !mutes {
+            } else if !is_macro && !suppresses {
                 self.out.push(line);
                 self.out.push("\n");
             }
         }
-        if is_unmuted {
+        if is_unsuppressed {
             self.out.push("#pragma GCC diagnostic pop\n");
         }
     }

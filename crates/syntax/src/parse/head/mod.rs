@@ -101,7 +101,8 @@ impl Head {
         parser::read(cursor, start, None)
     }
 
-    /// Of its innermost template head. A parameter without a name has [`Name::NONE`].
+    /// The parameter names of its innermost template head. A parameter without a name has
+    /// [`Name::NONE`].
     pub fn last_parameter_names(&self, c: Cursor) -> Vec<Name> {
         let name = |item: Range<usize>| {
             let end = item.clone().find(|&at| c.kind(at) == T::Assign);
@@ -116,7 +117,7 @@ impl Head {
         items.into_iter().flatten().map(name).collect()
     }
 
-    /// Those that `class` or `typename` introduces.
+    /// The names of the template parameters that `class` or `typename` introduces.
     pub fn type_parameter_names(&self, c: Cursor) -> impl Iterator<Item = Name> {
         let tokens = self.template_parameters.iter().flat_map(Range::clone);
         let is_type = move |&at: &usize| {

@@ -20,7 +20,8 @@ pub fn read(cursor: Cursor, start: usize, class: Option<Name>) -> Option<Head> {
     Some(parser.head)
 }
 
-/// Errs on the long side: what is swallowed is treated as used.
+/// The end of a declaration that the parser does not understand. In doubt it takes too many tokens,
+/// which is safe because such a declaration always counts as used.
 pub fn unknown_end(cursor: Cursor, start: usize) -> Option<usize> {
     let mut at = start;
     loop {
@@ -219,7 +220,8 @@ impl Parser<'_> {
         }
     }
 
-    /// Or a deduction guide.
+    /// Whether `id` starts the declarator of a constructor or a deduction guide, and so is not a
+    /// type.
     fn is_constructor(&self, id: &Id) -> bool {
         let c = self.cursor;
         let open = c.attributes(id.end);

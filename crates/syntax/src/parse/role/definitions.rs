@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::Judge;
+use super::Classifier;
 use crate::Language;
 use crate::parse::attributes::{has_attribute, has_attribute_besides};
 use crate::parse::cursor::{Cursor, IdKind};
@@ -11,10 +11,11 @@ use crate::parse::head::{Declarator, Specs};
 use crate::segment::{Flags, Stub};
 use crate::vocabulary::token::T;
 
-/// Attributes that tell a caller nothing, so that a trial can do without them.
-const PRIVATE_ATTRIBUTES: &[&str] = &["visibility", "always_inline", "noinline", "unused"];
+/// Attributes that make no difference to a caller, so that a definition which adds only these can
+/// be left out.
+const DEFINITION_ONLY_ATTRIBUTES: &[&str] = &["visibility", "always_inline", "noinline", "unused"];
 
-impl Judge<'_> {
+impl Classifier<'_> {
     pub(super) fn function(&mut self, function: &Declarator) {
         let (c, head) = (self.c, self.head);
         self.role.flags |= Flags::FUNCTION;
@@ -37,7 +38,7 @@ impl Judge<'_> {
                     .set(Flags::UNDEFINED, !head.has(Specs::DEFAULTED | Specs::PURE));
             } else if defines && !self.templated && !self.role.flags.contains(Flags::INLINE) {
                 self.role.flags |= Flags::ROOT;
-                if !tells_callers(c, head.tokens.start..head.tokens.end - 3, function) {
+                if !adds_to_declaration(c, head.tokens.start..head.tokens.end - 3, function) {
                     self.role.stub = Stub::Omit;
                 }
             }
@@ -75,7 +76,7 @@ impl Judge<'_> {
             (true, false) => Stub::OpaqueBody(cut),
             (true, true) if head.has(Specs::INLINE) => return,
             (false, _) if function.id.qualified && !head.has(Specs::SPECIALISATION) => {
-                if tells_callers(c, head.tokens.start..body, function) {
+                if adds_to_declaration(c, head.tokens.start..body, function) {
                     Stub::Keep
                 } else {
                     Stub::Omit
@@ -149,7 +150,7 @@ impl Judge<'_> {
                 && (head.type_name.is_none() || variable.indirect)
         };
         let is_lossy = value.is_some() && !(head.tokens.start..tail).all(is_plain)
-            || variable.id.qualified && tells_callers(c, head.tokens.start..tail, variable);
+            || variable.id.qualified && adds_to_declaration(c, head.tokens.start..tail, variable);
         self.role.stub = if head.has(Specs::SPECIALISATION) || variable.id.qualified {
             match (is_lossy, head.has(Specs::SPECIALISATION)) {
                 (true, _) => Stub::Keep,
@@ -167,9 +168,9 @@ impl Judge<'_> {
 }
 
 /// Whether a definition adds default arguments or attributes to an earlier declaration.
-fn tells_callers(c: Cursor, signature: Range<usize>, function: &Declarator) -> bool {
+fn adds_to_declaration(c: Cursor, signature: Range<usize>, function: &Declarator) -> bool {
     c.any(function.id.end..signature.end, T::Assign)
-        || has_attribute_besides(c, signature, PRIVATE_ATTRIBUTES)
+        || has_attribute_besides(c, signature, DEFINITION_ONLY_ATTRIBUTES)
 }
 
 /// Whether the parenthesis at `open` may hold the arguments of a call.

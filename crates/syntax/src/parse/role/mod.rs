@@ -70,7 +70,7 @@ pub fn holds_expressions(c: Cursor, open: usize) -> bool {
     c.language == Language::Cxx && c.items(c.inside(open)).iter().any(is_expression)
 }
 
-struct Judge<'a> {
+struct Classifier<'a> {
     c: Cursor<'a>,
     head: &'a Head,
     class: Option<Enclosing>,
@@ -84,7 +84,7 @@ impl Role {
             .function()
             .and_then(|function| function.parameters)
             .is_some_and(|open| c.any(c.inside(open), T::Auto));
-        let mut judge = Judge {
+        let mut classifier = Classifier {
             c,
             head,
             class,
@@ -93,12 +93,12 @@ impl Role {
                 || class.is_some_and(|class| class.templated),
             role: Role::default(),
         };
-        judge.declaration();
-        judge.role
+        classifier.declaration();
+        classifier.role
     }
 }
 
-impl Judge<'_> {
+impl Classifier<'_> {
     fn declaration(&mut self) {
         let head = self.head;
         self.role.owner = self.class.map_or(Name::NONE, |class| class.name);
@@ -149,7 +149,7 @@ impl Judge<'_> {
         let c = self.c;
         let start = self.head.tokens.start;
         self.role.flags |= Flags::ROOT;
-        // Assembly declares nothing that a trial could need.
+        // Assembly declares nothing that other code could need in order to compile.
         if c.kind(c.expect(start, T::Extension).unwrap_or(start)) != T::Asm {
             self.role.flags |= Flags::AMBIENT | Flags::UNPARSED;
         }
@@ -224,7 +224,8 @@ impl Judge<'_> {
         for at in c.inside(open) {
             match (c.kind(at - 1), c.kind(at), c.kind(at + 1)) {
                 (T::OpenBrace | T::Comma, T::Ident, _) => self.provide(c.name(at)),
-                // A keyword of another dialect, whose uses are no mentions.
+                // An enumerator whose name is a keyword in another dialect. Its uses are not
+                // recorded as mentions, so it must always count as used.
                 (
                     T::OpenBrace | T::Comma,
                     kind,

@@ -1,9 +1,10 @@
-//! Ties between a declaration and others that are not plain mentions of a name.
+//! Marks what a declaration does besides mentioning names. For example, an explicit instantiation
+//! uses members that it does not name, and a friend function declares something outside its class.
 
 use super::class::{Class, is_forced, may_hold_template};
 use super::{Cutter, blocks, friends};
 use crate::Language;
-use crate::cut::builder::Draft;
+use crate::cut::builder::DeclBuilder;
 use crate::parse::attributes::{has_attribute, is_kept};
 use crate::parse::cursor::IdKind;
 use crate::parse::head::{Head, Shape, Specs};
@@ -16,19 +17,19 @@ use crate::vocabulary::token::T;
 
 impl Cutter<'_> {
     /// An explicit instantiation uses every member of a class template.
-    pub(super) fn link_instantiation(&self, head: &Head, role: &Role, draft: &mut Draft) {
+    pub(super) fn mark_instantiation(&self, head: &Head, role: &Role, builder: &mut DeclBuilder) {
         let c = self.cursor();
         let instantiates = |at| c.kind(at) == T::Template && c.kind(at + 1) == T::Class;
         if head.has(Specs::INSTANTIATION) && !head.has(Specs::EXTERN) {
-            draft.head.add(role.name, Way::INSTANTIATED);
+            builder.head.add(role.name, Way::INSTANTIATED);
         } else if head.shape == Shape::Unknown && head.tokens.clone().any(instantiates) {
             for at in head.tokens.clone().filter(|&at| c.kind(at) == T::Ident) {
-                draft.head.add(c.name(at), Way::INSTANTIATED);
+                builder.head.add(c.name(at), Way::INSTANTIATED);
             }
         }
     }
 
-    pub(super) fn link_member(&self, head: &Head, class: &Class, role: &mut Role) {
+    pub(super) fn mark_member(&self, head: &Head, class: &Class, role: &mut Role) {
         let c = self.cursor();
         if class.enclosing.templated {
             let classes = class.nesting.iter();
@@ -50,13 +51,14 @@ impl Cutter<'_> {
         }
     }
 
-    /// Declarations of the namespace's entities that hide in a body, or in a class that is not cut.
-    pub(super) fn link_outer_entities(
+    /// Finds declarations that belong to the namespace but stand in a function's body, such as
+    /// `extern int x;`, or in a class that is not cut into members.
+    pub(super) fn mark_outer_entities(
         &self,
         head: &Head,
         is_templated: bool,
         role: &mut Role,
-        draft: &mut Draft,
+        builder: &mut DeclBuilder,
     ) {
         let c = self.cursor();
         let mut found = blocks::outer_declarations(c, head);
@@ -74,7 +76,7 @@ impl Cutter<'_> {
             Flags::MAY_REDECLARE,
             role.flags.contains(Flags::MAY_REDECLARE) || !found.conditions.is_empty(),
         );
-        draft.head.mentions.append(&mut found.conditions);
+        builder.head.mentions.append(&mut found.conditions);
         role.facts.append(&mut found.local_types);
         let is_templated = is_templated
             || c.kind(head.tokens.start) == T::Template && !head.has(Specs::SPECIALISATION);
@@ -95,8 +97,9 @@ impl Cutter<'_> {
         }
     }
 
-    /// Lambdas outside a body or an initialiser are numbered through their scope, in symbols too.
-    pub(super) fn link_closures(&self, head: &Head, role: &mut Role) {
+    /// The compiler numbers lambdas outside a body or an initialiser by their order in the scope,
+    /// and puts the numbers into symbols. So even an unused one can rename the others.
+    pub(super) fn mark_closures(&self, head: &Head, role: &mut Role) {
         let c = self.cursor();
         let value = head.declarators.first().and_then(|it| it.initialiser);
         let end = head.body.or(value).unwrap_or(head.tokens.end);
@@ -105,7 +108,7 @@ impl Cutter<'_> {
         }
     }
 
-    pub(super) fn link_local_aliases(&self, head: &Head, role: &mut Role) {
+    pub(super) fn mark_local_aliases(&self, head: &Head, role: &mut Role) {
         let c = self.cursor();
         let Some(body) = head.body else { return };
         let has = |kind| c.any(body..head.tokens.end, kind);
@@ -118,7 +121,7 @@ impl Cutter<'_> {
     }
 
     /// For the classes that are not cut into members: local ones, and those with a declarator.
-    pub(super) fn link_private_fields(&self, head: &Head, role: &mut Role) {
+    pub(super) fn mark_private_fields(&self, head: &Head, role: &mut Role) {
         let c = self.cursor();
         let starts_private_part = |at: usize| match c.kind(at) {
             T::Class => {
@@ -137,7 +140,7 @@ impl Cutter<'_> {
     }
 
     /// Functions that may compute with their own signature or name, which GCC spells.
-    pub(super) fn link_signature(&self, head: &Head, role: &mut Role) {
+    pub(super) fn mark_signature(&self, head: &Head, role: &mut Role) {
         let c = self.cursor();
         let Some((function, body)) = head.function().zip(head.body) else {
             return;
@@ -161,11 +164,11 @@ impl Cutter<'_> {
     }
 
     /// `used`, `alias("target")` and the like, and `asm` labels.
-    pub(super) fn link_symbol(&self, head: &Head, role: &mut Role, draft: &Draft) {
+    pub(super) fn mark_symbol(&self, head: &Head, role: &mut Role, builder: &DeclBuilder) {
         let c = self.cursor();
         let signature = head.tokens.start..head.body.unwrap_or(head.tokens.end);
         // The C library gives labels to many functions, which clash with no other symbol.
-        let is_labelled = c.any(signature, T::Asm) && !draft.rows.iter().all(|row| row.system);
+        let is_labelled = c.any(signature, T::Asm) && !builder.rows.iter().all(|row| row.system);
         if is_labelled || is_kept(c, head.tokens.clone()) {
             role.flags |= kept_with_its_scope(role);
             // Warnings about a weak function go by whether it is defined.
@@ -175,8 +178,9 @@ impl Cutter<'_> {
         }
     }
 
-    /// The compiler calls library functions unasked, and heeds the unit's declarations of them.
-    pub(super) fn link_library(&mut self, head: &Head, role: &mut Role) {
+    /// The compiler generates calls of library functions such as `memcpy`, and takes the unit's own
+    /// declarations of them into account.
+    pub(super) fn mark_library(&mut self, head: &Head, role: &mut Role) {
         let c = self.cursor();
         let names = || role.provides.iter().map(|&(name, _)| self.names.text(name));
         let is_function = names().any(known::is_library_function);
@@ -202,7 +206,8 @@ impl Cutter<'_> {
     }
 }
 
-/// A member of a class template counts whenever its class does, and anything else always.
+/// The flag for something that is emitted without being named. A member of a class template is used
+/// whenever its class is, and anything else is a root.
 fn kept_with_its_scope(role: &Role) -> Flags {
     let is_member = role.owner != Name::NONE && !role.flags.contains(Flags::QUALIFIED);
     match is_member && role.flags.contains(Flags::TEMPLATED) {

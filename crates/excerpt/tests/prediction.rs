@@ -1,4 +1,4 @@
-//! Whenever an excerpt fits, the forecast must be what the real preprocessor prints.
+//! Whenever an excerpt fits, the prediction must be what the real preprocessor prints.
 
 use std::fs;
 use std::ops::Range;
@@ -161,7 +161,7 @@ fn unseen(output: &[u8], sources: [&str; 2]) -> Option<Unseen> {
     Unseen::find(output, FLAG_VALUE.into(), &outlines).ok()
 }
 
-/// Returns how many forecasts were made for one unit from another's excerpt.
+/// Returns how many predictions were made for one unit from another's excerpt.
 fn check(compiler: &str, [old, new]: &[String; 2], units: &[String]) -> usize {
     let Ok(edit) = Edit::new(
         HEADER.as_bytes(),
@@ -182,40 +182,48 @@ fn check(compiler: &str, [old, new]: &[String; 2], units: &[String]) -> usize {
         let outputs = units.iter().map(|unit| preprocess(compiler, folder, unit));
         outputs.collect::<Vec<_>>()
     });
-    let mut forecasts = 0;
-    for (lender, taker) in (0..units.len().pow(2)).map(|n| (n / units.len(), n % units.len())) {
-        let forecast = || {
-            let (lent, text) = (after[lender].as_ref()?, before[taker].as_ref()?);
-            let of_lender = unseen(lent, [&units[lender], new])?;
-            let of_taker = unseen(text, [&units[taker], new])?;
-            let lent = Text::read(lent, &of_lender).ok()?;
-            let text = Text::read(text, &of_taker).ok()?;
-            let (site, excerpt) = (text.site(&edit).ok()?, lent.excerpt(&edit).ok()?);
+    let mut predictions = 0;
+    for (first, second) in (0..units.len().pow(2)).map(|n| (n / units.len(), n % units.len())) {
+        let prediction = || {
+            let (edited, text) = (after[first].as_ref()?, before[second].as_ref()?);
+            let of_first = unseen(edited, [&units[first], new])?;
+            let of_second = unseen(text, [&units[second], new])?;
+            let edited = Text::read(edited, &of_first).ok()?;
+            let text = Text::read(text, &of_second).ok()?;
+            let (site, excerpt) = (text.site(&edit).ok()?, edited.excerpt(&edit).ok()?);
             text.with(&[(site, &excerpt)]).ok()
         };
-        let Some(forecast) = forecast() else { continue };
-        let case = [old, new, &units[lender], &units[taker]].map(String::as_str);
+        let Some(prediction) = prediction() else {
+            continue;
+        };
+        let case = [old, new, &units[first], &units[second]].map(String::as_str);
         let case = case.join("-----\n");
-        let real = after[taker]
+        let real = after[second]
             .as_ref()
             .unwrap_or_else(|| panic!("{compiler} objects:\n{case}"));
-        let (real, forecast) = (meaning(real), meaning(&forecast));
-        let difference = real.iter().zip(&forecast).find(|(one, other)| one != other);
-        assert!(real == forecast, "{compiler}: {difference:?}\n{case}");
-        forecasts += usize::from(lender != taker);
+        let (real, prediction) = (meaning(real), meaning(&prediction));
+        let difference = real
+            .iter()
+            .zip(&prediction)
+            .find(|(one, other)| one != other);
+        assert!(real == prediction, "{compiler}: {difference:?}\n{case}");
+        predictions += usize::from(first != second);
     }
-    forecasts
+    predictions
 }
 
 fn check_seeds(compiler: &str, seeds: Range<u64>) {
-    let forecasts = seeds.clone().map(|seed| {
+    let predictions = seeds.clone().map(|seed| {
         let mut rng = Rng::with_seed(seed);
         let units: Vec<_> = (0..4).map(|_| unit(&mut rng)).collect();
         check(compiler, &headers(&mut rng), &units)
     });
-    let forecasts: usize = forecasts.sum();
-    println!("{compiler}: {forecasts} forecasts");
-    assert!(forecasts > seeds.count(), "only {forecasts} forecasts");
+    let predictions: usize = predictions.sum();
+    println!("{compiler}: {predictions} predictions");
+    assert!(
+        predictions > seeds.count(),
+        "only {predictions} predictions"
+    );
 }
 
 #[test]
@@ -233,19 +241,19 @@ fn many_random_edits() {
 
 #[test]
 fn units_share_an_excerpt_unless_they_differ_in_what_the_header_reaches() {
-    let forecasts = |code: &str, prelude: &str| {
+    let predictions = |code: &str, prelude: &str| {
         let header = |code| format!("#pragma once\n#include \"once.h\"\nint old;\n{code}\n");
         let unit =
             |prelude| format!("{COMMON}{prelude}\n#include \"./edited.h\"\nint n = __COUNTER__;\n");
         check("g++", &["", code].map(header), &["", prelude].map(unit))
     };
     assert_eq!(
-        forecasts("int a = HERE;", "#include \"once.h\"\n#define B 1"),
+        predictions("int a = HERE;", "#include \"once.h\"\n#define B 1"),
         2
     );
-    assert_eq!(forecasts("int a = CAT(B, 1);", "#define C1 1"), 2);
+    assert_eq!(predictions("int a = CAT(B, 1);", "#define C1 1"), 2);
     let restores_user = "#define B HERE\n#pragma push_macro(\"B\")\n#pragma pop_macro(\"B\")";
-    assert_eq!(forecasts("int a = HERE;", restores_user), 2);
+    assert_eq!(predictions("int a = HERE;", restores_user), 2);
     for (code, prelude) in [
         ("int a = B;", "#define B 1"),
         ("int a = CAT(B, __LINE__);", "#define B4 1"),
@@ -263,7 +271,7 @@ fn units_share_an_excerpt_unless_they_differ_in_what_the_header_reaches() {
             "#pragma GCC diagnostic warning \"-Wc++20-compat\"",
         ),
     ] {
-        assert_eq!(forecasts(code, prelude), 0, "{code}");
+        assert_eq!(predictions(code, prelude), 0, "{code}");
     }
 }
 
@@ -287,13 +295,13 @@ fn a_silent_pragma_is_found_however_it_is_spelled() {
     const MACROS: &str = "#define S_(...) #__VA_ARGS__\n#define S(...) S_(__VA_ARGS__)\n\
         #define RUN(...) _Pragma(S(__VA_ARGS__))\n#define ID(x) x\n\
         #define J(a, b, c) CAT(CAT(a, b), c)\n#define B 1";
-    let forecasts = |compiler: &str, code: &str, prelude: &str| {
+    let predictions = |compiler: &str, code: &str, prelude: &str| {
         let header = |code| format!("#pragma once\nint old;\n{code}\n");
         let unit = |prelude| format!("{COMMON}{MACROS}\n{prelude}\n#include \"./edited.h\"\n");
         check(compiler, &["", code].map(header), &["", prelude].map(unit))
     };
     let harmless = "RUN(J(p, ac, k)(1)) int poison, final; void f(int p, int o, int is, int on);";
-    assert_eq!(forecasts("g++", "int bad = B;", harmless), 2);
+    assert_eq!(predictions("g++", "int bad = B;", harmless), 2);
     for prelude in [
         "#pragma GCC /**/ poi\\\nson bad",
         "RUN(GCC J(p, ois, on) bad)",
@@ -309,19 +317,19 @@ fn a_silent_pragma_is_found_however_it_is_spelled() {
         "RUN(J(pu, sh_m, acro)(\"B\"))\n#undef B\nRUN(J(po, p_m, acro)(\"B\"))\n\
          RUN(J(pu, sh_m, acro)(\"B\"))\n#undef B\n#define B 1\nRUN(J(po, p_m, acro)(\"B\"))",
     ] {
-        assert_eq!(forecasts("g++", "int bad = B;", prelude), 0, "{prelude}");
+        assert_eq!(predictions("g++", "int bad = B;", prelude), 0, "{prelude}");
     }
     for prelude in [
         "RUN(J(c, la, ng) J(de, prec, ated)(B))",
         "RUN(clang J(restr, ict_exp, ansion)(B))",
     ] {
         assert_eq!(
-            forecasts("clang++-19", "int b = B;", prelude),
+            predictions("clang++-19", "int b = B;", prelude),
             0,
             "{prelude}"
         );
     }
     for code in ["RUN(ID(on)ID(ce))", "RUN(GCC J(sys, tem_h, eader))"] {
-        assert_eq!(forecasts("g++", code, ""), 0, "{code}");
+        assert_eq!(predictions("g++", code, ""), 0, "{code}");
     }
 }

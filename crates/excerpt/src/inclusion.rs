@@ -8,13 +8,13 @@ use recut_syntax::{Marker, Piece};
 use crate::Obstacle;
 use crate::header::Header;
 
-pub struct Visit<'a> {
-    pub stays: Vec<Stay<'a>>,
+pub struct Inclusion<'a> {
+    pub runs: Vec<Run<'a>>,
     pub stretches: Vec<Printed<'a>>,
 }
 
 /// The output from where the header is entered or returned to, until it is left.
-pub struct Stay<'a> {
+pub struct Run<'a> {
     pub span: Range<usize>,
     /// Its first line, after the number.
     pub marker: &'a [u8],
@@ -30,27 +30,32 @@ pub struct Printed<'a> {
 }
 
 pub struct Rows {
-    /// A line marker that places the first.
+    /// A line marker that gives the number of the first row.
     pub marker: Vec<u8>,
     pub span: Range<usize>,
 }
 
-impl<'a> Visit<'a> {
+impl<'a> Inclusion<'a> {
     pub fn find(pieces: &[Piece<'a>], path: &[u8], header: &Header) -> Result<Self, Obstacle> {
-        let mut visit = Self {
-            stays: Vec::new(),
+        let mut inclusion = Self {
+            runs: Vec::new(),
             stretches: Vec::new(),
         };
         let mut offset = 0;
         for piece in pieces {
             if *piece.path == *path {
-                visit.add_stay(piece, offset, header)?;
+                inclusion.add_run(piece, offset, header)?;
             }
             offset += piece.text.len();
         }
-        let end = visit.stays.last().ok_or(Obstacle::Visits)?.span.end;
-        visit.pass_to(header.stretches.len(), end);
-        Ok(visit)
+        let end = inclusion
+            .runs
+            .last()
+            .ok_or(Obstacle::InclusionCount)?
+            .span
+            .end;
+        inclusion.pass_to(header.stretches.len(), end);
+        Ok(inclusion)
     }
 
     fn pass_to(&mut self, count: usize, start: usize) {
@@ -61,7 +66,7 @@ impl<'a> Visit<'a> {
         });
     }
 
-    fn add_stay(
+    fn add_run(
         &mut self,
         piece: &Piece<'a>,
         start: usize,
@@ -69,18 +74,18 @@ impl<'a> Visit<'a> {
     ) -> Result<(), Obstacle> {
         let first_line = piece.text.lines().next().unwrap_or_default();
         let marker = Marker::parse(first_line).ok_or(Obstacle::Output)?;
-        if piece.depth == 0 || marker.enters != self.stays.is_empty() {
-            return Err(Obstacle::Visits);
+        if piece.depth == 0 || marker.enters != self.runs.is_empty() {
+            return Err(Obstacle::InclusionCount);
         }
         let starts = &header.stretches;
         let first_stretch = starts.binary_search_by_key(&marker.line, |it| it.first_line);
         let first_stretch = first_stretch.ok().filter(|&it| it >= self.stretches.len());
         let first_stretch = first_stretch.ok_or(Obstacle::Output)?;
         // The stretches that were passed over came before the file that is left here.
-        let left = self.stays.last().map_or(start, |last| last.span.end);
+        let left = self.runs.last().map_or(start, |last| last.span.end);
         self.pass_to(first_stretch, left);
         self.pass_to(first_stretch + 1, start);
-        self.stays.push(Stay {
+        self.runs.push(Run {
             span: start..start + piece.text.len(),
             marker: after_number(first_line),
             first_stretch,
@@ -134,7 +139,7 @@ fn after_number(marker: &[u8]) -> &[u8] {
     &marker[marker.find(" \"").unwrap_or(0)..]
 }
 
-/// One for `line` of the same file, which neither enters nor returns.
+/// A marker for `line` of the same file, without the flags for entering a file or returning to it.
 fn marker_within(marker: &[u8], line: u32) -> Vec<u8> {
     let marker = after_number(marker);
     let (name, flags) = marker.split_at(marker.rfind_byte(b'"').map_or(0, |quote| quote + 1));
