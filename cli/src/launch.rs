@@ -87,7 +87,7 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
     let is_wrapper = matches!(ended, Err(Bypass::Wrapper));
     let traced = is_wrapper.then(|| wrapper::run(caller, compiler)).flatten();
     if let Some(traced) = traced.as_ref().filter(|it| it.has_compiled) {
-        return os::mirror(traced.status);
+        return os::exit_like(traced.status);
     }
     let outcome = ended
         .as_ref()
@@ -100,11 +100,11 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
     let finer = refinement.map(|(_, finer)| finer);
     ccache::log::record(outcome, finer, compiler, &settings, &runtime);
     if let Some(traced) = traced {
-        return os::mirror(traced.status);
+        return os::exit_like(traced.status);
     }
     match ended {
         Ok(Ending::Delivered) => ExitCode::SUCCESS,
-        Ok(Ending::Compiled(status)) => os::mirror(status),
+        Ok(Ending::Compiled(status)) => os::exit_like(status),
         Err(Bypass::DaemonUnavailable) => {
             let log = runtime.log();
             let text = format!(
@@ -161,7 +161,7 @@ fn ask_daemon(
     ccache::compile::check_source(settings, &call)?;
     let request = Request::Compile {
         call: Box::new(call.clone()),
-        may_be_stored: settings.ahead.objection.is_none() && !call::may_hold_secret(&call),
+        may_be_stored: settings.ahead.off_reason.is_none() && !call::may_hold_secret(&call),
     };
     let early = early.and_then(Result::ok);
     let (client, first) = Client::ask_on(early, runtime, settings, &request, IfAbsent::Start)

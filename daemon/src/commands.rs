@@ -21,10 +21,11 @@ pub fn answer(
 ) -> io::Result<()> {
     let (records, files) = (&daemon.engine.records, &daemon.engine.watched_files);
     if let Command::Stats { .. } | Command::Inventory { .. } | Command::Stop = command {
-        // One of these is the last that a CI job does before its machine is gone.
+        // A CI job often ends with one of these commands, so finish the uploads before its machine
+        // is gone.
         records
             .remotes
-            .flush(Retry::Sparingly, || connection.go_on_waiting())?;
+            .flush(Retry::Sparingly, || connection.check_still_connected())?;
     }
     let answer = match command {
         Command::Stats { zero } => stats(records, zero),
@@ -76,28 +77,28 @@ pub fn answer(
         }
         Command::Watch { path, environment } => {
             match daemon.ahead.watch(&path, &environment, options) {
-                Ok(said) => Answer::Said(said),
+                Ok(lines) => Answer::Lines(lines),
                 Err(error) => Answer::Failed(format!("{error:#}")),
             }
         }
-        Command::Unwatch { path } => Answer::Said(vec![daemon.ahead.unwatch(&path)]),
+        Command::Unwatch { path } => Answer::Lines(vec![daemon.ahead.unwatch(&path)]),
         Command::Wait => {
             files.view();
-            let mut remarks = daemon.ahead.wait(|progress| {
+            let mut notices = daemon.ahead.wait(|progress| {
                 connection.send(&Answer::Progress(progress))?;
-                connection.go_on_waiting()
+                connection.check_still_connected()
             })?;
             daemon
                 .compilers
                 .prepared
-                .wait(|| connection.go_on_waiting())?;
-            remarks.extend(
+                .wait(|| connection.check_still_connected())?;
+            notices.extend(
                 records
                     .remotes
-                    .flush(Retry::Always, || connection.go_on_waiting())?,
+                    .flush(Retry::Always, || connection.check_still_connected())?,
             );
             records.cache.trim();
-            Answer::Waited { remarks }
+            Answer::Waited { notices }
         }
         Command::Clear => {
             let left = daemon.ahead.pause_during(|| {

@@ -13,7 +13,7 @@ use recut_store::index::Index;
 
 use crate::index::RocksIndex;
 
-/// What is known about paths is never dropped piecemeal: past this many, the daemon restarts.
+/// The file cache cannot drop single paths, so past this many the daemon restarts.
 const MOST_PATHS: usize = 1_000_000;
 const WATCHER_RETRY: Duration = Duration::from_secs(60);
 
@@ -30,7 +30,7 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// Cannot fail: each part that is unusable is done without.
+    /// Never fails: the daemon works without any part that is unusable, such as the index.
     pub fn start(cache_folder: &Path, runtime: &RuntimeDir, options: &Options) -> Self {
         let database = Arc::new(RocksIndex::open(cache_folder, runtime.path()));
         let index = Index::new(database.clone());
@@ -46,14 +46,14 @@ impl Daemon {
             idle_timeout: Mutex::default(),
             last_watcher_try: Mutex::default(),
         };
-        daemon.adopt(options, true);
+        daemon.apply_options(options, true);
         compilers.start_preparing(engine);
         daemon.ahead.start_scheduler();
         daemon
     }
 
     /// Limits that concern the whole daemon are those of its latest caller.
-    pub fn adopt(&self, options: &Options, with_cache_limits: bool) {
+    pub fn apply_options(&self, options: &Options, with_cache_limits: bool) {
         *self.idle_timeout.lock() = options.idle_timeout;
         if with_cache_limits {
             let cache = &self.engine.records.cache;
@@ -61,7 +61,7 @@ impl Daemon {
         }
     }
 
-    /// Leaves no background process.
+    /// Stops all background processes and flushes the index.
     pub fn close(&self) {
         self.ahead.close();
         self.compilers.prepared.close();

@@ -1,3 +1,5 @@
+//! Ending the daemon's process.
+
 use std::fs;
 
 use recut_protocol::RuntimeDir;

@@ -72,10 +72,10 @@ impl RocksIndex {
         if last_check.is_some_and(|last| last.elapsed() < CHECK_PERIOD) {
             return;
         }
-        // For `was_deleted`.
+        // Called to set `was_deleted` before a new database hides the deletion.
         self.is_deleted();
-        let is_sound = |it: &Database| !it.has_failed.load(Relaxed) && !is_deleted(&it.lock);
-        if !self.database.read().as_ref().is_some_and(is_sound) {
+        let is_healthy = |it: &Database| !it.has_failed.load(Relaxed) && !is_deleted(&it.lock);
+        if !self.database.read().as_ref().is_some_and(is_healthy) {
             self.reopen();
         }
         *last_check = Some(Instant::now());
@@ -98,7 +98,7 @@ impl index::Database for RocksIndex {
         let database = self.database.read();
         let database = database.as_ref()?;
         let found = database.rocks.get(key);
-        let found = found.inspect_err(|error| database.note(error, !is_shortage(error)));
+        let found = found.inspect_err(|error| database.note(error, !is_out_of_resources(error)));
         found.ok()?
     }
 
@@ -150,7 +150,7 @@ impl Database {
         let rocks = match folder.join(Self::DAMAGE_MARK).exists() {
             true => rebuild("found damaged in use")?,
             false => match DB::open(&options(), folder) {
-                Err(error) if !is_shortage(&error) => rebuild(error.as_ref())?,
+                Err(error) if !is_out_of_resources(&error) => rebuild(error.as_ref())?,
                 opened => opened?,
             },
         };
@@ -174,8 +174,9 @@ impl Database {
     }
 }
 
-/// Whether an error is the machine's and will pass. RocksDB gives its cause only as text.
-fn is_shortage(error: &rocksdb::Error) -> bool {
+/// Whether an error is a lack of disk space or descriptors, and so no damage. RocksDB gives its
+/// cause only as text.
+fn is_out_of_resources(error: &rocksdb::Error) -> bool {
     let causes = [
         "No space left",
         "quota exceeded",

@@ -17,7 +17,7 @@ use clap::Parser;
 use recut_protocol::RuntimeDir;
 use recut_system as os;
 
-use server::Life;
+use server::RunMode;
 
 /// The recut build cache daemon. `recut` starts it when it is needed.
 #[derive(Parser)]
@@ -36,7 +36,7 @@ struct Arguments {
 
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
-    os::shed_inheritance();
+    os::reset_inherited_state();
     recut_memory::adapt_allocator();
     recut_settings::use_built_in_name_services();
     let cache_folder = match arguments.dir {
@@ -46,10 +46,10 @@ fn main() -> anyhow::Result<()> {
     std::env::set_current_dir("/")?;
     let runtime = RuntimeDir::for_cache(&cache_folder).context("cannot make a runtime folder")?;
     log::start(runtime.log());
-    let life = match arguments {
-        Arguments { service: true, .. } => Life::Service,
-        Arguments { detach: true, .. } => Life::Detached,
-        _ => Life::Foreground,
+    let run_mode = match arguments {
+        Arguments { service: true, .. } => RunMode::Service,
+        Arguments { detach: true, .. } => RunMode::Detached,
+        _ => RunMode::Foreground,
     };
-    server::run(cache_folder, runtime, life).inspect_err(|error| tracing::error!("{error:#}"))
+    server::run(cache_folder, runtime, run_mode).inspect_err(|error| tracing::error!("{error:#}"))
 }

@@ -26,21 +26,22 @@ const MOST_CONNECTIONS: usize = 4096;
 const FEWEST_DESCRIPTORS: usize = 48;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Life {
+pub enum RunMode {
     Foreground,
     Detached,
     Service,
 }
 
-pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, life: Life) -> anyhow::Result<()> {
-    let lock = match life {
-        Life::Service => Some(service::wait_for_turn(&runtime)?),
-        _ => take_over(&runtime)?,
+pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, run_mode: RunMode) -> anyhow::Result<()> {
+    let lock = match run_mode {
+        RunMode::Service => Some(service::wait_for_lock(&runtime)?),
+        _ => acquire_lock(&runtime)?,
     };
     let Some(mut lock) = lock else {
         return Ok(());
     };
-    // A hard limit would last for life. The next launcher may have a higher one.
+    // Exit if descriptors are too few. A hard limit cannot be raised later, and the next launcher
+    // may start a daemon with a higher one.
     let spare = (0..FEWEST_DESCRIPTORS).map(|_| lock.try_clone());
     drop(
         spare
@@ -51,10 +52,10 @@ pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, life: Life) -> anyhow::Re
     let _ = fs::remove_file(runtime.unresponsive_mark());
     let listener = Listener::bind(runtime.socket()).context("cannot listen")?;
     listener.set_nonblocking(true)?;
-    match life {
-        Life::Foreground => {}
-        Life::Detached => os::detach()?,
-        Life::Service => service::call_first(),
+    match run_mode {
+        RunMode::Foreground => {}
+        RunMode::Detached => os::detach()?,
+        RunMode::Service => service::send_first_request(),
     }
     // Only for messages, so a full disk need not stop the daemon.
     let _ = lock
@@ -65,7 +66,7 @@ pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, life: Life) -> anyhow::Re
     let server = Arc::new(Server {
         cache_folder,
         runtime,
-        life,
+        run_mode,
         sharing: Sharing::default(),
         daemon: OnceLock::new(),
     });
@@ -77,7 +78,7 @@ pub fn run(cache_folder: PathBuf, runtime: RuntimeDir, life: Life) -> anyhow::Re
 }
 
 /// The lock that makes this the only daemon, or `None` if another is serving.
-fn take_over(runtime: &RuntimeDir) -> anyhow::Result<Option<File>> {
+fn acquire_lock(runtime: &RuntimeDir) -> anyhow::Result<Option<File>> {
     let lock = File::options()
         .append(true)
         .create(true)
@@ -101,7 +102,7 @@ fn take_over(runtime: &RuntimeDir) -> anyhow::Result<Option<File>> {
 struct Server {
     cache_folder: PathBuf,
     runtime: RuntimeDir,
-    life: Life,
+    run_mode: RunMode,
     sharing: Sharing,
     /// Opened by a connection's thread, so that heartbeats cover a slow start.
     daemon: OnceLock<Daemon>,
@@ -122,7 +123,7 @@ impl Server {
             tokio::select! {
                 biased;
                 _ = heartbeat.tick(), if !connections.is_empty() => {
-                    connections.retain(|connection| connection.upgrade().inspect(|connection| connection.beat()).is_some());
+                    connections.retain(|connection| connection.upgrade().inspect(|connection| connection.send_heartbeat()).is_some());
                     last_busy = Instant::now();
                 }
                 accepted = listener.accept() => {
@@ -151,7 +152,7 @@ impl Server {
 
     fn reason_to_exit(&self, idle: Duration) -> Option<&'static str> {
         match self.daemon.get() {
-            Some(daemon) => daemon.reason_to_exit(idle, self.life != Life::Service),
+            Some(daemon) => daemon.reason_to_exit(idle, self.run_mode != RunMode::Service),
             None => (idle > Duration::from_secs(60)).then_some("never used"),
         }
     }
@@ -168,7 +169,7 @@ impl Server {
     }
 
     fn serve(&self, connection: &Connection) -> io::Result<()> {
-        // The launcher is still describing its call.
+        // Start these now, while the launcher is still parsing its command.
         let running = self.daemon.get();
         let marker = running.and_then(|it| it.engine.watched_files.send_marker());
         let ancestry = running.and_then(|it| it.engine.builds.find_ancestry(connection.peer));
@@ -177,20 +178,22 @@ impl Server {
         let mut is_first = false;
         let daemon = self.daemon.get_or_init(|| {
             is_first = true;
-            self.sharing.adopt(&self.cache_folder, &options);
+            self.sharing.apply_options(&self.cache_folder, &options);
             Daemon::start(&self.cache_folder, &self.runtime, &options)
         });
-        if options.is_guest && daemon.database.is_deleted() {
-            // Scripts for ccache start afresh in this way. The caller starts another daemon.
+        if options.is_in_foreign_cache_dir && daemon.database.is_deleted() {
+            // Scripts reset ccache by deleting its folder, so drop all state. The caller starts
+            // another daemon.
             daemon.close();
             exit(&self.runtime, "the cache folder was removed");
         }
         let is_followed = is_first || request.brings_settings();
         if is_followed {
-            self.sharing.adopt(&self.cache_folder, &options);
-            daemon.adopt(&options, options.sets_limits || request.reads_all_limits());
+            self.sharing.apply_options(&self.cache_folder, &options);
+            daemon.apply_options(&options, options.sets_limits || request.reads_all_limits());
         }
-        // First, so that a daemon which a build has started sets no job going.
+        // Count the request before work ahead is switched on, so that a daemon which a build has
+        // just started begins no background job.
         let builds = &daemon.engine.builds;
         let is_build = matches!(request, Request::Compile { .. });
         let ancestry = || ancestry.or_else(|| builds.find_ancestry(connection.peer));
@@ -214,7 +217,7 @@ impl Server {
                             summary,
                         );
                     }
-                    daemon.ahead.unlearn(&call);
+                    daemon.ahead.forget_command(&call);
                     None
                 };
                 let (shared, caller) = (

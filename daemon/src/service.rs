@@ -9,7 +9,7 @@ use recut_system::is_deleted;
 
 /// The daemon's lock, as soon as its holder exits. Displacing that one would disturb a build, whose
 /// launchers would start the next at once.
-pub fn wait_for_turn(runtime: &RuntimeDir) -> io::Result<File> {
+pub fn wait_for_lock(runtime: &RuntimeDir) -> io::Result<File> {
     loop {
         let path = runtime.daemon_lock();
         let lock = File::options().append(true).create(true).open(path)?;
@@ -23,8 +23,9 @@ pub fn wait_for_turn(runtime: &RuntimeDir) -> io::Result<File> {
     }
 }
 
-/// A daemon opens its cache, and resumes work ahead, with the settings of its first caller.
-pub fn call_first() {
+/// Runs `recut start`, because a daemon opens its cache and resumes work ahead only with the
+/// settings of its first caller.
+pub fn send_first_request() {
     thread::spawn(|| {
         let started = env::current_exe().and_then(|own| {
             let mut command = Command::new(own.with_file_name("recut"));

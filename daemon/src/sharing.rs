@@ -16,13 +16,15 @@ pub struct Sharing {
 }
 
 impl Sharing {
-    /// Sets the daemon's umask: the last that a caller has named, or else what the folder implies.
-    /// What is stored already is closed or opened to match.
-    pub fn adopt(&self, cache_folder: &Path, options: &Options) {
+    /// Sets the daemon's umask: the last that a caller has named, or else what the folder's
+    /// permissions imply. The permissions of what is already stored are changed to match.
+    pub fn apply_options(&self, cache_folder: &Path, options: &Options) {
         let mut current = self.umask.lock();
         let implied = || match cache_folder.parent() {
             _ if options.is_default_dir => umask_in_default_folder(cache_folder),
-            Some(host) if options.is_guest => umask_in(cache_folder) & umask_in(host),
+            Some(host) if options.is_in_foreign_cache_dir => {
+                umask_in(cache_folder) & umask_in(host)
+            }
             _ => umask_in(cache_folder),
         };
         let umask = options.umask.or(*current).unwrap_or_else(implied);
@@ -31,7 +33,7 @@ impl Sharing {
         }
         set_umask(umask);
         // A folder that the user has named may hold other things too.
-        if options.is_default_dir || options.is_guest {
+        if options.is_default_dir || options.is_in_foreign_cache_dir {
             apply_umask(cache_folder, umask);
         }
         for name in SUBFOLDERS {

@@ -8,7 +8,7 @@ use std::process::{Command, Output};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
-use recut_object::{Verdict, differ_by_chance, exports};
+use recut_object::{Verdict, differ_only_in_nondeterminism, exports};
 
 use crate::process::{self, text};
 use crate::tree::{Changes, File, Tree};
@@ -164,7 +164,7 @@ fn compare_file(path: &Path, plain: &File, cached: &File, tolerance: &Tolerance)
     if plain.bytes == cached.bytes || tolerance.varying.iter().any(|end| name.ends_with(end)) {
         return Ok(());
     }
-    if tolerance.equivalent && differ_by_chance(&plain.bytes, &cached.bytes) {
+    if tolerance.equivalent && differ_only_in_nondeterminism(&plain.bytes, &cached.bytes) {
         return Ok(());
     }
     if !plain.bytes.starts_with(b"\x7fELF") {

@@ -6,18 +6,18 @@ use super::output::Output;
 
 pub fn show(settings: &Settings, out: &mut Output) {
     if let Some(file) = &settings.file {
-        let remark = if file.exists() {
+        let suffix = if file.exists() {
             ""
         } else {
             " (does not exist)"
         };
-        out.line(format_args!("# Settings file: {}{remark}", file.display()));
+        out.line(format_args!("# Settings file: {}{suffix}", file.display()));
     }
     for shown in &settings.shown {
         let assignment = format!("{} = {:?}", shown.key, shown.value);
         out.line(format_args!("{assignment:<39} # {}", shown.origin));
     }
-    for remark in &settings.remarks {
-        out.line(format_args!("# {remark}"));
+    for warning in &settings.warnings {
+        out.line(format_args!("# {warning}"));
     }
 }

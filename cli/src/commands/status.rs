@@ -43,7 +43,7 @@ fn from_answer(answer: Answer) -> anyhow::Result<Status> {
 /// The state of compiling ahead as far as the settings show it, for when no daemon runs.
 fn activity_by_settings(daemon: &Daemon) -> Activity {
     Activity {
-        off: daemon.settings.ahead.objection.clone(),
+        off: daemon.settings.ahead.off_reason.clone(),
         paused: Some("the daemon is not running".to_owned()),
         ..Activity::default()
     }
@@ -78,7 +78,7 @@ fn running(daemon: &Daemon, status: &Status, out: &mut Output) {
 
     let activity = &status.activity;
     let state = wording::ahead(activity);
-    match (&settings.ahead.objection, &activity.off) {
+    match (&settings.ahead.off_reason, &activity.off) {
         (Some(why), None) => {
             row(out, "ahead", format!("off because {why}"));
             row(out, "", format!("for the builds of other callers: {state}"));
@@ -102,7 +102,7 @@ fn remote_rows(remote: &RemoteStatus, out: &mut Output) {
         false => format!("uploads left: {}", remote.uploads),
     };
     row(out, "remote", format!("{} ({access})", remote.url));
-    if let Some((why, pause)) = &remote.set_aside {
+    if let Some((why, pause)) = &remote.suspension {
         let pause = pause.as_secs();
         row(
             out,
@@ -110,7 +110,7 @@ fn remote_rows(remote: &RemoteStatus, out: &mut Output) {
             format!("set aside because {why}; next try in {pause} s"),
         );
     }
-    if let Some(why) = &remote.refusal {
+    if let Some(why) = &remote.last_failure {
         row(out, "", format!("the last upload failed because {why}"));
     }
 }
@@ -129,8 +129,8 @@ fn tree_rows(tree: &TreeStatus, out: &mut Output) {
         tree.ready, tree.pending, tree.held, tree.left_to_build
     );
     row(out, "  units", units);
-    for remark in &tree.remarks {
-        row(out, "  note", remark);
+    for notice in &tree.notices {
+        row(out, "  note", notice);
     }
 }
 
@@ -172,10 +172,10 @@ fn remote_object(remote: &RemoteStatus) -> Value {
     json!({
         "url": remote.url,
         "read_only": remote.is_read_only,
-        "set_aside": remote.set_aside.as_ref().map(|it| &it.0),
-        "retry_in_seconds": remote.set_aside.as_ref().map(|it| it.1.as_secs_f64()),
+        "set_aside": remote.suspension.as_ref().map(|it| &it.0),
+        "retry_in_seconds": remote.suspension.as_ref().map(|it| it.1.as_secs_f64()),
         "uploads_left": remote.uploads,
-        "upload_error": remote.refusal,
+        "upload_error": remote.last_failure,
     })
 }
 
@@ -192,6 +192,6 @@ fn tree_object(tree: &TreeStatus) -> Value {
         "pending": tree.pending,
         "held": tree.held,
         "left_to_build": tree.left_to_build,
-        "remarks": tree.remarks,
+        "remarks": tree.notices,
     })
 }

@@ -10,16 +10,16 @@ use crate::client::IfAbsent;
 pub fn until_idle(daemon: &Daemon) -> anyhow::Result<()> {
     let settings = &daemon.settings;
     // A daemon that remembers commands catches up on what changed while it was down.
-    let if_absent = match settings.ahead.objection {
+    let if_absent = match settings.ahead.off_reason {
         None if ahead_folder(&settings.dir).exists() => IfAbsent::Start,
         _ => IfAbsent::Fail,
     };
     let mut bar = ProgressBar::default();
     let show = move |progress| bar.show(progress);
     match daemon.ask_with_progress(Command::Wait, if_absent, show)? {
-        Some(Answer::Waited { remarks }) => {
-            for remark in remarks {
-                output::to_stderr(format_args!("recut: {remark}"));
+        Some(Answer::Waited { notices }) => {
+            for notice in notices {
+                output::to_stderr(format_args!("recut: {notice}"));
             }
             Ok(())
         }

@@ -29,7 +29,7 @@ pub fn forget(daemon: &Daemon, path: &Path, out: &mut Output) -> anyhow::Result<
 }
 
 fn relay(answer: Answer, out: &mut Output) -> anyhow::Result<()> {
-    let Answer::Said(lines) = answer else {
+    let Answer::Lines(lines) = answer else {
         return Err(out_of_turn());
     };
     lines.iter().for_each(|line| out.line(line));

@@ -69,10 +69,10 @@ pub fn missing_compiler_status(tool: Tool) -> ExitCode {
 }
 
 fn show_remarks(settings: &Settings) {
-    settings.remarks.iter().for_each(remark);
+    settings.warnings.iter().for_each(warn);
 }
 
-fn remark(text: impl std::fmt::Display) {
+fn warn(text: impl std::fmt::Display) {
     output::to_stderr(format_args!("recut: {text}"));
 }
 

@@ -134,7 +134,7 @@ impl Child {
     ) -> Option<ExitStatus> {
         let status = self.finish(trap, captures, deadline);
         if let Some(signal) = self.signalled {
-            trap.put_back(signal);
+            trap.redeliver(signal);
         }
         status.ok()
     }

@@ -30,24 +30,24 @@ pub fn compile(
     SideRuns { preprocess, trials }: SideRuns,
 ) -> io::Result<(ExitStatus, Compiled)> {
     let UserCommand {
-        diversion,
+        redirection,
         side_outputs,
         removed,
         is_prefixed,
     } = user_command;
     let mut command = match compiler.prefixed_command().filter(|_| is_prefixed) {
         Some(mut command) => {
-            os::hand_down(&mut command, PREFIX_MESSAGES, os::copy_of_stderr()?);
+            os::pass_descriptor(&mut command, PREFIX_MESSAGES, os::copy_of_stderr()?);
             command
         }
         None => compiler.command(),
     };
     let mut captures = captures(&mut command, call.terminal.is_some())?;
-    let (object, depfile) = match diversion {
-        Some(diversion) => {
-            let args = shortened(diversion.args, &diversion.object)?;
+    let (object, depfile) = match redirection {
+        Some(redirection) => {
+            let args = shortened(redirection.args, &redirection.object)?;
             command.args(args.iter().map(|arg| os::path(arg)));
-            (diversion.object, diversion.depfile)
+            (redirection.object, redirection.depfile)
         }
         None => {
             command.args(call.typed_args.iter().map(|arg| os::path(arg)));

@@ -1,5 +1,6 @@
-//! The programs that a user's command runs. A pull may change a wrapper script, a response file
-//! or a compilation database, and must not be able to have anything else run.
+//! Which compiler a saved command may run in the background. A pull can change a wrapper script, a
+//! response file or a compilation database, and that must not make the daemon run a program that
+//! the user never ran.
 
 use std::fs;
 use std::path::Path;
@@ -12,9 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::WorkTree;
 
+/// The compiler as it was when the user last ran or named the command.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
-    /// Of the program's path, and of the flags that choose its parts.
+    /// A digest of the program's path, and of flags such as `-B` that choose what it runs.
     pub names: Hash,
     program: Option<Stamp>,
 }
@@ -30,7 +32,8 @@ impl Approval {
         }
     }
 
-    /// A program that no repository holds may be upgraded.
+    /// Whether the command still runs the approved program. One outside any repository may have
+    /// changed, because a pull cannot touch it: that is an upgrade.
     pub fn covers(&self, program: &[u8], invocation: &Invocation) -> bool {
         let now = Self::of(program, invocation);
         let may_be_pulled = || {

@@ -1,4 +1,4 @@
-//! What the daemon asks of work ahead.
+//! The daemon's entry points into work ahead: starting, waiting, watching and stopping.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -41,7 +41,7 @@ impl Ahead {
             && old.settings == settings
             && old.options == options
         {
-            return old.objection.is_none();
+            return old.off_reason.is_none();
         }
         let new = Arc::new(Policy::new(
             settings,
@@ -52,24 +52,27 @@ impl Ahead {
             request,
             Request::Compile { .. } | Request::Command(Command::Wait | Command::Watch { .. })
         );
-        if old.is_none_or(|old| old.gives_way_to(&new, asks_for_work)) {
+        if old.is_none_or(|old| old.is_replaced_by(&new, asks_for_work)) {
             *self.policy.lock() = Some(Arc::clone(&new));
             self.notifier.notify();
         }
-        new.objection.is_none()
+        new.off_reason.is_none()
     }
 
-    /// Returns when no work is left that could be done, with remarks on any that could not.
+    /// Returns when all work that can be done has been, with notices about the rest.
     pub fn wait(
         &'static self,
         mut report: impl FnMut(Progress) -> io::Result<()>,
     ) -> io::Result<Vec<String>> {
-        let Some(policy) = self.policy().filter(|it| it.objection.is_none()) else {
+        let Some(policy) = self.policy().filter(|it| it.off_reason.is_none()) else {
             return Ok(Vec::new());
         };
-        self.engine.watched_files.view().look_at_all_unwatched();
+        self.engine.watched_files.view().poll_all_unwatched();
         let mut schedule = self.schedule.lock();
-        schedule.trees.values_mut().for_each(Tree::forget_hold);
+        schedule
+            .trees
+            .values_mut()
+            .for_each(Tree::forget_git_activity);
         schedule.waiters += 1;
         let (mut reported, mut last_report) = (Ok(()), None::<Instant>);
         while reported.is_ok() {
@@ -90,8 +93,8 @@ impl Ahead {
         reported?;
         let pause = |why| format!("Nothing is compiled ahead because {why}");
         let trees = schedule.describe(self, &policy).trees.into_iter();
-        let remarks = trees.flat_map(|tree| tree.remarks);
-        Ok(remarks.chain(schedule.paused.map(pause)).collect())
+        let notices = trees.flat_map(|tree| tree.notices);
+        Ok(notices.chain(schedule.paused.map(pause)).collect())
     }
 
     pub fn describe(&'static self) -> Activity {
@@ -100,8 +103,8 @@ impl Ahead {
             return Activity::default();
         };
         schedule.step(self);
-        if policy.objection.is_none() {
-            // A step leaves units as they were while files are still changing.
+        if policy.off_reason.is_none() {
+            // `step` skips the scan while files are still changing, which would show stale counts.
             schedule.scan(self, &self.engine.watched_files.view());
         }
         self.notifier.notify();
@@ -116,13 +119,13 @@ impl Ahead {
     ) -> anyhow::Result<Vec<String>> {
         let mut schedule = self.schedule.lock();
         schedule.load(self);
-        let mut said = schedule.watch(self, path, environment, options)?;
+        let mut lines = schedule.watch(self, path, environment, options)?;
         let off = self
             .policy()
             .and_then(|policy| schedule.describe(self, &policy).off);
-        said.extend(off.map(|why| format!("Nothing is compiled ahead for now, because {why}.")));
+        lines.extend(off.map(|why| format!("Nothing is compiled ahead for now, because {why}.")));
         self.notifier.notify();
-        Ok(said)
+        Ok(lines)
     }
 
     /// Returns a line for the user.
@@ -147,7 +150,7 @@ impl Ahead {
         emptied
     }
 
-    /// Leaves no process.
+    /// Stops all background processes, and starts no more.
     pub fn close(&self) {
         let mut schedule = self.schedule.lock();
         schedule.pauses += 1;

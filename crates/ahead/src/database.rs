@@ -20,11 +20,11 @@ pub const FILE_NAME: &str = "compile_commands.json";
 const NEW_COMPILER: &str = "use a compiler that it did not name when `recut watch` was run";
 
 pub struct Database {
-    pub named: WatchedDatabase,
+    pub watched: WatchedDatabase,
     snapshot: Option<Snapshot>,
     pub units: usize,
-    /// What was wrong at the last reading.
-    pub remarks: Vec<String>,
+    /// Problems found when the file was last read.
+    pub notices: Vec<String>,
 }
 
 /// The databases of a folder, or else of the folders up to two levels below it.
@@ -47,23 +47,23 @@ pub fn find(path: &Path) -> Vec<PathBuf> {
 }
 
 impl Database {
-    pub fn new(named: WatchedDatabase) -> Self {
+    pub fn new(watched: WatchedDatabase) -> Self {
         Self {
-            named,
+            watched,
             snapshot: None,
             units: 0,
-            remarks: Vec::new(),
+            notices: Vec::new(),
         }
     }
 
-    /// Accepts the compilers that the file names now.
-    pub fn trust(&mut self) -> anyhow::Result<()> {
-        for entry in self.named.entries()? {
-            if let Ok((recipe, invocation)) = self.named.interpret(&entry)
-                && self.approval(&recipe, &invocation).is_none()
+    /// Approves the compilers that the file names now.
+    pub fn approve_compilers(&mut self) -> anyhow::Result<()> {
+        for entry in self.watched.entries()? {
+            if let Ok((command, invocation)) = self.watched.interpret(&entry)
+                && self.approval(&command, &invocation).is_none()
             {
-                let approval = Approval::of(&recipe.program, &invocation);
-                self.named.compilers.push(approval);
+                let approval = Approval::of(&command.program, &invocation);
+                self.watched.compilers.push(approval);
             }
         }
         Ok(())
@@ -78,68 +78,69 @@ impl Database {
         {
             return;
         }
-        self.snapshot = Some(view.follow([self.named.path.as_slice()]));
-        let entries = match self.named.entries() {
+        self.snapshot = Some(view.follow([self.watched.path.as_slice()]));
+        let entries = match self.watched.entries() {
             Ok(entries) => entries,
-            Err(error) => return self.remarks = vec![format!("{error:#}")],
+            Err(error) => return self.notices = vec![format!("{error:#}")],
         };
-        let (mut named, mut skipped) = (BTreeSet::new(), BTreeMap::<String, usize>::new());
+        let (mut listed, mut skipped) = (BTreeSet::new(), BTreeMap::<String, usize>::new());
         for entry in &entries {
-            match self.adopt(entry, units) {
-                Ok(id) => drop(named.insert(*id.as_bytes())),
+            match self.import_entry(entry, units) {
+                Ok(id) => drop(listed.insert(*id.as_bytes())),
                 Err(why) => *skipped.entry(why).or_default() += 1,
             }
         }
-        let path = Some(&self.named.path);
-        units.lock().forget_if(|id, known| {
-            known.database.as_ref() == path && !named.contains(id.as_bytes())
+        let path = Some(&self.watched.path);
+        units.lock().forget_if(|id, saved| {
+            saved.database.as_ref() == path && !listed.contains(id.as_bytes())
         });
-        self.units = named.len();
-        let remark = |(why, count)| {
+        self.units = listed.len();
+        let notice = |(why, count)| {
             format!(
                 "{count} of the commands in {} are left out: they {why}",
-                self.named.path
+                self.watched.path
             )
         };
-        self.remarks = skipped.into_iter().map(remark).collect();
+        self.notices = skipped.into_iter().map(notice).collect();
     }
 
-    fn approval(&self, recipe: &SavedCommand, invocation: &Invocation) -> Option<Approval> {
-        let covers = |it: &&Approval| it.covers(&recipe.program, invocation);
-        self.named.compilers.iter().find(covers).copied()
+    fn approval(&self, command: &SavedCommand, invocation: &Invocation) -> Option<Approval> {
+        let covers = |it: &&Approval| it.covers(&command.program, invocation);
+        self.watched.compilers.iter().find(covers).copied()
     }
 
-    /// A build's own call says more than the file does, and stands for as long as they agree.
-    /// Returns the unit's id, or fails as [`WatchedDatabase::interpret`] does.
-    fn adopt(&self, entry: &Entry, units: &Mutex<Units>) -> Result<Hash, String> {
-        let (mut recipe, invocation) = self.named.interpret(entry)?;
-        let approval = self.approval(&recipe, &invocation).ok_or(NEW_COMPILER)?;
-        let (id, database) = (recipe.id(), Some(self.named.path.clone()));
-        let copy = |unit: &Unit| (unit.known.clone(), unit.may_be_stored);
+    /// Adds the unit for one entry. A command that a build has run is more complete than the entry,
+    /// so it is kept while their flags agree. Returns the unit's id, or fails as
+    /// [`WatchedDatabase::interpret`] does.
+    fn import_entry(&self, entry: &Entry, units: &Mutex<Units>) -> Result<Hash, String> {
+        let (mut command, invocation) = self.watched.interpret(entry)?;
+        let approval = self.approval(&command, &invocation).ok_or(NEW_COMPILER)?;
+        let (id, database) = (command.id(), Some(self.watched.path.clone()));
+        let copy = |unit: &Unit| (unit.saved.clone(), unit.may_be_stored);
         let old = units.lock().all.get(&id).map(copy);
         if let Some((old, may_be_stored)) = old {
-            let has_same_flags = parse(&old.recipe).is_ok_and(|it| it.flags == invocation.flags);
-            if has_same_flags && old.approval.covers(&recipe.program, &invocation) {
-                let known = SavedUnit { database, ..old };
-                units.lock().put(id, known, may_be_stored);
+            let has_same_flags = parse(&old.command).is_ok_and(|it| it.flags == invocation.flags);
+            if has_same_flags && old.approval.covers(&command.program, &invocation) {
+                let saved = SavedUnit { database, ..old };
+                units.lock().put(id, saved, may_be_stored);
                 return Ok(id);
             }
-            recipe = SavedCommand {
-                program: recipe.program,
-                program_name: recipe.program_name,
-                args: recipe.args,
-                ..SavedCommand::clone(&old.recipe)
+            command = SavedCommand {
+                program: command.program,
+                program_name: command.program_name,
+                args: command.args,
+                ..SavedCommand::clone(&old.command)
             };
         }
-        let known = SavedUnit {
-            recipe: Arc::new(recipe),
+        let saved = SavedUnit {
+            command: Arc::new(command),
             approval,
             keys: None,
             database,
             asked_for: SystemTime::now(),
         };
         let mut units = units.lock();
-        units.put(id, known, !invocation.may_hold_secret([]));
+        units.put(id, saved, !invocation.may_hold_secret([]));
         units.set_state(&id, State::Stale);
         Ok(id)
     }

@@ -8,47 +8,47 @@ use recut_engine::BackgroundProcess;
 
 use crate::job::Job;
 use crate::policy::Policy;
-use crate::state::{Ahead, Schedule, Started, in_background};
+use crate::state::{Ahead, RunningJob, Schedule, in_background};
 use crate::units::State;
 
 impl Schedule {
-    /// Returns whether one was started.
+    /// Starts the most urgent waiting unit. Returns whether a job was started.
     pub(crate) fn start_job(&mut self, ahead: &'static Ahead, policy: &Policy) -> bool {
         let units = &mut *ahead.units.lock();
         let startable = units.all.iter_mut().filter(|(id, unit)| {
             unit.state.is_waiting()
-                && !self.held_folders.contains(&unit.known.recipe.folder)
+                && !self.held_folders.contains(&unit.saved.command.folder)
                 && !self.jobs.iter().any(|job| job.id == **id)
         });
-        let next = startable.max_by_key(|(_, unit)| (unit.urgency, unit.compile_time));
+        let next = startable.max_by_key(|(_, unit)| (unit.priority, unit.compile_time));
         let Some((&id, unit)) = next else {
             return false;
         };
         self.is_busy = true;
         if self.jobs.len() >= policy.jobs(self.waiters > 0) {
-            if unit.urgency.is_saved_itself {
-                self.make_room();
+            if unit.priority.is_source_saved {
+                self.preempt_job();
             }
             return false;
         }
-        let keys = unit.known.keys;
+        let keys = unit.saved.keys;
         let job = Job {
             id,
-            known: unit.known.clone(),
+            saved: unit.saved.clone(),
             is_remembered: matches!(unit.state, State::Remembered),
-            is_edited: unit.urgency.is_saved_itself,
+            is_edited: unit.priority.is_source_saved,
             is_probed: keys.is_some_and(|it| units.probed.contains(&it.probe)),
             round: self.round + 1,
             options: policy.options,
             memory_limit: policy.settings.memory,
             process: BackgroundProcess::new(self.has_starved),
         };
-        let started = Started {
+        let started = RunningJob {
             id,
             process: Arc::clone(&job.process),
             began: Instant::now(),
             compile_time: unit.compile_time,
-            urgency: unit.urgency,
+            priority: unit.priority,
         };
         let end = move |schedule: &mut Self, state: Option<Option<State>>| {
             schedule.end_job(ahead, id, state.flatten());
@@ -62,8 +62,9 @@ impl Schedule {
     }
 
     /// Cancels the youngest job that neither a build nor a save of its own source has asked for.
-    fn make_room(&self) {
-        let may_yield = |job: &&Started| !job.urgency.is_saved_itself && !job.process.is_promoted();
+    fn preempt_job(&self) {
+        let may_yield =
+            |job: &&RunningJob| !job.priority.is_source_saved && !job.process.is_promoted();
         if !self.jobs.iter().any(|job| job.process.is_cancelled())
             && let Some(youngest) = self.jobs.iter().rfind(may_yield)
         {
@@ -74,7 +75,7 @@ impl Schedule {
     /// Without a state, the unit is forgotten.
     fn end_job(&mut self, ahead: &Ahead, id: Hash, state: Option<State>) {
         for job in self.jobs.extract_if(.., |job| job.id == id) {
-            // After a panic, its launcher may be left.
+            // If the job panicked, its launcher may still be running.
             job.process.end();
             if !job.process.is_cancelled() {
                 self.batch.done += 1;

@@ -25,7 +25,7 @@ pub struct WatchedDatabase {
     pub variables: Vec<(String, BString)>,
     pub mode: Mode,
     pub prepare: bool,
-    /// Those that it named then.
+    /// The compilers that the file named when `recut watch` was run.
     pub compilers: Vec<Approval>,
 }
 
@@ -63,7 +63,7 @@ impl WatchedDatabase {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// Fails with the end of a sentence about such commands.
+    /// Turns an entry into a command. An error completes the sentence "These commands …".
     pub fn interpret(&self, entry: &Entry) -> Result<(SavedCommand, Invocation), String> {
         let home = os::path(parent(&self.path));
         let logical_folder = home.join(&entry.directory);
@@ -77,7 +77,7 @@ impl WatchedDatabase {
             .skip_while(is_launcher);
         let name = words.next().ok_or("are empty or badly quoted")?;
         let program = self.find_program(&name, &folder);
-        let mut recipe = SavedCommand {
+        let mut command = SavedCommand {
             program: program.ok_or("name a compiler that is missing")?,
             program_name: name.into(),
             args: words.map(Into::into).collect(),
@@ -90,21 +90,21 @@ impl WatchedDatabase {
             mode: self.mode,
             prepare: self.prepare,
         };
-        let invocation = parse(&recipe)?;
-        (recipe.source, recipe.output) = (invocation.source.clone(), invocation.output.clone());
+        let invocation = parse(&command)?;
+        (command.source, command.output) = (invocation.source.clone(), invocation.output.clone());
         // CMake leaves out of the file the depfile flags with which it runs the compiler.
         if invocation.depfile.is_none() && invocation.output.contains_str("CMakeFiles/") {
-            let depfile = [&recipe.output, &b".d"[..]].concat().into();
+            let depfile = [&command.output, &b".d"[..]].concat().into();
             let flags = [
                 "-MD".into(),
                 "-MT".into(),
-                recipe.output.clone(),
+                command.output.clone(),
                 "-MF".into(),
                 depfile,
             ];
-            recipe.args.extend(flags);
+            command.args.extend(flags);
         }
-        Ok((recipe, invocation))
+        Ok((command, invocation))
     }
 
     fn find_program(&self, name: &str, folder: &Path) -> Option<BString> {
@@ -114,7 +114,7 @@ impl WatchedDatabase {
             Some((_, list)) => env::split_paths(os::path(list)).collect(),
             None => vec!["/bin".into(), "/usr/bin".into()],
         };
-        // A link that stands for a compiler would only call the daemon again.
+        // A shim such as `gcc -> recut` would only call the daemon again.
         let is_compiler = |path: &PathBuf| {
             let real = fs::canonicalize(path).unwrap_or_default();
             real.is_file() && !LAUNCHERS.iter().any(|launcher| real.ends_with(launcher))
@@ -124,13 +124,13 @@ impl WatchedDatabase {
     }
 }
 
-pub fn parse(recipe: &SavedCommand) -> Result<Invocation, String> {
+pub fn parse(command: &SavedCommand) -> Result<Invocation, String> {
     let read = |name: &[u8]| {
-        let path = join(&recipe.folder, name);
+        let path = join(&command.folder, name);
         os::path(&path)
             .is_file()
             .then(|| fs::read(os::path(&path)).ok())?
     };
-    Invocation::read(&recipe.program, &recipe.args, &read)
+    Invocation::read(&command.program, &command.args, &read)
         .map_err(|reason| format!("cannot be cached (`{}`)", reason.name()))
 }

@@ -16,7 +16,8 @@ use crate::saved_command::SavedCommand;
 
 const MOST_FOLDERS: usize = 8;
 const LONGEST_CHAIN: usize = 200;
-/// What a unit that has never been compiled may be waiting for.
+/// A unit that was never compiled has no known inputs, so it waits for the generated files with
+/// these endings.
 const TEXT_ENDINGS: [&str; 12] = [
     ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def", ".c", ".cc", ".cpp", ".cxx",
 ];
@@ -33,15 +34,15 @@ pub struct BuildFolder {
     path: BString,
     stamp: Stamp,
     graph: Graph,
-    survey: Mutex<Survey>,
+    freshness: Mutex<Freshness>,
 }
 
-/// All by the position of an edge.
+/// What is known about the age of generated files. The maps are keyed by the index of a Ninja edge.
 #[derive(Default)]
-struct Survey {
+struct Freshness {
     round: u64,
     generator_run: Option<SystemTime>,
-    /// Of the log from which the next two were read.
+    /// The stamp of Ninja's log when the next two fields were read.
     log: Option<Stamp>,
     logged: FxHashMap<usize, SystemTime>,
     discovered: FxHashMap<usize, Vec<BString>>,
@@ -52,7 +53,7 @@ struct Survey {
 enum Age {
     Missing,
     Modified(SystemTime),
-    /// Newer than anything, once it has been made again.
+    /// It has to be generated again, so it counts as newer than any file.
     Stale,
 }
 
@@ -61,21 +62,21 @@ impl Generated {
     pub fn build_folder(&self, path: &[u8]) -> Option<Arc<BuildFolder>> {
         let stamp = Stamp::at(os::path(&join(path, recut_ninja::MANIFEST.as_bytes())))?;
         let mut folders = self.folders.lock();
-        let known = folders.iter().position(|folder| folder.path == path);
-        let known = known.map(|at| folders.remove(at));
-        let folder = known.filter(|it| it.stamp == stamp).unwrap_or_else(|| {
+        let cached = folders.iter().position(|folder| folder.path == path);
+        let cached = cached.map(|at| folders.remove(at));
+        let folder = cached.filter(|it| it.stamp == stamp).unwrap_or_else(|| {
             Arc::new(BuildFolder {
                 path: path.into(),
                 stamp,
                 graph: Graph::parse(&|name| read(path, name)),
-                survey: Mutex::default(),
+                freshness: Mutex::default(),
             })
         });
         if folders.len() == MOST_FOLDERS {
             folders.remove(0);
         }
         folders.push(Arc::clone(&folder));
-        folder.survey.lock().generator_run = self.runs.lock().get(path.as_bstr()).copied();
+        folder.freshness.lock().generator_run = self.runs.lock().get(path.as_bstr()).copied();
         Some(folder)
     }
 
@@ -93,7 +94,7 @@ fn read(folder: &[u8], name: &[u8]) -> Option<Vec<u8>> {
 }
 
 impl BuildFolder {
-    /// Changes when a generator has run, even if it has rewritten nothing.
+    /// The path of Ninja's log, which changes when a generator runs even if its outputs do not.
     pub fn log(&self) -> BString {
         join(&self.path, &self.graph.log_path(recut_ninja::LOG))
     }
@@ -102,7 +103,7 @@ impl BuildFolder {
     /// each `round`.
     pub fn stale_input(
         &self,
-        recipe: &SavedCommand,
+        command: &SavedCommand,
         inputs: &[Input],
         round: u64,
     ) -> Option<BString> {
@@ -110,17 +111,17 @@ impl BuildFolder {
         let read = inputs.iter().filter(is_read).map(|it| normalise(&it.path));
         let mut needed: Vec<_> = read.collect();
         if inputs.is_empty() {
-            needed = self.prerequisites(&normalise(&recipe.output));
+            needed = self.prerequisites(&normalise(&command.output));
         }
-        let mut survey = self.survey.lock();
+        let mut freshness = self.freshness.lock();
         needed.into_iter().find_map(|path| {
-            let folders = [&self.path, &recipe.logical_folder].into_iter();
+            let folders = [&self.path, &command.logical_folder].into_iter();
             let relative =
                 folders.filter_map(|it| path.strip_prefix(it.as_slice())?.strip_prefix(b"/"));
             let mut spellings = relative.chain([path.as_slice()]);
             let name = spellings.find(|name| self.graph.producer(name).is_some())?;
-            self.renew(&mut survey, round);
-            let is_stale = !matches!(self.age(&mut survey, name, 0), Age::Modified(_));
+            self.refresh(&mut freshness, round);
+            let is_stale = !matches!(self.age(&mut freshness, name, 0), Age::Modified(_));
             is_stale.then(|| join(&self.path, name))
         })
     }
@@ -146,24 +147,25 @@ impl BuildFolder {
         texts
     }
 
-    fn renew(&self, survey: &mut Survey, round: u64) {
-        if survey.round >= round {
+    fn refresh(&self, freshness: &mut Freshness, round: u64) {
+        if freshness.round >= round {
             return;
         }
-        survey.round = round;
-        survey.ages.clear();
+        freshness.round = round;
+        freshness.ages.clear();
         let log = Stamp::at(os::path(&self.log()));
-        if std::mem::replace(&mut survey.log, log) == log {
+        if std::mem::replace(&mut freshness.log, log) == log {
             return;
         }
         let text = |name| read(&self.path, &self.graph.log_path(name)).unwrap_or_default();
         let producer = |output| self.graph.producer(output);
         let [log, deps] = [recut_ninja::LOG, recut_ninja::DEPS_LOG].map(text);
         let entries = log_entries(&log).filter_map(|it| Some((producer(it.output)?, it.stamp)));
-        survey.logged = entries.collect();
-        // Those of objects are most of the file, and matter only where a generator is compiled.
+        freshness.logged = entries.collect();
+        // Most of the deps log is about objects, which matter only if a generator is itself
+        // compiled.
         let discovered = discovered_inputs(&deps, |output| !output.ends_with(b".o")).into_iter();
-        survey.discovered = discovered
+        freshness.discovered = discovered
             .filter_map(|(output, inputs)| {
                 Some((
                     producer(output)?,
@@ -175,28 +177,34 @@ impl BuildFolder {
 
     /// Unlike Ninja, this takes no notice of missing inputs and of other missing outputs. They
     /// mark commands that always run, which would hold their users back for ever.
-    fn age(&self, survey: &mut Survey, path: &[u8], depth: usize) -> Age {
+    fn age(&self, freshness: &mut Freshness, path: &[u8], depth: usize) -> Age {
         let Some(at) = self.graph.producer(path).filter(|_| depth < LONGEST_CHAIN) else {
             return self.modified(path);
         };
         let edge = &self.graph.edges[at];
-        if !survey.ages.contains_key(&at) {
+        if !freshness.ages.contains_key(&at) {
             // Ends a cycle.
-            survey.ages.insert(at, Age::Missing);
-            let discovered = survey.discovered.get(&at).cloned().unwrap_or_default();
+            freshness.ages.insert(at, Age::Missing);
+            let discovered = freshness.discovered.get(&at).cloned().unwrap_or_default();
             let inputs = edge.inputs.iter().chain(&discovered);
-            let newest = inputs.map(|input| self.age(survey, input, depth + 1)).max();
+            let newest = inputs
+                .map(|input| self.age(freshness, input, depth + 1))
+                .max();
             let newest = newest.unwrap_or(Age::Missing);
             let made = edge.outputs.iter().map(|output| self.modified(output));
-            let run = survey.logged.get(&at).copied().max(survey.generator_run);
+            let run = freshness
+                .logged
+                .get(&at)
+                .copied()
+                .max(freshness.generator_run);
             let age = match made.chain(run.map(Age::Modified)).max() {
                 _ if edge.is_phony() => newest,
                 made if made < Some(newest) => Age::Stale,
                 _ => Age::Missing,
             };
-            survey.ages.insert(at, age);
+            freshness.ages.insert(at, age);
         }
-        survey.ages[&at].max(self.modified(path))
+        freshness.ages[&at].max(self.modified(path))
     }
 
     fn modified(&self, path: &[u8]) -> Age {

@@ -16,7 +16,8 @@ use crate::state::{Ahead, Schedule, in_background};
 use crate::tree::Tree;
 use crate::units::State;
 
-/// Standard input ends when the shell has been given its priority.
+/// The shell first waits for its standard input to close, which happens once its priority is
+/// lowered.
 const PRELUDE: &str = r#"read -r _; exec "$0" -c "$1""#;
 const SHELL: &str = "/bin/sh";
 
@@ -35,7 +36,7 @@ pub fn start(
     let name = format!("generator-{}.log", &blake3::hash(&tree.root).to_hex()[..8]);
     let run = Arc::new(Run {
         root: Arc::clone(&tree.root),
-        recipe: Arc::clone(&tree.recipe),
+        command: Arc::clone(&tree.command),
         policy: Arc::clone(policy),
         pull: tree.last_pull.clone(),
         started: SystemTime::now(),
@@ -45,7 +46,7 @@ pub fn start(
     let ended_run = Arc::clone(&run);
     let work = move || {
         let ran = run.run_all();
-        ahead.engine.watched_files.view().look_at_all_unwatched();
+        ahead.engine.watched_files.view().poll_all_unwatched();
         ran
     };
     let end = move |schedule: &mut Schedule, ran: Option<Result<(), String>>| {
@@ -56,8 +57,8 @@ pub fn start(
 
 struct Run {
     root: Arc<[u8]>,
-    /// Of one of the tree's units, for its variables.
-    recipe: Arc<SavedCommand>,
+    /// The command of one of the tree's units. The generator gets its variables.
+    command: Arc<SavedCommand>,
     policy: Arc<Policy>,
     pull: Option<Pull>,
     started: SystemTime,
@@ -66,7 +67,7 @@ struct Run {
 }
 
 impl Run {
-    /// Fails with a remark for the user.
+    /// Fails with a notice for the user.
     fn run_all(&self) -> Result<(), String> {
         for (folder, line) in self.policy.generators(&self.root) {
             let problem = match self.run_one(&folder, &line) {
@@ -81,12 +82,13 @@ impl Run {
 
     fn run_one(&self, folder: &Path, line: &str) -> io::Result<bool> {
         let (log, home) = (File::create(&self.log)?, &self.policy.settings.home);
-        let mut command = self.recipe.command(SHELL.as_ref());
+        let mut command = self.command.process_for(SHELL.as_ref());
         command
             .args(["-c", PRELUDE, SHELL, line])
             .current_dir(folder)
             .envs(home.iter().map(|home| ("HOME", home)))
-            // A launcher in it has none of the user's settings, and must not speak for them.
+            // A launcher that the generator starts lacks the user's settings, and must not replace
+            // the daemon's with its defaults.
             .env(ENTERED_VARIABLE, "generator")
             .stdin(Stdio::piped())
             .stdout(log.try_clone()?)

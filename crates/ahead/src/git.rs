@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use recut_protocol::Pull;
 use recut_system::{self as os, Process};
 
-/// Each exists from the start of an operation until the user has seen it through.
+/// Files in the git folder that exist until an operation is finished or aborted, with its name.
 const MARKERS: [(&str, &str); 6] = [
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
@@ -34,7 +34,7 @@ const MOVING_COMMANDS: [&str; 13] = [
     "bisect",
 ];
 /// As in `git stash list`, whose pager may stay open for hours.
-const LOOKING_ACTIONS: [&str; 4] = ["list", "show", "log", "view"];
+const READ_ONLY_ACTIONS: [&str; 4] = ["list", "show", "log", "view"];
 /// One git command often follows another, as `submodule update` does `pull`.
 const SETTLING: Duration = Duration::from_millis(300);
 /// An older lock was left by a crash, or waits for a commit message.
@@ -45,7 +45,7 @@ const REFLOG_TAIL: u64 = 64 << 10;
 #[derive(Clone, PartialEq)]
 pub struct WorkTree {
     pub root: PathBuf,
-    /// Of this work tree alone, where there are several.
+    /// For a linked work tree, its own folder under `.git/worktrees`.
     pub git_folder: PathBuf,
 }
 
@@ -87,7 +87,7 @@ impl WorkTree {
         self.git_folder.join(REFLOG)
     }
 
-    /// Such as a rebase that has stopped at a conflict.
+    /// The name of an operation that waits for the user, such as a rebase stopped at a conflict.
     pub fn unfinished_operation(&self) -> Option<&'static str> {
         let exists = |(marker, _): &(&str, _)| self.git_folder.join(marker).exists();
         MARKERS.into_iter().find(exists).map(|(_, name)| name)
@@ -135,7 +135,8 @@ fn last_pull_in(reflog: &[u8]) -> Option<Pull> {
     })
 }
 
-/// Whether this is a git command that changes files. A pull spends long between its changes.
+/// Whether this is a git command that changes files. A pull can pause for long between two changes,
+/// so quiet files do not show that it is over.
 pub fn is_moving_files(process: &Process) -> bool {
     process.name() == "git" && moves_files(&process.arguments())
 }
@@ -147,8 +148,10 @@ fn moves_files(command_line: &[String]) -> bool {
             "-C" | "-c" => drop(words.next()),
             option if option.starts_with('-') => {}
             command => {
-                let is_looking = words.next().is_some_and(|it| LOOKING_ACTIONS.contains(&it));
-                return MOVING_COMMANDS.contains(&command) && !is_looking;
+                let is_read_only = words
+                    .next()
+                    .is_some_and(|it| READ_ONLY_ACTIONS.contains(&it));
+                return MOVING_COMMANDS.contains(&command) && !is_read_only;
             }
         }
     }

@@ -1,4 +1,4 @@
-//! One unit's turn: see whether anything is to be done, and have the engine answer its command.
+//! One background job: checks whether a unit is stale, and has the engine answer its command.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,18 +14,18 @@ use recut_system::{self as os, Stream};
 use crate::state::Ahead;
 use crate::units::{Keys, SavedUnit, State};
 
-const NAP: Duration = Duration::from_millis(20);
-/// Any longer, and a file server's clock is ahead of this one.
+const POLLING_PERIOD: Duration = Duration::from_millis(20);
+/// A file that needs longer to settle is dated in the future, by a file server's clock.
 const LONGEST_SETTLING: Duration = Duration::from_secs(5);
 
 pub struct Job {
     pub id: Hash,
-    pub known: SavedUnit,
-    /// Nothing is known to have changed.
+    pub saved: SavedUnit,
+    /// The unit was loaded from disk at startup, and no change to it has been seen.
     pub is_remembered: bool,
-    /// Its source was saved by hand, and will be again.
+    /// The user is editing its source, so it is worth preparing.
     pub is_edited: bool,
-    /// A build would not have to ask the driver about the toolchain.
+    /// Its toolchain is already identified, so a build needs no `-###` run.
     pub is_probed: bool,
     pub round: u64,
     pub options: Options,
@@ -34,17 +34,18 @@ pub struct Job {
 }
 
 impl Job {
-    /// The unit's state, unless its request has given it one. `None` if its build folder is gone.
+    /// Returns the unit's new state, which applies unless its request has already set one. `None`
+    /// if its build folder is gone.
     pub fn run(&self, ahead: &Ahead) -> Option<State> {
-        let SavedUnit { recipe, keys, .. } = &self.known;
-        if !os::path(&recipe.folder).is_dir() {
+        let SavedUnit { command, keys, .. } = &self.saved;
+        if !os::path(&command.folder).is_dir() {
             return None;
         }
         let (manifests, view) = (
             &ahead.engine.records.manifests,
             ahead.engine.watched_files.view(),
         );
-        let current = |it: Keys| manifests.current_inputs(&view, &it.manifest, recipe.mode);
+        let current = |it: Keys| manifests.current_inputs(&view, &it.manifest, command.mode);
         Some(match keys.and_then(current).map(Arc::new) {
             Some(snapshot) if self.is_probed => State::Ready(snapshot),
             Some(snapshot) => {
@@ -60,30 +61,32 @@ impl Job {
 
     /// `inputs` are those of the unit's last result.
     fn bring_up_to_date(&self, ahead: &Ahead, view: &View, inputs: &[Input]) -> State {
-        let SavedUnit { recipe, keys, .. } = &self.known;
-        let source = recipe.source_path();
+        let SavedUnit { command, keys, .. } = &self.saved;
+        let source = command.source_path();
         let paths = || {
             let paths = inputs.iter().map(|input| &input.path).chain([&source]);
             paths.map(|path| path.as_slice())
         };
         let unsettled = view.time_until_settled(paths());
         if unsettled > LONGEST_SETTLING {
-            // Each look at such a file counts as a change, so nothing is followed.
-            return State::Left(view.follow([]).into());
+            // Each check of such a file counts as a change, so following it would restart the job
+            // for ever.
+            return State::LeftToBuild(view.follow([]).into());
         }
         let began = Instant::now();
         while began.elapsed() < unsettled && !self.process.is_cancelled() {
-            thread::sleep(NAP);
+            thread::sleep(POLLING_PERIOD);
         }
         let view = view.renewed();
         let snapshot = Arc::new(view.follow(paths()));
-        // Making up for evictions at every start would only evict something else.
+        // Its result was evicted. Compiling it again at every start would only evict something
+        // else.
         if self.is_remembered && keys.is_some() && inputs.is_empty() {
-            return State::Left(snapshot);
+            return State::LeftToBuild(snapshot);
         }
-        if let Some(build) = ahead.generated.build_folder(&recipe.folder)
+        if let Some(build) = ahead.generated.build_folder(&command.folder)
             && let log = view.follow([build.log().as_slice()])
-            && let Some(stale) = build.stale_input(recipe, inputs, self.round)
+            && let Some(stale) = build.stale_input(command, inputs, self.round)
         {
             let held = view.follow(paths().chain([build.log().as_slice(), &stale]));
             let view = view.renewed();
@@ -101,12 +104,12 @@ impl Job {
         }
         match self.process.is_cancelled() {
             true => State::Stale,
-            false => State::Left(self.process.inputs.lock().take().unwrap_or(snapshot)),
+            false => State::LeftToBuild(self.process.inputs.lock().take().unwrap_or(snapshot)),
         }
     }
 
     fn request(&self, ahead: &Ahead) -> Option<Outcome> {
-        let source = &self.known.recipe.source;
+        let source = &self.saved.command.source;
         let outcome = (!self.process.is_cancelled()).then(|| self.launch(ahead))?;
         outcome
             .inspect_err(|error| tracing::debug!(%source, "not done ahead: {error}"))
@@ -116,11 +119,11 @@ impl Job {
     fn launch(&self, ahead: &Ahead) -> io::Result<Option<Outcome>> {
         let scratch = ahead.engine.scratch_folder()?;
         let (own_end, far_end) = Stream::pair()?;
-        let recipe = &self.known.recipe;
-        let (command, _terminals) = recipe.launcher(&ahead.recut, far_end, scratch.path())?;
+        let command = &self.saved.command;
+        let (launcher, _terminals) = command.launcher(&ahead.recut, far_end, scratch.path())?;
         let duplicate = own_end.try_clone()?;
         let mut connection = Connection::new(own_end)?;
-        connection.peer = self.process.spawn(command, Some(duplicate))?;
+        connection.peer = self.process.spawn(launcher, Some(duplicate))?;
         let outcome = self.answer(ahead, &connection);
         self.process.end();
         self.process.reap();
@@ -129,19 +132,19 @@ impl Job {
 
     fn answer(&self, ahead: &Ahead, connection: &Connection) -> io::Result<Option<Outcome>> {
         let SavedUnit {
-            recipe, approval, ..
-        } = &self.known;
+            command, approval, ..
+        } = &self.saved;
         let call = match connection.receive::<Result<Call, Bypass>>()? {
             Ok(call) => call,
             Err(reason) => return Ok(Some(Outcome::Bypassed(reason))),
         };
         if !approval.covers(&call.program, &call.invocation) {
-            tracing::info!(source = %recipe.source, "left to the build: its compiler has changed");
+            tracing::info!(source = %command.source, "left to the build: its compiler has changed");
             return Ok(None);
         }
         let options = Options {
-            mode: recipe.mode,
-            prepare: recipe.prepare && self.is_edited,
+            mode: command.mode,
+            prepare: command.prepare && self.is_edited,
             verify: false,
             recache: false,
             direct: true,
@@ -153,7 +156,7 @@ impl Job {
             memory_limit: self.memory_limit,
         };
         let learn = |summary: Summary| {
-            ahead.learn_from_job(&self.id, recipe, &call, summary);
+            ahead.learn_from_job(&self.id, command, &call, summary);
             None
         };
         let shared = (ahead.engine, ahead.compilers);

@@ -1,4 +1,4 @@
-//! What each request says about its unit.
+//! Learning units and their state from the requests that the daemon answers.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -22,17 +22,17 @@ const THROWAWAY: [&str; 4] = [
     "/conftest.",
 ];
 
-fn keys(call: &Call, left: &UnitState) -> Keys {
+fn keys(call: &Call, after: &UnitState) -> Keys {
     Keys {
-        manifest: left.key,
+        manifest: after.key,
         probe: call.probe_key(),
     }
 }
 
-fn state(left: &UnitState) -> State {
-    match left.is_stored {
-        true => State::Ready(Arc::clone(&left.inputs)),
-        false => State::Left(Arc::clone(&left.inputs)),
+fn state(after: &UnitState) -> State {
+    match after.is_stored {
+        true => State::Ready(Arc::clone(&after.inputs)),
+        false => State::LeftToBuild(Arc::clone(&after.inputs)),
     }
 }
 
@@ -46,53 +46,53 @@ impl Ahead {
         may_be_stored: bool,
         summary: Summary,
     ) -> Option<DoneAhead> {
-        let recipe = SavedCommand::of(call, options);
-        let (id, source) = (recipe.id(), recipe.source_path());
+        let command = SavedCommand::of(call, options);
+        let (id, source) = (command.id(), command.source_path());
         let approval = Approval::of(&call.program, &call.invocation);
         let is_throwaway = THROWAWAY.iter().any(|it| source.contains_str(it));
         let mut units = self.units.lock();
-        let Some(left) = summary.unit.filter(|_| !is_throwaway) else {
+        let Some(after) = summary.unit.filter(|_| !is_throwaway) else {
             units.forget(&id);
             return None;
         };
-        let keys = keys(call, &left);
+        let keys = keys(call, &after);
         units.probed.insert(keys.probe);
-        let known = SavedUnit {
-            recipe: recipe.into(),
+        let saved = SavedUnit {
+            command: command.into(),
             approval,
             keys: Some(keys),
-            database: units.all.get(&id).and_then(|it| it.known.database.clone()),
+            database: units.all.get(&id).and_then(|it| it.saved.database.clone()),
             asked_for: SystemTime::now(),
         };
-        let unit = units.put(id, known, may_be_stored)?;
-        unit.compile_time = left.plain_time;
+        let unit = units.put(id, saved, may_be_stored)?;
+        unit.compile_time = after.plain_time;
         let done_ahead = unit.done_ahead.take();
-        // Its folder may have become a repository.
+        // Look for its tree again, as `git init` may have been run since.
         if unit.tree.as_deref() == Some(&call.folder) && !matches!(unit.state, State::Ready(_)) {
-            units.unplaced.push(id);
+            units.without_tree.push(id);
         }
-        units.set_state(&id, state(&left));
-        if units.needs_scan || !units.unplaced.is_empty() {
+        units.set_state(&id, state(&after));
+        if units.needs_scan || !units.without_tree.is_empty() {
             self.notifier.notify();
         }
         done_ahead.map(|boxed| *boxed)
     }
 
-    /// For a build that wants no work ahead. A unit that `recut watch` has named stays.
-    pub fn unlearn(&self, call: &Call) {
+    /// Forgets a unit whose build has turned work ahead off, unless `recut watch` has named it.
+    pub fn forget_command(&self, call: &Call) {
         let id = unit_id(
             &call.folder,
             &call.invocation.source,
             &call.invocation.output,
         );
         let mut units = self.units.lock();
-        let is_learned = |unit: &Unit| unit.known.database.is_none();
+        let is_learned = |unit: &Unit| unit.saved.database.is_none();
         if units.all.get(&id).is_some_and(is_learned) {
             units.forget(&id);
         }
     }
 
-    /// For the job that runs `command` as the unit with this id.
+    /// Takes note of the request of a background job, which ran `command` as the unit `id`.
     pub(crate) fn learn_from_job(
         &self,
         id: &Hash,
@@ -100,29 +100,29 @@ impl Ahead {
         call: &Call,
         summary: Summary,
     ) {
-        let Some(left) = summary.unit else { return };
+        let Some(after) = summary.unit else { return };
         let made = (summary.decision.outcome != Outcome::Direct).then(|| DoneAhead {
             decision: summary.decision.clone(),
             changed_files: summary.changed_files.to_vec(),
         });
         let mut units = self.units.lock();
-        let keys = keys(call, &left);
+        let keys = keys(call, &after);
         units.probed.insert(keys.probe);
         let is_current =
-            |unit: &&Unit| matches!(unit.state, State::Running) && *unit.known.recipe == *command;
+            |unit: &&Unit| matches!(unit.state, State::Running) && *unit.saved.command == *command;
         let Some(unit) = units.all.get(id).filter(is_current) else {
             return;
         };
-        let known = SavedUnit {
+        let saved = SavedUnit {
             keys: Some(keys),
-            ..unit.known.clone()
+            ..unit.saved.clone()
         };
         let may_be_stored = unit.may_be_stored;
-        if let Some(unit) = units.put(*id, known, may_be_stored) {
-            (unit.compile_time, unit.done_ahead) = (left.plain_time, made.map(Box::new));
+        if let Some(unit) = units.put(*id, saved, may_be_stored) {
+            (unit.compile_time, unit.done_ahead) = (after.plain_time, made.map(Box::new));
         }
-        if left.is_stored {
-            units.set_state(id, state(&left));
+        if after.is_stored {
+            units.set_state(id, state(&after));
         }
     }
 }

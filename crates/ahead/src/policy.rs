@@ -14,7 +14,7 @@ pub struct Policy {
     pub settings: Ahead,
     pub options: Options,
     /// Why no command is learned and none is run.
-    pub objection: Option<String>,
+    pub off_reason: Option<String>,
 }
 
 impl Policy {
@@ -29,8 +29,8 @@ impl Policy {
                 found.display()
             ))
         };
-        let objection = match &settings.objection {
-            Some(objection) => Some(objection.clone()),
+        let off_reason = match &settings.off_reason {
+            Some(off_reason) => Some(off_reason.clone()),
             None if !options.watch => Some("the `watch` setting is off".into()),
             None if options.read_only => Some("the `read_only` setting is on".into()),
             None if !has_watcher => Some("the daemon could not start a watcher".into()),
@@ -40,28 +40,30 @@ impl Policy {
         Self {
             settings,
             options,
-            objection,
+            off_reason,
         }
     }
 
-    /// Whether the daemon is to follow a new caller instead. One that only looks, or that wants no
-    /// work ahead for its own build, must not undo what others have asked for. An edit to the
-    /// settings file speaks for all.
-    pub fn gives_way_to(&self, new: &Self, asks_for_work: bool) -> bool {
+    /// Whether a new caller's policy replaces this one. A caller that only asks for status, or
+    /// turns work ahead off for its own build, must not undo what others have asked for. A change
+    /// in the settings file always applies.
+    pub fn is_replaced_by(&self, new: &Self, asks_for_work: bool) -> bool {
         let (old_settings, new_settings) = (&self.settings, &new.settings);
         let is_switched_in_file = !old_settings.is_from_variable
             && !new_settings.is_from_variable
             && old_settings.switch != new_settings.switch;
-        let has_a_say = asks_for_work || old_settings.generators != new_settings.generators;
-        is_switched_in_file || has_a_say && (new.objection.is_none() || self.objection.is_some())
+        let may_change_policy = asks_for_work || old_settings.generators != new_settings.generators;
+        is_switched_in_file
+            || may_change_policy && (new.off_reason.is_none() || self.off_reason.is_some())
     }
 
-    /// Commands are still learned meanwhile.
+    /// Whether jobs are paused on battery. Commands are still learned meanwhile.
     pub fn is_saving_battery(&self) -> bool {
         self.settings.switch == Switch::Auto && os::is_on_battery()
     }
 
-    /// Half of the processors, or all while someone waits.
+    /// How many jobs may run at once: by default half of the processors, or all during `recut
+    /// wait`.
     pub fn jobs(&self, is_awaited: bool) -> usize {
         let processors = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
         match self.settings.jobs {

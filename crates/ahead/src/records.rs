@@ -13,6 +13,7 @@ use recut_system::ensure_private_folder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+/// A value that is kept in the private folder of work ahead.
 pub trait Record: Serialize + DeserializeOwned {
     const KIND: Kind;
 }

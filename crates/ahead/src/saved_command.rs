@@ -15,7 +15,8 @@ use recut_store::codec;
 use recut_system::{self as os, Stream, pseudo_terminal};
 use serde::{Deserialize, Serialize};
 
-/// It is stored, so it holds words and no parser's view of them.
+/// Holds the raw arguments and not their parsed form, so that the stored format outlives changes to
+/// the parser.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SavedCommand {
     pub program: BString,
@@ -39,7 +40,8 @@ pub fn variables_of(environment: &Environment) -> Vec<(String, BString)> {
     environment.variables().map(owned).collect()
 }
 
-/// Equal for commands that replace each other.
+/// Identifies a unit by its folder, source and output, so a command with new flags replaces the old
+/// one.
 pub fn unit_id(folder: &BString, source: &BString, output: &BString) -> Hash {
     codec::digest(&(folder, source, output))
 }
@@ -71,8 +73,8 @@ impl SavedCommand {
         join(&self.folder, &self.source)
     }
 
-    /// `program`, with the variables and in the folder of this command.
-    pub fn command(&self, program: &Path) -> Command {
+    /// A process that runs `program` with this command's variables and folder.
+    pub fn process_for(&self, program: &Path) -> Command {
         let variables = self.variables.iter();
         let mut command = Command::new(program);
         command
@@ -99,7 +101,7 @@ impl SavedCommand {
             Ok(terminal.into())
         });
         let words = [&self.program, &self.program_name].into_iter();
-        let mut command = self.command(recut);
+        let mut command = self.process_for(recut);
         command
             .arg(BACKGROUND_FLAG)
             .args(words.chain(&self.args).map(|word| os::path(word)))

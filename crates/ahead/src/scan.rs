@@ -1,4 +1,4 @@
-//! From changes to stale units.
+//! Marks units as stale when files change, once the changes have stopped.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,30 +7,31 @@ use recut_files::View;
 
 use crate::state::{Ahead, Schedule};
 use crate::tree::{self, Tree};
-use crate::units::{State, Urgency};
+use crate::units::{Priority, State};
 
-/// An editor's save is over within this. A generator or a copy may pause for the second.
+/// How long files must stay unchanged before a scan. An editor's save is quick, but a generator or
+/// a copy may pause between files.
 const QUIET_AFTER_SAVE: Duration = Duration::from_millis(25);
 const QUIET_AFTER_MANY: Duration = Duration::from_millis(300);
-/// More changed paths than this were not saved by hand.
+/// More changed paths than this come from a tool, not from a save in an editor.
 const MOST_SAVED: u64 = 16;
 
 impl Schedule {
     /// Finds the trees of new units.
-    pub(crate) fn place_units(&mut self, ahead: &Ahead, view: &View) {
+    pub(crate) fn assign_trees(&mut self, ahead: &Ahead, view: &View) {
         let units = &ahead.units;
-        let unplaced = std::mem::take(&mut units.lock().unplaced);
-        for id in unplaced {
-            let recipe = units
+        let without_tree = std::mem::take(&mut units.lock().without_tree);
+        for id in without_tree {
+            let command = units
                 .lock()
                 .all
                 .get(&id)
-                .map(|it| Arc::clone(&it.known.recipe));
-            let Some(recipe) = recipe else { continue };
-            let (root, work_trees) = tree::locate(&recipe);
-            let new = || Tree::new(Arc::clone(&root), Arc::clone(&recipe));
+                .map(|it| Arc::clone(&it.saved.command));
+            let Some(command) = command else { continue };
+            let (root, work_trees) = tree::locate(&command);
+            let new = || Tree::new(Arc::clone(&root), Arc::clone(&command));
             let tree = self.trees.entry(Arc::clone(&root)).or_insert_with(new);
-            tree.take_in(recipe, work_trees);
+            tree.add_unit(command, work_trees);
             tree.follow_git(view, &ahead.records);
             if let Some(unit) = units.lock().all.get_mut(&id) {
                 unit.tree = Some(Arc::clone(&tree.root));
@@ -39,18 +40,18 @@ impl Schedule {
     }
 
     pub(crate) fn time_until_quiet(&mut self, view: &View) -> Option<Duration> {
-        let (quiet, position) = (&mut self.quiet, view.position());
-        if quiet.seen != position {
-            let needed = match position - quiet.settled <= MOST_SAVED {
+        let (debounce, position) = (&mut self.debounce, view.position());
+        if debounce.seen != position {
+            let needed = match position - debounce.settled <= MOST_SAVED {
                 true => QUIET_AFTER_SAVE,
                 false => QUIET_AFTER_MANY,
             };
-            (quiet.seen, quiet.due) = (position, Some(Instant::now() + needed));
+            (debounce.seen, debounce.due) = (position, Some(Instant::now() + needed));
         }
-        let due = quiet.due.filter(|_| self.waiters == 0);
+        let due = debounce.due.filter(|_| self.waiters == 0);
         let left = due.and_then(|due| due.checked_duration_since(Instant::now()));
         if left.is_none() {
-            (quiet.settled, quiet.due) = (position, None);
+            (debounce.settled, debounce.due) = (position, None);
         }
         left
     }
@@ -65,7 +66,7 @@ impl Schedule {
         for database in &mut self.databases {
             database.follow(view, &ahead.units);
         }
-        self.place_units(ahead, view);
+        self.assign_trees(ahead, view);
 
         let mut units = ahead.units.lock();
         let changes = view.changes_since(units.scanned);
@@ -74,34 +75,34 @@ impl Schedule {
         }
         units.scanned = changes.until;
         self.round += 1;
-        self.trees.values_mut().for_each(Tree::forget_hold);
+        self.trees.values_mut().for_each(Tree::forget_git_activity);
         let is_save = changes.count() <= MOST_SAVED && pulled.is_empty();
-        let saved = if is_save {
+        let saved_paths = if is_save {
             view.changed_paths(&changes)
         } else {
             Vec::new()
         };
         for unit in units.all.values_mut() {
-            let is_hit = unit
+            let is_affected = unit
                 .state
                 .snapshot()
-                .is_some_and(|it| !view.is_spared(it, &changes));
-            if is_hit {
+                .is_some_and(|it| !view.is_unaffected(it, &changes));
+            if is_affected {
                 (unit.state, unit.done_ahead) = (State::Stale, None);
             }
-            let is_saved_itself = is_save
+            let is_source_saved = is_save
                 && unit.state.snapshot().is_none()
-                && saved
+                && saved_paths
                     .iter()
-                    .any(|path| **path == **unit.known.recipe.source_path());
-            if is_save && is_hit || is_saved_itself {
-                unit.urgency = Urgency {
+                    .any(|path| **path == **unit.saved.command.source_path());
+            if is_save && is_affected || is_source_saved {
+                unit.priority = Priority {
                     save: self.round,
-                    is_saved_itself,
+                    is_source_saved,
                 };
             } else if unit.tree.as_ref().is_some_and(|it| pulled.contains(it)) {
                 // The first files of a pull may have looked like a save.
-                unit.urgency = Urgency::default();
+                unit.priority = Priority::default();
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What is due, and when work has to stand still.
+//! The scheduler's loop: starts the work that is due, and pauses it for builds, git and battery.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::database::Database;
 use crate::generator;
 use crate::policy::Policy;
 use crate::state::{Ahead, Batch, Schedule};
-use crate::tree::{HOLD_RECHECK, Hold, Tree};
+use crate::tree::{GIT_RECHECK, GitActivity, Tree};
 use crate::units::{State, Units};
 
 const WHILE_BUSY: Duration = Duration::from_millis(100);
@@ -28,29 +28,29 @@ impl Schedule {
         if std::mem::replace(&mut self.is_loaded, true) {
             return;
         }
-        for (id, known) in Units::recall(&ahead.records) {
-            let recipe = &known.recipe;
+        for (id, saved) in Units::load_saved(&ahead.records) {
+            let command = &saved.command;
             let cost =
                 ahead
                     .engine
                     .records
                     .costs
-                    .of(&recipe.folder, &recipe.source, &recipe.output);
+                    .of(&command.folder, &command.source, &command.output);
             let mut units = ahead.units.lock();
-            units.add(id, known, State::Remembered);
+            units.add(id, saved, State::Remembered);
             if let Some(unit) = units.all.get_mut(&id) {
                 unit.compile_time = cost.map(|cost| cost.time);
             }
         }
-        let named = ahead.records.all().into_iter();
-        self.databases = named.map(|(_, named)| Database::new(named)).collect();
+        let watched = ahead.records.all().into_iter();
+        self.databases = watched.map(|(_, watched)| Database::new(watched)).collect();
     }
 
     /// Does what is due. Returns when to come back if nothing happens meanwhile.
     pub fn step(&mut self, ahead: &'static Ahead) -> Option<Duration> {
         (self.paused, self.is_busy) = (None, false);
         let policy = ahead.policy()?;
-        let again = match policy.objection {
+        let again = match policy.off_reason {
             None if self.pauses == 0 => self.advance(ahead, &policy),
             _ => {
                 self.cancel_unawaited_jobs();
@@ -61,15 +61,15 @@ impl Schedule {
         if !self.is_busy {
             self.batch = Batch::default();
         }
-        let tending = self.has_processes().then_some(WHILE_BUSY);
-        again.into_iter().chain(tending).min()
+        let supervision = self.has_processes().then_some(WHILE_BUSY);
+        again.into_iter().chain(supervision).min()
     }
 
     fn advance(&mut self, ahead: &'static Ahead, policy: &Arc<Policy>) -> Option<Duration> {
         self.load(ahead);
         let view = ahead.engine.watched_files.view();
-        self.tend_processes(ahead, &view);
-        self.place_units(ahead, &view);
+        self.supervise_processes(ahead, &view);
+        self.assign_trees(ahead, &view);
         if let Some(left) = self.time_until_quiet(&view) {
             self.is_busy = true;
             return Some(left);
@@ -97,14 +97,15 @@ impl Schedule {
     }
 
     /// Cancels stale jobs, and gives the rest their priority.
-    fn tend_processes(&mut self, ahead: &Ahead, view: &View) {
+    fn supervise_processes(&mut self, ahead: &Ahead, view: &View) {
         for job in &self.jobs {
             let inputs = job.process.inputs.lock().clone();
             if inputs.is_some_and(|inputs| !view.has_no_event(&inputs)) {
                 job.process.cancel();
             }
         }
-        // Ending a generator could leave half a file under the build.
+        // Killing a generator could leave the build a half-written file, so it gets normal priority
+        // instead.
         if ahead.engine.builds.has_requests() {
             self.generators().for_each(|process| process.promote());
         }
@@ -112,7 +113,9 @@ impl Schedule {
             self.processes().for_each(|process| process.keep_idle());
             self.has_starved = false;
         } else {
-            let starved = self.processes().filter(|process| process.keep_moving());
+            let starved = self
+                .processes()
+                .filter(|process| process.prevent_starvation());
             self.has_starved |= starved.count() > 0;
         }
     }
@@ -121,7 +124,7 @@ impl Schedule {
         self.held_folders.clear();
         let units = ahead.units.lock();
         let waiting = units.all.values().filter(|unit| unit.state.is_waiting());
-        let folders: FxHashSet<_> = waiting.map(|unit| &unit.known.recipe.folder).collect();
+        let folders: FxHashSet<_> = waiting.map(|unit| &unit.saved.command.folder).collect();
         let folders: FxHashSet<BString> = folders.into_iter().cloned().collect();
         drop(units);
         let is_wanted = |tree: &&mut Tree| {
@@ -143,11 +146,11 @@ impl Schedule {
         }
         let mut again = None;
         for tree in wanted {
-            let recheck = match tree.hold() {
-                Some(Hold::Unfinished(_)) => WHILE_UNFINISHED,
-                Some(Hold::Settling) if !is_awaited => {
+            let recheck = match tree.git_activity() {
+                Some(GitActivity::Unfinished(_)) => WHILE_UNFINISHED,
+                Some(GitActivity::Settling) if !is_awaited => {
                     self.is_busy = true;
-                    HOLD_RECHECK / 2
+                    GIT_RECHECK / 2
                 }
                 _ if tree.generator.is_some() => WHILE_BUSY,
                 _ if !generator::is_due(tree, policy) => continue,

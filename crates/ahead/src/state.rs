@@ -20,20 +20,20 @@ use crate::generated::Generated;
 use crate::policy::Policy;
 use crate::records::Records;
 use crate::tree::Tree;
-use crate::units::{Units, Urgency};
+use crate::units::{Priority, Units};
 
 pub struct Ahead {
     pub(crate) engine: &'static Engine,
     pub(crate) compilers: &'static Compilers,
     pub(crate) policy: Mutex<Option<Arc<Policy>>>,
-    /// Held across I/O, so no compile request takes it. It comes before `units`.
+    /// Held across I/O, so no compile request may lock it. Lock it before `units`.
     pub(crate) schedule: Mutex<Schedule>,
     pub(crate) units: Mutex<Units>,
     pub(crate) work_ended: Condvar,
     pub(crate) notifier: Arc<Notifier>,
     pub(crate) records: Arc<Records>,
     pub(crate) generated: Generated,
-    /// The launcher.
+    /// The path of the `recut` program.
     pub(crate) recut: PathBuf,
 }
 
@@ -69,32 +69,32 @@ impl Ahead {
 pub struct Schedule {
     pub trees: BTreeMap<Arc<[u8]>, Tree>,
     pub databases: Vec<Database>,
-    pub jobs: Vec<Started>,
+    pub jobs: Vec<RunningJob>,
     pub batch: Batch,
-    /// How many are in `recut wait`.
+    /// How many callers are in `recut wait`.
     pub waiters: usize,
-    /// A job has starved while they waited, so new ones start at normal priority.
+    /// A job got too little processor time during `recut wait`, so new ones start at normal
+    /// priority.
     pub has_starved: bool,
     pub paused: Option<&'static str>,
     /// Working folders whose units are not started for now.
     pub held_folders: FxHashSet<BString>,
     /// Work is left that will be done without the user's help.
     pub is_busy: bool,
-    /// How many need all work to stand still.
+    /// How many operations, such as clearing the cache, have paused all work.
     pub pauses: usize,
     /// Counts scans and generator runs.
     pub round: u64,
-    pub quiet: Quiet,
+    pub debounce: Debounce,
     pub is_loaded: bool,
 }
 
-/// A job that runs.
-pub struct Started {
+pub struct RunningJob {
     pub id: Hash,
     pub process: Arc<BackgroundProcess>,
     pub began: Instant,
     pub compile_time: Option<Duration>,
-    pub urgency: Urgency,
+    pub priority: Priority,
 }
 
 /// The jobs since there was last nothing to do.
@@ -106,17 +106,18 @@ pub struct Batch {
     pub plain: Duration,
 }
 
-/// Positions in the change log.
+/// Delays a scan until files stop changing. The numbers are positions in the change log.
 #[derive(Default)]
-pub struct Quiet {
-    /// Its end when files had last stopped changing.
+pub struct Debounce {
+    /// The end of the log when files last stopped changing.
     pub settled: u64,
     pub seen: u64,
-    /// When they will have stopped again, if it grows no more.
+    /// When the scan is due, unless more changes come.
     pub due: Option<Instant>,
 }
 
-/// `end` gets `None` after a panic. Returns whether a thread could be had.
+/// Runs `work` on a new thread, and then `end` with the schedule locked. `end` gets `None` after a
+/// panic. Returns whether the thread started.
 pub fn in_background<T>(
     ahead: &'static Ahead,
     work: impl FnOnce() -> T + Send + 'static,

@@ -11,34 +11,34 @@ use crate::generator;
 use crate::policy::Policy;
 use crate::schedule::ON_BATTERY;
 use crate::state::{Ahead, Schedule};
-use crate::tree::Hold;
+use crate::tree::GitActivity;
 use crate::units::{State, Unit, Units};
 
-/// For a unit, while none has ever been compiled.
-const FIRST_GUESS: Duration = Duration::from_secs(1);
+/// The assumed time of a compile, until one has been measured.
+const DEFAULT_COMPILE_TIME: Duration = Duration::from_secs(1);
 
 impl Schedule {
     pub fn describe(&mut self, ahead: &Ahead, policy: &Policy) -> Activity {
         let on_battery = || policy.is_saving_battery().then(|| ON_BATTERY.to_owned());
-        let off = policy.objection.clone().or_else(on_battery);
+        let off = policy.off_reason.clone().or_else(on_battery);
         let mut trees = BTreeMap::new();
         let mut unfinished = Vec::new();
         for tree in self.trees.values_mut() {
-            let mut remarks = Vec::from_iter(tree.generator_failure.clone());
+            let mut notices = Vec::from_iter(tree.generator_failure.clone());
             let root = os::path(&tree.root).display().to_string();
-            if let Some(Hold::Unfinished(operation)) = tree.hold() {
-                remarks.push(format!(
+            if let Some(GitActivity::Unfinished(operation)) = tree.git_activity() {
+                notices.push(format!(
                     "Nothing in {root} is compiled ahead until the {operation} is over"
                 ));
                 unfinished.extend(tree.folders.iter().cloned());
             } else if tree.generator.is_some() {
-                remarks.push(format!("The generator of {root} is running"));
+                notices.push(format!("The generator of {root} is running"));
             } else if generator::is_due(tree, policy)
                 && off.is_none()
-                && self.held_folders.contains(&tree.recipe.folder)
+                && self.held_folders.contains(&tree.command.folder)
                 && tree.is_being_built()
             {
-                remarks.push(format!(
+                notices.push(format!(
                     "The generator of {root} waits for a build there to end"
                 ));
                 unfinished.extend(tree.folders.iter().cloned());
@@ -46,14 +46,14 @@ impl Schedule {
             let status = TreeStatus {
                 root: tree.root[..].into(),
                 last_pull: tree.last_pull.clone(),
-                remarks,
+                notices,
                 ..TreeStatus::default()
             };
             trees.insert(tree.root.clone(), (status, None));
         }
 
         let units = ahead.units.lock();
-        let is_held = |unit: &Unit| unfinished.contains(&unit.known.recipe.folder);
+        let is_held = |unit: &Unit| unfinished.contains(&unit.saved.command.folder);
         for unit in units.all.values() {
             let Some((tree, stale)) = unit.tree.as_ref().and_then(|root| trees.get_mut(root))
             else {
@@ -61,7 +61,7 @@ impl Schedule {
             };
             *match &unit.state {
                 State::Ready(_) => &mut tree.ready,
-                State::Left(_) => &mut tree.left_to_build,
+                State::LeftToBuild(_) => &mut tree.left_to_build,
                 State::Held(_, file) => {
                     stale.get_or_insert_with(|| file.clone());
                     &mut tree.held
@@ -70,7 +70,7 @@ impl Schedule {
                 _ => &mut tree.pending,
             } += 1;
             if let Some(path) = unit
-                .known
+                .saved
                 .database
                 .as_ref()
                 .filter(|it| !tree.databases.contains(it))
@@ -85,9 +85,9 @@ impl Schedule {
             .into_values()
             .filter(|(tree, _)| tree.ready + tree.pending + tree.held + tree.left_to_build > 0)
             .map(|(mut tree, stale)| {
-                let remark =
+                let notice =
                     |file| format!("Units that use {file} wait for it to be generated again");
-                tree.remarks.extend(stale.map(remark));
+                tree.notices.extend(stale.map(notice));
                 tree
             })
             .collect();
@@ -104,10 +104,11 @@ impl Schedule {
         }
     }
 
-    /// A database none of whose units is known stands for a tree of its own.
+    /// Adds each database's notices to its tree. One without any unit is shown as a tree of its
+    /// own.
     fn add_databases(&self, trees: &mut Vec<TreeStatus>) {
         for database in &self.databases {
-            let path = &database.named.path;
+            let path = &database.watched.path;
             let at = trees.iter().position(|tree| tree.databases.contains(path));
             let at = at.unwrap_or_else(|| {
                 trees.push(TreeStatus {
@@ -117,11 +118,12 @@ impl Schedule {
                 });
                 trees.len() - 1
             });
-            trees[at].remarks.extend_from_slice(&database.remarks);
+            trees[at].notices.extend_from_slice(&database.notices);
         }
     }
 
-    /// Takes it that the units left will be reused as often as those done were.
+    /// Estimates the time left, assuming that the remaining units hit the cache as often as the
+    /// finished ones did.
     pub fn progress(
         &self,
         units: &Units,
@@ -137,7 +139,9 @@ impl Schedule {
             .iter()
             .sum::<Duration>()
             .checked_div(times.len() as u32);
-        let usual = usual.unwrap_or(FIRST_GUESS).max(Duration::from_millis(1));
+        let usual = usual
+            .unwrap_or(DEFAULT_COMPILE_TIME)
+            .max(Duration::from_millis(1));
         let share = (self.batch.taken + usual).div_duration_f64(self.batch.plain + usual);
         let expected = |time: Option<Duration>| time.unwrap_or(usual).mul_f64(share);
         let waiting = units

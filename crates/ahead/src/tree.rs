@@ -18,12 +18,12 @@ use crate::git::{self, WorkTree};
 use crate::records::{Record, Records};
 use crate::saved_command::SavedCommand;
 
-pub const HOLD_RECHECK: Duration = Duration::from_millis(250);
+pub const GIT_RECHECK: Duration = Duration::from_millis(250);
 
-/// Why a tree's units wait.
+/// What git is doing in a tree. The tree's units wait meanwhile.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Hold {
-    /// It ends by itself, so `recut wait` passes over it.
+pub enum GitActivity {
+    /// Git is changing files, or has just done so. That ends by itself, so `recut wait` ignores it.
     Settling,
     /// The user has to finish this operation.
     Unfinished(&'static str),
@@ -46,19 +46,19 @@ pub struct Tree {
     work_trees: Vec<WorkTree>,
     /// Where its units are compiled.
     pub folders: BTreeSet<BString>,
-    /// That of its latest unit, whose variables the generator gets.
-    pub recipe: Arc<SavedCommand>,
+    /// The command of its latest unit. The generator gets its variables.
+    pub command: Arc<SavedCommand>,
     reflog: Option<Snapshot>,
     pub last_pull: Option<Pull>,
     generated_for: Option<Pull>,
     pub generator: Option<Arc<BackgroundProcess>>,
     pub generator_failure: Option<String>,
-    hold: Option<(Instant, Option<Hold>)>,
+    git_activity: Option<(Instant, Option<GitActivity>)>,
 }
 
 /// The root of a unit's tree, and the work trees around its source from the outermost inwards.
-pub fn locate(recipe: &SavedCommand) -> (Arc<[u8]>, Vec<WorkTree>) {
-    let source = PathBuf::from(os::path(&recipe.source_path()));
+pub fn locate(command: &SavedCommand) -> (Arc<[u8]>, Vec<WorkTree>) {
+    let source = PathBuf::from(os::path(&command.source_path()));
     let real = fs::canonicalize(&source)
         .unwrap_or_else(|_| os::path(&recut_ninja::normalise(os::bytes(&source))).into());
     let mut work_trees = WorkTree::around(&real);
@@ -66,28 +66,28 @@ pub fn locate(recipe: &SavedCommand) -> (Arc<[u8]>, Vec<WorkTree>) {
     let root = work_trees
         .first()
         .map(|outermost| os::bytes(&outermost.root));
-    (root.unwrap_or(&recipe.folder).into(), work_trees)
+    (root.unwrap_or(&command.folder).into(), work_trees)
 }
 
 impl Tree {
-    pub fn new(root: Arc<[u8]>, recipe: Arc<SavedCommand>) -> Self {
+    pub fn new(root: Arc<[u8]>, command: Arc<SavedCommand>) -> Self {
         Self {
             root,
             work_trees: Vec::new(),
             folders: BTreeSet::new(),
-            recipe,
+            command,
             reflog: None,
             last_pull: None,
             generated_for: None,
             generator: None,
             generator_failure: None,
-            hold: None,
+            git_activity: None,
         }
     }
 
-    pub fn take_in(&mut self, recipe: Arc<SavedCommand>, work_trees: Vec<WorkTree>) {
-        self.folders.insert(recipe.folder.clone());
-        self.recipe = recipe;
+    pub fn add_unit(&mut self, command: Arc<SavedCommand>, work_trees: Vec<WorkTree>) {
+        self.folders.insert(command.folder.clone());
+        self.command = command;
         for work_tree in work_trees {
             if !self.work_trees.contains(&work_tree) {
                 self.work_trees.push(work_tree);
@@ -130,33 +130,37 @@ impl Tree {
         records.remove::<GeneratorRun>(&blake3::hash(&self.root));
     }
 
-    pub fn forget_hold(&mut self) {
-        self.hold = None;
+    pub fn forget_git_activity(&mut self) {
+        self.git_activity = None;
     }
 
-    pub fn hold(&mut self) -> Option<Hold> {
-        match self.hold {
-            Some((looked, hold)) if looked.elapsed() < HOLD_RECHECK => hold,
-            _ => self.hold.insert((Instant::now(), self.look_for_hold())).1,
+    pub fn git_activity(&mut self) -> Option<GitActivity> {
+        match self.git_activity {
+            Some((looked, git_activity)) if looked.elapsed() < GIT_RECHECK => git_activity,
+            _ => {
+                self.git_activity
+                    .insert((Instant::now(), self.detect_git_activity()))
+                    .1
+            }
         }
     }
 
-    fn look_for_hold(&self) -> Option<Hold> {
+    fn detect_git_activity(&self) -> Option<GitActivity> {
         let mut work_trees = self.work_trees.iter();
         if let Some(name) = work_trees.clone().find_map(WorkTree::unfinished_operation) {
-            return Some(Hold::Unfinished(name));
+            return Some(GitActivity::Unfinished(name));
         }
         let is_settling = !self.work_trees.is_empty()
-            && (work_trees.any(WorkTree::has_just_moved) || self.hosts(git::is_moving_files));
-        is_settling.then_some(Hold::Settling)
+            && (work_trees.any(WorkTree::has_just_moved) || self.has_process(git::is_moving_files));
+        is_settling.then_some(GitActivity::Settling)
     }
 
     /// Also sees a build that has not yet asked for a compile.
     pub fn is_being_built(&self) -> bool {
-        self.hosts(is_build_tool)
+        self.has_process(is_build_tool)
     }
 
-    fn hosts(&self, is_wanted: impl Fn(&Process) -> bool) -> bool {
+    fn has_process(&self, is_wanted: impl Fn(&Process) -> bool) -> bool {
         let is_here = |folder: &Path| {
             folder.starts_with(os::path(&self.root)) || self.folders.contains(os::bytes(folder))
         };

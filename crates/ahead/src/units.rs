@@ -23,9 +23,10 @@ const LONGEST_DISUSE: Duration = Duration::from_secs(14 * DAY.as_secs());
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct SavedUnit {
-    pub recipe: Arc<SavedCommand>,
+    #[serde(rename = "recipe")]
+    pub command: Arc<SavedCommand>,
     pub approval: Approval,
-    /// Once a request has worked them out.
+    /// `None` until a request has computed them.
     pub keys: Option<Keys>,
     /// The compilation database that names it.
     pub database: Option<BString>,
@@ -50,20 +51,20 @@ impl Record for SavedUnit {
 /// A state with a snapshot lasts until one of its paths changes.
 pub enum State {
     Ready(Arc<Snapshot>),
-    /// Read from the records, and not yet looked at.
+    /// Loaded from disk at startup, and not yet checked.
     Remembered,
     Stale,
     Running,
     /// This generated input is out of date.
     Held(Arc<Snapshot>, BString),
-    /// Nothing could be stored for these inputs.
-    Left(Arc<Snapshot>),
+    /// Nothing could be stored for these inputs, for example because the unit does not compile.
+    LeftToBuild(Arc<Snapshot>),
 }
 
 impl State {
     pub fn snapshot(&self) -> Option<&Arc<Snapshot>> {
         match self {
-            Self::Ready(snapshot) | Self::Held(snapshot, _) | Self::Left(snapshot) => {
+            Self::Ready(snapshot) | Self::Held(snapshot, _) | Self::LeftToBuild(snapshot) => {
                 Some(snapshot)
             }
             Self::Remembered | Self::Stale | Self::Running => None,
@@ -75,19 +76,20 @@ impl State {
     }
 }
 
-/// The greater goes first.
+/// The unit with the greatest priority is compiled first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Urgency {
-    /// Counts saves. Zero for any other change.
+pub struct Priority {
+    /// The number of the save that made the unit stale, so the latest goes first. Zero for any
+    /// other change.
     pub save: u64,
-    pub is_saved_itself: bool,
+    pub is_source_saved: bool,
 }
 
 pub struct Unit {
-    pub known: SavedUnit,
+    pub saved: SavedUnit,
     pub may_be_stored: bool,
     pub state: State,
-    pub urgency: Urgency,
+    pub priority: Priority,
     pub compile_time: Option<Duration>,
     /// The root of its tree, once the scheduler has looked.
     pub tree: Option<Arc<[u8]>>,
@@ -97,10 +99,10 @@ pub struct Unit {
 pub struct Units {
     pub all: FxHashMap<Hash, Unit>,
     /// Those that the scheduler has to find a tree for.
-    pub unplaced: Vec<Hash>,
+    pub without_tree: Vec<Hash>,
     /// How far the scheduler has read the change log.
     pub scanned: u64,
-    /// A snapshot from before that point has arrived since.
+    /// A unit got a snapshot from before `scanned`, and may have missed changes.
     pub needs_scan: bool,
     /// The probe keys of the requests that this daemon has seen.
     pub probed: FxHashSet<Hash>,
@@ -111,7 +113,7 @@ impl Units {
     pub fn new(records: Arc<Records>) -> Self {
         Self {
             all: FxHashMap::default(),
-            unplaced: Vec::new(),
+            without_tree: Vec::new(),
             scanned: 0,
             needs_scan: false,
             probed: FxHashSet::default(),
@@ -120,36 +122,36 @@ impl Units {
     }
 
     /// The records that are still of use. The others are removed.
-    pub fn recall(records: &Records) -> Vec<(Hash, SavedUnit)> {
-        let mut recalled = Vec::new();
-        for (id, known) in records.all::<SavedUnit>() {
-            let is_old = known
+    pub fn load_saved(records: &Records) -> Vec<(Hash, SavedUnit)> {
+        let mut loaded = Vec::new();
+        for (id, saved) in records.all::<SavedUnit>() {
+            let is_old = saved
                 .asked_for
                 .elapsed()
                 .is_ok_and(|age| age > LONGEST_DISUSE);
-            if is_old && known.database.is_none() || !os::path(&known.recipe.folder).is_dir() {
+            if is_old && saved.database.is_none() || !os::path(&saved.command.folder).is_dir() {
                 records.remove::<SavedUnit>(&id);
             } else {
-                recalled.push((id, known));
+                loaded.push((id, saved));
             }
         }
-        recalled
+        loaded
     }
 
     /// Does nothing for a unit that is there already.
-    pub fn add(&mut self, id: Hash, known: SavedUnit, state: State) {
+    pub fn add(&mut self, id: Hash, saved: SavedUnit, state: State) {
         if self.all.len() < MOST_UNITS && !self.all.contains_key(&id) {
             let unit = Unit {
-                known,
+                saved,
                 may_be_stored: true,
                 state,
-                urgency: Urgency::default(),
+                priority: Priority::default(),
                 compile_time: None,
                 tree: None,
                 done_ahead: None,
             };
             self.all.insert(id, unit);
-            self.unplaced.push(id);
+            self.without_tree.push(id);
         }
     }
 
@@ -157,25 +159,25 @@ impl Units {
     pub fn put(
         &mut self,
         id: Hash,
-        mut known: SavedUnit,
+        mut saved: SavedUnit,
         may_be_stored: bool,
     ) -> Option<&mut Unit> {
         let old = self
             .all
             .get(&id)
-            .map(|unit| (&unit.known, unit.may_be_stored));
+            .map(|unit| (&unit.saved, unit.may_be_stored));
         if let Some((old, _)) = old
-            && known.asked_for < old.asked_for + DAY
+            && saved.asked_for < old.asked_for + DAY
         {
-            known.asked_for = old.asked_for;
+            saved.asked_for = old.asked_for;
         }
-        if old != Some((&known, may_be_stored)) {
-            self.add(id, known.clone(), State::Stale);
+        if old != Some((&saved, may_be_stored)) {
+            self.add(id, saved.clone(), State::Stale);
             let unit = self.all.get_mut(&id)?;
-            if !may_be_stored || !self.records.put(&id, &known) {
+            if !may_be_stored || !self.records.put(&id, &saved) {
                 self.records.remove::<SavedUnit>(&id);
             }
-            (unit.known, unit.may_be_stored) = (known, may_be_stored);
+            (unit.saved, unit.may_be_stored) = (saved, may_be_stored);
         }
         self.all.get_mut(&id)
     }
@@ -186,7 +188,7 @@ impl Units {
             .is_some_and(|it| it.position() < self.scanned);
         if let Some(unit) = self.all.get_mut(id) {
             if state.snapshot().is_some() {
-                unit.urgency = Urgency::default();
+                unit.priority = Priority::default();
             }
             unit.state = state;
         }
@@ -200,7 +202,7 @@ impl Units {
 
     /// Returns how many were forgotten.
     pub fn forget_if(&mut self, is_unwanted: impl Fn(&Hash, &SavedUnit) -> bool) -> usize {
-        let unwanted = self.all.extract_if(|id, unit| is_unwanted(id, &unit.known));
+        let unwanted = self.all.extract_if(|id, unit| is_unwanted(id, &unit.saved));
         unwanted
             .map(|(id, _)| self.records.remove::<SavedUnit>(&id))
             .count()

@@ -22,9 +22,9 @@ fn counted(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-fn concerns(known: &SavedUnit, folder: &[u8]) -> bool {
-    let mut paths = [&known.recipe.folder].into_iter().chain(&known.database);
-    paths.any(|path| is_under(path, folder)) || is_under(&known.recipe.source_path(), folder)
+fn concerns(saved: &SavedUnit, folder: &[u8]) -> bool {
+    let mut paths = [&saved.command.folder].into_iter().chain(&saved.database);
+    paths.any(|path| is_under(path, folder)) || is_under(&saved.command.source_path(), folder)
 }
 
 impl Schedule {
@@ -36,7 +36,7 @@ impl Schedule {
         environment: &Environment,
         options: &Options,
     ) -> anyhow::Result<Vec<String>> {
-        let mut said = Vec::new();
+        let mut lines = Vec::new();
         for file in database::find(os::path(path)) {
             let mut database = Database::new(WatchedDatabase {
                 path: os::bytes(&file).into(),
@@ -45,29 +45,30 @@ impl Schedule {
                 prepare: options.prepare,
                 compilers: Vec::new(),
             });
-            database.trust()?;
+            database.approve_compilers()?;
             database.follow(&ahead.engine.watched_files.view(), &ahead.units);
-            let named = &database.named;
-            said.push(format!(
+            let watched = &database.watched;
+            lines.push(format!(
                 "Following {}, with {}.",
-                named.path,
+                watched.path,
                 counted(database.units, "unit")
             ));
-            said.extend(database.remarks.iter().map(|remark| format!("{remark}.")));
-            if !ahead.records.put(&blake3::hash(&named.path), named) {
-                said.push(
+            lines.extend(database.notices.iter().map(|notice| format!("{notice}.")));
+            if !ahead.records.put(&blake3::hash(&watched.path), watched) {
+                lines.push(
                     "The cache folder cannot be written to, so this ends with the daemon.".into(),
                 );
             }
-            self.databases.retain(|old| old.named.path != named.path);
+            self.databases
+                .retain(|old| old.watched.path != watched.path);
             self.databases.push(database);
         }
-        if said.is_empty() {
+        if lines.is_empty() {
             let units = ahead.units.lock();
             let learned = units
                 .all
                 .values()
-                .filter(|it| concerns(&it.known, path))
+                .filter(|it| concerns(&it.saved, path))
                 .count();
             ensure!(
                 learned > 0,
@@ -75,34 +76,35 @@ impl Schedule {
                  with CMake, configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
                 database::FILE_NAME
             );
-            said.push(format!(
+            lines.push(format!(
                 "Watching {} in {path}, known from earlier builds.",
                 counted(learned, "unit")
             ));
         }
-        Ok(said)
+        Ok(lines)
     }
 
     /// Returns a line for the user.
     pub fn unwatch(&mut self, ahead: &Ahead, path: &BString) -> String {
         let mut units = ahead.units.lock();
-        let concerned = units.all.values().filter(|it| concerns(&it.known, path));
+        let concerned = units.all.values().filter(|it| concerns(&it.saved, path));
         let feeding: BTreeSet<_> = concerned
-            .filter_map(|it| it.known.database.clone())
+            .filter_map(|it| it.saved.database.clone())
             .collect();
-        let is_unwanted =
-            |it: &mut Database| is_under(&it.named.path, path) || feeding.contains(&it.named.path);
+        let is_unwanted = |it: &mut Database| {
+            is_under(&it.watched.path, path) || feeding.contains(&it.watched.path)
+        };
         let databases = self.databases.extract_if(.., is_unwanted);
         let databases = databases
             .map(|it| {
                 ahead
                     .records
-                    .remove::<WatchedDatabase>(&blake3::hash(&it.named.path))
+                    .remove::<WatchedDatabase>(&blake3::hash(&it.watched.path))
             })
             .count();
-        let forgotten = units.forget_if(|_, known| {
-            concerns(known, path)
-                || known
+        let forgotten = units.forget_if(|_, saved| {
+            concerns(saved, path)
+                || saved
                     .database
                     .as_ref()
                     .is_some_and(|it| feeding.contains(it))

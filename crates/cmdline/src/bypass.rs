@@ -1,3 +1,5 @@
+//! The reasons for which a call is not cached.
+
 use serde::{Deserialize, Serialize};
 
 /// Every reason for which a call is left to the plain compiler or its result is not kept.

@@ -6,7 +6,7 @@ use crate::{Family, Flag, Invocation, Language, POSIX_QUOTING, Probe};
 
 impl Invocation {
     /// Arguments that make this call's outputs under other names.
-    pub fn diverted_args(&self, family: Family, object: &[u8], depfile: &[u8]) -> Vec<BString> {
+    pub fn redirected_args(&self, family: Family, object: &[u8], depfile: &[u8]) -> Vec<BString> {
         let mut args: Vec<BString> = self.flags.iter().flat_map(Flag::words).cloned().collect();
         args.extend(self.depfile_args(family, depfile));
         self.compile_args(args, object)

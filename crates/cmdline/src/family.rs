@@ -1,3 +1,5 @@
+//! The kinds of compiler.
+
 use serde::{Deserialize, Serialize};
 
 /// The compiler whose rules a driver follows, whatever the driver is called.

@@ -1,3 +1,5 @@
+//! One parsed flag, and its role in a compile.
+
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 

@@ -1,3 +1,5 @@
+//! Hashes the pieces of a command into a cache key.
+
 use blake3::{Hash, Hasher};
 
 /// Hashes lists of byte strings so that no two sequences of lists collide.

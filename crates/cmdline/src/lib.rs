@@ -8,6 +8,7 @@ mod bypass;
 mod call;
 mod clang_cuda;
 mod commands;
+mod copy_commands;
 pub mod depfile;
 mod depfile_args;
 mod depfile_request;
@@ -32,12 +33,12 @@ mod response;
 mod secrets;
 mod side_files;
 mod slice_traits;
-mod stand_in;
 mod tables;
 
 pub use base_dir::relative_path;
 pub use bypass::Bypass;
 pub use call::{Call, Terminal};
+pub use copy_commands::{CopyCommands, Purpose};
 pub use depfile_request::DepfileRequest;
 pub use dialect::expand_files;
 pub use environment::{
@@ -54,7 +55,6 @@ pub use probe::Probe;
 pub use response::{LARGEST_RESPONSE_FILES, expand_response_files, render_response_file};
 pub use side_files::{Precompiled, SideFiles};
 pub use slice_traits::{PrefixMap, SliceTraits};
-pub use stand_in::{Purpose, StandIn};
 
 #[cfg(test)]
 fn words(line: &str) -> Vec<bstr::BString> {

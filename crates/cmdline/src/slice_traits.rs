@@ -1,3 +1,5 @@
+//! What a command's flags mean for slices.
+
 use bstr::{BString, ByteSlice};
 
 use crate::tables::{SLICE_SAFE_DEBUG, SLICE_SAFE_FEATURES, SLICE_UNSAFE_WARNINGS, listed};

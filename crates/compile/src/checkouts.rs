@@ -8,10 +8,10 @@ use recut_protocol::LARGEST_OUTPUTS;
 
 use crate::outputs::CompileOutputs;
 
-/// Whether the outputs say nothing of where they were made.
-pub fn are_anonymous(outputs: &CompileOutputs, call: &Call, portable: &Portable) -> bool {
+/// Whether no output names the working folder.
+pub fn are_relocatable(outputs: &CompileOutputs, call: &Call, portable: &Portable) -> bool {
     let object = (!portable.tolerates_folder).then_some(&outputs.object);
-    // A depfile's targets are replaced on the way to the build.
+    // A depfile's targets are replaced on delivery, so only its prerequisites count.
     let prerequisites = outputs
         .depfile
         .iter()

@@ -27,19 +27,19 @@ pub struct Compile<'a> {
     pub findings: Findings<'a>,
 }
 
-/// What one rung has found out, so that a later one need not.
+/// What earlier rungs have found out, so that later ones need not repeat the work.
 #[derive(Default)]
 pub struct Findings<'a> {
     pub local_baselines: OnceCell<Option<History>>,
     pub remote_baselines: OnceCell<Vec<(Arc<Remote>, History)>>,
-    /// The unit uses something that changed. With the text that showed it, and with what its
-    /// compile can prove for other units.
+    /// Set if the slice rung found a change to used code: the preprocessed text, and the evidence
+    /// that this unit's compile can provide for other units.
     pub used_change: RefCell<Option<(PreprocessorOutput, Option<Evidence<'a>>)>>,
     pub has_tried_includes: Cell<bool>,
     pub slicing: Cell<SlicingCost>,
 }
 
-/// For `recut why`.
+/// What slicing has cost, for `recut why`.
 #[derive(Clone, Copy, Default)]
 pub struct SlicingCost {
     pub preprocessed_bytes: usize,
@@ -53,7 +53,7 @@ impl Compile<'_> {
         &self.runner.request.options
     }
 
-    /// Whether the source is all that changed, and its user wants such units prepared.
+    /// Whether only the source has changed, and the settings allow preparing such a unit.
     pub fn is_edited(&self) -> bool {
         self.options().prepare
             && self.options().mode != Mode::Exact
@@ -71,7 +71,7 @@ impl Compile<'_> {
     }
 
     /// Memory for the slicer's work on a text that was made from these files.
-    pub fn room_to_slice(&self, text: &[u8], files: &[Entered]) -> Option<Reservation> {
+    pub fn reserve_for_slicing(&self, text: &[u8], files: &[Entered]) -> Option<Reservation> {
         // The files are only read for their lines, but comments can make them far larger.
         let file_bytes: u64 = files.iter().map(|it| it.file.stamp.size).sum();
         let length = recut_memory::length_to_slice(text)

@@ -1,7 +1,7 @@
 //! The day for which a result that expands `__DATE__` holds.
 //!
-//! A bare compiler sees the launcher's. A wrapper may choose another zone, so the compiler behind
-//! it is asked, and only for the units that need it.
+//! A compiler normally sees the launcher's date. A wrapper may choose another time zone, so the
+//! compiler behind it is asked, but only for units that use the date.
 
 use std::fs;
 use std::time::Duration;
@@ -34,7 +34,8 @@ impl Clock {
         })
     }
 
-    /// Where summer time begins at midnight, the day starts at a later hour.
+    /// Whether the date has been the same for `time`. Where summer time begins at midnight, the day
+    /// starts an hour or two later.
     fn has_had_day_for(&self, time: Duration) -> bool {
         let is_recent = |start: u64| {
             let age = self.seconds_since_midnight.checked_sub(start);
@@ -44,7 +45,7 @@ impl Clock {
     }
 }
 
-/// `None` if the compiler does not say.
+/// Preprocesses `__DATE__ __TIME__` to learn the compiler's clock. `None` if that fails.
 pub fn ask_clock(compile: &Compile) -> Option<Clock> {
     let language = match compile.unit.probe().language {
         _ if compile.unit.call.invocation.is_msvc_style => return None,

@@ -24,13 +24,14 @@ pub fn identify<'a>(
     let toolchain = toolchain(&compilers.toolchains, runner, call, view)?;
     let (cache, request) = (&runner.records().cache, &runner.request);
     let unit = TranslationUnit::new(cache, call, toolchain, request.options.prefix)?;
-    let can_be_diverted = || {
+    let can_be_redirected = || {
         unit.side_files.outputs.is_empty()
             && call.invocation.output != NOWHERE
             && !call.names_output(unit.probe())
     };
-    if request.background().is_some() && !can_be_diverted() {
-        // It would write in the build folder, or be another object under another name.
+    if request.background().is_some() && !can_be_redirected() {
+        // A background job must write only in its scratch folder, but this command has side outputs
+        // or puts its output's name in the object.
         return Err(Bypass::SpecialOutput.into());
     }
     Ok(Compile {
@@ -53,8 +54,8 @@ fn toolchain(
     call: &Call,
     view: &View,
 ) -> Result<Arc<Toolchain>, Stop> {
-    if let Some(known) = toolchains.known(view, call) {
-        return Ok(known);
+    if let Some(cached) = toolchains.cached(view, call) {
+        return Ok(cached);
     }
     toolchains.refuse_wrapper(view, call)?;
     if call.is_nvcc() {
@@ -76,7 +77,7 @@ fn nvcc_toolchain(
     let plan = Plan::parse(&dryrun, b"/scratch").ok_or(Bypass::Offloading)?;
     let mut host_call = cuda::host_call(view, call, &plan, plan.host(), &[])?;
     host_call.invocation.source = "/dev/null".into();
-    let host = match toolchains.known(view, &host_call) {
+    let host = match toolchains.cached(view, &host_call) {
         Some(host) => host,
         None => {
             let args = host_call

@@ -25,7 +25,7 @@ pub struct LastCommand {
     unit: Hash,
 }
 
-/// Notes the unit's command, and says how it differs from the last one that missed.
+/// Stores the unit's command, and returns how it differs from the one at the previous miss.
 pub fn replace(index: &Index, unit: &TranslationUnit) -> Option<Cause> {
     let invocation = &unit.call.invocation;
     let flags = invocation.compiler_flags().flat_map(Flag::words);

@@ -5,7 +5,7 @@ use bstr::BString;
 use recut_cmdline::Bypass;
 use recut_files::View;
 use recut_protocol::{Ending, FileMode, OutputFile, OutputName, Outputs};
-use recut_records::{Cache, Contents, Lineage, Origin, ResultDetails, StoredResult};
+use recut_records::{Cache, Contents, Origin, PrecompiledFiles, ResultDetails, StoredResult};
 
 use crate::unit::TranslationUnit;
 
@@ -72,7 +72,7 @@ impl CompileOutputs {
     pub fn details(
         &self,
         unit: &TranslationUnit,
-        lineage: Lineage,
+        precompiled_files: PrecompiledFiles,
     ) -> Result<ResultDetails, Bypass> {
         let other = |path: &BString| self.others.iter().find(|other| other.path == *path);
         if !unit.side_files.listing.iter().all(|it| other(it).is_some()) {
@@ -86,7 +86,7 @@ impl CompileOutputs {
             };
             Some(blake3::hash(bytes?))
         };
-        let makes = match lineage.origin {
+        let makes = match precompiled_files.origin {
             Some(origin) => Some((
                 precompiled_digest().ok_or(Bypass::OutputUnreadable)?,
                 origin,
@@ -98,12 +98,13 @@ impl CompileOutputs {
         Ok(ResultDetails {
             depfile,
             movable: unit.call.movable_listing(unit.probe()).map(Into::into),
-            reads: lineage.readings,
+            reads: precompiled_files.reads,
             makes,
         })
     }
 }
 
+/// Loads the outputs of a command that succeeded into memory.
 pub fn load_ending(
     ending: Ending<Outputs<Contents>>,
     cache: &Cache,

@@ -1,5 +1,5 @@
-//! Between a request and what is prepared for edited units: handing a unit to the background, and
-//! compiling copies of its source through the launcher.
+//! Hands an edited unit to the background worker, and compiles copies of its source through the
+//! launcher.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -19,7 +19,8 @@ use crate::outputs::CompileOutputs;
 use crate::prepared::{CopyCompiler, CopyRunner, Job, Ran, refuse};
 use crate::preprocessed::PreprocessorOutput;
 
-/// Runs what a build waits for. If the launcher is lost, the next step notices.
+/// Runs the compiler in the launcher, for a build that is waiting. If the launcher is lost, the
+/// next step notices.
 pub struct ThroughLauncher<'a> {
     runner: &'a Runner<'a>,
     /// To run beside the first compile.
@@ -91,10 +92,10 @@ pub fn submit(
         && recorded.can_be_precompiled(&output.text, unit.probe())
         && plain_time >= options.prepare_above
         && outputs.stdout.is_empty()
-        && recorded.lineage.readings.is_empty()
+        && recorded.precompiled_files.reads.is_empty()
         && !includes_itself()
         && compile
-            .room_to_slice(&output.text, &recorded.entered)
+            .reserve_for_slicing(&output.text, &recorded.entered)
             .is_some();
     let Some(text) = is_worthwhile.then(|| view.read(&source.file)).flatten() else {
         return;
@@ -130,10 +131,10 @@ pub fn read_source(compile: &Compile, view: &View) -> Result<(Input, Vec<u8>), R
         let Seen::File(file) = view.look(&path).seen else {
             return None;
         };
-        let _room = recut_memory::reserve(Work::Scanning, file.stamp.size).ok()?;
+        let _reservation = recut_memory::reserve(Work::Scanning, file.stamp.size).ok()?;
         let is_plain = compile.compilers.facts.of(view, &file)?.refusal.is_none();
         let text = view.read(&file).filter(|_| is_plain)?;
-        drop(compile.room_to_slice(&text, &[])?);
+        drop(compile.reserve_for_slicing(&text, &[])?);
         Some((Input::contents(&path, &file, blake3::hash(&text)), text))
     };
     read().map_or_else(

@@ -37,7 +37,8 @@ impl CurrentUnit {
 #[derive(Clone, Copy, Default)]
 pub struct CompileFacts {
     pub has_diagnostics: bool,
-    /// So its result can be kept to that day if it expands `__DATE__`.
+    /// The date of the compile is known, so a result that expands `__DATE__` can be stored for that
+    /// day.
     pub has_known_day: bool,
 }
 
@@ -80,7 +81,7 @@ pub fn current_unit(
 ) -> Result<CurrentUnit, Bypass> {
     let output = PreprocessorOutput::read(plan, run)?;
     let recorded = record(compile, view, &output, CompileFacts::default())?;
-    if !recorded.lineage.readings.is_empty() {
+    if !recorded.precompiled_files.reads.is_empty() {
         // The compile would not read this text.
         return Err(Bypass::PrecompiledHeader);
     }

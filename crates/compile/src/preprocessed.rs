@@ -65,6 +65,6 @@ pub fn read_up_to(path: &[u8], most: u64, too_large: Bypass) -> Result<Vec<u8>, 
     if length > most {
         return Err(too_large);
     }
-    let _room = recut_memory::reserve(Work::Loading, length)?;
+    let _reservation = recut_memory::reserve(Work::Loading, length)?;
     fs::read(os::path(path)).or(Err(Bypass::PreprocessorFailed))
 }

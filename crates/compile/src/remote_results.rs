@@ -6,7 +6,7 @@ use recut_records::{Entry, StoredResult};
 
 use crate::compile::Compile;
 
-/// For an entry that the remote has listed with these inputs.
+/// Downloads the result of an entry that the remote has listed with these inputs.
 pub fn fetch(
     compile: &Compile,
     view: &View,
@@ -17,7 +17,7 @@ pub fn fetch(
     let Seen::File(source) = view.look(&compile.unit.source_path()).seen else {
         return None;
     };
-    // A list without the source would go on holding, whatever the user edits.
+    // Remotes are untrusted, and a list of inputs without the source would match after any edit.
     let is_source = |input: &&Input| input.is_read() && input.real_path() == Some(&source.real);
     inputs.iter().find(is_source)?;
     let stored = remote.fetch_result(&entry.result);

@@ -13,7 +13,7 @@ use recut_records::remote::{Chain, UnitUpload, Upload};
 use recut_records::{Contents, Entry, MANIFESTS, PORTABLE_MANIFESTS, portable, scope, scope_on};
 use recut_settings::Mode;
 
-use crate::checkouts::are_anonymous;
+use crate::checkouts::are_relocatable;
 use crate::compile::Compile;
 use crate::cuda::source_times;
 use crate::day::day_of_compile;
@@ -26,17 +26,17 @@ use crate::slices::{CurrentSources, Provenance, Slices, Text, history};
 pub type ToStore<'a> = (Outputs<Contents>, NewResult<'a>);
 
 /// How a result was made.
-pub struct Making {
+pub struct Production {
     pub mode: Mode,
     /// It rests on a compile through the unit's `prefix_command`.
     pub is_prefixed: bool,
     /// The only day on which it holds.
     pub day: Option<String>,
-    /// Those that may be given it.
+    /// The remotes that it may be uploaded to.
     pub remotes: Chain,
 }
 
-impl Making {
+impl Production {
     pub fn here(compile: &Compile, mode: Mode) -> Self {
         Self {
             mode,
@@ -102,12 +102,12 @@ impl EndedCompile {
         if is_single_pass && !self.is_prefixed {
             preparing::submit(compile, &view, &output, &recorded, &outputs, self.duration);
         }
-        let making = Making {
+        let production = Production {
             is_prefixed: self.is_prefixed,
             day,
-            ..Making::here(compile, Mode::Exact)
+            ..Production::here(compile, Mode::Exact)
         };
-        let result = new_result(compile, output, recorded, &outputs, making)?;
+        let result = new_result(compile, output, recorded, &outputs, production)?;
         Ok(Some((outputs.into_list(), result)))
     }
 }
@@ -136,14 +136,18 @@ pub fn answer<'a>(
 }
 
 /// Which requests the outputs may answer.
-pub fn scope_of(compile: &Compile, outputs: &CompileOutputs, making: &Making) -> Option<Hash> {
+pub fn scope_of(
+    compile: &Compile,
+    outputs: &CompileOutputs,
+    production: &Production,
+) -> Option<Hash> {
     let has_messages = !outputs.stdout.is_empty() || !outputs.stderr.is_empty();
     let presentation = has_messages.then_some(compile.unit.presentation);
-    match &making.day {
+    match &production.day {
         Some(day) => scope_on(day, presentation),
         None => scope(
             presentation,
-            compile.unit.prefix.filter(|_| making.is_prefixed),
+            compile.unit.prefix.filter(|_| production.is_prefixed),
         ),
     }
 }
@@ -153,25 +157,26 @@ pub fn new_result<'a>(
     output: PreprocessorOutput,
     recorded: Recorded,
     outputs: &CompileOutputs,
-    making: Making,
+    production: Production,
 ) -> Result<NewResult<'a>, Bypass> {
     let unit = &compile.unit;
-    let is_all_text = recorded.lineage.readings.is_empty();
-    // Its text hides the date, so it is no baseline. Tomorrow it is of no use to anyone.
+    let is_all_text = recorded.precompiled_files.reads.is_empty();
+    // A text that expands `__DATE__` has a marker in place of the date, so it cannot be a baseline.
+    // Nor is it shared, as it expires at midnight.
     let is_dated = recorded.is_dated;
-    let is_anonymous = || {
+    let is_relocatable = || {
         unit.portable()
-            .is_some_and(|it| are_anonymous(outputs, unit.call, &it))
+            .is_some_and(|it| are_relocatable(outputs, unit.call, &it))
     };
-    let portable_inputs = (recorded.portable_inputs).filter(|_| is_all_text && is_anonymous());
+    let portable_inputs = (recorded.portable_inputs).filter(|_| is_all_text && is_relocatable());
     let timed_object =
         (unit.toolchain.records_source_times()).then(|| blake3::hash(&outputs.object));
     let can_be_sliced = is_all_text
         && output.text.len() <= recut_slicer::LARGEST_TEXT
         && unit.probe().slice_traits.off.is_none();
     let (mode, scope, messages) = (
-        making.mode,
-        scope_of(compile, outputs, &making),
+        production.mode,
+        scope_of(compile, outputs, &production),
         outputs.messages(),
     );
     let baseline = can_be_sliced.then_some(NewBaseline {
@@ -190,9 +195,9 @@ pub fn new_result<'a>(
                 portable::publish(unit.cache, &keys, &inputs, entry).is_ok()
             });
         let deferred =
-            baseline.and_then(|it| it.store(compile, entry, inputs, is_portable, &making));
-        if mode == Mode::Exact && !making.is_prefixed {
-            making
+            baseline.and_then(|it| it.store(compile, entry, inputs, is_portable, &production));
+        if mode == Mode::Exact && !production.is_prefixed {
+            production
                 .remotes
                 .upload(|| upload(compile, entry, is_portable));
         }
@@ -203,7 +208,7 @@ pub fn new_result<'a>(
         snapshot: recorded.snapshot,
         mode,
         scope,
-        details: outputs.details(unit, recorded.lineage)?,
+        details: outputs.details(unit, recorded.precompiled_files)?,
         on_stored: Box::new(on_stored),
     })
 }
@@ -230,13 +235,13 @@ impl NewBaseline {
         entry: Entry,
         inputs: &[Input],
         is_portable: bool,
-        making: &Making,
+        production: &Production,
     ) -> Option<Deferred<'a>> {
         let (unit, view) = (&compile.unit, compile.runner.view());
-        let _room = compile.room_to_slice(&self.output.text, &self.entered)?;
+        let _reservation = compile.reserve_for_slicing(&self.output.text, &self.entered)?;
         let redacted = self.output.redacted().into_owned();
         let text = self.text(&view, &redacted);
-        let prefix = unit.prefix.filter(|_| making.is_prefixed);
+        let prefix = unit.prefix.filter(|_| production.is_prefixed);
         match history::add(
             unit,
             &text,
@@ -253,12 +258,12 @@ impl NewBaseline {
             Err(error) => tracing::warn!("cannot store a baseline: {error}"),
         }
         // A large text is cut into declarations now, so that the first hit on it need not.
-        let is_worth_cutting = making.mode == Mode::Exact
+        let is_worth_cutting = production.mode == Mode::Exact
             && compile.has_slices()
             && Slices::is_worth_keeping(&redacted);
         is_worth_cutting.then(|| -> Deferred {
             Box::new(move || {
-                if let Some(_room) = compile.room_to_slice(&redacted, &self.entered) {
+                if let Some(_reservation) = compile.reserve_for_slicing(&redacted, &self.entered) {
                     compile
                         .compilers
                         .slices

@@ -59,13 +59,13 @@ fn reason(compile: &Compile, changed_files: &[BString]) -> Reason {
 /// Whether the build has yet to bring a header or module that this unit reads up to date.
 fn awaits_precompiled_file(unit: &TranslationUnit, view: &View, last_inputs: &[Input]) -> bool {
     let side_files = &unit.side_files;
-    let named = side_files.headers.iter().chain(&side_files.modules);
-    let named = named.map(|name| join(&unit.call.folder, name));
+    let on_command_line = side_files.headers.iter().chain(&side_files.modules);
+    let on_command_line = on_command_line.map(|name| join(&unit.call.folder, name));
     let found = last_inputs.iter().filter(|input| {
         matches!(input.expected, Expectation::Exists { .. })
             && (input.path.ends_with(b".gch") || input.path.ends_with(b".pch"))
     });
-    let mut paths = named.chain(found.map(|input| input.path.clone()));
+    let mut paths = on_command_line.chain(found.map(|input| input.path.clone()));
     let origin = |path: BString| Origin::at(unit.cache, view, &path);
     paths.any(|path| !origin(path).is_some_and(|origin| origin.is_current(view)))
 }

@@ -9,7 +9,7 @@ use recut_engine::{
 };
 use recut_files::View;
 use recut_protocol::{
-    Decision, Dialect, Diversion, Ending, Note, Options, Outcome, Outputs, UserCommand,
+    Decision, Dialect, Ending, Note, Options, Outcome, Outputs, Redirection, UserCommand,
 };
 use recut_records::Contents;
 use recut_settings::Mode;
@@ -55,7 +55,7 @@ impl Tool for Compile<'_> {
     fn lookups(&self) -> Vec<Rung<Self>> {
         let (options, invocation) = (self.options(), &self.unit.call.invocation);
         let prefers_slices = !options.direct && self.has_slices() && invocation.output != NOWHERE;
-        // It may take the result of the same call with an object, but has none to give.
+        // A call with `-o /dev/null` can use a stored result, but leaves no object to store.
         let discards_object = invocation.output == NOWHERE && !invocation.has("-fsyntax-only");
         let mut rungs = Vec::new();
         if !(options.recache || prefers_slices || discards_object && options.verify) {
@@ -104,7 +104,7 @@ impl Tool for Compile<'_> {
     /// locally at any time.
     fn command(&self) -> Result<Command<'_>, Bypass> {
         let (unit, is_ahead) = (&self.unit, self.runner.request.background().is_some());
-        // No one has asked for work ahead, so it takes no other host's time.
+        // Nobody has asked for work ahead, so it must not use a cluster's time.
         let may_leave_host = unit.prefix.is_some()
             && !is_ahead
             && !unit.call.is_nvcc()
@@ -118,7 +118,7 @@ impl Tool for Compile<'_> {
             .then(|| self.compilers.local_edit.try_lock())
             .flatten();
         let plan = UserCommand {
-            diversion: is_ahead.then(|| diversion(self)).transpose()?,
+            redirection: is_ahead.then(|| redirection(self)).transpose()?,
             side_outputs: unit.side_files.outputs.clone(),
             removed: unit.side_files.removed.clone(),
             is_prefixed: may_leave_host && lock.is_none(),
@@ -136,7 +136,7 @@ impl Tool for Compile<'_> {
         let mut plain = load_ending(plain, cache).ok()?;
         let answer = CompileOutputs::load(answer.clone(), cache).ok()?;
         if side_files.has_listing {
-            verify::overlook_listing(&mut plain, &answer);
+            verify::ignore_listing(&mut plain, &answer);
         }
         verify::difference(
             &plain,
@@ -158,14 +158,14 @@ impl Tool for Compile<'_> {
 }
 
 /// The user's command, with its outputs in the scratch folder.
-fn diversion(compile: &Compile) -> Result<Diversion, Bypass> {
+fn redirection(compile: &Compile) -> Result<Redirection, Bypass> {
     let (runner, invocation) = (compile.runner, &compile.unit.call.invocation);
     let (object, depfile) = (
         runner.scratch_file("ahead.o")?,
         runner.scratch_file("ahead.d")?,
     );
-    Ok(Diversion {
-        args: invocation.diverted_args(compile.unit.probe().family, &object, &depfile),
+    Ok(Redirection {
+        args: invocation.redirected_args(compile.unit.probe().family, &object, &depfile),
         object,
         depfile: invocation.depfile.is_some().then_some(depfile),
     })

@@ -17,13 +17,13 @@ pub struct TranslationUnit<'a> {
     pub call: &'a Call,
     pub toolchain: Arc<Toolchain>,
     pub side_files: SideFiles,
-    /// Of its manifest.
+    /// The key of its manifest.
     pub key: Hash,
     /// A digest of all that changes only how messages look.
     pub presentation: Hash,
     /// The digest of the `prefix_command`, whose results serve it beside the plain compiler's.
     pub prefix: Option<Hash>,
-    /// The date as a compiler that does not share the launcher's clock has given it.
+    /// The compiler's own date, once it has been asked. See [`Self::shares_clock`].
     pub compilers_day: OnceCell<String>,
 }
 
@@ -55,7 +55,7 @@ impl<'a> TranslationUnit<'a> {
         join(&self.call.folder, &self.call.invocation.source)
     }
 
-    /// Of its baselines, which serve any preprocessor flags.
+    /// The key of its baselines, which serve any preprocessor flags.
     pub fn slice_key(&self) -> Hash {
         self.call.slice_key(&self.toolchain.digest)
     }
@@ -74,6 +74,8 @@ impl<'a> TranslationUnit<'a> {
             && self.probe().language != Language::Cuda
     }
 
+    /// Whether a stored entry may answer this request: its mode, message format, prefix and day
+    /// must fit.
     pub fn accepts(&self, entry: &Entry, mode: Mode) -> bool {
         let shown = [None, Some(self.presentation)];
         let is_for = |prefix| {

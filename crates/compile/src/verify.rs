@@ -1,6 +1,6 @@
 //! Checking what the cache would have delivered against a fresh compile.
 
-use recut_object::{Verdict, differ_by_chance};
+use recut_object::{Verdict, differ_only_in_nondeterminism};
 use recut_protocol::Ending;
 use recut_settings::Mode;
 
@@ -36,8 +36,9 @@ pub fn difference(
         .map(|(what, _)| format!("{what} is different"))
 }
 
-/// No two listings are equal, as each names a temporary file. One may be on standard output.
-pub fn overlook_listing(plain: &mut Ending<CompileOutputs>, candidate: &CompileOutputs) {
+/// Leaves assembler listings out of the comparison, as each names a temporary file. One may be on
+/// standard output.
+pub fn ignore_listing(plain: &mut Ending<CompileOutputs>, candidate: &CompileOutputs) {
     if let Ending::Succeeded(plain) = plain {
         plain.stdout.clone_from(&candidate.stdout);
         plain.others.clone_from(&candidate.others);
@@ -46,7 +47,7 @@ pub fn overlook_listing(plain: &mut Ending<CompileOutputs>, candidate: &CompileO
 
 fn object_difference(plain: &[u8], cached: &[u8]) -> Option<String> {
     match recut_object::compare(plain, cached) {
-        Verdict::Different(how) if !differ_by_chance(plain, cached) => {
+        Verdict::Different(how) if !differ_only_in_nondeterminism(plain, cached) => {
             Some(format!("the object is different: {how}"))
         }
         _ => None,
@@ -56,7 +57,7 @@ fn object_difference(plain: &[u8], cached: &[u8]) -> Option<String> {
 fn side_difference(plain: &[SideOutput], cached: &[SideOutput]) -> Option<String> {
     let agree = |one: &SideOutput, other: &SideOutput| match (&one.contents, &other.contents) {
         _ if one.path != other.path => false,
-        (Some(one), Some(other)) => one == other || differ_by_chance(one, other),
+        (Some(one), Some(other)) => one == other || differ_only_in_nondeterminism(one, other),
         (one, other) => one == other,
     };
     let only_in = |these: &[SideOutput], those: &[SideOutput]| {

@@ -15,7 +15,7 @@ pub struct Plan {
     /// In the order in which nvcc sets them.
     pub variables: Vec<(BString, BString)>,
     /// Warnings and other messages of nvcc itself.
-    pub remarks: BString,
+    pub messages: BString,
     /// In nvcc's order. The first preprocesses, and the last is the host's compile.
     pub steps: Vec<Step>,
     pub depfile: Option<BString>,
@@ -41,7 +41,7 @@ impl Plan {
             .replace(stem, FIXED_STEM);
         let mut plan = Self {
             variables: Vec::new(),
-            remarks: BString::default(),
+            messages: BString::default(),
             steps: Vec::new(),
             depfile: None,
             temporary_folder: folder.into(),
@@ -53,7 +53,7 @@ impl Plan {
                 Some(line) => plan.read(line.strip_suffix(b"\n")?, &prefix)?,
                 // An argument with a line break in it.
                 None if !plan.steps.is_empty() && !line.starts_with(b"nvcc ") => return None,
-                None => plan.remarks.extend_from_slice(line),
+                None => plan.messages.extend_from_slice(line),
             }
         }
         let [first, between @ .., last] = &plan.steps[..] else {
@@ -170,7 +170,7 @@ mod tests {
             [format!("/s/{FIXED_STEM}-8_k.cubin")]
         );
         assert_eq!(
-            [plan.remarks, plan.temporary_folder],
+            [plan.messages, plan.temporary_folder],
             ["nvcc warning : old\n", "/my tmp"]
         );
         assert_eq!(plan.depfile.unwrap(), "k d");

@@ -1,4 +1,4 @@
-//! What a request leaves behind besides its result: its count, its decision and the time it saved.
+//! Records a request's statistics, its decision for `recut why`, and the time that it saved.
 
 use std::io;
 use std::time::{Duration, SystemTime};
@@ -22,7 +22,7 @@ pub struct Accounting<'a> {
     /// The real path.
     source: BString,
     cause: Cause,
-    /// That which came with the cause.
+    /// The note that came with the cause.
     note: Option<Note>,
     /// Why a quicker rung did not help.
     obstacle: Option<Note>,
@@ -85,8 +85,8 @@ impl<'a> Accounting<'a> {
         Outcome::Bypassed(reason)
     }
 
-    /// Takes the count back if the step that it was made for was not `sent`: such a launcher counts
-    /// itself.
+    /// Takes the count back if its step could not be `sent`, because the launcher then counts the
+    /// request itself.
     pub fn undo_unless(&mut self, sent: io::Result<()>) -> io::Result<()> {
         if sent.is_err() {
             self.count.set(None);

@@ -21,7 +21,7 @@ const MOST_RECENT: usize = 64;
 pub struct ActiveRequests {
     /// The oldest first.
     pub(crate) requests: Mutex<Vec<Arc<ActiveRequest>>>,
-    /// A request has ended, or its compile has.
+    /// Notified when a request or its compile ends.
     pub(crate) changed: Condvar,
     recent: Mutex<VecDeque<Finished>>,
 }
@@ -68,7 +68,7 @@ impl ActiveRequests {
 
     /// Waits for an older request that is making the same result, for as long as that is worth it.
     /// Returns whether there was one.
-    pub(crate) fn wait_for_twin(
+    pub(crate) fn wait_for_duplicate(
         &self,
         own: &Arc<ActiveRequest>,
         view: &View,
@@ -97,24 +97,25 @@ impl ActiveRequests {
                 || !is_useful(&leader)
                 || !MutexGuard::unlocked(&mut requests, is_worth_it)
             {
-                // Of those who give up on it, the oldest takes its place.
+                // When the leader is given up, the oldest waiter takes its place.
                 let older = requests.iter().take_while(|it| !Arc::ptr_eq(it, own));
                 match older.filter(|it| it.began > leader.began).find(is_leader) {
                     Some(next) => leader = Arc::clone(next),
                     None => break,
                 }
             } else if requests.iter().any(|it| Arc::ptr_eq(it, &leader)) {
-                // If hundreds of requests looked at every tick, no heartbeat would get through.
-                let nap = TICK * (1 + requests.len() as u32 / 16);
-                self.changed.wait_for(&mut requests, nap);
+                // Poll less often as requests grow: hundreds waking at every tick would block the
+                // heartbeats.
+                let sleep = TICK * (1 + requests.len() as u32 / 16);
+                self.changed.wait_for(&mut requests, sleep);
             }
-            connection.go_on_waiting()?;
+            connection.check_still_connected()?;
         }
         own.set_stage(Stage::Comparing);
         Ok(true)
     }
 
-    /// For a wait on work that another launcher does. Returns whether that is getting anywhere.
+    /// Whether another launcher, whose work this request is waiting for, is making progress.
     pub(crate) fn is_worth_waiting_for(
         &self,
         own: &ActiveRequest,

@@ -28,13 +28,13 @@ pub struct ActiveRequest {
     pub cost: Option<Cost>,
     pub began: Instant,
     pub stage: Mutex<Stage>,
-    /// One that ends without this has lost its launcher.
+    /// Still false at the end if the launcher was lost.
     pub is_answered: AtomicBool,
-    /// What it is likely to read, as of before it read any.
+    /// The files that it is likely to read, as they were before it read any.
     pub inputs: OnceLock<Arc<Snapshot>>,
     /// The peak that its compile is expected to reach, while that runs.
     pub reserved: AtomicU64,
-    /// The last reading, which all who wait for it or for memory share.
+    /// The last measurement of its processes, shared by all requests that wait.
     usage: Mutex<Option<(Instant, Usage)>>,
 }
 
@@ -82,7 +82,7 @@ impl ActiveRequest {
         self.process.as_ref().is_some_and(|it| it.is_cancelled())
     }
 
-    /// Whether no build waits for it.
+    /// Whether this is a background job that no build waits for.
     pub fn is_unawaited(&self) -> bool {
         self.process.as_ref().is_some_and(|it| !it.is_promoted())
     }

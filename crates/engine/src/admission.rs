@@ -14,10 +14,10 @@ use crate::active_request::ActiveRequest;
 use crate::connection::Connection;
 use crate::progress::ProgressCheck;
 
-/// A compile that ends wakes those that wait. This is for memory that others free.
+/// A compile that ends wakes the waiting ones. This period catches memory that other programs free.
 const RECHECK: Duration = Duration::from_millis(250);
 
-/// What a compile has to fit in.
+/// The memory that running compiles may take together.
 #[derive(Clone, Copy)]
 pub struct MemoryLimits {
     /// For all compiles.
@@ -26,7 +26,7 @@ pub struct MemoryLimits {
     pub background: u64,
 }
 
-/// Holds a compile's share until it is dropped.
+/// Keeps a compile's memory reserved until it is dropped.
 pub struct Admission<'a> {
     active: &'a ActiveRequests,
     request: Arc<ActiveRequest>,
@@ -40,7 +40,8 @@ struct Load {
     reserved_in_background: u64,
 }
 
-/// Fails for a background compile that could never fit.
+/// Waits until `need` bytes fit, and reserves them. Fails for a background compile that could never
+/// fit.
 pub fn admit<'a>(
     all: &'a ActiveRequests,
     own: &Arc<ActiveRequest>,
@@ -80,7 +81,7 @@ pub fn admit<'a>(
             }
         }
         all.changed.wait_for(&mut requests, RECHECK);
-        connection.go_on_waiting()?;
+        connection.check_still_connected()?;
     }
 }
 
@@ -114,8 +115,8 @@ fn fits(
     if fits_beside(&load, 0) {
         return true;
     }
-    // What the compiles have taken so far is no longer available, and must not count twice. A
-    // stopped build would never give way, so what it holds is simply gone.
+    // Memory that running compiles already use is both reserved and missing from what is available,
+    // so add it back. A stopped build frees nothing, so its memory just counts as unavailable.
     let (mut load, mut resident) = (Load::default(), 0);
     for request in running {
         let (_, usage) = request.recent_usage();
@@ -139,7 +140,7 @@ impl Load {
 impl Drop for Admission<'_> {
     fn drop(&mut self) {
         let Self { active, request } = self;
-        let _flights = active.requests.lock();
+        let _requests = active.requests.lock();
         request.reserved.store(0, SeqCst);
         active.changed.notify_all();
     }

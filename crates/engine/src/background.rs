@@ -14,17 +14,17 @@ use recut_system::{self as os, Stream};
 
 use crate::cpu_meter::StarvationCheck;
 
-const LONGEST_NAP: Duration = Duration::from_millis(50);
-/// For a generator to remove what it has half written.
+const LONGEST_SLEEP: Duration = Duration::from_millis(50);
+/// The time between SIGTERM and SIGKILL, in which a generator can remove half-written files.
 const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct BackgroundProcess {
-    /// Until it is reaped, so that its id is never another's.
+    /// Cleared when it is reaped, so that no signal goes to a reused process id.
     process: Mutex<Option<Process>>,
     is_cancelled: AtomicBool,
     is_promoted: AtomicBool,
-    /// It has been spared idle priority, or an attempt was made.
+    /// It runs at normal priority, or raising it has been tried.
     is_raised: AtomicBool,
     /// A change to these makes the job pointless.
     pub inputs: Mutex<Option<Arc<Snapshot>>>,
@@ -32,8 +32,8 @@ pub struct BackgroundProcess {
 
 struct Process {
     child: Child,
-    /// A launcher's. A starved process takes long even to die, and shutting this frees its
-    /// thread at once.
+    /// Set for a launcher. A starved process is slow even to die, and shutting this down frees the
+    /// thread that serves it at once.
     connection: Option<Stream>,
     terminated: Option<Instant>,
     awaited: Option<StarvationCheck>,
@@ -52,7 +52,7 @@ impl BackgroundProcess {
     /// machine would hardly let an idle process get through `exec`. It ends with the calling
     /// thread, which has to [`Self::reap`] it.
     pub fn spawn(&self, mut command: Command, connection: Option<Stream>) -> io::Result<u32> {
-        os::run_apart(&mut command);
+        os::run_in_new_session(&mut command);
         let mut child = command.spawn()?;
         let (id, _stdin) = (child.id(), child.stdin.take());
         let mut process = self.process.lock();
@@ -65,21 +65,21 @@ impl BackgroundProcess {
         if self.is_cancelled() {
             process.end();
         } else if !self.is_raised.load(SeqCst) {
-            os::lower(&process.child);
+            os::lower_priority(&process.child);
         }
         Ok(id)
     }
 
     /// Waits for the process, and leaves none of its descendants. Returns whether it succeeded.
     pub fn reap(&self) -> bool {
-        let mut nap = Duration::from_millis(1);
+        let mut sleep = Duration::from_millis(1);
         loop {
             let mut slot = self.process.lock();
             let Some(process) = &*slot else {
                 return false;
             };
             let ending = os::try_reap(&process.child);
-            // A launcher that ends by itself has seen to its children.
+            // A launcher that exits normally has already reaped its children.
             let may_leave_children = process.connection.is_none() || self.is_cancelled();
             let is_overdue = process.terminated.is_some_and(|it| it.elapsed() > GRACE);
             if is_overdue || ending.is_some() && may_leave_children {
@@ -90,12 +90,12 @@ impl BackgroundProcess {
                 return succeeded;
             }
             drop(slot);
-            thread::sleep(nap);
-            nap = LONGEST_NAP.min(nap * 2);
+            thread::sleep(sleep);
+            sleep = LONGEST_SLEEP.min(sleep * 2);
         }
     }
 
-    /// For a launcher that is no longer needed.
+    /// Kills a launcher that is no longer needed.
     pub fn end(&self) {
         self.process.lock().iter_mut().for_each(Process::end);
     }
@@ -105,7 +105,7 @@ impl BackgroundProcess {
             && let Some(process) = &mut *self.process.lock()
         {
             process.end();
-            os::raise(&process.child);
+            os::raise_priority(&process.child);
         }
     }
 
@@ -118,7 +118,7 @@ impl BackgroundProcess {
         self.is_promoted.store(true, SeqCst);
         self.is_raised.store(true, SeqCst);
         if let Some(process) = &*self.process.lock() {
-            os::raise(&process.child);
+            os::raise_priority(&process.child);
         }
     }
 
@@ -126,7 +126,8 @@ impl BackgroundProcess {
         self.is_promoted.load(SeqCst)
     }
 
-    /// Call this or [`Self::keep_moving`] several times a second.
+    /// Keeps the process at idle priority. Call this or [`Self::prevent_starvation`] several times
+    /// a second.
     pub fn keep_idle(&self) {
         if let Some(process) = &mut *self.process.lock()
             && !self.is_promoted()
@@ -134,7 +135,7 @@ impl BackgroundProcess {
         {
             process.awaited = None;
             match self.is_raised.swap(false, SeqCst) {
-                true => os::lower(&process.child),
+                true => os::lower_priority(&process.child),
                 false => os::keep_session_idle(&process.child),
             }
         }
@@ -142,7 +143,7 @@ impl BackgroundProcess {
 
     /// Raises a process that starves, and returns whether it did. Where that does not help, it is
     /// cancelled once it has lost more time than starting again would.
-    pub fn keep_moving(&self) -> bool {
+    pub fn prevent_starvation(&self) -> bool {
         let mut slot = self.process.lock();
         let Some(Process { child, awaited, .. }) = &mut *slot else {
             return false;

@@ -1,4 +1,5 @@
-//! Whether a build is running. No build system says so.
+//! Guesses whether a build is running from requests and their parent processes, as no build system
+//! announces it.
 
 use std::time::{Duration, Instant};
 
@@ -18,7 +19,8 @@ const BUILD_TOOLS: [&str; 7] = [
 const INTERMEDIARIES: [&str; 7] = ["sh", "dash", "bash", "ash", "env", "libtool", "cmake"];
 /// An unknown tool asks for its next compile sooner than this.
 const LONGEST_GAP: Duration = Duration::from_millis(100);
-/// A known one may link meanwhile. After this it is more likely running tests or a server.
+/// A known build tool may link between two compiles. After this long it is more likely running
+/// tests or a server.
 const LONGEST_GAP_OF_TOOL: Duration = Duration::from_secs(60);
 const SEARCH_PERIOD: Duration = Duration::from_millis(50);
 

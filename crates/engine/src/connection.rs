@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 /// launcher goes on alone.
 const LONGEST_WORK: Duration = Duration::from_secs(60);
 
-/// A connection that shows the launcher signs of life whenever it is the daemon's turn.
+/// Sends heartbeats while the launcher waits, so that it can tell a slow daemon from a stuck one.
 pub struct Connection {
     stream: Stream,
     /// The process id of the other end.
@@ -88,7 +88,7 @@ impl Connection {
         let mut header = [0; 4];
         (&self.stream).read_exact(&mut header)?;
         let length = u32::from_le_bytes(header).into();
-        let Ok(_room) = recut_memory::reserve(Work::Loading, length) else {
+        let Ok(_reservation) = recut_memory::reserve(Work::Loading, length) else {
             io::copy(&mut (&self.stream).take(length), &mut io::sink())?;
             self.keep_alive();
             return Err(io::ErrorKind::OutOfMemory.into());
@@ -104,8 +104,8 @@ impl Connection {
         *self.working_until.lock() = Some(Instant::now() + LONGEST_WORK);
     }
 
-    /// For waits on other requests. Fails once nobody is left to wait for.
-    pub fn go_on_waiting(&self) -> io::Result<()> {
+    /// Keeps the heartbeats going during a wait. Fails once the other end has hung up.
+    pub fn check_still_connected(&self) -> io::Result<()> {
         self.keep_alive();
         match os::is_hung_up(&self.stream) {
             true => Err(io::ErrorKind::BrokenPipe.into()),
@@ -114,7 +114,7 @@ impl Connection {
     }
 
     /// Never blocks.
-    pub fn beat(&self) {
+    pub fn send_heartbeat(&self) {
         if let Some(working_until) = self.working_until.try_lock()
             && working_until.is_some_and(|until| Instant::now() < until)
         {

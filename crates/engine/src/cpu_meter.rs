@@ -13,7 +13,7 @@ pub struct CpuMeter {
     pub usage: Usage,
 }
 
-/// What happened between two looks.
+/// The processor use between two samples.
 pub struct Interval {
     pub time: Duration,
     pub worked: Duration,
@@ -22,16 +22,16 @@ pub struct Interval {
 }
 
 impl CpuMeter {
-    pub fn from_look((taken, usage): (Instant, Usage)) -> Self {
+    pub fn from_sample((taken, usage): (Instant, Usage)) -> Self {
         Self { taken, usage }
     }
 
-    /// `None` if the last look is too recent to tell.
+    /// Takes a new sample. `None` if the last one is too recent to tell.
     pub fn interval(&mut self, look: impl FnOnce() -> (Instant, Usage)) -> Option<Interval> {
         if self.taken.elapsed() < WINDOW {
             return None;
         }
-        let old = std::mem::replace(self, Self::from_look(look()));
+        let old = std::mem::replace(self, Self::from_sample(look()));
         let time = self.taken - old.taken;
         let worked = self.usage.processor_time.abs_diff(old.usage.processor_time);
         let is_starved = old.usage.is_yielding && self.usage.is_yielding && worked < time / 2;
@@ -43,34 +43,36 @@ impl CpuMeter {
     }
 }
 
-/// A background process that someone in `recut wait` is waiting for.
+/// Tells whether a background process gets too little processor time while `recut wait` waits for
+/// it.
 pub struct StarvationCheck {
     meter: CpuMeter,
     lost: Duration,
 }
 
-fn look_at(child: &Child) -> (Instant, Usage) {
+fn sample(child: &Child) -> (Instant, Usage) {
     (Instant::now(), Usage::of(child.id()))
 }
 
 impl StarvationCheck {
     pub fn new(child: &Child) -> Self {
         Self {
-            meter: CpuMeter::from_look(look_at(child)),
+            meter: CpuMeter::from_sample(sample(child)),
             lost: Duration::ZERO,
         }
     }
 
-    /// Returns whether it has starved since the last look.
+    /// Raises the priority of a process that has starved since the last sample, and returns whether
+    /// it did.
     pub fn raise_if_starved(&mut self, child: &Child) -> bool {
         let Some(interval) = self
             .meter
-            .interval(|| look_at(child))
+            .interval(|| sample(child))
             .filter(|interval| interval.is_starved)
         else {
             return false;
         };
-        os::raise(child);
+        os::raise_priority(child);
         self.lost += interval.time - interval.worked;
         true
     }

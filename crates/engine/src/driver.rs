@@ -1,4 +1,5 @@
-//! The one way through a request: look up, wait for a twin, try the other rungs, and end it.
+//! Drives a request: looks for a stored result, waits for a duplicate request, and tries the other
+//! rungs.
 
 use std::io;
 
@@ -58,7 +59,7 @@ fn try_all_rungs<T: Tool>(
         if Driver::new(&tool, runner, accounting).try_rungs(tool.lookups(), &view)? {
             return Ok(());
         }
-        if !runner.wait_for_twin(&view, source, tool.key())? {
+        if !runner.wait_for_duplicate(&view, source, tool.key())? {
             break (tool, view);
         }
     };
@@ -74,7 +75,7 @@ fn try_all_rungs<T: Tool>(
     Ok(())
 }
 
-/// Lets go of a launcher that has run the user's command.
+/// Tells a launcher that has run the user's command to exit.
 fn finish(runner: &Runner, accounting: &Accounting, warning: Option<String>) -> io::Result<()> {
     let outcome = accounting.outcome().unwrap_or(Outcome::Compiled);
     let sent = runner.connection.send(&Step::Finish { warning, outcome });
@@ -210,8 +211,8 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
         self.finish(Some(warning))
     }
 
-    /// Returns the entry, if it was stored before. A cache that cannot be written to still answers,
-    /// so a failure here changes nothing.
+    /// Stores or lists an answer. Returns its entry if it was stored before. Failures are ignored,
+    /// because a cache that cannot be written to can still answer.
     fn keep(&mut self, outputs: &Outputs<Contents>, keep: Keep<'a>) -> Option<Entry> {
         let (manifests, key) = (&self.runner.records().manifests, self.tool.key());
         let entry = match keep {
@@ -238,13 +239,14 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
             return Ok(());
         }
         let (records, key) = (self.runner.records(), self.tool.key());
-        let room = recut_memory::reserve(Work::Storing, StoredResult::bytes_to_store(outputs))?;
+        let reservation =
+            recut_memory::reserve(Work::Storing, StoredResult::bytes_to_store(outputs))?;
         let stored = StoredResult::put(&records.cache, outputs, new.details).and_then(|result| {
             let entry = Entry::new(result, new.mode, new.scope);
             let listed = records.manifests.add(&key, &new.inputs, entry);
             listed.map(|()| entry)
         });
-        drop(room);
+        drop(reservation);
         let entry = stored.map_err(|error| {
             tracing::warn!("cannot store a result: {error}");
             Bypass::StoreFailed

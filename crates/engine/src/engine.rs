@@ -25,7 +25,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Cannot fail: each part that is unusable is done without.
+    /// Never fails: the engine works without any part that is unusable, such as the watcher.
     pub fn open(cache_folder: &Path, runtime: &RuntimeDir, index: Index) -> Self {
         let _ = fs::remove_dir_all(runtime.scratch());
         let index = Arc::new(index);
@@ -63,7 +63,8 @@ impl Engine {
     }
 }
 
-/// A predecessor may still be running. Its markers would end this daemon's waits for events early.
+/// A marker folder of this daemon's own. An earlier daemon may still run, and its markers would end
+/// this one's waits for events early.
 fn new_marker_folder(runtime: &RuntimeDir) -> PathBuf {
     const PREFIX: &str = "marker";
     for entry in fs::read_dir(runtime.path()).into_iter().flatten().flatten() {

@@ -1,4 +1,4 @@
-//! Whether a request that a build waits for is getting anywhere.
+//! Whether a request that a build waits for is making progress.
 
 use std::time::{Duration, Instant};
 
@@ -20,15 +20,21 @@ impl ProgressCheck {
     /// cancelled if it is not worth waiting for.
     pub(crate) fn is_worth_waiting_for(&mut self, request: &ActiveRequest) -> bool {
         request.process.iter().for_each(|process| process.promote());
-        let first_look = || (CpuMeter::from_look(request.recent_usage()), Instant::now());
-        let (meter, last_progress) = self.0.entry(request.launcher).or_insert_with(first_look);
+        let first_sample = || {
+            (
+                CpuMeter::from_sample(request.recent_usage()),
+                Instant::now(),
+            )
+        };
+        let (meter, last_progress) = self.0.entry(request.launcher).or_insert_with(first_sample);
         let Some(Interval {
             worked, is_starved, ..
         }) = meter.interval(|| request.recent_usage())
         else {
             return true;
         };
-        // Its own waits are bounded in the same way.
+        // A request that is itself waiting counts as progressing, since its wait is checked in the
+        // same way.
         let stage = *request.stage.lock();
         if matches!(stage, Stage::Joined | Stage::WaitingForMemory) || !worked.is_zero() {
             *last_progress = Instant::now();

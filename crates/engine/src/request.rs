@@ -17,7 +17,7 @@ pub struct Request<'a> {
     /// The main input and output, as the command names them.
     pub source: &'a BString,
     pub output: &'a BString,
-    /// Under which it shows in the statistics.
+    /// The language and compiler under which the statistics count it.
     pub dialect: Dialect,
     pub options: Options,
     pub caller: Caller<'a>,

@@ -32,7 +32,7 @@ pub struct Runner<'a> {
     pub request: Request<'a>,
     pub began: Instant,
     pub(crate) connection: &'a Connection,
-    /// Of the last time that the user's command ran.
+    /// The time and memory that the user's command took when it last ran.
     cost: Cell<Option<Cost>>,
     spent: Cell<Spent>,
     /// Its entry among the active requests, from the first miss on.
@@ -180,7 +180,7 @@ impl<'a> Runner<'a> {
         self.connection.peer
     }
 
-    /// All that the request has, for uploads.
+    /// All of the request's remotes, for uploads.
     pub fn remotes(&self) -> Chain {
         match &self.request.caller {
             Caller::Build { remotes, .. } => remotes.clone(),
@@ -188,8 +188,8 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Those that may answer for the unit with this key. The request then counts as a hit or a miss
-    /// on remote storage.
+    /// The remotes that may answer for the unit with this key. The request then counts as a remote
+    /// hit or miss.
     pub fn remotes_to_ask(&self, key: &Hash) -> Vec<Arc<Remote>> {
         let remotes = self.remotes();
         if remotes.is_empty() || !self.records().remotes.trusts(key) {
@@ -223,7 +223,7 @@ impl<'a> Runner<'a> {
         own.unwrap_or_else(|| self.records().costs.likely_peak())
     }
 
-    /// For a rung that does the work of the user's command in its own runs.
+    /// Records what the user's command cost, or a rung that did its work, such as nvcc's steps.
     pub fn record_cost(&self, mut cost: Cost) {
         // At idle priority, the time says more about the machine's load than about the unit.
         if let Some(old) = self.cost().filter(|_| self.request.background().is_some()) {
@@ -239,7 +239,7 @@ impl<'a> Runner<'a> {
         self.cost.set(Some(cost));
     }
 
-    /// Likewise.
+    /// Notes the peak memory of that same work, for the build's report.
     pub fn note_peak_memory(&self, peak_memory: u64) {
         self.spent.update(|spent| Spent {
             peak_memory,
@@ -284,7 +284,7 @@ impl<'a> Runner<'a> {
 
     /// Joins the active requests, and waits for an older one with the same key. Returns whether it
     /// has waited, which it does only once.
-    pub(crate) fn wait_for_twin(
+    pub(crate) fn wait_for_duplicate(
         &self,
         view: &View,
         source: BString,
@@ -295,16 +295,19 @@ impl<'a> Runner<'a> {
         }
         let own = ActiveRequest::new(&self.request, source, key, self.launcher(), self.cost());
         let own = self.active.get_or_init(|| self.engine.active.add(own));
-        let has_waited =
-            self.waiting(|| self.engine.active.wait_for_twin(own, view, self.connection))?;
+        let has_waited = self.waiting(|| {
+            self.engine
+                .active
+                .wait_for_duplicate(own, view, self.connection)
+        })?;
         if has_waited {
             self.load_cost();
         }
         Ok(has_waited)
     }
 
-    /// For a wait on work that other launchers do. `wait` is given a test of whether the launcher
-    /// with some process id is still getting anywhere.
+    /// Runs `wait`, which waits for other launchers. It is given a test of whether the launcher
+    /// with some process id is still making progress.
     pub fn wait_for_others<T>(&self, wait: impl FnOnce(&mut dyn FnMut(u32) -> bool) -> T) -> T {
         let (own, mut progress) = (self.active.get(), ProgressCheck::default());
         let returned = self.waiting(|| {

@@ -161,7 +161,8 @@ pub enum Keep<'a> {
     Nothing,
     /// The unit's own manifest has led to this entry.
     Listed(Entry),
-    /// Another checkout's manifest, or a remote's, has. It holds for these inputs.
+    /// Another checkout's manifest, or a remote's, has led to this entry. It holds for these
+    /// inputs.
     Found(Entry, Vec<Input>, Snapshot),
     New(Box<NewResult<'a>>),
 }
@@ -202,8 +203,8 @@ pub struct Run<'a> {
     pub on_end: OnEnd<'a>,
 }
 
-/// From how the command ended, and whether that was through the `prefix_command`, to what is to be
-/// stored. An error counts the request as bypassed.
+/// Called when the command has ended, with whether it ran through the `prefix_command`. Returns
+/// what to store. An error counts the request as bypassed.
 type OnEnd<'a> = Box<
     dyn FnOnce(
             Compiled<Contents>,

@@ -44,7 +44,7 @@ impl View<'_> {
         self.files.tree.lock().position()
     }
 
-    /// Holds until any of the paths changes, whatever is there now.
+    /// A snapshot that holds until any of the paths changes, whatever is there now.
     pub fn follow<'p>(&self, paths: impl IntoIterator<Item = &'p [u8]>) -> Snapshot {
         let position = self.position().into();
         let mut followed = RoaringBitmap::new();
@@ -59,7 +59,8 @@ impl View<'_> {
         }
     }
 
-    /// Where timestamps are coarse, a compile that starts sooner than this cannot be stored.
+    /// How long until these files are old enough for a new write to change their timestamps. A
+    /// compile that starts sooner cannot be stored.
     pub fn time_until_settled<'p>(&self, paths: impl IntoIterator<Item = &'p [u8]>) -> Duration {
         let time_left = |path| match self.look(path).seen {
             Seen::File(file) if file.is_racy => {
@@ -75,9 +76,9 @@ impl View<'_> {
             .unwrap_or_default()
     }
 
-    /// Brings changes that raise no event into the log.
-    pub fn look_at_all_unwatched(&self) {
-        self.look_at_unwatched(RoaringBitmap::clone);
+    /// Checks every unwatched path with `stat`, and logs those that have changed.
+    pub fn poll_all_unwatched(&self) {
+        self.poll_unwatched(RoaringBitmap::clone);
     }
 
     pub fn changes_since(&self, position: u64) -> Changes {
@@ -95,7 +96,7 @@ impl View<'_> {
     }
 
     /// Like [`Self::has_no_event`], but cheap for many snapshots after many changes.
-    pub fn is_spared(&self, snapshot: &Snapshot, changes: &Changes) -> bool {
+    pub fn is_unaffected(&self, snapshot: &Snapshot, changes: &Changes) -> bool {
         let is_apart = |changed: &RoaringBitmap| changed.is_disjoint(&snapshot.paths);
         if snapshot.position() >= changes.from && changes.paths.as_ref().is_some_and(is_apart) {
             snapshot.position.fetch_max(changes.until, SeqCst);

@@ -1,3 +1,5 @@
+//! One version of a regular file, and the digest of its contents.
+
 use std::fs;
 use std::io::{self, Read};
 use std::sync::OnceLock;
@@ -23,7 +25,8 @@ pub struct File {
     pub(crate) is_racy: bool,
     /// It may have been written to through `mmap`, which need not show in the stamp.
     was_written: bool,
-    /// There, such a write may leave no trace but the new contents.
+    /// It is on a file system in memory, where a write through `mmap` may change no timestamp at
+    /// all.
     is_in_memory: bool,
     digest: OnceLock<Option<Hash>>,
 }
@@ -48,7 +51,7 @@ impl File {
         }
     }
 
-    /// For a file that still has its stamp.
+    /// Whether the contents have changed although the stamp has not.
     pub(crate) fn has_new_contents(&self) -> bool {
         self.is_in_memory && self.digest.get().is_some_and(|old| *old != self.hash())
     }

@@ -1,3 +1,5 @@
+//! Wakes the scheduler of work ahead when something changes.
+
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};

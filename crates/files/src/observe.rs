@@ -11,7 +11,7 @@ use crate::file::File;
 use crate::paths::parent;
 use crate::tree::{Entry, Observation, PendingLookup};
 use crate::watcher::Watcher;
-use crate::writers::{self, Evidence};
+use crate::writers::{self, WriteDetection};
 
 /// Several ticks of the clock from which the kernel takes timestamps.
 pub(crate) const RACY_MARGIN: Duration = Duration::from_millis(50);
@@ -39,7 +39,8 @@ pub(crate) fn observe(lookup: &PendingLookup, watcher: Option<&Watcher>) -> Obse
         file_system == FileSystem::Local && lookup.parent.is_none_or(|parent| parent.is_watched);
     let watcher = watcher.filter(|_| is_reported && (!lookup.is_recheck || lookup.was_special));
     let mut is_watched = watcher.is_some();
-    // A file has a watch of its own for the sake of hard links made later, in other folders.
+    // A file gets its own watch, because its folder's would miss a write through a hard link that
+    // is made later elsewhere.
     if let Some(watcher) = watcher
         && found
             .as_ref()
@@ -60,14 +61,14 @@ pub(crate) fn observe(lookup: &PendingLookup, watcher: Option<&Watcher>) -> Obse
             is_watched &= stamp.links == 1;
             let watcher = watcher.filter(|_| is_watched);
             let file = observe_file(lookup, stamp, file_system, is_racy, watcher);
-            is_watched &= file.evidence == Evidence::Events;
+            is_watched &= file.detection == WriteDetection::Events;
             was_rewritten = file.was_rewritten;
             file.entry
         }
         found => other_entry(lookup, found, file_system),
     };
-    // A folder's own ctime moves with its contents. Its name is at least as old as its parent's
-    // last change, and so is a gap.
+    // A folder's ctime changes with its contents, so it does not tell when the folder appeared. The
+    // parent's last change is a bound for that, and for when an absent entry went away.
     let parent_changed = matches!(entry, Entry::Folder { .. } | Entry::Absent)
         .then(|| Stamp::at(os::path(parent(&lookup.real))))
         .flatten()
@@ -90,7 +91,7 @@ pub(crate) fn observe(lookup: &PendingLookup, watcher: Option<&Watcher>) -> Obse
 
 struct ObservedFile {
     entry: Entry,
-    evidence: Evidence,
+    detection: WriteDetection,
     was_rewritten: bool,
 }
 
@@ -107,7 +108,7 @@ fn observe_file(
             if !old.has_new_contents() {
                 return ObservedFile {
                     entry: Entry::File(Arc::clone(old)),
-                    evidence: Evidence::Stamp,
+                    detection: WriteDetection::Stamp,
                     was_rewritten: false,
                 };
             }
@@ -120,17 +121,17 @@ fn observe_file(
     let changed = stamp.changed_by(file_system) + RACY_MARGIN;
     let written = lookup.last_event.map_or(changed, |it| it.max(changed));
     let (path, opens) = (os::path(&lookup.real), watcher.map(|it| &*it.opens));
-    let (evidence, backing) = writers::examine(path, &stamp, file_system, written, opens);
+    let (detection, backing) = writers::examine(path, &stamp, file_system, written, opens);
     let was_written = was_rewritten || lookup.last_event.is_some();
     let file = File::new(lookup.real.clone(), stamp, is_racy, was_written);
-    let (entry, was_rewritten) = match (evidence, backing) {
-        (Evidence::None, _) => (Entry::Special, false),
+    let (entry, was_rewritten) = match (detection, backing) {
+        (WriteDetection::None, _) => (Entry::Special, false),
         (_, Backing::Memory) => (Entry::File(Arc::new(file.in_memory())), was_rewritten),
         _ => (Entry::File(Arc::new(file)), was_rewritten),
     };
     ObservedFile {
         entry,
-        evidence,
+        detection,
         was_rewritten,
     }
 }

@@ -1,3 +1,5 @@
+//! Tests of the view of the file system.
+
 use std::fs;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::symlink;

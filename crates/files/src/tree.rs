@@ -98,10 +98,11 @@ pub(crate) struct Parent {
 struct Node {
     parent: NodeId,
     children: FxHashMap<Box<[u8]>, NodeId>,
-    known: Option<Observation>,
+    observation: Option<Observation>,
     /// The round in which the entry was last looked at.
     checked: u64,
-    /// Counts invalidations, so that an answer overtaken by an event is not believed.
+    /// Counts invalidations, so that an observation is dropped if an event arrived while it was
+    /// made.
     epoch: u32,
     last_event: Option<SystemTime>,
     /// Paths that end here, follow a link here or leave by `..`. Those that only pass through
@@ -323,16 +324,16 @@ impl Tree {
 
     fn visit(&self, id: NodeId, name: &[u8], walk: &mut Walk) -> Result<(), PendingLookup> {
         let node = &self.nodes[id];
-        if let Some(known) = node
-            .known
+        if let Some(observation) = node
+            .observation
             .as_ref()
-            .filter(|known| known.is_watched || node.checked >= walk.round)
+            .filter(|observation| observation.is_watched || node.checked >= walk.round)
         {
-            walk.is_watched &= known.is_watched;
-            walk.settled = walk.settled.max(known.settled);
+            walk.is_watched &= observation.is_watched;
+            walk.settled = walk.settled.max(observation.settled);
             return Ok(());
         }
-        let (real, parent) = match &self.nodes[node.parent].known {
+        let (real, parent) = match &self.nodes[node.parent].observation {
             Some(Observation {
                 entry:
                     Entry::Folder {
@@ -357,7 +358,7 @@ impl Tree {
             epoch: node.epoch,
             real,
             parent,
-            is_recheck: node.known.is_some(),
+            is_recheck: node.observation.is_some(),
             file: match self.entry(id) {
                 Some(Entry::File(file)) => Some(Arc::clone(file)),
                 _ => None,
@@ -367,14 +368,14 @@ impl Tree {
         })
     }
 
-    /// Takes an observation begun in `round`. Returns false if a change overtook it.
+    /// Stores an observation begun in `round`. Returns false if the entry changed meanwhile.
     pub fn learn(&mut self, lookup: &PendingLookup, mut new: Observation, round: u64) -> bool {
         let id = lookup.node;
         let node = &mut self.nodes[id];
         if node.epoch != lookup.epoch {
             return false;
         }
-        match &node.known {
+        match &node.observation {
             // Another request has looked meanwhile, and no earlier than this one.
             Some(old) if old.is_watched || node.checked >= round => return true,
             Some(old) if !new.was_rewritten && old.entry.is_confirmed_by(&new.entry) => {
@@ -390,18 +391,18 @@ impl Tree {
         }
         let folder = self.nodes[id].parent;
         if let (Entry::Absent, true, Some(parent)) =
-            (&new.entry, new.is_watched, &self.nodes[folder].known)
+            (&new.entry, new.is_watched, &self.nodes[folder].observation)
         {
             let name = lookup.real.rsplit_str("/").next().unwrap_or_default();
-            let last_doubt = self.removed(folder, name).unwrap_or(self.removals_since);
-            new.settled = new.settled.min(parent.observed.max(last_doubt));
+            let last_possible_removal = self.removed(folder, name).unwrap_or(self.removals_since);
+            new.settled = new.settled.min(parent.observed.max(last_possible_removal));
         }
         let node = &mut self.nodes[id];
-        (node.known, node.checked) = (Some(new), round);
+        (node.observation, node.checked) = (Some(new), round);
         true
     }
 
-    /// Takes an event on a real path.
+    /// Applies a file-system event for a real path.
     pub fn note_change(&mut self, real: &[u8], may_be_removal: bool) {
         let mut names = real
             .split(|&byte| byte == b'/')
@@ -427,8 +428,8 @@ impl Tree {
         }
     }
 
-    /// For when events may have been lost.
-    pub fn distrust_all(&mut self) {
+    /// Forgets all observations, for when events may have been lost.
+    pub fn invalidate_all(&mut self) {
         self.invalidate(ROOT);
     }
 
@@ -440,12 +441,16 @@ impl Tree {
         while let Some(id) = pending.pop() {
             let node = &mut self.nodes[id];
             node.epoch = node.epoch.wrapping_add(1);
-            let Some(known) = node.known.take() else {
+            let Some(observation) = node.observation.take() else {
                 continue;
             };
             self.log.extend(mem::take(&mut node.dependents));
             pending.extend(node.children.values());
-            if let Some(identity) = known.entry.identity().filter(|_| known.is_watched) {
+            if let Some(identity) = observation
+                .entry
+                .identity()
+                .filter(|_| observation.is_watched)
+            {
                 self.by_identity.remove(&identity);
             }
         }
@@ -455,7 +460,10 @@ impl Tree {
     }
 
     fn entry(&self, node: NodeId) -> Option<&Entry> {
-        self.nodes[node].known.as_ref().map(|known| &known.entry)
+        self.nodes[node]
+            .observation
+            .as_ref()
+            .map(|observation| &observation.entry)
     }
 
     fn removed(&self, folder: NodeId, name: &[u8]) -> Option<SystemTime> {

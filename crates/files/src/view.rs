@@ -26,10 +26,11 @@ const MOST_RETRIES: usize = 64;
 pub struct Snapshot {
     pub(crate) paths: RoaringBitmap,
     pub(crate) position: AtomicU64,
-    /// Paths and positions mean nothing to another [`Files`].
+    /// The id of the [`Files`] that made it. Its paths and positions mean nothing to another.
     pub(crate) issuer: u64,
 }
 
+/// A cache of what is at each path, which a watcher or `stat` keeps up to date.
 pub struct Files {
     pub(crate) tree: Arc<Mutex<Tree>>,
     watcher: Option<Watcher>,
@@ -167,16 +168,17 @@ impl<'a> View<'a> {
         })
     }
 
-    /// Costs one step for each change since the last call, and a `stat` for each unwatched path.
+    /// Whether no path of the snapshot has changed. Costs one step for each change since the last
+    /// call, and a `stat` for each unwatched path.
     pub fn still_holds(&self, snapshot: &Snapshot) -> bool {
         if snapshot.issuer != self.files.id {
             return false;
         }
-        self.look_at_unwatched(|unwatched| unwatched & &snapshot.paths);
+        self.poll_unwatched(|unwatched| unwatched & &snapshot.paths);
         self.has_no_event(snapshot)
     }
 
-    /// Like [`Self::still_holds`], but blind to unwatched paths at which nobody has looked.
+    /// Like [`Self::still_holds`], but does not `stat` the unwatched paths.
     pub fn has_no_event(&self, snapshot: &Snapshot) -> bool {
         let tree = self.files.tree.lock();
         let holds = snapshot.issuer == self.files.id
@@ -187,7 +189,7 @@ impl<'a> View<'a> {
         holds
     }
 
-    pub(crate) fn look_at_unwatched(&self, choose: impl FnOnce(&RoaringBitmap) -> RoaringBitmap) {
+    pub(crate) fn poll_unwatched(&self, choose: impl FnOnce(&RoaringBitmap) -> RoaringBitmap) {
         let tree = self.files.tree.lock();
         let unwatched = tree.names_of(&choose(tree.unwatched()));
         drop(tree);
@@ -196,6 +198,7 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Whether the input is as expected now.
     pub fn finds(&self, input: &Input) -> bool {
         self.is_as_expected(input, &self.look(&input.path).seen)
     }

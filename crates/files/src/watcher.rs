@@ -54,8 +54,8 @@ impl Watcher {
             marker_seen: Mutex::new(0),
             marker_arrived: Condvar::new(),
         });
-        // Without opens and reads, which every compile would flood the queue with. A writer
-        // that used `mmap` leaves only a close.
+        // Opens and reads are left out, as every compile would flood the queue with them. Closes
+        // are needed, because a write through `mmap` raises no other event.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let receiver = Arc::clone(&shared);
         let notify = RecommendedWatcher::new(
@@ -110,10 +110,11 @@ impl Watcher {
                 .wait_while_for(&mut seen, |seen| *seen < awaited, LONGEST_DRAIN);
             *seen >= awaited
         });
-        // Asking consumes the news, so no other request may pass between that and acting on it.
+        // A change of mounts is reported only once, so the lock keeps other requests out until the
+        // tree is invalidated.
         let mut tree = shared.tree.lock();
         if self.mounts.changed() || !has_arrived {
-            tree.distrust_all();
+            tree.invalidate_all();
         }
     }
 
@@ -145,7 +146,7 @@ impl Shared {
         let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
             tracing::warn!("events were lost, so every input is checked again");
             // If a marker was among them, its drain times out.
-            return self.tree.lock().distrust_all();
+            return self.tree.lock().invalidate_all();
         };
         let may_be_removal = matches!(
             event.kind,

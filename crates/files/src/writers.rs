@@ -33,7 +33,7 @@ const MAPPINGS_LIFETIME: Duration = Duration::from_millis(250);
 
 /// How a later write to a file would be noticed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Evidence {
+pub(crate) enum WriteDetection {
     Events,
     Stamp,
     /// The file is open for writing.
@@ -42,16 +42,17 @@ pub(crate) enum Evidence {
 
 type Identity = (u64, u64);
 
-/// With `opens`, keeps testing the file. `written` is the time of its last known write.
+/// Tests whether the file has a writer and, with `opens`, again after each open. `written` is the
+/// time of its last known write.
 pub(crate) fn examine(
     path: &Path,
     stamp: &Stamp,
     file_system: FileSystem,
     written: SystemTime,
     opens: Option<&Opens>,
-) -> (Evidence, Backing) {
+) -> (WriteDetection, Backing) {
     let Ok(file) = os::open_without_blocking(path) else {
-        return (Evidence::Stamp, Backing::Other);
+        return (WriteDetection::Stamp, Backing::Other);
     };
     let (identity, backing) = (stamp.identity(), Backing::of(&file));
     // A network file system refuses leases for reasons of its own.
@@ -62,18 +63,18 @@ pub(crate) fn examine(
         // A writer may have come before the watch was in place.
         answer = has_writer();
     }
-    let evidence = match answer {
-        Some(true) => Evidence::None,
-        _ if backing == Backing::Overlay && is_mapped(path, stamp, written) => Evidence::None,
-        Some(false) if is_watched => Evidence::Events,
-        Some(false) => Evidence::Stamp,
-        None if INSTALLED.iter().any(|folder| path.starts_with(folder)) => Evidence::Events,
+    let detection = match answer {
+        Some(true) => WriteDetection::None,
+        _ if backing == Backing::Overlay && is_mapped(path, stamp, written) => WriteDetection::None,
+        Some(false) if is_watched => WriteDetection::Events,
+        Some(false) => WriteDetection::Stamp,
+        None if INSTALLED.iter().any(|folder| path.starts_with(folder)) => WriteDetection::Events,
         None => {
             os::write_back(&file);
-            Evidence::Stamp
+            WriteDetection::Stamp
         }
     };
-    (evidence, backing)
+    (detection, backing)
 }
 
 fn is_mapped(path: &Path, stamp: &Stamp, written: SystemTime) -> bool {
@@ -90,8 +91,8 @@ fn is_mapped(path: &Path, stamp: &Stamp, written: SystemTime) -> bool {
     is_among(&last.1)
 }
 
-/// Hears of opens, which would flood the watcher's own queue. Each watch reports one open and
-/// ends, and the test that follows sets a new one.
+/// Watches for opens, in a separate queue because they would flood the watcher's. Each watch
+/// reports one open and ends, and the test for writers that follows sets a new one.
 pub(crate) struct Opens {
     tree: Arc<Mutex<Tree>>,
     state: Mutex<State>,
@@ -144,7 +145,7 @@ impl Opens {
                 thread::sleep(BACKGROUND_DELAY);
                 let mut state = opens.state.lock();
                 let mut opened = state.read_opened();
-                opened.retain(|identity| state.admit_to_background(*identity));
+                opened.retain(|identity| state.may_test_in_background(*identity));
                 opens.test(&mut state, opened);
             }
         };
@@ -168,7 +169,7 @@ impl Opens {
     fn watch(&self, path: &Path, identity: Identity) -> bool {
         let (mut state, name) = (self.state.lock(), os::bytes(path));
         let paths = &mut state.files.entry(identity).or_default().paths;
-        paths.retain(|known| known != name);
+        paths.retain(|other| other != name);
         paths.push(name.into());
         state.watch(path, identity)
     }
@@ -209,7 +210,7 @@ impl State {
         opened
     }
 
-    fn admit_to_background(&mut self, identity: Identity) -> bool {
+    fn may_test_in_background(&mut self, identity: Identity) -> bool {
         let Some(file) = self.files.get_mut(&identity) else {
             return false;
         };

@@ -32,6 +32,7 @@ pub struct Lookup {
     pub is_test: bool,
 }
 
+/// What a scan of one file's directives has found, whichever conditions are true.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
     pub lookups: Vec<Lookup>,
@@ -47,6 +48,7 @@ pub struct Facts {
     pub has_import: bool,
     /// A pragma makes using some name an error or a warning, and `-E` does not show it.
     pub restricts_names: bool,
+    /// Why a unit that reads this file cannot be cached.
     pub refusal: Option<Bypass>,
     /// What it may ask `__has_builtin`, once that has been looked for.
     #[serde(skip)]
@@ -144,14 +146,14 @@ impl Facts {
 
 /// Facts by the digest of the text, so that each text is scanned once.
 pub struct FactsCache {
-    known: RwLock<FxHashMap<Hash, Arc<Facts>>>,
+    by_digest: RwLock<FxHashMap<Hash, Arc<Facts>>>,
     index: Arc<Index>,
 }
 
 impl FactsCache {
     pub fn new(index: Arc<Index>) -> Self {
         Self {
-            known: RwLock::default(),
+            by_digest: RwLock::default(),
             index,
         }
     }
@@ -159,7 +161,7 @@ impl FactsCache {
     /// `None` if the file is unreadable or no longer as it was seen.
     pub fn of(&self, view: &View, file: &File) -> Option<Arc<Facts>> {
         let digest = view.digest(file)?;
-        if let Some(facts) = self.known.read().get(&digest) {
+        if let Some(facts) = self.by_digest.read().get(&digest) {
             return Some(Arc::clone(facts));
         }
         let facts = Arc::new(self.index.get(FACTS, digest.as_bytes()).or_else(|| {
@@ -167,11 +169,11 @@ impl FactsCache {
             self.index.put(FACTS, digest.as_bytes(), &facts);
             Some(facts)
         })?);
-        let mut known = self.known.write();
-        if known.len() >= MOST_IN_MEMORY {
-            known.clear();
+        let mut by_digest = self.by_digest.write();
+        if by_digest.len() >= MOST_IN_MEMORY {
+            by_digest.clear();
         }
-        known.insert(digest, Arc::clone(&facts));
+        by_digest.insert(digest, Arc::clone(&facts));
         Some(facts)
     }
 }

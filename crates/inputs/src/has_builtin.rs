@@ -1,4 +1,4 @@
-//! Questions to `__has_builtin` that the preprocessor alone answers differently than a compile.
+//! Finds `__has_builtin` queries whose answer under `-E` may differ from that in a compile.
 //!
 //! A compiler parses as it preprocesses, and what it has parsed can add or hide a builtin:
 //!
@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use crate::directives::{is_word_byte, normalize, split_word, words};
 use crate::preprocessed::{definitions, outside_definitions, reachable_words};
 
-const QUESTIONS: [&str; 2] = ["__has_builtin", "__is_identifier"];
+const QUERY_OPERATORS: [&str; 2] = ["__has_builtin", "__is_identifier"];
 /// What follows `__builtin_` in the names of builtins that belong to an instruction set.
 #[rustfmt::skip]
 const TARGETS: &[&str] = &[
@@ -31,16 +31,17 @@ const LONGEST_TYPE: usize = 1024;
 /// A macro that is called, and a word among its arguments.
 pub type Argument = (BString, BString);
 
-/// The names that a unit may ask about.
+/// The names that a unit may pass to `__has_builtin` or `__is_identifier`.
 #[derive(Default)]
-pub struct Questions {
+pub struct BuiltinQueries {
     names: FxHashSet<BString>,
     /// Some name is put together with `##`, and could be any.
     has_pasted_name: bool,
 }
 
-/// The macros that hand an argument on to a question, and the names in macro bodies.
-pub struct Askers {
+/// The macros that pass an argument on to such a query, like `#define HAS(x) __has_builtin(x)`, and
+/// the names that macro bodies query themselves.
+pub struct QueryMacros {
     macros: FxHashSet<BString>,
     pasting: FxHashSet<BString>,
     in_bodies: Vec<Argument>,
@@ -141,22 +142,22 @@ fn last_word(text: &[u8]) -> &[u8] {
     &text[text.len() - length..]
 }
 
-impl Askers {
+impl QueryMacros {
     /// From the output of `-E -dD`.
     pub fn of(text: &[u8]) -> Option<Self> {
         recut_budget::within(text.len(), || Self::find(text)).ok()
     }
 
     fn find(text: &[u8]) -> Self {
-        let mut pending: Vec<BString> = QUESTIONS.map(Into::into).into();
-        let mut askers = Self {
+        let mut pending: Vec<BString> = QUERY_OPERATORS.map(Into::into).into();
+        let mut query_macros = Self {
             macros: pending.iter().cloned().collect(),
             pasting: FxHashSet::default(),
             in_bodies: Vec::new(),
         };
         let all: Vec<_> = definitions(text).map(split_word).collect();
-        while let Some(asker) = pending.pop() {
-            let finder = memmem::Finder::new(&asker);
+        while let Some(query_macro) = pending.pop() {
+            let finder = memmem::Finder::new(&query_macro);
             spend(all.len() * 16);
             for &(name, rest) in all.iter().filter(|(_, rest)| finder.find(rest).is_some()) {
                 let halves = rest
@@ -165,21 +166,23 @@ impl Askers {
                 let (parameters, body) = halves.unwrap_or((b"", rest));
                 let is_parameter =
                     |word: &[u8]| word == b"__VA_ARGS__" || words(parameters).any(|it| it == word);
-                let (forwarded, fixed): (Vec<_>, Vec<_>) = calls(body, |callee| callee == asker)
-                    .into_iter()
-                    .partition(|(_, word)| is_parameter(word));
-                askers.in_bodies.extend(fixed);
-                if forwarded.is_empty() && body.trim_ascii() != asker {
+                let (forwarded, fixed): (Vec<_>, Vec<_>) =
+                    calls(body, |callee| callee == query_macro)
+                        .into_iter()
+                        .partition(|(_, word)| is_parameter(word));
+                query_macros.in_bodies.extend(fixed);
+                if forwarded.is_empty() && body.trim_ascii() != query_macro {
                     continue;
                 }
-                let is_pasting = body.contains_str("##") || askers.pasting.contains(&asker);
-                let has_begun_pasting = is_pasting && askers.pasting.insert(name.into());
-                if askers.macros.insert(name.into()) || has_begun_pasting {
+                let is_pasting =
+                    body.contains_str("##") || query_macros.pasting.contains(&query_macro);
+                let has_begun_pasting = is_pasting && query_macros.pasting.insert(name.into());
+                if query_macros.macros.insert(name.into()) || has_begun_pasting {
                     pending.push(name.into());
                 }
             }
         }
-        askers
+        query_macros
     }
 
     pub fn contains(&self, name: &[u8]) -> bool {
@@ -191,15 +194,15 @@ impl Askers {
     }
 
     /// `in_files` are the [`arguments`] of all files that were read.
-    pub fn questions<'a>(
+    pub fn builtin_queries<'a>(
         &'a self,
         text: &[u8],
         in_files: impl Iterator<Item = &'a Argument>,
-    ) -> Questions {
+    ) -> BuiltinQueries {
         let all = in_files.chain(&self.in_bodies);
         let asked: Vec<_> = all.filter(|(callee, _)| self.contains(callee)).collect();
         let names = reachable_words(text, asked.iter().map(|(_, word)| word.as_slice()));
-        Questions {
+        BuiltinQueries {
             has_pasted_name: asked
                 .iter()
                 .any(|(callee, _)| self.pasting.contains(callee))
@@ -209,7 +212,7 @@ impl Askers {
     }
 }
 
-impl Questions {
+impl BuiltinQueries {
     /// Fails if a compile may get other answers than the run that printed `text`.
     pub fn check(&self, text: &[u8], probe: &Probe) -> Result<(), Bypass> {
         let mut names = self.names.iter();
@@ -252,7 +255,8 @@ fn is_target_builtin(name: &[u8]) -> bool {
     TARGETS.iter().any(|target| rest.starts_with_str(target))
 }
 
-/// Any mention of a library function may declare it. The compiler's own names are mostly called.
+/// Whether `text` may declare `name`. Any mention of a library function may be a declaration. A
+/// `__builtin_` name is mostly just called, so it counts only after a type.
 fn may_be_declared(text: &[u8], name: &[u8]) -> bool {
     let mut prefixes = ["__builtin_", "__sync_", "__atomic_"].into_iter();
     let is_compilers_own = prefixes.any(|prefix| name.starts_with_str(prefix));

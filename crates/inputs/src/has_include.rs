@@ -125,7 +125,7 @@ impl<'a> Search<'a> {
     }
 
     fn names_in(&self, operand: &Operand, depth: usize) -> Result<Vec<HeaderName>, Bypass> {
-        // Aliases with several definitions each make a tree.
+        // Aliases with several definitions each can take exponential time.
         spend(256);
         match operand {
             // Passed through a macro, the words between angle brackets are expanded too.

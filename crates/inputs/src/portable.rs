@@ -7,8 +7,8 @@ use recut_records::portable::{in_folder, is_self_contained, respelled};
 
 use crate::preprocessed::unentered_files;
 
-/// Goes before the working folder while inputs are recorded. It leads nowhere else, and shows
-/// which paths came from relative names: an absolute name may lie under that folder too.
+/// Put before the working folder while inputs are recorded. It does not change where a path leads,
+/// and marks those that came from relative names: an absolute name may lie under that folder too.
 const MARK: &[u8] = b"/.//./";
 
 /// The call from which to record inputs for [`unmark`].

@@ -60,7 +60,7 @@ pub fn prescan(
         let Seen::File(file) = view.look(&path).seen else {
             continue;
         };
-        let _room = recut_memory::reserve(Work::Scanning, file.stamp.size)?;
+        let _reservation = recut_memory::reserve(Work::Scanning, file.stamp.size)?;
         let Some(facts) = scanned
             .insert(file.real.clone())
             .then(|| facts.of(view, &file))

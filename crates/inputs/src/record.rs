@@ -2,19 +2,19 @@
 //! ended elsewhere.
 
 mod builtins;
-mod lineage;
 mod lookups;
 mod microsoft;
+mod precompiled_files;
 mod recorder;
 mod twins;
 mod verbatim;
 
 use recut_cmdline::{Bypass, Family, Probe};
 use recut_files::{Input, Snapshot, View, join};
-use recut_records::Lineage;
+use recut_records::PrecompiledFiles;
 
 use crate::facts::FactsCache;
-use crate::has_builtin::Questions;
+use crate::has_builtin::BuiltinQueries;
 use crate::run::{Entered, Run};
 use crate::text_checks::check_text;
 use crate::{portable, pragmas, preprocessed};
@@ -28,25 +28,25 @@ pub struct Recorded {
     pub snapshot: Snapshot,
     /// As another checkout would have them, if any could.
     pub portable_inputs: Option<Vec<Input>>,
-    pub lineage: Lineage,
+    pub precompiled_files: PrecompiledFiles,
     /// `__DATE__` was expanded, so the day is an input too.
     pub is_dated: bool,
     has_distinct_twins: bool,
-    questions: Questions,
+    builtin_queries: BuiltinQueries,
 }
 
 impl Recorded {
     /// Fails if a compile of these files may not read `text`, which stands in for the run's own.
     pub fn check_text(&self, text: &[u8], probe: &Probe) -> Result<(), Bypass> {
         check_text(text, probe)?;
-        self.questions.check(text, probe)
+        self.builtin_queries.check(text, probe)
     }
 
     /// Whether the compiler would still read the run's `text` with its first headers precompiled.
     /// GCC knows the files in a precompiled header by their contents alone.
     pub fn can_be_precompiled(&self, text: &[u8], probe: &Probe) -> bool {
         probe.family != Family::Gcc
-            || !self.has_distinct_twins && !self.questions.depend_on_parsing(text)
+            || !self.has_distinct_twins && !self.builtin_queries.depend_on_parsing(text)
     }
 
     /// With the inputs of another pass over the same source.
@@ -71,7 +71,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
     };
     let mut recorder = Recorder::new(view, facts, run)?;
     let probe = &run.toolchain.probe;
-    let mut questions = Questions::default();
+    let mut builtin_queries = BuiltinQueries::default();
     let (entered, marked) = match run.call.invocation.verbatim_language() {
         Some(_) => {
             let (source, text) = recorder.enter_verbatim()?;
@@ -81,7 +81,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         }
         None => {
             let (entered, marked) = recorder.follow_preprocessor()?;
-            questions = recorder.check_builtin_questions(&entered)?;
+            builtin_queries = recorder.check_builtin_queries(&entered)?;
             (entered, marked)
         }
     };
@@ -93,10 +93,10 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
             recorder.record_contents(&path, &file)?;
         }
     }
-    let lineage = recorder.record_lineage(&entered)?;
+    let precompiled_files = recorder.record_precompiled_files(&entered)?;
     let is_dated = preprocessed::expands_date(run.text);
     // A precompiled file would carry the date to other days.
-    let is_all_text = lineage.origin.is_none() && lineage.readings.is_empty();
+    let is_all_text = precompiled_files.origin.is_none() && precompiled_files.reads.is_empty();
     if is_dated && !(run.may_expand_date && is_all_text) {
         return Err(Bypass::TimeMacro);
     }
@@ -108,12 +108,12 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         inputs,
         snapshot,
         portable_inputs,
-        lineage,
+        precompiled_files,
         is_dated,
         has_distinct_twins,
-        questions,
+        builtin_queries,
     };
-    let reads_header = !recorded.lineage.readings.is_empty() && probe.family == Family::Gcc;
+    let reads_header = !recorded.precompiled_files.reads.is_empty() && probe.family == Family::Gcc;
     if reads_header
         && (!recorded.can_be_precompiled(run.text, probe) || pragmas::redefine_macros(run.text))
     {

@@ -31,7 +31,7 @@ pub struct Run<'a> {
     pub started: SystemTime,
     /// Diagnostics quote files that only `#line` names, which makes those inputs too.
     pub has_diagnostics: bool,
-    /// The result can be kept to the day on which it was made.
+    /// The result can be restricted to the day on which it was made.
     pub may_expand_date: bool,
 }
 

@@ -19,7 +19,7 @@ pub enum Work {
     Loading = 3,
     /// Copying, encoding and compressing.
     Storing = 6,
-    /// Registration the directives of a file.
+    /// Scanning a file for directives.
     Scanning = 8,
     /// Cutting two versions of a text into declarations, and comparing them.
     Slicing = 64,
@@ -36,7 +36,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 static RESERVED: Mutex<u64> = Mutex::new(0);
 static RELEASED: Condvar = Condvar::new();
-static HAD_LIMIT_AT_START: LazyLock<bool> = LazyLock::new(|| room().is_some());
+static HAD_LIMIT_AT_START: LazyLock<bool> = LazyLock::new(|| memory_left().is_some());
 
 thread_local! {
     static RESERVED_HERE: Cell<u64> = const { Cell::new(0) };
@@ -52,7 +52,7 @@ pub struct Reservation {
 /// Makes the allocator give memory back under a limit. Call it before any thread is started.
 pub fn adapt_allocator() {
     if *HAD_LIMIT_AT_START {
-        os::give_back_large_blocks();
+        os::release_large_blocks_on_free();
     }
     if os::process_limit().is_some() {
         os::use_one_arena();
@@ -66,16 +66,20 @@ pub fn most_threads() -> usize {
     })
 }
 
-/// For work on the way to a direct hit, which is not to pay for looking up a limit.
+/// Whether the daemon started under a limit. It makes no system call, so a direct hit can afford
+/// it.
 pub fn is_set() -> bool {
     *HAD_LIMIT_AT_START
 }
 
-/// `None` without a limit.
-fn room() -> Option<u64> {
+/// The bytes that the tightest limit leaves. `None` without a limit.
+fn memory_left() -> Option<u64> {
     let stacks = os::process_limit().unwrap_or(0) / STACK_SHARE;
-    let own = os::room_in_process().map(|room| room.saturating_sub(stacks));
-    let tightest = own.into_iter().chain(os::room_in_own_group()).min()?;
+    let own = os::memory_left_in_process().map(|available| available.saturating_sub(stacks));
+    let tightest = own
+        .into_iter()
+        .chain(os::memory_left_in_own_cgroup())
+        .min()?;
     Some(tightest.saturating_sub(MARGIN))
 }
 
@@ -83,25 +87,25 @@ fn room() -> Option<u64> {
 pub fn reserve(work: Work, length: u64) -> Result<Reservation, Bypass> {
     let bytes = length.saturating_mul(work as u64);
     let thread = PhantomData;
-    if bytes < SMALLEST_RESERVED || room().is_none() {
+    if bytes < SMALLEST_RESERVED || memory_left().is_none() {
         return Ok(Reservation { bytes: 0, thread });
     }
     let (own, deadline) = (RESERVED_HERE.get(), Instant::now() + LONGEST_WAIT);
     let mut reserved = RESERVED.lock();
     let mut is_trimmed = false;
     loop {
-        let (room, others) = (room().unwrap_or(u64::MAX), *reserved - own);
-        if bytes <= room.saturating_sub(others) {
+        let (available, others) = (memory_left().unwrap_or(u64::MAX), *reserved - own);
+        if bytes <= available.saturating_sub(others) {
             *reserved += bytes;
             RESERVED_HERE.set(own + bytes);
             return Ok(Reservation { bytes, thread });
         }
         if !std::mem::replace(&mut is_trimmed, true) {
-            os::give_back_free_memory();
+            os::release_free_memory();
             continue;
         }
         // Threads that wait while they hold memory could wait for each other.
-        let may_wait = own == 0 && others > 0 && bytes <= room.saturating_add(others);
+        let may_wait = own == 0 && others > 0 && bytes <= available.saturating_add(others);
         if !may_wait || RELEASED.wait_until(&mut reserved, deadline).timed_out() {
             return Err(Bypass::MemoryLimit);
         }
@@ -118,9 +122,9 @@ pub fn length_to_slice(text: &[u8]) -> u64 {
 
 /// The most bytes on which `work` would fit now.
 pub fn largest_for(work: Work) -> usize {
-    let room = is_set().then(room).flatten();
-    room.map_or(usize::MAX, |room| {
-        (room / work as u64).max(SMALLEST_RESERVED) as usize
+    let available = is_set().then(memory_left).flatten();
+    available.map_or(usize::MAX, |available| {
+        (available / work as u64).max(SMALLEST_RESERVED) as usize
     })
 }
 

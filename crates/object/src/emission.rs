@@ -1,3 +1,5 @@
+//! What an object contributes to a program.
+
 use object::elf;
 
 use crate::elf::{Elf, Section};

@@ -1,3 +1,5 @@
+//! Why an object cannot be read or edited.
+
 use std::borrow::Cow;
 
 /// Why an object could not be read or edited. The remedy is always to compile.

@@ -25,5 +25,5 @@ pub use merge::{
     Conflict, HANDLE_PREFIX, Merge, Merged, PLACEHOLDER_PREFIX, exports, merge, program_holds,
     unrepeatable,
 };
-pub use nondeterminism::differ_by_chance;
+pub use nondeterminism::differ_only_in_nondeterminism;
 pub use symbols::{Symbol, symbols};

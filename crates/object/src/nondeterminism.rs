@@ -8,7 +8,7 @@ const STAMP_LENGTH: usize = 4;
 const STAMP_IN_NOTES: usize = 8;
 
 /// Whether two files are the same but for a stamp from the clock or the random part of LTO's names.
-pub fn differ_by_chance(one: &[u8], other: &[u8]) -> bool {
+pub fn differ_only_in_nondeterminism(one: &[u8], other: &[u8]) -> bool {
     if one.starts_with(b"oncg") || one.starts_with(b"gcno") {
         return differ_only_at(one, other, STAMP_IN_NOTES);
     }
@@ -76,13 +76,25 @@ mod tests {
 
     #[test]
     fn only_the_stamp_may_differ() {
-        assert!(differ_by_chance(b"oncg*22B1111rest", b"oncg*22B2222rest"));
-        assert!(!differ_by_chance(b"oncg*22B1111rest", b"oncg*22B2222best"));
+        assert!(differ_only_in_nondeterminism(
+            b"oncg*22B1111rest",
+            b"oncg*22B2222rest"
+        ));
+        assert!(!differ_only_in_nondeterminism(
+            b"oncg*22B1111rest",
+            b"oncg*22B2222best"
+        ));
         let record = |version: &[u8], rest: &[u8]| [version, &[0; 12], rest].concat();
         let plain = record(b"*22B", b"1111rest");
-        assert!(differ_by_chance(&plain, &record(b"*22B", b"1222rest")));
-        assert!(!differ_by_chance(&plain, &record(b"*22B", b"1111best")));
-        assert!(!differ_by_chance(
+        assert!(differ_only_in_nondeterminism(
+            &plain,
+            &record(b"*22B", b"1222rest")
+        ));
+        assert!(!differ_only_in_nondeterminism(
+            &plain,
+            &record(b"*22B", b"1111best")
+        ));
+        assert!(!differ_only_in_nondeterminism(
             &record(b"data", b"1111"),
             &record(b"data", b"2222")
         ));

@@ -1,3 +1,5 @@
+//! The symbols of an object.
+
 use object::{Object, ObjectSymbol, SymbolKind};
 
 use crate::Error;

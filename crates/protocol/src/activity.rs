@@ -1,4 +1,4 @@
-//! What the daemon is doing. Paths and remarks may hold any text that a user's files do.
+//! What the daemon is doing. Paths and notices may hold any text that a user's files do.
 
 use std::time::{Duration, SystemTime};
 
@@ -48,7 +48,7 @@ pub struct TreeStatus {
     /// Units that do not compile, cannot be cached or lack a source. The build sees to them.
     pub left_to_build: usize,
     /// Whole sentences without a full stop: why units are held, how a generator failed.
-    pub remarks: Vec<String>,
+    pub notices: Vec<String>,
 }
 
 /// The last time that git moved a tree to another commit.

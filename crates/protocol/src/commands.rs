@@ -15,7 +15,7 @@ pub enum Command {
     Stats {
         zero: bool,
     },
-    /// As `Stats`, for one who only looks on: it waits for no upload.
+    /// Like `Stats`, but does not wait for uploads.
     Counters,
     /// What ccache and sccache show. Counting files takes a look at each.
     Inventory {
@@ -74,15 +74,15 @@ pub enum Answer {
     Status(Box<Status>),
     Activity(Activity),
     Progress(Progress),
-    /// Each remark says what work was left undone, and why.
+    /// Each notice says what work was left undone, and why.
     Waited {
-        remarks: Vec<String>,
+        notices: Vec<String>,
     },
     Decisions(Vec<Decision>),
     /// In the order in which the requests ended.
     Build(Vec<(Decision, Span)>),
     /// Lines for the user.
-    Said(Vec<String>),
+    Lines(Vec<String>),
     Done,
     Failed(String),
 }

@@ -1,3 +1,5 @@
+//! The record of one request that `recut why` and the build report show.
+
 use std::time::{Duration, SystemTime};
 
 use bstr::BString;
@@ -47,7 +49,7 @@ pub struct Span {
     pub output: BString,
     /// The part of the request's time spent waiting for memory or for another compile.
     pub waited: Duration,
-    /// Beside the last plain compile of this object.
+    /// Compared with the last plain compile of this object.
     pub saved: Duration,
     /// In bytes. Zero unless the compiler ran.
     pub peak_memory: u64,

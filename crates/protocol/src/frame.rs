@@ -15,7 +15,7 @@ use crate::VERSION;
 pub const HEARTBEAT: [u8; 4] = [0; 4];
 /// How often a daemon shows that it is still working on a request.
 pub const HEARTBEAT_PERIOD: Duration = Duration::from_millis(100);
-/// What is larger, as most objects are, passes between the stream and its place without a copy.
+/// Larger values, such as most objects, bypass the buffer and are not copied.
 const BUFFER: usize = 32 << 10;
 
 pub fn write(stream: impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -77,7 +77,7 @@ pub struct SideRuns {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct UserCommand {
     /// In the background: what to run in its place.
-    pub diversion: Option<Diversion>,
+    pub redirection: Option<Redirection>,
     /// Files that it may write besides the main output and the depfile.
     pub side_outputs: Vec<BString>,
     /// A file that it removes.
@@ -88,7 +88,7 @@ pub struct UserCommand {
 
 /// The user's command, with its outputs where the build does not see them.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Diversion {
+pub struct Redirection {
     pub args: Vec<BString>,
     /// Files whose names start with this are free to use too.
     pub object: BString,
@@ -154,14 +154,16 @@ impl<T> Ending<T> {
 /// A successful preprocessor run. Its text is in the file that the plan named.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Preprocessed {
-    /// A file changed after it, or a compile beside it, started has a later timestamp than this.
+    /// Any file that changed after the start of this run, or of a compile beside it, has a later
+    /// timestamp than this.
     pub started: SystemTime,
     pub search_path: SearchPath,
     /// Its standard error without the search path, in the C locale.
     pub diagnostics: BString,
 }
 
-/// A run of the compiler that the user does not see: a trial of changed code, or a stand-in.
+/// A run of the compiler that the user does not see: a trial of changed code, or a compile of a
+/// copy of the source.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrialPlan {
     pub args: Vec<BString>,

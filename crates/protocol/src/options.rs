@@ -1,3 +1,5 @@
+//! The settings that a launcher sends with each request.
+
 use std::time::Duration;
 
 use blake3::Hash;
@@ -25,7 +27,8 @@ pub struct Options {
     pub max_files: usize,
     /// The caller has set `max_size` or `max_files`. Otherwise they are the defaults.
     pub sets_limits: bool,
-    pub is_guest: bool,
+    /// The cache folder is inside one that a setting of ccache or sccache names.
+    pub is_in_foreign_cache_dir: bool,
     pub is_default_dir: bool,
     /// For what is written in the cache folder.
     pub umask: Option<u32>,
@@ -57,7 +60,7 @@ impl From<&Settings> for Options {
             stats: settings.stats,
             max_files: settings.max_files,
             sets_limits: is_set("max_size") || is_set("max_files"),
-            is_guest: settings.is_guest,
+            is_in_foreign_cache_dir: settings.is_in_foreign_cache_dir,
             is_default_dir: settings.is_default_dir,
             umask: settings.umask,
             prefix: prefix.map(codec::digest),

@@ -11,13 +11,13 @@ pub struct RemoteCounts {
     pub hits: u64,
     /// Compiles of callers that have one.
     pub misses: u64,
-    /// Entries, of which a hit takes several.
+    /// Entries read. One hit reads several.
     pub reads: u64,
     pub read_misses: u64,
     /// Also entries that were damaged.
     pub read_errors: u64,
     pub timeouts: u64,
-    /// Results.
+    /// Results uploaded.
     pub writes: u64,
     pub write_errors: u64,
 }
@@ -32,10 +32,11 @@ impl RemoteCounts {
 pub struct RemoteStatus {
     pub url: String,
     pub is_read_only: bool,
-    /// Why, to follow "because", and how long it is until the next try.
-    pub set_aside: Option<(String, Duration)>,
-    /// Yet to be made.
+    /// Set while the remote is out of use after a failure: why, to follow "because", and the time
+    /// until the next try.
+    pub suspension: Option<(String, Duration)>,
+    /// Uploads that are waiting or running.
     pub uploads: usize,
     /// Why the last upload failed, to follow "because".
-    pub refusal: Option<String>,
+    pub last_failure: Option<String>,
 }

@@ -1,3 +1,5 @@
+//! Where a daemon keeps its socket, locks, log and temporary files.
+
 use std::io;
 use std::path::{Path, PathBuf};
 

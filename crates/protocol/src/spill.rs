@@ -1,4 +1,5 @@
-//! What launchers count without a daemon, one [`Note`] a line.
+//! A file in which launchers count without a daemon, one [`Note`] a line. The daemon adds them to
+//! its statistics later.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};

@@ -1,3 +1,5 @@
+//! The outcomes of requests, and their counters.
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 

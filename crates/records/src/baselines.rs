@@ -1,6 +1,6 @@
 //! What is stored beside a result so that a later text of the unit can be compared with it: the
-//! preprocessed text and the files it came from. Both are kept in packs, cut where their content
-//! says, so that units with the same headers share most of them.
+//! preprocessed text and the files it came from. Both are cut into packs at boundaries that depend
+//! only on the content, so units with the same headers share most packs.
 
 use std::cell::RefCell;
 use std::io;
@@ -32,14 +32,14 @@ pub const SOURCE_PACKS: Kind = Kind {
 static SHARED_TEXT: SharedKind = SharedKind {
     layouts: &[TEXT_PACKS],
     limit: LARGEST_SHARED_PACK,
-    is_genuine: |key, value| {
+    matches_key: |key, value| {
         codec::decode(value).is_ok_and(|it: BString| blake3::hash(&it) == *key)
     },
 };
 static SHARED_SOURCE: SharedKind = SharedKind {
     layouts: &[SOURCE_PACKS],
     limit: LARGEST_SHARED_PACK,
-    is_genuine: |key, value| {
+    matches_key: |key, value| {
         let digests = |files: Vec<BString>| files.into_iter().map(|it| short(&blake3::hash(&it)));
         codec::decode(value).is_ok_and(|files| key_of_digests(digests(files)) == *key)
     },
@@ -102,9 +102,9 @@ fn key_of_digests(digests: impl Iterator<Item = [u8; 16]>) -> Hash {
     blake3::hash(digests.collect::<Vec<_>>().as_flattened())
 }
 
-/// What must be equal for the stored diagnostics to be the compiler's.
+/// What must be unchanged for the compiler to print the stored diagnostics again.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Setting {
+pub struct DiagnosticContext {
     /// What the preprocessor printed.
     pub preprocessor: Hash,
     /// Only set if the compiler printed something: how it was presented, and the text of the
@@ -115,7 +115,8 @@ pub struct Setting {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Baseline {
     pub result: Hash,
-    pub setting: Setting,
+    #[serde(rename = "setting")]
+    pub diagnostic_context: DiagnosticContext,
     pub files: Vec<FileDigest>,
     text: Vec<Hash>,
 }
@@ -124,7 +125,7 @@ pub struct Baseline {
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
     baselines: Vec<Baseline>,
-    /// Those of any checkout, which this one may use if its own text is portable.
+    /// These come from another checkout, and may be used only if this unit's text is portable.
     #[serde(skip)]
     pub is_foreign: bool,
 }
@@ -160,13 +161,14 @@ impl History {
         files.pop()
     }
 
-    /// The closest to `files`, if `known` has neither that one nor a closer one.
-    pub fn rival_to(&self, known: &Self, files: &[FileDigest]) -> Option<&Baseline> {
+    /// The baseline closest to `files`, unless `local` has that one or a closer one.
+    pub fn better_than_any_in(&self, local: &Self, files: &[FileDigest]) -> Option<&Baseline> {
         let distance = distance_from(files);
         let all = self.baselines.iter().map(|it| (it, distance(it)));
-        let (rival, least) = all.min_by_key(|it| it.1)?;
-        let is_beaten_by = |other: &Baseline| other.has_same_text(rival) || distance(other) < least;
-        (!known.baselines.iter().any(is_beaten_by)).then_some(rival)
+        let (closest, least) = all.min_by_key(|it| it.1)?;
+        let is_beaten_by =
+            |other: &Baseline| other.has_same_text(closest) || distance(other) < least;
+        (!local.baselines.iter().any(is_beaten_by)).then_some(closest)
     }
 
     pub fn into_baseline_of(self, result: &Hash) -> Option<Baseline> {
@@ -203,7 +205,7 @@ impl Baseline {
         read: impl Fn(usize) -> Option<Vec<u8>>,
         text: &[u8],
         result: Hash,
-        setting: Setting,
+        diagnostic_context: DiagnosticContext,
     ) -> io::Result<Self> {
         let mut packed = Vec::new();
         for pack in text_packs(text) {
@@ -229,7 +231,7 @@ impl Baseline {
         }
         Ok(Self {
             result,
-            setting,
+            diagnostic_context,
             files: files.to_vec(),
             text: packed,
         })

@@ -27,7 +27,7 @@ pub struct Cache {
 
 #[derive(Default)]
 struct Usage {
-    /// Without it, `size` counts only this daemon's writes.
+    /// The store has been walked. Until then, `size` counts only this daemon's writes.
     is_measured: bool,
     size: u64,
     written_since_measured: u64,
@@ -56,25 +56,25 @@ impl Usage {
 
     /// Whether the store has outgrown its limit, or may have through other hosts' writes.
     fn may_exceed_limit(&self) -> bool {
-        let known = Amount {
+        let recorded = Amount {
             bytes: self.size,
             files: self.files.unwrap_or(usize::MAX),
         };
         !self.is_measured
-            || known.exceeds(self.limit())
+            || recorded.exceeds(self.limit())
             || self.max_size != 0 && self.written_since_measured > self.max_size / 10
     }
 }
 
 impl Cache {
-    /// Looks at no stored file. A compute node starts every job without an index, and a walk
-    /// through a network folder would outlast the launchers' progress.
+    /// Does not measure the store. A compute node starts every job without an index, and launchers
+    /// would give up before a walk through a network folder ended.
     pub fn open(folder: &Path, index: Arc<Index>) -> Self {
         let store = Store::new(folder);
-        let known = index.get(USAGE, b"");
-        let (size, written_since_measured) = known.unwrap_or_default();
+        let recorded = index.get(USAGE, b"");
+        let (size, written_since_measured) = recorded.unwrap_or_default();
         let usage = Mutex::new(Usage {
-            is_measured: known.is_some(),
+            is_measured: recorded.is_some(),
             size,
             written_since_measured,
             ..Usage::default()
@@ -88,17 +88,17 @@ impl Cache {
     }
 
     pub fn get<T: DeserializeOwned>(&self, kind: Kind, key: &Hash) -> Option<T> {
-        let _room = self.room_for(kind, key)?;
+        let _reservation = self.reserve_for(kind, key)?;
         codec::decode(&self.store.get(kind, key)?).ok()
     }
 
     pub fn get_encoded(&self, kind: Kind, key: &Hash) -> Option<Vec<u8>> {
-        let _room = self.room_for(kind, key)?;
+        let _reservation = self.reserve_for(kind, key)?;
         self.store.get(kind, key)
     }
 
     /// A value that does not fit in memory counts as missing.
-    fn room_for(&self, kind: Kind, key: &Hash) -> Option<Reservation> {
+    fn reserve_for(&self, kind: Kind, key: &Hash) -> Option<Reservation> {
         let length = recut_memory::is_set().then(|| self.store.plain_size(kind, key));
         recut_memory::reserve(Work::Loading, length.flatten().unwrap_or(0)).ok()
     }

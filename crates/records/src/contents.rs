@@ -48,7 +48,7 @@ pub enum StoredContents {
 
 impl StoredContents {
     /// Whether its length fits the number of its chunks.
-    pub(crate) fn is_sound(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         match self {
             Self::Inline(_) => true,
             Self::Chunked { length, chunks } => {
@@ -114,7 +114,7 @@ impl Contents {
         if let Self::InMemory(bytes) = self {
             return Ok(bytes);
         }
-        let _room = recut_memory::reserve(Work::Loading, self.length())?;
+        let _reservation = recut_memory::reserve(Work::Loading, self.length())?;
         let mut bytes = Vec::new();
         bytes
             .try_reserve_exact(self.length() as usize)

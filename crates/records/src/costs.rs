@@ -15,8 +15,8 @@ pub const COSTS: Keyspace = Keyspace {
     version: 1,
 };
 const RECENT_PEAKS: usize = 64;
-/// Before any compile has ended: a C++ unit of middling size.
-const FIRST_GUESS: u64 = 256 << 20;
+/// The assumed peak until one has been measured: that of a medium C++ unit.
+const DEFAULT_PEAK: u64 = 256 << 20;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cost {
@@ -29,8 +29,8 @@ pub struct Costs {
     recent_peaks: Mutex<VecDeque<u64>>,
 }
 
-/// Not the flags, so that a new option does not make every unit unknown. A source's cost in
-/// another build folder stands in for a new object's.
+/// The keys leave out the flags, so that a new option keeps the known costs. The second is the
+/// source alone, so a new build folder can use another's.
 fn keys(folder: &[u8], source: &[u8], output: &[u8]) -> [BString; 2] {
     let source = join(folder, source);
     let both = [&source, &b"\0"[..], &join(folder, output)].concat();
@@ -59,11 +59,11 @@ impl Costs {
         recent.push_front(cost.peak_memory);
     }
 
-    /// For a unit that was never compiled: more than three in four of the latest took.
+    /// The expected peak of a unit that was never compiled: the upper quartile of recent compiles.
     pub fn likely_peak(&self) -> u64 {
         let mut recent = Vec::from(self.recent_peaks.lock().clone());
         recent.sort_unstable();
         let upper_quartile = recent.get(recent.len() * 3 / 4);
-        upper_quartile.copied().unwrap_or(FIRST_GUESS)
+        upper_quartile.copied().unwrap_or(DEFAULT_PEAK)
     }
 }

@@ -118,7 +118,8 @@ impl Counters {
     }
 }
 
-/// The one count of a request, which may be changed while the request lasts. By default it shows in no counter.
+/// The one count of a request, which may be changed while the request lasts. The default value
+/// counts nowhere.
 #[derive(Default)]
 pub struct RequestCount<'a> {
     counters: Option<&'a Counters>,

@@ -71,7 +71,7 @@ impl Decisions {
 
     /// Only an early version of recut left a decision without its span.
     pub fn last_build(&self) -> Vec<(Decision, Option<Span>)> {
-        let _steady = self.build.lock();
+        let _lock = self.build.lock();
         self.index.flush();
         let Some(count) = self.index.get::<usize>(LAST_BUILD, b"") else {
             return migration::last_build(&self.index);

@@ -30,7 +30,7 @@ pub use counters::{Counters, DETAILS, RequestCount, SAVINGS, STATS};
 pub use decisions::{Decisions, LAST_BUILD, LAST_DECISIONS};
 pub use lookup::Manifests;
 pub use manifest::{Entry, MANIFESTS, Manifest, PORTABLE_MANIFESTS, scope, scope_on};
-pub use origins::{Lineage, ORIGINS, Origin, Reading, mtimes};
+pub use origins::{ORIGINS, Origin, PrecompiledFiles, PrecompiledInput, mtimes};
 pub use results::{RESULTS, ResultDetails, StoredResult};
 pub use shared::SharedKind;
 

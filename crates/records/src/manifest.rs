@@ -56,7 +56,8 @@ pub fn scope(presentation: Option<Hash>, prefix: Option<Hash>) -> Option<Hash> {
     }
 }
 
-/// The scope of a result that holds only on one day. None such comes through a prefix.
+/// The scope of a result that expands `__DATE__`, and so holds for one day. Such a result never
+/// comes through a `prefix_command`.
 pub fn scope_on(day: &str, presentation: Option<Hash>) -> Option<Hash> {
     Some(codec::digest(&("day", day, presentation)))
 }

@@ -1,8 +1,8 @@
 //! Where a precompiled header or module came from.
 //!
-//! Its bytes say too little and too much. They do not show which files a compile on it may read,
-//! and they differ between two runs of GCC, and with every mtime under Clang. So the compile that
-//! makes one leaves an [`Origin`] under their digest, and those that read it depend on that.
+//! Its bytes make a poor key: they do not show which files a compile on it may read, and they
+//! differ between two runs of GCC, and with every mtime under Clang. So the compile that makes one
+//! stores an [`Origin`] under their digest, and compiles that read it depend on that.
 
 use std::{fs, io};
 
@@ -26,7 +26,7 @@ pub struct Origin {
     pub identity: Hash,
     /// The texts that went in, the source first.
     pub files: Vec<Input>,
-    /// Theirs, in seconds, if the compiler checks them.
+    /// The mtimes of `files` in seconds, if the compiler checks them.
     pub mtimes: Option<Vec<u64>>,
     /// A digest of the macros that those texts define and undefine.
     pub macros: Hash,
@@ -34,20 +34,20 @@ pub struct Origin {
 
 /// A precompiled file that a compile read.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Reading {
+pub struct PrecompiledInput {
     pub path: BString,
     pub identity: Hash,
 }
 
 /// The precompiled files that a compile read, and the one that it made.
 #[derive(Default)]
-pub struct Lineage {
-    pub readings: Vec<Reading>,
+pub struct PrecompiledFiles {
+    pub reads: Vec<PrecompiledInput>,
     pub origin: Option<Origin>,
 }
 
 impl Origin {
-    /// Of the file that is at `path` now.
+    /// The origin of the file that is at `path` now.
     pub fn at(cache: &Cache, view: &View, path: &[u8]) -> Option<Self> {
         let digest = digest_at(view, path)?;
         cache.touch(ORIGINS, &digest);
@@ -77,7 +77,7 @@ impl Origin {
     }
 }
 
-impl Reading {
+impl PrecompiledInput {
     /// The contents of the origin's files are among the reader's inputs, and not checked here.
     pub fn holds(&self, cache: &Cache, view: &View) -> bool {
         Origin::at(cache, view, &self.path)

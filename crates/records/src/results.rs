@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::cache::Cache;
 use crate::contents::{CHUNKS, Contents, StoredContents};
 use crate::migration;
-use crate::origins::{Origin, Reading};
+use crate::origins::{Origin, PrecompiledInput};
 use crate::shared::SharedKind;
 
 /// By the digest of the value.
@@ -41,7 +41,7 @@ pub struct ResultDetails {
     /// An output whose name is not in the key, so that another request may name it differently.
     pub movable: Option<BString>,
     /// The precompiled files that were read.
-    pub reads: Vec<Reading>,
+    pub reads: Vec<PrecompiledInput>,
     /// One of the outputs is a precompiled file with this digest.
     pub makes: Option<(Hash, Origin)>,
 }
@@ -66,8 +66,8 @@ impl StoredResult {
             return migration::result(kind, value);
         }
         let result: Self = codec::decode(value).ok()?;
-        let is_sound = result.outputs.contents().all(StoredContents::is_sound);
-        is_sound.then_some(result)
+        let is_valid = result.outputs.contents().all(StoredContents::is_valid);
+        is_valid.then_some(result)
     }
 
     /// Returns its key.

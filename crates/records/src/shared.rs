@@ -11,7 +11,7 @@ pub struct SharedKind {
     /// In bytes, compressed or not.
     pub limit: usize,
     /// Whether an encoded value belongs under a key. A remote is not trusted with that.
-    pub is_genuine: fn(&Hash, &[u8]) -> bool,
+    pub matches_key: fn(&Hash, &[u8]) -> bool,
 }
 
 impl SharedKind {
@@ -20,7 +20,7 @@ impl SharedKind {
         Self {
             layouts,
             limit,
-            is_genuine: |key, value| blake3::hash(value) == *key,
+            matches_key: |key, value| blake3::hash(value) == *key,
         }
     }
 

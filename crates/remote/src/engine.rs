@@ -78,7 +78,7 @@ impl Engine {
                 Err(RecvTimeoutError::Disconnected) => break Failure::Other,
                 Err(_) if silence() >= timeout => break Failure::Silent(timeout),
                 Err(_) if began.elapsed() >= timeout * MOST_TIMEOUTS => break Failure::Slow,
-                Err(_) if is_cancelled() => break Failure::SetAside,
+                Err(_) if is_cancelled() => break Failure::Suspended,
                 Err(RecvTimeoutError::Timeout) => {}
             }
         };

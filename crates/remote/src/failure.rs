@@ -31,7 +31,7 @@ pub enum Failure {
     #[error("an entry is damaged or too large")]
     Damaged,
     #[error("it is set aside")]
-    SetAside,
+    Suspended,
 }
 
 impl Failure {

@@ -1,5 +1,5 @@
-//! A circuit breaker. A server that fails or is too slow is set aside, which means not used, and is
-//! tried again after a pause that doubles each time.
+//! A circuit breaker. A server that fails or is too slow is suspended, and is tried again after a
+//! pause that doubles each time.
 
 use std::time::{Duration, Instant};
 
@@ -10,9 +10,9 @@ use crate::Failure;
 const FIRST_PAUSE: Duration = Duration::from_secs(15);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
-/// A server that is set aside.
+/// Why a server is out of use, and when it is tried again. Messages call it "set aside".
 #[derive(Clone, Debug)]
-pub struct Absence {
+pub struct Suspension {
     pub failure: Failure,
     /// When it last failed.
     pub since: Instant,
@@ -25,16 +25,16 @@ pub(crate) struct Health {
 }
 
 struct State {
-    absence: Option<Absence>,
+    suspension: Option<Suspension>,
     pause: Duration,
     /// The time spent on slow misses since the last hit or quick answer.
     wasted: Duration,
 }
 
 impl State {
-    fn set_aside(&mut self, failure: Failure) {
+    fn suspend(&mut self, failure: Failure) {
         let since = Instant::now();
-        self.absence = Some(Absence {
+        self.suspension = Some(Suspension {
             failure,
             since,
             retry: since + self.pause,
@@ -46,21 +46,21 @@ impl State {
 impl Health {
     pub fn new(timeout: Duration) -> Self {
         let state = Mutex::new(State {
-            absence: None,
+            suspension: None,
             pause: FIRST_PAUSE,
             wasted: Duration::ZERO,
         });
         Self { timeout, state }
     }
 
-    pub fn absence(&self) -> Option<Absence> {
-        self.state.lock().absence.clone()
+    pub fn suspension(&self) -> Option<Suspension> {
+        self.state.lock().suspension.clone()
     }
 
-    pub fn set_aside(&self, failure: &Failure) {
+    pub fn suspend(&self, failure: &Failure) {
         let mut state = self.state.lock();
-        if state.absence.is_none() {
-            state.set_aside(failure.clone());
+        if state.suspension.is_none() {
+            state.suspend(failure.clone());
         }
     }
 
@@ -72,30 +72,30 @@ impl Health {
             return;
         }
         state.wasted += taken;
-        if state.wasted >= self.timeout * 2 && state.absence.is_none() {
-            state.set_aside(Failure::Slow);
+        if state.wasted >= self.timeout * 2 && state.suspension.is_none() {
+            state.suspend(Failure::Slow);
         }
     }
 
     /// True once for each pause that is over.
     pub fn claim_retry(&self) -> bool {
         let (mut state, now) = (self.state.lock(), Instant::now());
-        let due = state.absence.as_mut().filter(|it| it.retry <= now);
-        due.map(|absence| absence.retry = now + self.timeout + FIRST_PAUSE)
+        let due = state.suspension.as_mut().filter(|it| it.retry <= now);
+        due.map(|suspension| suspension.retry = now + self.timeout + FIRST_PAUSE)
             .is_some()
     }
 
     pub fn note_retry(&self, answer: Result<(), Failure>) {
         let mut state = self.state.lock();
         match answer {
-            Ok(()) => (state.absence, state.wasted) = (None, Duration::ZERO),
-            Err(failure) => state.set_aside(failure),
+            Ok(()) => (state.suspension, state.wasted) = (None, Duration::ZERO),
+            Err(failure) => state.suspend(failure),
         }
     }
 
     #[cfg(test)]
     pub fn end_pause(&self) {
-        self.state.lock().absence.as_mut().unwrap().retry = Instant::now();
+        self.state.lock().suspension.as_mut().unwrap().retry = Instant::now();
     }
 }
 
@@ -110,10 +110,10 @@ mod tests {
         let health = Health::new(SECOND);
         for is_useful in [false, false, true, false, false] {
             health.note_answer(SECOND * 9 / 10, is_useful);
-            assert!(health.absence().is_none());
+            assert!(health.suspension().is_none());
         }
         health.note_answer(SECOND * 9 / 10, false);
-        assert_eq!(health.absence().unwrap().failure, Failure::Slow);
+        assert_eq!(health.suspension().unwrap().failure, Failure::Slow);
     }
 
     #[test]
@@ -121,8 +121,8 @@ mod tests {
         let health = Health::new(SECOND);
         let pauses = [(); 8].map(|()| {
             health.note_retry(Err(Failure::Other));
-            let absence = health.absence().unwrap();
-            (absence.retry - absence.since).as_secs()
+            let suspension = health.suspension().unwrap();
+            (suspension.retry - suspension.since).as_secs()
         });
         assert_eq!(pauses, [15, 30, 60, 120, 240, 480, 600, 600]);
         assert!(!health.claim_retry());

@@ -21,8 +21,8 @@ use recut_settings::Remote;
 use backend::Backend;
 use engine::{Engine, Progress};
 pub use failure::Failure;
-pub use health::Absence;
 use health::Health;
+pub use health::Suspension;
 
 /// An upload shows no progress until it is complete, so it gets this many times the timeout.
 const TIMEOUTS_PER_WRITE: u32 = 5;
@@ -32,7 +32,7 @@ pub enum Purpose {
     Needed,
     /// A prefetch. Many of these at once may be what makes them fail, so only a timeout counts
     /// against the server.
-    Guess,
+    Prefetch,
 }
 
 pub struct Server {
@@ -67,9 +67,9 @@ impl Server {
             Ok(value) if purpose == Purpose::Needed => {
                 self.health.note_answer(began.elapsed(), value.is_some());
             }
-            Ok(_) | Err(Failure::Damaged | Failure::SetAside) => {}
+            Ok(_) | Err(Failure::Damaged | Failure::Suspended) => {}
             Err(failure) if purpose == Purpose::Needed || failure.is_timeout() => {
-                self.health.set_aside(failure);
+                self.health.suspend(failure);
             }
             Err(_) => {}
         }
@@ -109,7 +109,7 @@ impl Server {
         });
         written.inspect_err(|failure| {
             if failure.is_timeout() || matches!(failure, Failure::Unreachable(_)) {
-                self.health.set_aside(failure);
+                self.health.suspend(failure);
             }
         })
     }
@@ -119,16 +119,16 @@ impl Server {
         timeout: Duration,
         work: impl Future<Output = Result<T, Failure>> + Send + 'static,
     ) -> Result<T, Failure> {
-        if self.is_set_aside() {
-            return Err(Failure::SetAside);
+        if self.is_suspended() {
+            return Err(Failure::Suspended);
         }
-        let is_cancelled = || self.health.absence().is_some();
+        let is_cancelled = || self.health.suspension().is_some();
         self.engine.run(timeout, is_cancelled, work)
     }
 
     /// Whether the server is out of use after a failure. If its pause is over, this also starts a
     /// retry in the background.
-    pub fn is_set_aside(&self) -> bool {
+    pub fn is_suspended(&self) -> bool {
         if self.health.claim_retry() {
             let (health, timeout) = (Arc::clone(&self.health), self.timeout);
             let ping = Arc::clone(&self.backend).ping();
@@ -137,20 +137,20 @@ impl Server {
                 health.note_retry(answer.unwrap_or(Err(Failure::Silent(timeout))));
             });
         }
-        self.health.absence().is_some()
+        self.health.suspension().is_some()
     }
 
-    /// Tries a server that is set aside, for one timeout at most.
+    /// Tries a suspended server, for one timeout at most.
     pub fn retry_now(&self) {
-        if self.health.absence().is_some() {
+        if self.health.suspension().is_some() {
             let ping = Arc::clone(&self.backend).ping();
             let answer = self.engine.run(self.timeout, || false, ping);
             self.health.note_retry(answer);
         }
     }
 
-    pub fn absence(&self) -> Option<Absence> {
-        self.health.absence()
+    pub fn suspension(&self) -> Option<Suspension> {
+        self.health.suspension()
     }
 }
 

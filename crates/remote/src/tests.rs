@@ -1,3 +1,5 @@
+//! Tests of the remote backends and their failures.
+
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
@@ -126,7 +128,7 @@ fn what_is_no_piece_is_not_read() {
     fs::remove_file(file).unwrap();
     std::os::unix::fs::symlink("/dev/zero", file).unwrap();
     assert_eq!(get(&server, usize::MAX), Err(Failure::Damaged));
-    assert!(!server.is_set_aside());
+    assert!(!server.is_suspended());
 }
 
 #[test]
@@ -177,7 +179,7 @@ fn a_trickle_does_not_keep_a_read_alive() {
         }
     });
     assert!(get(&server, LIMIT).unwrap_err().is_timeout());
-    assert_eq!(get(&server, LIMIT), Err(Failure::SetAside));
+    assert_eq!(get(&server, LIMIT), Err(Failure::Suspended));
 }
 
 #[test]
@@ -194,10 +196,10 @@ fn a_server_that_is_back_is_found_after_its_pause() {
     let server = in_folder(folder.path(), "/mount|read-only");
     assert!(matches!(get(&server, LIMIT), Err(Failure::Unreachable(_))));
     fs::create_dir(folder.path().join("mount")).unwrap();
-    assert_eq!(get(&server, LIMIT), Err(Failure::SetAside));
+    assert_eq!(get(&server, LIMIT), Err(Failure::Suspended));
     server.health.end_pause();
     let began = Instant::now();
-    while server.is_set_aside() {
+    while server.is_suspended() {
         assert!(began.elapsed() < Duration::from_secs(120));
         thread::yield_now();
     }

@@ -32,7 +32,7 @@ pub struct Ahead {
     /// `switch` comes from `RECUT_AHEAD`, so it applies to this caller alone.
     pub is_from_variable: bool,
     /// Why it is off, as far as the caller's settings and variables tell.
-    pub objection: Option<String>,
+    pub off_reason: Option<String>,
     /// Zero leaves the choice to the daemon.
     pub jobs: usize,
     /// In bytes. Zero means half of what is available.
@@ -47,7 +47,7 @@ pub struct Ahead {
 impl Ahead {
     pub(crate) fn take(sources: &mut Sources) -> Result<Self, Error> {
         let switch = sources.take("ahead", "auto", values::switch_or_auto)?;
-        let objection = match switch {
+        let off_reason = match switch {
             Switch::On => None,
             Switch::Off => Some(format!("it is switched off ({})", sources.last_origin())),
             Switch::Auto => shared_host(sources),
@@ -55,7 +55,7 @@ impl Ahead {
         Ok(Self {
             switch,
             is_from_variable: sources.non_empty("RECUT_AHEAD").is_some(),
-            objection,
+            off_reason,
             jobs: sources.take("ahead_jobs", "0", values::count)?,
             memory: sources.take("ahead_memory", "0", values::size)?,
             generators: sources.take_commands("generate")?,

@@ -1,3 +1,5 @@
+//! Errors in settings, and where they come from.
+
 use std::ffi::OsStr;
 use std::path::PathBuf;
 

@@ -83,8 +83,9 @@ pub struct Shown {
 pub struct Settings {
     /// The cache folder, as an absolute path.
     pub dir: PathBuf,
-    /// The cache folder is a subfolder of one that a setting of ccache or sccache names.
-    pub is_guest: bool,
+    /// The cache folder is inside one that a setting of ccache or sccache names, such as
+    /// `CCACHE_DIR`.
+    pub is_in_foreign_cache_dir: bool,
     /// That folder is in the default place, whether or not a setting names it.
     pub is_default_dir: bool,
     /// The umask for files in the cache. Without one, it [follows from the folder's
@@ -133,7 +134,7 @@ pub struct Settings {
     /// Also holds those of ccache's settings that have no counterpart here.
     pub ccache: ccache::Config,
     /// About settings of ccache and sccache that have no effect. Commands show them, compiles do not.
-    pub remarks: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Settings {
@@ -147,11 +148,11 @@ impl Settings {
     }
 
     fn load_with(caller: &Caller, file: Option<&Path>) -> Result<Self, Error> {
-        let mut remarks = Vec::new();
-        let ccache = ccache::Config::load(caller, &mut remarks)?;
+        let mut warnings = Vec::new();
+        let ccache = ccache::Config::load(caller, &mut warnings)?;
         let mut imported = [
             ccache.imported().collect(),
-            sccache::load(caller, &mut remarks)?,
+            sccache::load(caller, &mut warnings)?,
         ];
         if caller.tool == Tool::Sccache {
             imported.reverse();
@@ -171,7 +172,7 @@ impl Settings {
         let settings = Self {
             is_default_dir: dir == values::without_parent_steps(default_dir),
             dir,
-            is_guest: sources.is_last_imported(),
+            is_in_foreign_cache_dir: sources.is_last_imported(),
             mode: sources.take("mode", "code", values::mode)?,
             max_size: sources.take("max_size", "20Gi", values::size)?,
             max_files: sources.take("max_files", "0", values::count)?,
@@ -197,13 +198,13 @@ impl Settings {
             })?,
             prefix_command: sources.take("prefix_command", "", values::words)?,
             umask: sources.take("umask", "", values::optional_umask)?,
-            remotes: sources.take_remotes(&mut remarks)?,
+            remotes: sources.take_remotes(&mut warnings)?,
             ahead: Ahead::take(&mut sources)?,
             file: file.map(Into::into),
             shown: sources.finish()?,
             tool: caller.tool,
             ccache,
-            remarks,
+            warnings,
         };
         Ok(settings)
     }
@@ -212,7 +213,7 @@ impl Settings {
     /// setting of ccache or sccache.
     pub fn named_dir(&self) -> &Path {
         match self.dir.parent() {
-            Some(host) if self.is_guest => host,
+            Some(host) if self.is_in_foreign_cache_dir => host,
             _ => &self.dir,
         }
     }
@@ -271,18 +272,18 @@ mod tests {
 
     #[test]
     fn only_an_automatic_switch_heeds_the_surroundings() {
-        let objection = |variables| load("", variables).unwrap().ahead.objection;
-        assert_eq!(objection(&[]), None);
-        assert_eq!(objection(&[("CI", "false")]), None);
-        assert!(objection(&[("CI", "true")]).unwrap().contains("CI"));
+        let off_reason = |variables| load("", variables).unwrap().ahead.off_reason;
+        assert_eq!(off_reason(&[]), None);
+        assert_eq!(off_reason(&[("CI", "false")]), None);
+        assert!(off_reason(&[("CI", "true")]).unwrap().contains("CI"));
         assert!(
-            objection(&[("SLURM_JOB_ID", "7")])
+            off_reason(&[("SLURM_JOB_ID", "7")])
                 .unwrap()
                 .contains("batch")
         );
-        assert_eq!(objection(&[("CI", "true"), ("RECUT_AHEAD", "1")]), None);
+        assert_eq!(off_reason(&[("CI", "true"), ("RECUT_AHEAD", "1")]), None);
         assert!(
-            objection(&[("RECUT_AHEAD", "0")])
+            off_reason(&[("RECUT_AHEAD", "0")])
                 .unwrap()
                 .contains("RECUT_AHEAD")
         );

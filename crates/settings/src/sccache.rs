@@ -111,8 +111,8 @@ impl Setting {
     }
 }
 
-/// Under another name than `sccache`, no file is read and a wrong variable is a remark.
-pub(crate) fn load(caller: &Caller, remarks: &mut Vec<String>) -> Result<Vec<Imported>, Error> {
+/// Under another name than `sccache`, no file is read and a wrong variable is a warning.
+pub(crate) fn load(caller: &Caller, warnings: &mut Vec<String>) -> Result<Vec<Imported>, Error> {
     let mut given = Vec::new();
     for (name, value) in caller.starting_with("SCCACHE_") {
         let counts_when_empty = ["SCCACHE_RECACHE", "SCCACHE_NO_CACHE"].contains(&name);
@@ -131,21 +131,21 @@ pub(crate) fn load(caller: &Caller, remarks: &mut Vec<String>) -> Result<Vec<Imp
     for (name, value, origin) in given {
         let Some(setting) = Setting::named(&name) else {
             if matches!(origin, Origin::File(..)) {
-                remarks.push(format!(
+                warnings.push(format!(
                     "unknown setting `{name}` is ignored (from {origin})"
                 ));
             }
             continue;
         };
         if setting.support == Unsupported {
-            remarks.push(crate::unsupported(&name, &origin));
+            warnings.push(crate::unsupported(&name, &origin));
         }
         let Some((key, translate)) = setting.native else {
             continue;
         };
         match translate(&value).map_err(|it| Error::bad(setting.name, &value, &origin, it)) {
             Ok(text) => imported.push(Imported { key, text, origin }),
-            Err(error) if caller.tool != Tool::Sccache => remarks.push(error.to_string()),
+            Err(error) if caller.tool != Tool::Sccache => warnings.push(error.to_string()),
             Err(error) => return Err(error),
         }
     }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Carries out `--set-config`: in `ccache.conf` under that name, and otherwise in recut's own
-/// file, which also takes recut's keys. Returns a remark if the setting will have no effect.
+/// file, which also takes recut's keys. Returns a warning if the setting will have no effect.
 pub fn set_config(caller: &Caller, assignment: &OsStr) -> Result<Option<String>, Error> {
     let (key, text) = match (ccache::split_assignment(assignment), caller.tool) {
         (Err(Error::NoSuchSetting(name)), Tool::Recut) => {
@@ -19,9 +19,9 @@ pub fn set_config(caller: &Caller, assignment: &OsStr) -> Result<Option<String>,
     };
     let origin = Origin::CommandLine;
     let value = key.check(text, &origin, caller)?;
-    let remark = (key.is_unsupported(&value)).then(|| crate::unsupported(key.name, &origin));
-    if key.is_secret() && remark.is_some() {
-        return Ok(remark.map(|remark| remark + "; it has not been written"));
+    let warning = (key.is_unsupported(&value)).then(|| crate::unsupported(key.name, &origin));
+    if key.is_secret() && warning.is_some() {
+        return Ok(warning.map(|warning| warning + "; it has not been written"));
     }
     if caller.tool != Tool::Ccache {
         match (key.native, key.translate(&value)) {
@@ -32,9 +32,9 @@ pub fn set_config(caller: &Caller, assignment: &OsStr) -> Result<Option<String>,
             }
             _ => {}
         }
-        return Ok(remark);
+        return Ok(warning);
     }
-    ccache::store(caller, key, text, &value).map(|()| remark)
+    ccache::store(caller, key, text, &value).map(|()| warning)
 }
 
 /// Sets one of recut's own keys in its TOML file.

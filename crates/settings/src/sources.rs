@@ -58,15 +58,15 @@ impl<'a> Sources<'a> {
         Ok(parsed)
     }
 
-    /// An entry of ccache or sccache that recut cannot use is a remark, and is left out.
-    pub fn take_remotes(&mut self, remarks: &mut Vec<String>) -> Result<Remotes, Error> {
+    /// An entry of ccache or sccache that recut cannot use is a warning, and is left out.
+    pub fn take_remotes(&mut self, warnings: &mut Vec<String>) -> Result<Remotes, Error> {
         let (text, origin) = self.find(remote::KEY, OsString::new())?;
         let parsed = remote::Parsed::new(&text);
         for problem in &parsed.problems {
             let (origin, problem) = (origin.clone(), problem.clone());
             let error = Error::BadRemote { origin, problem };
             match self.is_last_imported {
-                true => remarks.push(error.to_string()),
+                true => warnings.push(error.to_string()),
                 false => return Err(error),
             }
         }

@@ -11,7 +11,7 @@ use crate::{Part, Plan, Unit, digest};
 pub struct Compiled {
     /// Nothing that it uses has changed. It is compiled only because it is in the same part as
     /// something that has.
-    pub is_bystander: bool,
+    pub is_unchanged: bool,
     pub name: String,
     /// Printed after the name, as in "`f` is new".
     pub reason: String,
@@ -44,7 +44,7 @@ impl Part {
             };
             (reason.is_some() || entry.is_owned()).then(|| Compiled {
                 name: entry.item.label.clone(),
-                is_bystander: reason.is_none(),
+                is_unchanged: reason.is_none(),
                 reason: reason.unwrap_or("is in a part that changed".into()),
             })
         };

@@ -53,9 +53,9 @@ impl Fields {
 
     /// Grows whenever a definition among `items` may have been a member's last use, or the last
     /// function that its class lacked.
-    pub fn doubts<'a>(&self, items: impl Iterator<Item = &'a Item> + Clone) -> Vec<u128> {
+    pub fn warning_inputs<'a>(&self, items: impl Iterator<Item = &'a Item> + Clone) -> Vec<u128> {
         let own = Self::of(items.clone());
-        let (mut doubts, mut concerned, mut used) =
+        let (mut warning_inputs, mut concerned, mut used) =
             (Vec::new(), FxHashSet::default(), FxHashSet::default());
         for item in items
             .clone()
@@ -67,11 +67,11 @@ impl Fields {
                 .chain(&item.names)
                 .map(|name| xxh3_64(name));
             for key in keys.filter(|key| self.0.contains_key(key) || own.0.contains_key(key)) {
-                doubts.push(digest([&item.head]));
+                warning_inputs.push(digest([&item.head]));
                 let body = match &item.form {
                     Form::Function(function) => &function.body_words[..],
                     _ => {
-                        doubts.push(digest([&item.text]));
+                        warning_inputs.push(digest([&item.text]));
                         &[]
                     }
                 };
@@ -87,15 +87,15 @@ impl Fields {
             let idle = all
                 .flat_map(|fields| fields.iter())
                 .filter(|&&field| !used.contains(&(key, field)));
-            doubts.extend(idle.map(|&field| u128::from(key) << 64 | u128::from(field)));
+            warning_inputs.extend(idle.map(|&field| u128::from(key) << 64 | u128::from(field)));
         }
         let is_concerned = |class: &&Item| owners(class).any(|owner| concerned.contains(&owner));
-        doubts.extend(
+        warning_inputs.extend(
             items
                 .filter(is_class)
                 .filter(is_concerned)
                 .map(|class| digest([&class.text])),
         );
-        doubts
+        warning_inputs
     }
 }

@@ -31,7 +31,7 @@ pub use paths::{Paths, spells_positions};
 pub use plan::{Plan, Split};
 pub use source::{Redirect, Source};
 pub use unit::Unit;
-pub use warnings::{Doubts, Warning, named_lines};
+pub use warnings::{Warning, WarningInputs, named_lines};
 
 /// Why a source cannot be rewritten, and gets a plain compile. The text is printed after "because".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,3 +1,5 @@
+//! What splitting has to know about a unit's compiler and flags.
+
 use recut_slicer::Language;
 
 /// What the compiler and its flags mean for rewriting a source.

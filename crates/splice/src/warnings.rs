@@ -105,17 +105,17 @@ fn line_number(text: &[u8]) -> Option<(u32, &[u8])> {
 
 /// Digests of everything that could make the plain compiler print a warning.
 #[derive(Clone, Default)]
-pub struct Doubts(BTreeSet<u128>);
+pub struct WarningInputs(BTreeSet<u128>);
 
-impl Doubts {
+impl WarningInputs {
     /// `preprocessor` is what that printed for the whole source.
     pub fn gather<'p>(
         unit: &Unit,
         parts: impl Iterator<Item = (&'p Contents, &'p [Warning])> + Clone,
-        idle_handles: &[String],
+        unused_handles: &[String],
         preprocessor: &[u8],
     ) -> Self {
-        let mut doubts = BTreeSet::new();
+        let mut warning_inputs = BTreeSet::new();
         for warning in parts.clone().flat_map(|(_, warnings)| warnings) {
             let could_say = |contents: &Contents| {
                 let is_written = |id| contents.0.iter().any(|it| it.id == id && it.is_written);
@@ -125,19 +125,20 @@ impl Doubts {
                 !could_say(contents) || own.contains(warning)
             };
             if !warning.is_about_use || parts.clone().all(agrees) {
-                doubts.insert(digest([&warning.text]) ^ warning.chunk.unwrap_or(0));
+                warning_inputs.insert(digest([&warning.text]) ^ warning.chunk.unwrap_or(0));
             }
         }
         // A handle counts as a use, and so hides the warning about a function that has no other.
-        doubts.extend(idle_handles.iter().map(|id| digest([id])));
-        doubts.extend((!preprocessor.is_empty()).then(|| digest([preprocessor])));
-        doubts.extend((!unit.source.text.ends_with(b"\n")).then_some(0));
+        warning_inputs.extend(unused_handles.iter().map(|id| digest([id])));
+        warning_inputs.extend((!preprocessor.is_empty()).then(|| digest([preprocessor])));
+        warning_inputs.extend((!unit.source.text.ends_with(b"\n")).then_some(0));
         let items = || unit.entries.iter().map(|entry| &entry.item);
         // These may conflict with a similar declaration in another part, which neither part's
         // compile would report.
         let may_clash = |item: &&Item| item.has_extern || item.form == Form::Instantiation;
         let clashing = unit.entries.iter().filter(|entry| may_clash(&&entry.item));
-        doubts.extend(clashing.map(|entry| entry.id ^ digest([&entry.item.text]).rotate_left(1)));
+        warning_inputs
+            .extend(clashing.map(|entry| entry.id ^ digest([&entry.item.text]).rotate_left(1)));
         let is_internal = |item: &&Item| item.is_static || item.in_unnamed_namespace;
         let prototypes =
             items().filter(|item| item.form == Form::Callable && !item.text.contains(&b'{'));
@@ -146,11 +147,11 @@ impl Doubts {
             2 * same_named().filter(|it| it.text.contains(&b'{')).count() < same_named().count()
         };
         let undefined = prototypes.filter(is_internal).filter(lacks_definition);
-        doubts.extend(undefined.map(|item| digest([&item.text])));
+        warning_inputs.extend(undefined.map(|item| digest([&item.text])));
         if unit.options.clang {
-            doubts.extend(unit.headers.fields.doubts(items()));
+            warning_inputs.extend(unit.headers.fields.warning_inputs(items()));
         }
-        Self(doubts)
+        Self(warning_inputs)
     }
 
     /// For a whole source on precompiled includes. `printed` is its preprocessed text.
@@ -162,7 +163,7 @@ impl Doubts {
         options: Options,
     ) -> Result<Self, Refusal> {
         headers.paths.check(printed, options)?;
-        let mut doubts =
+        let mut warning_inputs =
             BTreeSet::from_iter((!preprocessor.is_empty()).then(|| digest([preprocessor])));
         if options.clang && options.language == Language::Cxx {
             let (items, _) = recut_slicer::items(
@@ -171,13 +172,13 @@ impl Doubts {
                 source.first_line_after(preamble) - 1,
             )
             .or_else(|error| refuse(error.to_string()))?;
-            doubts.extend(headers.fields.doubts(items.iter()));
+            warning_inputs.extend(headers.fields.warning_inputs(items.iter()));
         }
-        Ok(Self(doubts))
+        Ok(Self(warning_inputs))
     }
 
-    /// Whether a compile's output still holds, given the doubts at its time.
-    pub fn are_settled_by(&self, earlier: &Self, was_silent: bool) -> bool {
+    /// Whether the messages of a compile still hold, given the `earlier` digests from its time.
+    pub fn are_covered_by(&self, earlier: &Self, was_silent: bool) -> bool {
         match was_silent {
             true => self.0.is_subset(&earlier.0),
             false => self.0 == earlier.0,

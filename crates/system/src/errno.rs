@@ -1,3 +1,5 @@
+//! Errors of `libc` calls.
+
 use std::io;
 
 /// Turns the -1 of a failed `libc` call into its error.

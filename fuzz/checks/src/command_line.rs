@@ -4,7 +4,8 @@
 
 use bstr::BString;
 use recut_cmdline::{
-    Call, Environment, Invocation, PreprocessPlan, Probe, Purpose, SearchPath, SideFiles, StandIn,
+    Call, CopyCommands, Environment, Invocation, PreprocessPlan, Probe, Purpose, SearchPath,
+    SideFiles,
 };
 
 pub fn check(input: &[u8]) {
@@ -72,15 +73,15 @@ fn use_probe(call: &Call, probe: &Probe) {
     PreprocessPlan::new(call, probe, "unit.i".into()).args(invocation);
     invocation.trial_args(probe, b"trial.i", b"trial.o");
     for purpose in [Purpose::Whole, Purpose::Parts] {
-        if let Ok(stand_in) = StandIn::new(call, probe, purpose) {
-            stand_in.key(&toolchain);
-            stand_in.precompile_args(b"includes.h");
-            stand_in.expand_args(b"copy.c", None, b"copy.i");
-            stand_in.compile_args(b"copy.c", b"includes.h", b"copy.o");
+        if let Ok(copy_commands) = CopyCommands::new(call, probe, purpose) {
+            copy_commands.key(&toolchain);
+            copy_commands.precompile_args(b"includes.h");
+            copy_commands.expand_args(b"copy.c", None, b"copy.i");
+            copy_commands.compile_args(b"copy.c", b"includes.h", b"copy.o");
         }
     }
     // A command that recut writes for other outputs reads as the same compile.
-    let diverted = invocation.diverted_args(probe.family, b"other.o", b"other.d");
+    let diverted = invocation.redirected_args(probe.family, b"other.o", b"other.d");
     let is_gcc_style = !call.is_nvcc() && !invocation.is_msvc_style;
     if let Some(other) = Invocation::parse(&diverted).ok().filter(|_| is_gcc_style) {
         assert_eq!(other.source, invocation.source);

@@ -21,7 +21,7 @@ pub fn check(input: &[u8]) {
             // It is not found identical at the door.
             damaged.push(0);
             compare(object, &damaged);
-            recut_object::differ_by_chance(object, &damaged[..object.len()]);
+            recut_object::differ_only_in_nondeterminism(object, &damaged[..object.len()]);
         }
         1 => drop(compare(object, second)),
         2 => check_moves(object, line.into(), u32::from(shift).pow(2), gone.into()),

@@ -22,8 +22,8 @@ pub fn check_settings(findings: &mut Findings) -> Option<Daemon> {
     if settings.disable {
         findings.warning("`disable` is on, so nothing is cached", undo("disable"));
     }
-    for remark in &settings.remarks {
-        findings.warning(remark, "correct or remove that setting");
+    for warning in &settings.warnings {
+        findings.warning(warning, "correct or remove that setting");
     }
     if !settings.watch {
         findings.warning(
@@ -73,10 +73,10 @@ pub fn check_daemon_program(findings: &mut Findings) {
         .output();
     let fault = match run {
         Ok(run) if run.status.success() => {
-            let said = String::from_utf8_lossy(&run.stdout);
-            match said.split_whitespace().last() {
+            let printed = String::from_utf8_lossy(&run.stdout);
+            match printed.split_whitespace().last() {
                 Some(env!("CARGO_PKG_VERSION")) => return findings.fine(format!("{shown} runs")),
-                _ => format!("{shown} is of another version: {}", said.trim()),
+                _ => format!("{shown} is of another version: {}", printed.trim()),
             }
         }
         Ok(run) => format!(

@@ -46,7 +46,7 @@ pub fn show(daemon: Daemon) -> anyhow::Result<()> {
         screen.0.draw(|frame| screen::draw(frame, &view))?;
         let wants_to_quit = wants_to_quit(&keyboard);
         if let Some(signal) = trap.take() {
-            trap.put_back(signal);
+            trap.redeliver(signal);
             return Ok(());
         }
         if wants_to_quit {

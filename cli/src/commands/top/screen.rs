@@ -52,7 +52,7 @@ fn draw_reading(frame: &mut Frame, mut area: Rect, reading: &Reading) {
     draw_progress(frame, take(1), activity);
 
     let trees = &activity.trees;
-    let notes: Vec<_> = trees.iter().flat_map(|tree| &tree.remarks).collect();
+    let notes: Vec<_> = trees.iter().flat_map(|tree| &tree.notices).collect();
     if !trees.is_empty() {
         take(gap);
         draw_trees(
@@ -294,7 +294,7 @@ mod tests {
     fn busy() -> View {
         let tree = TreeStatus {
             root: NAME.into(),
-            remarks: vec![NAME.into()],
+            notices: vec![NAME.into()],
             ..TreeStatus::default()
         };
         let job = Running {

@@ -7,7 +7,7 @@ use recut_settings::ccache::{self, KEYS, Key};
 use recut_settings::{Caller, Origin, Settings, Shown};
 
 use crate::commands::output::Output;
-use crate::compat::remark;
+use crate::compat::warn;
 
 pub fn lines(settings: &Settings) -> impl Iterator<Item = String> {
     KEYS.iter().map(|key| {
@@ -89,7 +89,7 @@ pub fn set(caller: &Caller, assignment: &OsStr) -> anyhow::Result<()> {
         .for_each(recut_system::set_umask);
     recut_settings::set_config(caller, assignment)?
         .into_iter()
-        .for_each(remark);
+        .for_each(warn);
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! nvcc's calls of the host compiler, as calls in their own right.
+//! Turns nvcc's calls of the host compiler into ordinary calls that recut can analyse.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -82,13 +82,13 @@ pub fn included_by_stub(plan: &Plan) -> Vec<BString> {
     let mut names = BTreeSet::new();
     for path in paths.collect::<BTreeSet<_>>() {
         let text = fs::read(os::path(path)).unwrap_or_default();
-        let named = text
+        let included = text
             .lines()
             .filter_map(|line| match line.strip_prefix(b"#include ")? {
                 [b'"', name @ .., b'"'] | [b'<', name @ .., b'>'] => Some(BString::from(name)),
                 _ => None,
             });
-        names.extend(named.filter(|name| !name.contains_str(TEMPORARY)));
+        names.extend(included.filter(|name| !name.contains_str(TEMPORARY)));
     }
     names
         .into_iter()

@@ -17,7 +17,7 @@ use super::stored::StoredSteps;
 /// What `nvcc --fdevice-syntax-only` adds.
 const FRONT_END_ONLY: &[u8] = b" --device-syntax-only";
 
-/// What became of the architectures.
+/// How many GPU architectures were reused, and how many compiled.
 #[derive(Clone, Copy, Default)]
 pub struct Architectures {
     pub reused: usize,
@@ -77,8 +77,8 @@ impl<'a> Pipeline<'a> {
             .filter(|(_, it)| it.level == level)
         {
             self.runner.keep_alive();
-            let room = room_for(&step.inputs);
-            let key = room.as_ref().and_then(|_| self.stored.key(step));
+            let reservation = reserve_for(&step.inputs);
+            let key = reservation.as_ref().and_then(|_| self.stored.key(step));
             match key.and_then(|key| self.stored.restore(step, &key)) {
                 Some((result, mode)) => self.note_reused(at, result, mode),
                 None => due.push((at, key)),
@@ -96,13 +96,13 @@ impl<'a> Pipeline<'a> {
         for ((at, key), result) in due.into_iter().zip(results) {
             let step = &plan.steps[at];
             self.runner.keep_alive();
-            let room = room_for(step.inputs.iter().chain(&step.outputs));
-            let key = key.filter(|_| room.is_some());
+            let reservation = reserve_for(step.inputs.iter().chain(&step.outputs));
+            let key = key.filter(|_| reservation.is_some());
             key.inspect(|key| self.stored.store(step, key, &result, Mode::Exact));
             self.architectures.compiled += usize::from(step.tool == Tool::Device);
-            // What the back end says would be lost on a run of the front end alone.
+            // A reuse runs only the front end, and would lose any message from the back end.
             let says_no_more = result.is_silent() || front_ends.contains(&result);
-            if room.is_some() && self.may_slice(step) {
+            if reservation.is_some() && self.may_slice(step) {
                 self.stored.store_device_code(step, says_no_more);
             }
             self.results[at] = Some(result);
@@ -117,7 +117,8 @@ impl<'a> Pipeline<'a> {
         let may_be_unchanged = |&(at, _): &Due| {
             let step = &steps[at];
             self.may_slice(step)
-                && room_for(&step.inputs).is_some_and(|_room| self.stored.has_device_code(step))
+                && reserve_for(&step.inputs)
+                    .is_some_and(|_reservation| self.stored.has_device_code(step))
         };
         let candidates: Vec<_> = due.iter().copied().filter(may_be_unchanged).collect();
         let mut refused = Vec::new();
@@ -183,7 +184,7 @@ impl<'a> Pipeline<'a> {
         let mut all = ScriptResult {
             succeeded: true,
             stdout: Default::default(),
-            stderr: self.plan.remarks.clone(),
+            stderr: self.plan.messages.clone(),
         };
         for result in self.results.iter().flatten() {
             all.stdout.extend_from_slice(&result.stdout);
@@ -194,7 +195,7 @@ impl<'a> Pipeline<'a> {
 }
 
 /// A step whose files do not fit in memory is run, and not stored.
-fn room_for<'p>(files: impl IntoIterator<Item = &'p BString>) -> Option<Reservation> {
+fn reserve_for<'p>(files: impl IntoIterator<Item = &'p BString>) -> Option<Reservation> {
     let length = |path: &BString| fs::metadata(os::path(path)).map_or(0, |file| file.len());
     recut_memory::reserve(Work::Scanning, files.into_iter().map(length).sum()).ok()
 }

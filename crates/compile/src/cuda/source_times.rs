@@ -1,5 +1,5 @@
-//! Device code with line information holds the mtimes of its sources, by which a debugger tells
-//! whether they fit. Such an object is reused only while those are the same.
+//! Keeps an object with device line info from being reused after its sources were touched. It holds
+//! their mtimes, which a debugger compares with the files.
 
 use std::fs;
 use std::time::SystemTime;

@@ -26,7 +26,7 @@ pub const STEPS: Kind = Kind {
     version: 1,
 };
 /// PTX, by the digest of the tools, the command and the device slice. An empty entry under the
-/// first two says that looking for one may pay.
+/// digest of only the tools and the command says that some PTX exists, so a lookup is worthwhile.
 pub const DEVICE_CODE: Kind = Kind {
     name: "device-code",
     version: 1,
@@ -42,12 +42,12 @@ static SHARED_STEPS: SharedKind = shared(&[STEPS]);
 static SHARED_DEVICE_CODE: SharedKind = shared(&[DEVICE_CODE]);
 const LOWERED_TEXT: &str = "--gen_device_file_name";
 
-/// Their keys come from their inputs, and say nothing of their bytes.
+/// These files are keyed by their inputs, so a download cannot be checked against its key.
 const fn shared(layouts: &'static [Kind]) -> SharedKind {
     SharedKind {
         layouts,
         limit: 256 << 20,
-        is_genuine: |_, _| true,
+        matches_key: |_, _| true,
     }
 }
 
@@ -70,7 +70,7 @@ pub struct StoredSteps<'a> {
     pub options: Options,
     pub tools: Hash,
     pub presentation: Hash,
-    /// What this request has relied on.
+    /// The entries that this request read or wrote, to remove if its result proves wrong.
     pub used: RefCell<Vec<(Kind, Hash)>>,
 }
 
@@ -78,7 +78,8 @@ fn read(path: &BString) -> Option<Vec<u8>> {
     fs::read(os::path(path)).ok()
 }
 
-/// Lengths matter in the assembler's output, so names in it stay as they are.
+/// Whether temporary names in the outputs can be replaced. The assembler's output is binary, and a
+/// name of another length would break it.
 fn is_text(step: &Step) -> bool {
     step.tool != Tool::Assembler
 }
@@ -98,7 +99,7 @@ impl StoredSteps<'_> {
         codec::digest(&(self.tools, step.tool as u8, words, folders))
     }
 
-    /// Where all that leads to a command's device slices begins.
+    /// The key from which those of a command's device slices are derived.
     fn device_key(&self, step: &Step) -> Hash {
         rules::key(&self.command_key(step))
     }
@@ -137,12 +138,12 @@ impl StoredSteps<'_> {
 
     /// Writes the step's outputs. Also returns the mode that they satisfy.
     pub fn restore(&self, step: &Step, key: &Hash) -> Option<(ScriptResult, Mode)> {
-        // Under the plain key, a derived step is one from before the rules had a version.
+        // Older versions stored derived steps under the plain key. Those are ignored.
         let plain = self.get(&SHARED_STEPS, key);
         let plain = plain.filter(|it: &StoredStep| it.mode == Mode::Exact);
         let stored = plain.or_else(|| {
             let key = rules::key(key);
-            // Those are never uploaded.
+            // Derived steps are never uploaded, so no remote is asked.
             let is_here = self.cache.touch(STEPS, &key);
             is_here.then(|| self.get(&SHARED_STEPS, &key))?
         })?;
@@ -211,7 +212,7 @@ impl StoredSteps<'_> {
         }
     }
 
-    /// After at least the front end has run. Also returns the preprocessed text.
+    /// The key of the step's device slice, with the preprocessed text. The front end must have run.
     fn slice_key(&self, step: &Step) -> Option<(Hash, Vec<u8>)> {
         let text = read(preprocessed(step)?)?;
         let slice = device_slice(&text, &read(step.value(LOWERED_TEXT)?)?)?;
@@ -227,7 +228,8 @@ impl StoredSteps<'_> {
         fs::write(os::path(step.value("-o")?), ptx).ok()
     }
 
-    /// Unless the run `is_replaceable`, this only makes the next one try the front end.
+    /// Stores the PTX under its device slice. Unless the run `is_replaceable`, this only makes the
+    /// next compile try the front end.
     pub fn store_device_code(&self, step: &Step, is_replaceable: bool) -> Option<()> {
         let ptx = BString::from(read(step.value("-o")?)?);
         let (key, text) = self.slice_key(step)?;
@@ -246,7 +248,7 @@ impl StoredSteps<'_> {
         is_replaceable.then(|| self.put(&SHARED_DEVICE_CODE, &key, &ptx, Mode::Exact))
     }
 
-    /// Nothing that went into a wrong result is used again.
+    /// Removes every entry that went into a result that proved wrong.
     pub fn withdraw(&self) {
         for (kind, key) in self.used.take() {
             self.cache.remove(kind, &key);

@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use bstr::{BString, ByteSlice};
 use md5::{Digest, Md5};
-use recut_cmdline::{Call, Language, Purpose, StandIn};
+use recut_cmdline::{Call, CopyCommands, Language, Purpose};
 use recut_files::{Seen, View, join};
 use recut_inputs::Toolchain;
 use recut_protocol::TrialPlan;
@@ -20,6 +20,7 @@ use super::refusal::refuse;
 /// A launcher holds one of the build's job slots, so it takes only a few processors.
 const MOST_AT_ONCE: usize = 4;
 
+/// Starts the compiler: through the launcher if a build waits, or else at idle priority.
 pub trait CopyRunner {
     /// Runs them at once. A result is `None`, or missing, if its run did not come to an end.
     fn run(&self, plans: &[TrialPlan]) -> Vec<Option<Ran>>;
@@ -32,16 +33,17 @@ pub struct Ran {
     pub cost: Option<Duration>,
 }
 
-/// What a successful run left.
-pub struct Made {
+/// The output file and messages of a successful compile of a copy.
+pub struct CopyOutput {
     pub bytes: Vec<u8>,
-    /// It names the source, not the copy.
+    /// With the copy's path replaced by the source's.
     pub stderr: BString,
     pub cost: Option<Duration>,
 }
 
+/// Compiles edited copies of a source so that the outputs look as if they came from the source.
 pub struct CopyCompiler<'a> {
-    pub stand_in: StandIn<'a>,
+    pub copy_commands: CopyCommands<'a>,
     pub toolchain: &'a Toolchain,
     pub view: &'a View<'a>,
     pub source: &'a Source<'a>,
@@ -66,12 +68,12 @@ impl<'a> CopyCompiler<'a> {
         folder: BString,
         runner: &'a dyn CopyRunner,
     ) -> Result<Self, Refusal> {
-        let stand_in = StandIn::new(call, &toolchain.probe, purpose).map_err(Refusal)?;
-        if stand_in.reads_copy() {
+        let copy_commands = CopyCommands::new(call, &toolchain.probe, purpose).map_err(Refusal)?;
+        if copy_commands.reads_copy() {
             source.check_movable()?;
         }
         Ok(Self {
-            stand_in,
+            copy_commands,
             toolchain,
             view,
             source,
@@ -82,34 +84,35 @@ impl<'a> CopyCompiler<'a> {
     }
 
     pub fn options(&self) -> Options {
-        let (stand_in, traits) = (&self.stand_in, &self.stand_in.probe.slice_traits);
+        let (copy_commands, traits) = (&self.copy_commands, &self.copy_commands.probe.slice_traits);
         Options {
-            language: match stand_in.probe.language {
+            language: match copy_commands.probe.language {
                 Language::Cxx => recut_slicer::Language::Cxx,
                 _ => recut_slicer::Language::C,
             },
-            clang: stand_in.is_clang(),
-            optimises: stand_in.optimises(),
+            clang: copy_commands.is_clang(),
+            optimises: copy_commands.optimises(),
             openmp: traits.openmp,
             debug_info: traits.debug_info,
         }
     }
 
     pub fn source_name(&self) -> &[u8] {
-        &self.stand_in.call.invocation.source
+        &self.copy_commands.call.invocation.source
     }
 
-    /// For a quoted include in a file that lies elsewhere.
+    /// The path of the header `name` if it is in the source's folder, where a file in another
+    /// folder would not find it.
     pub fn beside_source(&self, name: &[u8]) -> Option<Vec<u8>> {
-        let path = self.stand_in.beside_source(name);
+        let path = self.copy_commands.beside_source(name);
         let is_there = || matches!(self.view.look(&path).seen, Seen::File(_));
         (!name.starts_with(b"/") && is_there()).then_some(path)
     }
 
-    /// For a quoted include in a copy of the source.
+    /// The path that a copy of the source must use for `#include "name"`, if that has to change.
     pub fn redirect(&self, name: &[u8]) -> Option<Vec<u8>> {
         self.beside_source(name)
-            .filter(|_| self.stand_in.reads_copy())
+            .filter(|_| self.copy_commands.reads_copy())
     }
 
     /// Writes a file with the source's name, in a folder of its own.
@@ -122,7 +125,8 @@ impl<'a> CopyCompiler<'a> {
             .next()
             .unwrap_or_default();
         let path = join(&folder, name);
-        // Never the runtime folder above, should that be gone: it has to be private.
+        // Not `create_dir_all`, which would recreate a deleted runtime folder without making it
+        // private.
         let _ = fs::create_dir(os::path(&self.folder));
         fs::create_dir(os::path(&folder))
             .or_else(|error| os::path(&folder).is_dir().then_some(()).ok_or(error))
@@ -153,7 +157,7 @@ impl<'a> CopyCompiler<'a> {
         &self,
         texts: &[Vec<u8>],
         args: impl Fn(&[u8], &[u8]) -> Vec<BString>,
-    ) -> Result<Vec<Made>, Refusal> {
+    ) -> Result<Vec<CopyOutput>, Refusal> {
         let copies: Vec<_> = texts
             .iter()
             .map(|text| self.copy(text))
@@ -168,10 +172,10 @@ impl<'a> CopyCompiler<'a> {
         let plans: Vec<_> = copies.iter().map(plan).collect();
         let collect = |((ran, plan), copy): ((Ran, &TrialPlan), &BString)| {
             let stderr = ran.stderr.replace(copy, self.source_name());
-            let telltale = self.stand_in.telltale();
-            Ok(Made {
+            let added_path_prefix = self.copy_commands.added_path_prefix();
+            Ok(CopyOutput {
                 bytes: fs::read(os::path(&plan.object)).or_else(refuse)?,
-                stderr: telltale
+                stderr: added_path_prefix
                     .map(|root| stderr.replace(root, ""))
                     .unwrap_or(stderr)
                     .into(),
@@ -186,15 +190,21 @@ impl<'a> CopyCompiler<'a> {
             .collect()
     }
 
-    /// Objects that show no sign of having come from a copy.
-    pub fn compile(&self, texts: &[Vec<u8>], includes: &Includes) -> Result<Vec<Made>, Refusal> {
-        let args =
-            |copy: &[u8], object: &[u8]| self.stand_in.compile_args(copy, &includes.header, object);
+    /// Compiles each text, and fails if an object shows that it came from a copy.
+    pub fn compile(
+        &self,
+        texts: &[Vec<u8>],
+        includes: &Includes,
+    ) -> Result<Vec<CopyOutput>, Refusal> {
+        let args = |copy: &[u8], object: &[u8]| {
+            self.copy_commands
+                .compile_args(copy, &includes.header, object)
+        };
         let mut objects = self.make(texts, args)?;
         includes.check_files()?;
         let own_paths = [&self.folder[..], &includes.header]
             .into_iter()
-            .chain(self.stand_in.telltale());
+            .chain(self.copy_commands.added_path_prefix());
         for (object, text) in objects.iter_mut().zip(texts) {
             if own_paths
                 .clone()
@@ -211,10 +221,10 @@ impl<'a> CopyCompiler<'a> {
     }
 
     pub fn has_checksums(&self) -> bool {
-        self.stand_in.is_clang() && self.stand_in.probe.slice_traits.debug_info
+        self.copy_commands.is_clang() && self.copy_commands.probe.slice_traits.debug_info
     }
 
-    /// The source's, as debug info has it.
+    /// The MD5 of the source, as debug info records it.
     pub fn checksum(&self) -> [u8; 16] {
         Md5::digest(self.source.text).into()
     }

@@ -26,7 +26,8 @@ pub struct IdleRunner<'a> {
 }
 
 impl IdleRunner<'_> {
-    /// Also returns its standard error, of which no full disk can lose a part.
+    /// Starts the compiler. Its standard error goes to a file in memory, so a full disk cannot
+    /// truncate it.
     fn start(&self, plan: &TrialPlan) -> io::Result<(Child, File)> {
         let stderr = os::memory_file()?;
         let (call, program) = (self.call, os::path(&self.call.program));
@@ -52,13 +53,14 @@ impl IdleRunner<'_> {
             .stderr(stderr.try_clone()?);
         os::name_program(&mut command, &call.program_name);
         match self.queue.has_starved() {
-            true => os::run_apart(&mut command),
-            false => os::run_idly(&mut command),
+            true => os::run_in_new_session(&mut command),
+            false => os::run_at_idle_priority(&mut command),
         }
         Ok((command.spawn()?, stderr))
     }
 
-    /// While someone waits, a compiler that starves is raised, or else started again.
+    /// Waits for the compiler. During `recut wait`, one that gets too little processor time has its
+    /// priority raised, or else is restarted.
     fn finish(
         &self,
         plan: &TrialPlan,

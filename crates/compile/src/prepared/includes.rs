@@ -27,7 +27,7 @@ pub struct Includes {
     pub headers: Headers,
     pub has_warnings: bool,
     pub size: u64,
-    /// Those of the unit that they were made for, which include their own.
+    /// The inputs of the unit that they were made for, a superset of their own.
     inputs: Arc<[Input]>,
     /// No compiler checks all of a precompiled header, so any write to one disqualifies it.
     stamps: Vec<(BString, Stamp)>,
@@ -41,21 +41,22 @@ impl Includes {
         inputs: &Arc<[Input]>,
         parent: &Path,
     ) -> Result<Self, Refusal> {
-        let stand_in = &compiler.stand_in;
+        let copy_commands = &compiler.copy_commands;
         let preamble = compiler
             .source
             .preamble(count, &|name| compiler.beside_source(name));
         let expand = |dump, probe: &[u8]| {
             let text = [&preamble, probe].concat();
-            let args = |copy: &[u8], output: &[u8]| stand_in.expand_header_args(copy, dump, output);
+            let args =
+                |copy: &[u8], output: &[u8]| copy_commands.expand_header_args(copy, dump, output);
             compiler
                 .make(&[text], args)
-                .map(|mut made| made.remove(0).bytes)
+                .map(|mut output| output.remove(0).bytes)
         };
         let (printed, final_macros) = (expand("-dD", COUNTER_PROBE)?, expand("-dM", b"")?);
         let mut headers = Headers::new(&printed, &final_macros, compiler.options())?;
         headers.check_lines(compiler.source, count)?;
-        if stand_in.is_clang() {
+        if copy_commands.is_clang() {
             headers.note_saved_macros(&preamble)?;
             // The command line's macros are in no file.
             for line in printed.lines().filter(|it| it.starts_with(b"#define ")) {
@@ -67,18 +68,20 @@ impl Includes {
             headers.check_none_saved(&expand("-dM", &headers.saved_macro_probe())?)?;
         }
 
-        let no_room = |error| Refusal(format!("the cache folder cannot be written to: {error}"));
+        let write_failed =
+            |error| Refusal(format!("the cache folder cannot be written to: {error}"));
         let folder = os::make_private_folder(parent)
             .and_then(|()| TempDir::with_prefix_in("i", parent))
-            .map_err(no_room)?;
+            .map_err(write_failed)?;
         let path = |name: &str| BString::from(os::bytes(&folder.path().join(name)));
         let (header, macro_file) = (path("preamble.h"), path("macros.h"));
-        let [push, pop] =
-            match stand_in.purpose == Purpose::Parts && stand_in.is_clang() && stand_in.optimises()
-            {
-                true => KEEP_VARIABLES.map(str::as_bytes),
-                false => [&b""[..]; 2],
-            };
+        let [push, pop] = match copy_commands.purpose == Purpose::Parts
+            && copy_commands.is_clang()
+            && copy_commands.optimises()
+        {
+            true => KEEP_VARIABLES.map(str::as_bytes),
+            false => [&b""[..]; 2],
+        };
         let macros = [
             b"#pragma GCC system_header\n",
             &std::mem::take(&mut headers.macro_file)[..],
@@ -88,10 +91,10 @@ impl Includes {
             [push, b"\n", &preamble, pop, b"\n"].concat(),
         )
         .and_then(|()| fs::write(os::path(&macro_file), macros.concat()))
-        .map_err(no_room)?;
-        let precompiled = stand_in.precompiled_path(&header);
+        .map_err(write_failed)?;
+        let precompiled = copy_commands.precompiled_path(&header);
         let ran = compiler.run(&[TrialPlan {
-            args: stand_in.precompile_args(&header),
+            args: copy_commands.precompile_args(&header),
             object: precompiled.clone(),
         }])?;
         let stamp = |path: &BString| Some((path.clone(), Stamp::at(os::path(path))?));
@@ -103,7 +106,7 @@ impl Includes {
             return refuse("the compiler wrote no precompiled header");
         };
         Ok(Self {
-            key: stand_in.key(&compiler.toolchain.digest),
+            key: copy_commands.key(&compiler.toolchain.digest),
             count,
             directives: compiler.source.preamble_digest(count),
             header,
@@ -117,7 +120,8 @@ impl Includes {
         })
     }
 
-    /// Fails unless they are what the source starts with now. The snapshot tells if that lasts.
+    /// Fails unless the source still starts with these directives and their inputs are unchanged.
+    /// The snapshot detects later changes.
     pub fn check(&self, compiler: &CopyCompiler) -> Result<Snapshot, Refusal> {
         let source = compiler.source;
         if !source.preambles().contains(&self.count)
@@ -126,10 +130,10 @@ impl Includes {
             return refuse("its leading directives changed");
         }
         self.check_files()?;
-        if compiler.stand_in.reads_copy() {
+        if compiler.copy_commands.reads_copy() {
             self.headers.check_movable(source, self.count)?;
         }
-        if compiler.stand_in.is_clang() && source.pops_more_than_it_pushes() {
+        if compiler.copy_commands.is_clang() && source.pops_more_than_it_pushes() {
             return refuse("it may restore a macro that its headers have saved");
         }
         snapshot(compiler, &self.inputs)

@@ -2,10 +2,10 @@
 //!
 //! All of it belongs to this one daemon and ends with it. The next edit makes it again.
 
-mod built;
 mod copies;
 mod idle_runner;
 mod includes;
+mod part_objects;
 mod parts;
 mod queue;
 mod refusal;
@@ -18,5 +18,5 @@ pub use parts::Spliced;
 pub use queue::Job;
 pub use refusal::refuse;
 pub use units::Prepared;
-pub use whole::Proof;
+pub use whole::VerifiedIncludes;
 pub use worker::start as start_worker;

@@ -9,11 +9,11 @@ use bstr::BString;
 use recut_cmdline::depfile::Depfile;
 use recut_files::Input;
 use recut_object::{Merge, Merged};
-use recut_splice::{COUNTER_PROBE, Compiled, Doubts, Part, Plan, Refusal, Split, Unit};
+use recut_splice::{COUNTER_PROBE, Compiled, Part, Plan, Refusal, Split, Unit, WarningInputs};
 
-use super::built::{Built, build, expected_cost, merge, reusable};
-use super::copies::{CopyCompiler, Made, processors};
+use super::copies::{CopyCompiler, CopyOutput, processors};
 use super::includes::{Includes, confirm, snapshot};
+use super::part_objects::{PartObject, build, expected_cost, merge, reusable};
 use super::queue::Job;
 use super::refusal::refuse;
 use crate::outputs::CompileOutputs;
@@ -33,11 +33,12 @@ const MOST_ROUNDS: usize = 5;
 pub struct Parts {
     pub includes: Arc<Includes>,
     plan: Plan,
-    built: Vec<Arc<Built>>,
+    part_objects: Vec<Arc<PartObject>>,
     reference: Arc<Reference>,
 }
 
-/// A whole compile, and what the parts showed for the same text.
+/// A plain compile of the whole unit, and what the parts gave for the same text. Splices are
+/// checked against it.
 struct Reference {
     inputs: Arc<[Input]>,
     lookups: u128,
@@ -46,10 +47,11 @@ struct Reference {
     stderr: BString,
     presentation: Hash,
     quoted: u128,
-    doubts: Doubts,
+    warning_inputs: WarningInputs,
     keys: Vec<u128>,
     undefined: BTreeSet<BString>,
-    /// `None` if gain does not matter.
+    /// The time of the plain compile. `None` if the settings ask for splices even when they are
+    /// slower.
     time: Option<Duration>,
 }
 
@@ -60,7 +62,8 @@ pub struct Spliced {
 }
 
 impl Parts {
-    /// Keeps what it can of the `earlier` ones, which must be on the same includes.
+    /// Splits and compiles the unit. Reuses objects from the `earlier` parts, which must be on the
+    /// same includes.
     pub fn make(
         compiler: &CopyCompiler,
         includes: Arc<Includes>,
@@ -71,14 +74,14 @@ impl Parts {
         let expanded = expand(compiler, &includes, job.restricts_names)?;
         let unit = cut(compiler, &includes, &expanded)?;
         let time = Some(job.plain_time).filter(|_| !job.options.prepare_above.is_zero());
-        let mut built = earlier.map_or(Vec::new(), |earlier| earlier.built.clone());
+        let mut part_objects = earlier.map_or(Vec::new(), |earlier| earlier.part_objects.clone());
         let mut split = match earlier.and_then(|earlier| earlier.plan.split(&unit).ok()) {
             Some(split) => split,
             None => Plan::new(&unit, most_parts(compiler, &includes, time)?).split(&unit)?,
         };
         for _ in 0..MOST_ROUNDS {
-            built = build(compiler, &includes, &unit, &split, &built)?;
-            let conflicts = match merge(compiler, &unit, &split, &built)? {
+            part_objects = build(compiler, &includes, &unit, &split, &part_objects)?;
+            let conflicts = match merge(compiler, &unit, &split, &part_objects)? {
                 Merge::Conflicts(conflicts) => conflicts,
                 Merge::Done(merged) => {
                     if let Some(how) = verify::export_difference(&job.object, &merged.object) {
@@ -95,14 +98,14 @@ impl Parts {
                         stderr: job.stderr.clone(),
                         presentation: job.presentation,
                         quoted: unit.quoted_by(&job.stderr, compiler.source_name()),
-                        doubts: doubts(&unit, &built, &merged, &expanded),
-                        keys: built.iter().map(|built| built.key).collect(),
+                        warning_inputs: warning_inputs(&unit, &part_objects, &merged, &expanded),
+                        keys: part_objects.iter().map(|it| it.key).collect(),
                         undefined,
                         time,
                     };
                     return Ok(Self {
                         plan: split.plan,
-                        built,
+                        part_objects,
                         reference: Arc::new(reference),
                         includes,
                     });
@@ -121,13 +124,13 @@ impl Parts {
         refuse("its functions share too much state")
     }
 
-    /// All but the source, sorted by path.
+    /// All inputs but the source, sorted by path.
     pub fn inputs(&self) -> &[Input] {
         &self.reference.inputs
     }
 
     pub fn bytes(&self) -> usize {
-        self.built.iter().map(|built| built.object.len()).sum()
+        self.part_objects.iter().map(|it| it.object.len()).sum()
     }
 
     pub fn splice(
@@ -163,17 +166,19 @@ impl Parts {
         let stale: Vec<_> = split
             .parts
             .iter()
-            .filter(|part| reusable(&self.built, part).is_none())
+            .filter(|part| reusable(&self.part_objects, part).is_none())
             .collect();
         self.check_gain(&split, &stale)?;
 
-        let built = build(compiler, includes, &unit, &split, &self.built)?;
-        let merged = match merge(compiler, &unit, &split, &built)? {
+        let part_objects = build(compiler, includes, &unit, &split, &self.part_objects)?;
+        let merged = match merge(compiler, &unit, &split, &part_objects)? {
             Merge::Done(merged) => merged,
             Merge::Conflicts(all) => return refuse(format!("two parts now use {}", all[0].symbol)),
         };
         check_complete(&unit, &merged, &reference.undefined)?;
-        if !doubts(&unit, &built, &merged, &expanded).are_settled_by(&reference.doubts, is_silent) {
+        if !warning_inputs(&unit, &part_objects, &merged, &expanded)
+            .are_covered_by(&reference.warning_inputs, is_silent)
+        {
             return refuse("its warnings may have changed");
         }
         confirm(compiler, &snapshots)?;
@@ -193,7 +198,7 @@ impl Parts {
             compiled,
             parts: Self {
                 plan: split.plan,
-                built,
+                part_objects,
                 ..self.clone()
             },
         })
@@ -210,7 +215,7 @@ impl Parts {
         }
         let cost: Duration = stale
             .iter()
-            .map(|part| expected_cost(&self.built, part))
+            .map(|part| expected_cost(&self.part_objects, part))
             .sum();
         let at_once = processors().min(stale.len()).max(1) as u32;
         if stale.len() == split.parts.len()
@@ -253,7 +258,8 @@ fn check_complete(
     }
 }
 
-/// Compiles the headers alone, which every part repeats.
+/// How many parts are affordable. Every part pays for the headers again, so this times a compile of
+/// those alone.
 fn most_parts(
     compiler: &CopyCompiler,
     includes: &Includes,
@@ -262,10 +268,10 @@ fn most_parts(
     let floor = compiler
         .compile(&[b"typedef int recut_end;\n".to_vec()], includes)?
         .remove(0);
-    if let Some(deed) = recut_object::unrepeatable(&floor.bytes).or_else(refuse)? {
-        return refuse(format!("its headers {deed}"));
+    if let Some(what) = recut_object::unrepeatable(&floor.bytes).or_else(refuse)? {
+        return refuse(format!("its headers {what}"));
     }
-    let most = match compiler.stand_in.probe.slice_traits.debug_info {
+    let most = match compiler.copy_commands.probe.slice_traits.debug_info {
         true => MOST_PARTS_WITH_DEBUG_INFO,
         false => MOST_PARTS,
     };
@@ -280,16 +286,17 @@ fn expand(
     compiler: &CopyCompiler,
     includes: &Includes,
     needs_headers: bool,
-) -> Result<Made, Refusal> {
+) -> Result<CopyOutput, Refusal> {
     let source = compiler.source;
     let macros = (!needs_headers && !source.needs_whole_preamble(includes.count))
         .then_some(&includes.macro_file[..]);
     let blanked = macros.map_or(0, |_| includes.count);
     let mut text = source.without_preamble(blanked, &|name| compiler.redirect(name));
     text.extend_from_slice(COUNTER_PROBE);
-    let args = |copy: &[u8], output: &[u8]| compiler.stand_in.expand_args(copy, macros, output);
+    let args =
+        |copy: &[u8], output: &[u8]| compiler.copy_commands.expand_args(copy, macros, output);
     let expanded = compiler.make(&[text], args)?.remove(0);
-    match recut_inputs::check_text(&expanded.bytes, compiler.stand_in.probe) {
+    match recut_inputs::check_text(&expanded.bytes, compiler.copy_commands.probe) {
         Ok(()) => Ok(expanded),
         Err(reason) => refuse(format!("of `{}`", reason.name())),
     }
@@ -298,7 +305,7 @@ fn expand(
 fn cut<'a>(
     compiler: &'a CopyCompiler,
     includes: &'a Includes,
-    expanded: &Made,
+    expanded: &CopyOutput,
 ) -> Result<Unit<'a>, Refusal> {
     let options = compiler.options();
     Unit::new(
@@ -310,9 +317,14 @@ fn cut<'a>(
     )
 }
 
-fn doubts(unit: &Unit, built: &[Arc<Built>], merged: &Merged, expanded: &Made) -> Doubts {
-    let parts = built
+fn warning_inputs(
+    unit: &Unit,
+    part_objects: &[Arc<PartObject>],
+    merged: &Merged,
+    expanded: &CopyOutput,
+) -> WarningInputs {
+    let parts = part_objects
         .iter()
-        .map(|built| (&built.contents, &built.warnings[..]));
-    Doubts::gather(unit, parts, &merged.idle_handles, &expanded.stderr)
+        .map(|it| (&it.contents, &it.warnings[..]));
+    WarningInputs::gather(unit, parts, &merged.unused_handles, &expanded.stderr)
 }

@@ -13,11 +13,11 @@ use recut_files::Input;
 use recut_inputs::Toolchain;
 use recut_protocol::Options;
 
-/// Nobody edits more at once. A pull may change many sources, and gets no more than this.
+/// Nobody edits more units at once. The limit matters after a pull, which may change many sources.
 const MOST_WAITING: usize = 8;
 const LONGEST_CANCELLATION: Duration = Duration::from_secs(1);
 
-/// A compile that has just ended, against which all that is prepared is proved.
+/// A unit to prepare, with the plain compile that the prepared results must match.
 pub struct Job {
     pub call: Call,
     pub toolchain: Arc<Toolchain>,
@@ -29,7 +29,7 @@ pub struct Job {
     pub preprocessor_stderr: BString,
     /// A header forbids some names, which only a run through the headers can check.
     pub restricts_names: bool,
-    /// All but the source.
+    /// All inputs but the source.
     pub inputs: Arc<[Input]>,
     pub object: BString,
     pub stderr: BString,
@@ -49,9 +49,9 @@ struct State {
     is_working: bool,
     is_cancelled: bool,
     is_closed: bool,
-    /// How many are in `recut wait`.
+    /// How many callers are in `recut wait`.
     waiters: usize,
-    /// A compiler has starved while they waited.
+    /// A compiler got too little processor time during `recut wait`.
     has_starved: bool,
 }
 
@@ -89,13 +89,13 @@ impl Queue {
         self.state.lock().is_cancelled
     }
 
-    pub fn wait(&self, go_on: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    pub fn wait(&self, keep_waiting: impl Fn() -> io::Result<()>) -> io::Result<()> {
         let mut state = self.state.lock();
         state.waiters += 1;
         let mut waited = Ok(());
         while waited.is_ok() && (state.is_working || !state.waiting.is_empty()) {
             self.changed.wait_for(&mut state, Duration::from_secs(1));
-            waited = go_on();
+            waited = keep_waiting();
         }
         state.waiters -= 1;
         state.has_starved &= state.waiters > 0;
@@ -106,7 +106,7 @@ impl Queue {
         self.state.lock().waiters > 0
     }
 
-    /// Spares compilers idle priority until nobody waits.
+    /// Makes new compilers run at normal priority until nobody waits.
     pub fn note_starvation(&self) {
         let mut state = self.state.lock();
         state.has_starved = state.waiters > 0;

@@ -14,7 +14,7 @@ use recut_splice::Refusal;
 use super::includes::Includes;
 use super::parts::Parts;
 use super::queue::{Job, Queue};
-use super::whole::Proof;
+use super::whole::VerifiedIncludes;
 
 const MOST_UNITS: usize = 16;
 const MOST_PART_BYTES: usize = 512 << 20;
@@ -34,7 +34,7 @@ pub struct Prepared {
 #[derive(Clone)]
 pub(super) struct Unit {
     key: Hash,
-    pub whole: Attempt<Proof>,
+    pub whole: Attempt<VerifiedIncludes>,
     pub parts: Attempt<Parts>,
     /// How many jobs in a row were refused, and how many have been skipped since.
     pub refusals: u32,
@@ -43,7 +43,11 @@ pub(super) struct Unit {
 
 impl Unit {
     fn includes(&self) -> impl Iterator<Item = &Arc<Includes>> {
-        let whole = self.whole.iter().flatten().map(|proof| &proof.includes);
+        let whole = self
+            .whole
+            .iter()
+            .flatten()
+            .map(|verified| &verified.includes);
         whole.chain(self.parts.iter().flatten().map(|parts| &parts.includes))
     }
 }
@@ -75,7 +79,7 @@ impl Prepared {
         units.last().cloned()
     }
 
-    pub(crate) fn whole(&self, key: &Hash) -> Attempt<Proof> {
+    pub(crate) fn whole(&self, key: &Hash) -> Attempt<VerifiedIncludes> {
         self.use_unit(key)?.whole
     }
 
@@ -124,8 +128,8 @@ impl Prepared {
     /// Changes a unit's entry, and drops the least recently used ones to keep within the budgets.
     pub(super) fn record(&self, job: &Job, cache: &Cache, change: impl FnOnce(&mut Unit)) {
         let mut units = self.units.lock();
-        let known = units.iter().position(|unit| unit.key == job.unit);
-        let mut unit = known.map(|at| units.remove(at)).unwrap_or(Unit {
+        let position = units.iter().position(|unit| unit.key == job.unit);
+        let mut unit = position.map(|at| units.remove(at)).unwrap_or(Unit {
             key: job.unit,
             whole: None,
             parts: None,
@@ -161,9 +165,9 @@ impl Prepared {
         self.queue.is_busy()
     }
 
-    /// Calls `go_on` about once a second until it fails or all work is done.
-    pub fn wait(&self, go_on: impl Fn() -> io::Result<()>) -> io::Result<()> {
-        self.queue.wait(go_on)
+    /// Calls `keep_waiting` about once a second until it fails or all work is done.
+    pub fn wait(&self, keep_waiting: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        self.queue.wait(keep_waiting)
     }
 
     pub fn clear(&self, cache: &Cache) {
@@ -172,14 +176,14 @@ impl Prepared {
         cache.set_reserved(0);
     }
 
-    /// Leaves no process and no file.
+    /// Stops the background compilers and removes their files.
     pub fn close(&self) {
         self.queue.close();
         let _ = fs::remove_dir_all(&self.folder);
     }
 }
 
-/// Stored results keep at least half of the cache.
+/// The disk space for precompiled includes. Stored results keep at least half of the cache.
 fn budget(options: &Options) -> u64 {
     let limits = [options.prepare_size, options.max_size / 2];
     limits

@@ -8,9 +8,9 @@ use blake3::Hash;
 use bstr::BString;
 use parking_lot::Mutex;
 use recut_object::Verdict;
-use recut_splice::{Doubts, Refusal, Source};
+use recut_splice::{Refusal, Source, WarningInputs};
 
-use super::copies::{CopyCompiler, Made};
+use super::copies::{CopyCompiler, CopyOutput};
 use super::includes::{Includes, confirm};
 use super::queue::Job;
 use super::refusal::refuse;
@@ -20,7 +20,8 @@ use crate::outputs::CompileOutputs;
 /// having to be repeated.
 const LEAST_GAIN: f64 = 0.9;
 
-pub struct Proof {
+/// Precompiled includes on which this unit has compiled to the same object and warnings as without.
+pub struct VerifiedIncludes {
     pub includes: Arc<Includes>,
     pub plain_time: Duration,
     /// What the trial printed. While a compile prints the same, so would the plain one.
@@ -29,31 +30,31 @@ pub struct Proof {
     /// Warnings in the headers are only in `plain_stderr`, with the lines that include them.
     preamble: Hash,
     presentation: Hash,
-    doubts: Doubts,
-    /// Of the source at the last compile.
+    warning_inputs: WarningInputs,
+    /// A digest of the source's tokens at the last compile.
     tokens: Mutex<u128>,
 }
 
-fn compile(compiler: &CopyCompiler, includes: &Includes) -> Result<Made, Refusal> {
+fn compile(compiler: &CopyCompiler, includes: &Includes) -> Result<CopyOutput, Refusal> {
     let snapshot = includes.check(compiler)?;
     let text = compiler
         .source
         .without_preamble(includes.count, &|name| compiler.redirect(name));
-    let made = compiler.compile(&[text], includes)?.remove(0);
-    confirm(compiler, &[snapshot]).map(|()| made)
+    let output = compiler.compile(&[text], includes)?.remove(0);
+    confirm(compiler, &[snapshot]).map(|()| output)
 }
 
 fn preamble_digest(compiler: &CopyCompiler, includes: &Includes) -> Hash {
     blake3::hash(compiler.source.preamble_text(includes.count))
 }
 
-fn doubts(
+fn warning_inputs(
     compiler: &CopyCompiler,
     includes: &Includes,
     printed: &[u8],
     stderr: &[u8],
-) -> Result<Doubts, Refusal> {
-    Doubts::of_whole(
+) -> Result<WarningInputs, Refusal> {
+    WarningInputs::of_whole(
         compiler.source,
         includes.count,
         &includes.headers,
@@ -62,7 +63,7 @@ fn doubts(
     )
 }
 
-impl Proof {
+impl VerifiedIncludes {
     pub fn make(
         compiler: &CopyCompiler,
         includes: Arc<Includes>,
@@ -92,7 +93,12 @@ impl Proof {
             plain_stderr: job.stderr.clone(),
             preamble: preamble_digest(compiler, &includes),
             presentation: job.presentation,
-            doubts: doubts(compiler, &includes, &job.printed, &job.preprocessor_stderr)?,
+            warning_inputs: warning_inputs(
+                compiler,
+                &includes,
+                &job.printed,
+                &job.preprocessor_stderr,
+            )?,
             tokens: compiler.source.token_digest().into(),
             includes,
         })
@@ -111,20 +117,21 @@ impl Proof {
         self.includes.check(compiler).is_ok()
             && self.plain_stderr == job.stderr
             && self
-                .check_doubts(compiler, &job.printed, &job.preprocessor_stderr)
+                .check_warning_inputs(compiler, &job.printed, &job.preprocessor_stderr)
                 .is_ok()
             && self.shows_same(compiler, job.presentation)
     }
 
-    /// Some warnings need more of the headers than their precompiled form keeps.
-    pub fn check_doubts(
+    /// Fails if the plain compiler's warnings may have changed. Some of them need more of the
+    /// headers than their precompiled form keeps.
+    pub fn check_warning_inputs(
         &self,
         compiler: &CopyCompiler,
         printed: &[u8],
         stderr: &[u8],
     ) -> Result<(), Refusal> {
-        let now = doubts(compiler, &self.includes, printed, stderr)?;
-        match now.are_settled_by(&self.doubts, self.plain_stderr.is_empty()) {
+        let now = warning_inputs(compiler, &self.includes, printed, stderr)?;
+        match now.are_covered_by(&self.warning_inputs, self.plain_stderr.is_empty()) {
             true => Ok(()),
             false => refuse("its warnings may have changed"),
         }
@@ -137,7 +144,7 @@ impl Proof {
                 && preamble_digest(compiler, &self.includes) == self.preamble
     }
 
-    /// The outputs but for the depfile.
+    /// Compiles the source on the includes. The outputs lack the depfile.
     pub fn compile(
         &self,
         compiler: &CopyCompiler,
@@ -146,13 +153,13 @@ impl Proof {
         if !self.shows_same(compiler, presentation) {
             return refuse("its warnings may now read differently");
         }
-        let made = compile(compiler, &self.includes)?;
-        if made.stderr != self.trial_stderr {
+        let output = compile(compiler, &self.includes)?;
+        if output.stderr != self.trial_stderr {
             return refuse("its warnings changed");
         }
         self.note(compiler.source);
         Ok(CompileOutputs {
-            object: made.bytes.into(),
+            object: output.bytes.into(),
             stderr: self.plain_stderr.clone(),
             ..CompileOutputs::default()
         })

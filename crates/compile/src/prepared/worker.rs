@@ -20,7 +20,7 @@ use super::parts::Parts;
 use super::queue::{Job, Queue};
 use super::refusal::refuse;
 use super::units::Prepared;
-use super::whole::Proof;
+use super::whole::VerifiedIncludes;
 
 /// Another unit's shorter preamble serves if it has this share of the unit's text.
 const LEAST_SHARED: f64 = 0.5;
@@ -58,11 +58,12 @@ fn prepare(engine: &Engine, prepared: &Prepared, job: &Job) {
         job,
         Purpose::Whole,
         |compiler| match prepared.whole(&job.unit).and_then(Result::ok) {
-            Some(proof) if proof.covers(compiler, job) => {
-                proof.note(compiler.source);
-                Ok(proof)
+            Some(verified) if verified.covers(compiler, job) => {
+                verified.note(compiler.source);
+                Ok(verified)
             }
-            _ => Proof::make(compiler, includes_for(prepared, compiler, job)?, job).map(Arc::new),
+            _ => VerifiedIncludes::make(compiler, includes_for(prepared, compiler, job)?, job)
+                .map(Arc::new),
         },
     );
     let Some(whole) = whole else { return };
@@ -84,7 +85,7 @@ fn attempt<T>(
     make: impl FnOnce(&CopyCompiler) -> Result<T, Refusal>,
 ) -> Option<Result<T, Refusal>> {
     let try_it = || {
-        let _room =
+        let _reservation =
             recut_memory::reserve(Work::Slicing, recut_memory::length_to_slice(&job.printed))
                 .or_else(|reason| refuse(format!("of `{}`", reason.name())))?;
         let scratch = engine.scratch_folder().or_else(refuse)?;
@@ -107,14 +108,15 @@ fn attempt<T>(
         check_same_compiler(&compiler, job)?;
         make(&compiler)
     };
-    let made = try_it();
-    if let Err(why) = &made {
+    let result = try_it();
+    if let Err(why) = &result {
         tracing::debug!(source = %job.call.invocation.source, ?purpose, "not prepared because {why}");
     }
-    (!queue.is_cancelled()).then_some(made)
+    (!queue.is_cancelled()).then_some(result)
 }
 
-/// A wrapper may read variables that the daemon does not have.
+/// Fails if the compiler behaves differently when the daemon runs it: a wrapper may read variables
+/// that only the build has.
 fn check_same_compiler(compiler: &CopyCompiler, job: &Job) -> Result<(), Refusal> {
     let object = compiler.copy(b"")?;
     let args = job.call.invocation.probe_args(&object);
@@ -128,24 +130,25 @@ fn check_same_compiler(compiler: &CopyCompiler, job: &Job) -> Result<(), Refusal
     }
 }
 
-/// Those of any unit that fit, or else new ones.
+/// Reuses another unit's precompiled includes if they fit, or else makes new ones.
 fn includes_for(
     prepared: &Prepared,
     compiler: &CopyCompiler,
     job: &Job,
 ) -> Result<Arc<Includes>, Refusal> {
-    let stand_in = &compiler.stand_in;
+    let copy_commands = &compiler.copy_commands;
     let count = compiler.source.preambles().pop().unwrap_or(0);
-    if count == 0 && stand_in.purpose == Purpose::Whole {
+    if count == 0 && copy_commands.purpose == Purpose::Whole {
         return refuse("it does not start with includes");
     }
     let is_enough = |includes: &Includes| {
         let share =
             || includes.headers.code.0 as f64 / recut_splice::code_length(&job.printed) as f64;
-        includes.count == count || stand_in.purpose == Purpose::Whole && share() >= LEAST_SHARED
+        includes.count == count
+            || copy_commands.purpose == Purpose::Whole && share() >= LEAST_SHARED
     };
-    let known = prepared.shared_includes(&stand_in.key(&job.toolchain.digest));
-    let includes = match known
+    let candidates = prepared.shared_includes(&copy_commands.key(&job.toolchain.digest));
+    let includes = match candidates
         .into_iter()
         .find(|it| it.check(compiler).is_ok() && is_enough(it))
     {

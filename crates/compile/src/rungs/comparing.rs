@@ -17,7 +17,7 @@ use crate::outputs::CompileOutputs;
 use crate::preparing::read_source;
 use crate::preprocess::CurrentUnit;
 use crate::slices::{self, Candidate, Claim, Evidence, Need, history};
-use crate::storing::{self, Making};
+use crate::storing::{self, Production};
 
 /// The local baselines, unless the slice rungs have to pass. There may be none, if a remote has some.
 pub fn baselines<'a>(compile: &'a Compile, view: &View) -> Result<&'a History, Reason> {
@@ -86,7 +86,7 @@ pub fn gather<'e>(compile: &Compile, evidence: &Evidence<'e>) -> Result<Claim<'e
     Ok(claim)
 }
 
-/// Each plan comes with its trial's key.
+/// Writes each trial to a scratch file. Returns its key and how to compile it.
 pub fn plan_trials(compile: &Compile, trials: &[&Trial]) -> Result<Vec<(u128, TrialPlan)>, Bypass> {
     let plan = |trial: &&Trial| {
         compile.note_slicing(|cost| cost.trials += 1);
@@ -105,7 +105,7 @@ pub fn side_runs(trials: &[(u128, TrialPlan)]) -> SideRuns {
     }
 }
 
-/// For a candidate whose evidence is complete.
+/// Answers with the object of a candidate whose evidence is complete.
 pub fn slice_hit<'a>(
     compile: &'a Compile,
     current: CurrentUnit,
@@ -116,12 +116,18 @@ pub fn slice_hit<'a>(
         depfile: current.depfile,
         ..candidate.outputs
     };
-    let making = Making {
-        // The baseline or a proof may have come through it.
+    let production = Production {
+        // The baseline or a proof may have come through the `prefix_command`.
         is_prefixed: compile.unit.prefix.is_some(),
-        ..Making::here(compile, Mode::Code)
+        ..Production::here(compile, Mode::Code)
     };
-    let result = storing::new_result(compile, current.output, current.recorded, &outputs, making);
+    let result = storing::new_result(
+        compile,
+        current.output,
+        current.recorded,
+        &outputs,
+        production,
+    );
     let cause = Some(Cause::UnusedChange(candidate.change));
     let withdraw = || history::withdraw(&compile.unit);
     storing::answer(

@@ -30,7 +30,9 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
     let Some(current) = predict(compile, &view, history, started) else {
         return Ok(Reply::PASS);
     };
-    let Some(room) = compile.room_to_slice(&current.output.text, &current.recorded.entered) else {
+    let Some(reservation) =
+        compile.reserve_for_slicing(&current.output.text, &current.recorded.entered)
+    else {
         return Ok(Reply::PASS);
     };
     let text = current.text(&view, &current.output.text);
@@ -38,7 +40,7 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
         .compilers
         .slices
         .compare(&compile.unit, history, &text);
-    drop(room);
+    drop(reservation);
     let (Ok(candidate), Some(evidence)) = (comparison.verdict, comparison.evidence) else {
         return Ok(Reply::PASS);
     };
@@ -66,7 +68,7 @@ fn predict(
         _ => 0,
     };
     let changed_bytes = compile.changed_files.iter().map(size).sum();
-    let _room = recut_memory::reserve(Work::Slicing, changed_bytes).ok()?;
+    let _reservation = recut_memory::reserve(Work::Slicing, changed_bytes).ok()?;
     let headers = excerpts.versions(unit, view, &compile.changed_files)?;
     let provenance = Provenance::load(&compile.runner.records().index, &unit.key)?;
     let baseline = provenance.baseline(history)?;
@@ -79,7 +81,8 @@ fn predict(
         text: baseline.text(unit.cache, recut_slicer::LARGEST_TEXT)?,
         is_redacted: true,
     };
-    // The edits leave alone all that this goes by: markers, definitions and directives.
+    // The old text still gives the right inputs, because the edits change no line marker,
+    // definition or directive.
     let recorded = preprocess::record(compile, view, &output, CompileFacts::default()).ok()?;
     let old = (baseline, &output.text[..], &recorded.entered[..]);
     let prediction = excerpts.predict(unit, view, old, &headers)?;

@@ -11,25 +11,27 @@ use recut_splice::{Refusal, Source};
 
 use crate::compile::Compile;
 use crate::outputs::CompileOutputs;
-use crate::prepared::{Proof, refuse};
+use crate::prepared::{VerifiedIncludes, refuse};
 use crate::preparing::{self, ThroughLauncher, read_source};
 use crate::preprocess::{self, CurrentUnit};
-use crate::storing::{self, Making};
+use crate::storing::{self, Production};
 
 /// For a prepared unit whose own tokens were edited. The slice rungs would only delay its compile:
 /// even code that it does not use has to be checked.
 pub fn after_edit<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
-    let proof = compile
+    let verified = compile
         .compilers
         .prepared
         .whole(&compile.unit.key)
         .and_then(Result::ok);
-    let has_new_code = proof.filter(|_| compile.is_edited()).is_some_and(|proof| {
-        let text = read_source(compile, view)
-            .map(|(_, text)| text)
-            .unwrap_or_default();
-        Source::new(&text).is_ok_and(|source| !proof.was_last_for(&source))
-    });
+    let has_new_code = verified
+        .filter(|_| compile.is_edited())
+        .is_some_and(|verified| {
+            let text = read_source(compile, view)
+                .map(|(_, text)| text)
+                .unwrap_or_default();
+            Source::new(&text).is_ok_and(|source| !verified.was_last_for(&source))
+        });
     match has_new_code {
         true => attempt(compile, Cause::SourceEdited.into()),
         false => Ok(Reply::PASS),
@@ -48,16 +50,16 @@ pub fn after_used_change<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<
 fn attempt<'a>(compile: &'a Compile, reason: Reason) -> Result<Reply<'a>, Stop> {
     let (unit, prepared) = (&compile.unit, &compile.compilers.prepared);
     let is_wanted = compile.options().prepare && !compile.findings.has_tried_includes.replace(true);
-    let Some(proof) = prepared.whole(&unit.key).filter(|_| is_wanted) else {
+    let Some(verified) = prepared.whole(&unit.key).filter(|_| is_wanted) else {
         return Ok(Reply::PASS);
     };
     let plan = preprocess::plan_with_depfile(compile)?;
-    let admission = match proof {
+    let admission = match verified {
         Ok(_) => compile.runner.admit()?,
         Err(_) => None,
     };
     let view = compile.runner.view();
-    let compiled = proof.and_then(|proof| compile_copy(compile, &view, &proof, &plan));
+    let compiled = verified.and_then(|verified| compile_copy(compile, &view, &verified, &plan));
     drop(admission);
     let (outputs, current, plain_time) = match compiled {
         Ok(compiled) => compiled,
@@ -77,8 +79,14 @@ fn attempt<'a>(compile: &'a Compile, reason: Reason) -> Result<Reply<'a>, Stop> 
             plain_time,
         );
     }
-    let making = Making::here(compile, Mode::Code);
-    let result = storing::new_result(compile, current.output, current.recorded, &outputs, making);
+    let production = Production::here(compile, Mode::Code);
+    let result = storing::new_result(
+        compile,
+        current.output,
+        current.recorded,
+        &outputs,
+        production,
+    );
     let withdraw = || prepared.forget(&unit.key, unit.cache);
     Ok(storing::answer(Outcome::Precompiled, reason, outputs, result, withdraw).into())
 }
@@ -87,14 +95,14 @@ fn attempt<'a>(compile: &'a Compile, reason: Reason) -> Result<Reply<'a>, Stop> 
 fn compile_copy(
     compile: &Compile,
     view: &View,
-    proof: &Proof,
+    verified: &VerifiedIncludes,
     plan: &PreprocessPlan,
 ) -> Result<(CompileOutputs, CurrentUnit, Duration), Refusal> {
     let launcher = ThroughLauncher::new(compile.runner, Some(plan.clone()));
     let (input, text) = read_source(compile, view)?;
     let source = Source::new(&text)?;
     let compiler = launcher.copy_compiler(compile, view, &source, Purpose::Whole)?;
-    let outputs = proof.compile(&compiler, compile.unit.presentation)?;
+    let outputs = verified.compile(&compiler, compile.unit.presentation)?;
     let run = launcher.preprocessed.take();
     let current = preprocess::current_unit(compile, &view.renewed(), plan, run)
         .or_else(|reason| refuse(format!("of `{}`", reason.name())))?;
@@ -105,6 +113,6 @@ fn compile_copy(
     if !recorded.inputs.contains(&input) {
         return refuse("its source changed meanwhile");
     }
-    proof.check_doubts(&compiler, &output.text, &output.run.diagnostics)?;
-    Ok((outputs, current, proof.plain_time))
+    verified.check_warning_inputs(&compiler, &output.text, &output.run.diagnostics)?;
+    Ok((outputs, current, verified.plain_time))
 }

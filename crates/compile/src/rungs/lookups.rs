@@ -24,7 +24,8 @@ pub fn own_manifest<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a
     let wanted = |entry: &Entry| unit.accepts(entry, compile.options().mode);
     let find = || manifests.find(view, &unit.key, wanted, |stored| open(unit, view, stored));
     let found = find().or_else(|| {
-        // A result for other callers may be one for some day. The compiler is asked only then.
+        // An entry that does not match may expand `__DATE__` and be valid today. Asking the
+        // compiler for its date costs a process, so that is done only then.
         let is_for_others = |it: &Entry| it.satisfies(it.mode) && !unit.accepts(it, it.mode);
         let may_be_dated = !unit.shares_clock() && manifests.has(view, &unit.key, is_for_others);
         let clock = may_be_dated.then(|| ask_clock(compile))??;
@@ -96,7 +97,8 @@ fn open(unit: &TranslationUnit, view: &View, stored: StoredResult) -> Option<Hit
         source_times::are_same(unit.cache, &unit.key, &blake3::hash(&object)).then_some(())?;
     }
     if let Some((digest, origin)) = &made {
-        // It may have been evicted, or replaced by another of the same bytes.
+        // Store the origin again: it may have been evicted, or replaced by another for the same
+        // bytes.
         let _ = origin.publish(unit.cache, digest);
     }
     Some((outputs, made.map(|(_, origin)| origin)))

@@ -21,7 +21,7 @@ use crate::cuda::{self, Pipeline, StoredSteps};
 use crate::nvcc_passes::{self, Pass};
 use crate::outputs::CompileOutputs;
 use crate::preprocess::CompileFacts;
-use crate::storing::{self, EndedCompile, Making};
+use crate::storing::{self, EndedCompile, Production};
 
 /// Passes if a step fails.
 pub fn run_steps<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop> {
@@ -86,15 +86,15 @@ pub fn run_steps<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Sto
             output,
             recorded,
             &outputs,
-            Making::here(compile, mode),
+            Production::here(compile, mode),
         )
     });
     let withdraw = move || stored.withdraw();
     Ok(storing::answer(outcome, reason, outputs, result, withdraw).into())
 }
 
-/// After a step has failed. Only nvcc knows how it reports that, and nobody reads it in the
-/// background.
+/// Runs nvcc itself after a step has failed, so that the user sees nvcc's own error. A background
+/// job gives up instead.
 pub fn run_driver<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop> {
     if compile.runner.request.background().is_some() {
         return Err(Bypass::Offloading.into());
@@ -134,17 +134,17 @@ fn run_levels(
             .passes()
             .chain([plan.host()])
             .filter(|it| it.level == level);
-        let known = passes.len();
+        let first_new = passes.len();
         for step in steps {
             passes.push(Pass::new(compile, nvcc, plan, step, passes.len())?);
         }
-        let others = passes[known..].iter().map(Pass::script);
+        let others = passes[first_new..].iter().map(Pass::script);
         let others = others.chain(depfile_script.clone().filter(|_| level == 0));
         let Some(results) = pipeline.run_level(level, others.collect())? else {
             return Ok(None);
         };
         let mut results = results.into_iter();
-        for (pass, result) in passes[known..].iter_mut().zip(&mut results) {
+        for (pass, result) in passes[first_new..].iter_mut().zip(&mut results) {
             pass.note_result(result);
         }
         if results.any(|depfile| !depfile.succeeded) {
@@ -164,7 +164,7 @@ fn run_levels(
         last.call.invocation.source = call.invocation.source.clone();
     }
     let length = fs::metadata(os::path(&object)).map_or(0, |file| file.len());
-    let _room = recut_memory::reserve(Work::Loading, length)?;
+    let _reservation = recut_memory::reserve(Work::Loading, length)?;
     let read = |path: &BString| fs::read(os::path(path)).ok().map(BString::from);
     let ScriptResult { stdout, stderr, .. } = pipeline.printed();
     let outputs = || {

@@ -15,17 +15,17 @@ use recut_records::remote::Remote;
 use recut_records::{Entry, Manifest, StoredResult, portable};
 use recut_settings::Mode;
 
-use crate::checkouts::are_anonymous;
+use crate::checkouts::are_relocatable;
 use crate::compile::Compile;
 use crate::outputs::{self, CompileOutputs};
 use crate::preprocess::{self, CompileFacts};
 use crate::preprocessed::PreprocessorOutput;
 use crate::slices::CurrentSources;
-use crate::storing::{self, Making};
+use crate::storing::{self, Production};
 use crate::{nvcc_passes, remote_results};
 
-/// A plain result whose old list of inputs holds.
-struct Listed {
+/// A plain result whose inputs, as an old manifest lists them, are unchanged.
+struct OldResult {
     entry: Entry,
     inputs: Vec<Input>,
     /// It may have been compiled in another checkout.
@@ -58,8 +58,8 @@ pub fn confirm<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
         (&files[..], &output.redacted()[..], &recorded.inputs[..]),
     );
     let fits_any_checkout = || {
-        let is_anonymous = |it| are_anonymous(&outputs, unit.call, &it);
-        recorded.portable_inputs.is_some() && unit.portable().is_some_and(is_anonymous)
+        let is_relocatable = |it| are_relocatable(&outputs, unit.call, &it);
+        recorded.portable_inputs.is_some() && unit.portable().is_some_and(is_relocatable)
     };
     let is_confirmed = migration::is_confirmed(unit.cache, &unit.slice_key(), then, now)
         && (!old.is_portable || fits_any_checkout());
@@ -71,11 +71,11 @@ pub fn confirm<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
         // Only the old list has the toolkit's headers that nvcc's generated files include.
         (recorded.inputs, recorded.snapshot, recorded.portable_inputs) = (both, snapshot, None);
     }
-    let mut making = Making::here(compile, Mode::Exact);
-    making.is_prefixed = ![None, Some(unit.presentation)].contains(&old.entry.presentation);
+    let mut production = Production::here(compile, Mode::Exact);
+    production.is_prefixed = ![None, Some(unit.presentation)].contains(&old.entry.presentation);
     // No compile has run here, so it may go back to the remote that it came from, and to no other.
-    making.remotes.narrow_to(old.remote.as_ref());
-    let result = storing::new_result(compile, output, recorded, &outputs, making);
+    production.remotes.narrow_to(old.remote.as_ref());
+    let result = storing::new_result(compile, output, recorded, &outputs, production);
     let reason = Cause::SameInputsInOldFormat.into();
     Ok(Reply::from(Answer {
         is_remote: old.remote.is_some(),
@@ -84,7 +84,7 @@ pub fn confirm<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
 }
 
 /// In the local cache or, failing that, on a remote.
-fn find(compile: &Compile, view: &View) -> Option<Listed> {
+fn find(compile: &Compile, view: &View) -> Option<OldResult> {
     let (unit, portable) = (&compile.unit, compile.unit.portable());
     let mut places = vec![(OLD_MANIFESTS, unit.key, None)];
     places.extend((portable.iter()).map(|it| (OLD_PORTABLE_MANIFESTS, it.unit_key, Some(it))));
@@ -92,7 +92,7 @@ fn find(compile: &Compile, view: &View) -> Option<Listed> {
         let wanted = |entry: &Entry| unit.accepts(entry, Mode::Exact);
         let (entry, inputs, _) =
             portable::find_in(&manifest, view, portable, &unit.call.folder, wanted)?;
-        Some(Listed {
+        Some(OldResult {
             entry,
             inputs,
             is_portable: Option::is_some(&portable),
@@ -117,7 +117,7 @@ fn find(compile: &Compile, view: &View) -> Option<Listed> {
     })
 }
 
-fn load(compile: &Compile, view: &View, old: &Listed) -> Option<CompileOutputs> {
+fn load(compile: &Compile, view: &View, old: &OldResult) -> Option<CompileOutputs> {
     let unit = &compile.unit;
     let stored = match &old.remote {
         Some(remote) => remote_results::fetch(compile, view, remote, &old.entry, &old.inputs)?,

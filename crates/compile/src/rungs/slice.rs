@@ -41,7 +41,9 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
             Ok(current.output),
         ));
     }
-    let Some(room) = compile.room_to_slice(&current.output.text, &current.recorded.entered) else {
+    let Some(reservation) =
+        compile.reserve_for_slicing(&current.output.text, &current.recorded.entered)
+    else {
         return Ok(run_command(
             compile,
             Cause::NoStoredResult,
@@ -54,7 +56,7 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
         slices.excerpts.collect(unit, baseline, &text);
     }
     let (comparison, is_remote) = compare_with_all(compile, history, &text, is_portable);
-    drop(room);
+    drop(reservation);
     compile.note_slicing(|cost| {
         cost.preprocessed_bytes = current.output.text.len();
         cost.slicer_time = comparison.slicer_time;
@@ -80,9 +82,9 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
     })
 }
 
-/// With the local baselines and, failing that, with the closest of each remote. Also returns
-/// whether a remote's can be reused. No proof comes from a remote: whatever differs from its
-/// baseline is checked on this machine.
+/// Compares with the local baselines and, failing that, with the closest of each remote. Also
+/// returns whether a remote's can be reused. No proof comes from a remote: whatever differs from
+/// its baseline is checked on this machine.
 fn compare_with_all<'r>(
     compile: &Compile<'r>,
     local: &History,
@@ -96,10 +98,11 @@ fn compare_with_all<'r>(
     }
     let histories = remote_baselines(compile).iter();
     for (remote, history) in histories.filter(|it| is_portable || !it.1.is_foreign) {
-        let Some(baseline) = history.rival_to(local, &text.sources.digests) else {
+        let Some(baseline) = history.better_than_any_in(local, &text.sources.digests) else {
             continue;
         };
-        // The two texts share most of their packs, which then need not be fetched.
+        // Store the new text's packs first: the baseline shares most of them, and those need no
+        // download.
         let _ = history::pack(unit, text, &CompileOutputs::default(), baseline.result);
         let is_complete = remote.fetch_baseline(baseline);
         compile.runner.keep_alive();
@@ -117,7 +120,7 @@ fn compare_with_all<'r>(
     (best, false)
 }
 
-/// For a unit that has been preprocessed already.
+/// Runs the user's command for a unit that has been preprocessed already.
 fn run_command<'a>(
     compile: &'a Compile,
     cause: Cause,

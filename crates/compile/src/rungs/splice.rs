@@ -4,7 +4,7 @@ use recut_cmdline::{Bypass, Purpose};
 use recut_engine::{NewResult, Reply, Stop};
 use recut_files::{Input, View};
 use recut_protocol::{Cause, CompiledFunction, Note, Outcome};
-use recut_records::Lineage;
+use recut_records::PrecompiledFiles;
 use recut_settings::Mode;
 use recut_splice::{Refusal, Source};
 
@@ -12,7 +12,7 @@ use crate::compile::Compile;
 use crate::outputs::CompileOutputs;
 use crate::prepared::{Spliced, refuse};
 use crate::preparing::{ThroughLauncher, read_source};
-use crate::storing::{self, Making};
+use crate::storing::{self, Production};
 
 pub fn splice<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
     if compile.options().mode != Mode::Splice {
@@ -26,7 +26,7 @@ pub fn splice<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Sto
     let functions = spliced.compiled.into_iter().map(|it| CompiledFunction {
         name: it.name,
         reason: it.reason,
-        is_unchanged: it.is_bystander,
+        is_unchanged: it.is_unchanged,
     });
     let reason = Cause::Spliced(functions.collect()).into();
     let mut inputs = spliced.parts.inputs().to_vec();
@@ -66,8 +66,8 @@ fn new_result<'a>(
         snapshot: view.snapshot(&inputs).or(Err(Bypass::InputChanged))?,
         inputs,
         mode: Mode::Splice,
-        scope: storing::scope_of(compile, outputs, &Making::here(compile, Mode::Splice)),
-        details: outputs.details(&compile.unit, Lineage::default())?,
+        scope: storing::scope_of(compile, outputs, &Production::here(compile, Mode::Splice)),
+        details: outputs.details(&compile.unit, PrecompiledFiles::default())?,
         on_stored: Box::new(|_, _| None),
     })
 }

@@ -21,9 +21,10 @@ use super::{diagnostics, history};
 use crate::outputs::{CompileOutputs, stored_object};
 use crate::unit::TranslationUnit;
 
-/// Past this, all that was cut is dropped, and cut again when it is next needed.
+/// Past this size the slicer's cache is dropped, and texts are parsed again as needed.
 const MOST_SLICER_BYTES: usize = 256 << 20;
-/// The declarations of a larger one would be dropped before they were needed.
+/// Texts that are worth parsing ahead of time. A larger one would be dropped from the cache before
+/// it was needed.
 const LARGE_TEXT: Range<usize> = 4 << 20..MOST_SLICER_BYTES / 8;
 const MOST_NAMED_FILES: usize = 3;
 
@@ -40,7 +41,7 @@ pub struct Comparison<'a> {
     pub slicer_time: Duration,
 }
 
-/// What the unit compiles to, once the evidence is complete. It has no depfile.
+/// Old outputs that can be reused once the evidence is complete. They lack the depfile.
 pub struct Candidate {
     pub outputs: CompileOutputs,
     pub change: UnusedChange,
@@ -103,7 +104,8 @@ impl Slices {
             .outline(text.preprocessed, language, &text.sources);
     }
 
-    /// With the first baseline that can be reused or, failing that, with the closest.
+    /// Returns the comparison with the first baseline that can be reused or, failing that, with the
+    /// closest.
     pub fn compare(
         &self,
         unit: &TranslationUnit,
@@ -175,7 +177,7 @@ impl Slices {
         let reuse = comparison.verdict.map_err(reason_for)?;
         let mut outputs =
             stored_object(unit.cache, &baseline.result).ok_or(Cause::BaselineEvicted)?;
-        if history::setting(unit, text, &outputs) != baseline.setting
+        if history::diagnostic_context(unit, text, &outputs) != baseline.diagnostic_context
             || !diagnostics_hold(&outputs, &reuse, &changed_paths, [&old, &new])
         {
             return Err(Cause::WarningsMayDiffer.into());

@@ -4,7 +4,8 @@ use bstr::ByteSlice;
 
 use crate::outputs::CompileOutputs;
 
-/// Errs towards yes: any file of that name counts, and so does a name that may have been escaped.
+/// Whether the messages mention this file. In doubt they do: any file of that name counts, and so
+/// does a name that may have been escaped.
 pub fn name_file(outputs: &CompileOutputs, path: &[u8]) -> bool {
     let name = path.rsplit_str("/").next().unwrap_or(path);
     let is_plain = name
@@ -21,8 +22,8 @@ pub fn name_file(outputs: &CompileOutputs, path: &[u8]) -> bool {
     })
 }
 
-/// A suggested spelling may come from any declaration, used or not. So may GCC's number for an
-/// `auto` parameter.
+/// Whether the messages may depend on unused declarations, as "did you mean" does, and GCC's
+/// numbering of `auto` parameters.
 pub fn suggest_names(outputs: &CompileOutputs) -> bool {
     [
         "did you mean",

@@ -11,7 +11,7 @@ use recut_slicer::{Trial, Witness};
 use recut_system as os;
 
 use super::diagnostics;
-use super::proofs::{Claim, Proofs, Proposition, Statement};
+use super::proofs::{Claim, ProofKey, Proofs, Property};
 use crate::outputs::CompileOutputs;
 
 /// Warnings that a unit gets at only the first of its uses. Another unit's compile may be clean
@@ -24,6 +24,7 @@ const GIVEN_ONCE: &[&str] = &[
     "-Wpsabi",
 ];
 
+/// The witnesses and trials that one slice hit needs.
 pub struct Evidence<'a> {
     pub proofs: &'a Proofs,
     pub flags: Hash,
@@ -46,52 +47,52 @@ pub enum Need {
 }
 
 impl<'a> Evidence<'a> {
-    fn about(&self, statement: Statement, trial: &Trial) -> Proposition {
-        Proposition::new(&self.flags, statement, trial.key)
+    fn key_for(&self, property: Property, trial: &Trial) -> ProofKey {
+        ProofKey::new(&self.flags, property, trial.key)
     }
 
-    fn witnessed(&self) -> impl Iterator<Item = Proposition> {
+    fn witnessed(&self) -> impl Iterator<Item = ProofKey> {
         self.witnesses
             .iter()
-            .map(|witness| Proposition::new(&self.flags, Statement::Witnessed, witness.key))
+            .map(|witness| ProofKey::new(&self.flags, Property::Witnessed, witness.key))
     }
 
-    fn valid(&self) -> Option<Proposition> {
+    fn valid(&self) -> Option<ProofKey> {
         self.new_trial
             .as_ref()
-            .map(|trial| self.about(Statement::Valid, trial))
+            .map(|trial| self.key_for(Property::Valid, trial))
     }
 
     fn trials(&self) -> impl Iterator<Item = &Trial> {
         self.new_trial.iter().chain(&self.old_trial)
     }
 
-    fn silent(&self) -> impl Iterator<Item = Proposition> {
+    fn emits_nothing(&self) -> impl Iterator<Item = ProofKey> {
         self.trials()
-            .map(|trial| self.about(Statement::Silent, trial))
+            .map(|trial| self.key_for(Property::EmitsNothing, trial))
     }
 
     pub fn claim(&self, launcher: u32, is_worth_waiting_for: impl FnMut(u32) -> bool) -> Claim<'a> {
         let all: Vec<_> = self
             .witnessed()
             .chain(self.valid())
-            .chain(self.silent())
+            .chain(self.emits_nothing())
             .collect();
         self.proofs.claim(&all, launcher, is_worth_waiting_for)
     }
 
     pub fn need(&self) -> Need {
-        let known = |proposition| self.proofs.known(proposition);
-        if self.silent().any(|one| known(one) == Some(false)) {
+        let outcome = |proof_key| self.proofs.outcome(proof_key);
+        if self.emits_nothing().any(|one| outcome(one) == Some(false)) {
             Need::Unprovable
-        } else if self.witnessed().any(|one| known(one) != Some(true))
-            || self.valid().is_some_and(|one| known(one) == Some(false))
+        } else if self.witnessed().any(|one| outcome(one) != Some(true))
+            || self.valid().is_some_and(|one| outcome(one) == Some(false))
         {
             Need::Compile
         } else if self
-            .silent()
+            .emits_nothing()
             .chain(self.valid())
-            .any(|one| known(one).is_none())
+            .any(|one| outcome(one).is_none())
         {
             Need::Trials
         } else {
@@ -101,12 +102,12 @@ impl<'a> Evidence<'a> {
 
     /// The trials whose outcome is open. `beside_compile` leaves out what a real compile shows.
     pub fn open_trials(&self, beside_compile: bool) -> Vec<&Trial> {
-        let is_open = |proposition| self.proofs.known(proposition).is_none();
+        let is_open = |proof_key| self.proofs.outcome(proof_key).is_none();
         let wanted = |trial: &&Trial| {
-            is_open(self.about(Statement::Silent, trial))
+            is_open(self.key_for(Property::EmitsNothing, trial))
                 || !beside_compile
-                    && self.valid() == Some(self.about(Statement::Valid, trial))
-                    && is_open(self.about(Statement::Valid, trial))
+                    && self.valid() == Some(self.key_for(Property::Valid, trial))
+                    && is_open(self.key_for(Property::Valid, trial))
         };
         let mut trials: Vec<_> = self.trials().filter(wanted).collect();
         trials.dedup_by_key(|trial| trial.key);
@@ -129,21 +130,21 @@ impl<'a> Evidence<'a> {
             .ok()
             .and_then(|object| emitted(&object).ok());
         tracing::debug!(?emitted, %stderr, "trial");
-        let about = |statement| Proposition::new(&self.flags, statement, key);
-        self.proofs.record(about(Statement::Valid), is_clean);
+        let key_for = |property| ProofKey::new(&self.flags, property, key);
+        self.proofs.record(key_for(Property::Valid), is_clean);
         let warns_once = GIVEN_ONCE
             .iter()
             .any(|warning| stderr.contains_str(warning));
         self.proofs.record(
-            about(Statement::Silent),
+            key_for(Property::EmitsNothing),
             *succeeded && emitted == Some(None) && !warns_once,
         );
     }
 
     /// A compile has shown that the change alters code that does not use it.
     pub fn refute(&self) {
-        self.silent()
-            .for_each(|proposition| self.proofs.refute(proposition));
+        self.emits_nothing()
+            .for_each(|proof_key| self.proofs.refute(proof_key));
     }
 
     pub fn learn_from_compile(&self, ending: &Ending<CompileOutputs>) {
@@ -155,12 +156,12 @@ impl<'a> Evidence<'a> {
         if !matches!(ending, Ending::Succeeded(_) | Ending::Failed) {
             return;
         }
-        for (witness, proposition) in self.witnesses.iter().zip(self.witnessed()) {
-            self.proofs.record(proposition, is_clean(&witness.file));
+        for (witness, proof_key) in self.witnesses.iter().zip(self.witnessed()) {
+            self.proofs.record(proof_key, is_clean(&witness.file));
         }
         if let Some(trial) = &self.new_trial {
             self.proofs.record(
-                self.about(Statement::Valid, trial),
+                self.key_for(Property::Valid, trial),
                 trial.files.iter().all(|file| is_clean(file)),
             );
         }

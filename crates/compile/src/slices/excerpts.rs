@@ -31,15 +31,15 @@ pub struct Excerpts {
 #[derive(Default)]
 struct Outlines {
     /// By the digest of a file, and the language in which it was read.
-    known: FxHashMap<(Hash, u8), Result<Arc<Outline>, Obstacle>>,
+    by_file: FxHashMap<(Hash, u8), Result<Arc<Outline>, Obstacle>>,
     bytes: usize,
 }
 
 #[derive(Default)]
 struct Collected {
-    /// By [`Version::key`]: how line markers spell it.
+    /// How line markers spell each header, by [`Version::key`].
     names: FxHashMap<Hash, BString>,
-    /// By that and the context.
+    /// By the same key and the context of the `#include`.
     excerpts: FxHashMap<(Hash, Hash), Arc<Excerpt>>,
     bytes: usize,
 }
@@ -60,8 +60,8 @@ pub struct Prediction {
     pub former_digests: Vec<Hash>,
 }
 
-/// All that steers the preprocessor, apart from the source. `None` if it does more than print, or
-/// if a warning depends on what it has read before.
+/// A digest of all that affects the preprocessor, apart from the source. `None` for flags that
+/// excerpts cannot support, such as `-imacros` and `-Wunused-macros`.
 fn flags_key(unit: &TranslationUnit) -> Option<Hash> {
     let (call, probe) = (unit.call, unit.probe());
     let is_clang = probe.family == Family::Clang;
@@ -85,7 +85,7 @@ fn flag_words<'a>(unit: &'a TranslationUnit) -> impl Iterator<Item = &'a BString
     own.chain(&unit.probe().backend_flags).flat_map(Flag::words)
 }
 
-/// All that may be the value of a macro, however it is passed. Stored text has only its digest.
+/// Every flag value that may be a macro's body. Stored text has only digests of those.
 fn flag_values(unit: &TranslationUnit) -> Vec<u8> {
     let own = unit.call.invocation.flags.iter().flat_map(Flag::words);
     let all = own
@@ -164,7 +164,7 @@ impl Excerpts {
             let key = version_key(&flags, &file, &digest);
             let spelled = self.collected.lock().names.get(&key)?.clone();
             // One file may have been looked up under several names.
-            if versions.iter().all(|known| known.key != key) {
+            if versions.iter().all(|it| it.key != key) {
                 versions.push(Version {
                     spelled,
                     file,
@@ -234,8 +234,8 @@ impl Excerpts {
     fn outline(&self, unit: &TranslationUnit, view: &View, file: &Entered) -> Option<Arc<Outline>> {
         let language = slicer_options(unit.probe()).0;
         let key = (file.digest, language as u8);
-        if let Some(known) = self.outlines.lock().known.get(&key) {
-            return known.clone().ok();
+        if let Some(outline) = self.outlines.lock().by_file.get(&key) {
+            return outline.clone().ok();
         }
         let outline = Outline::of(&view.read(&file.file)?, language).map(Arc::new);
         let bytes = size_of_val(&key) + outline.as_ref().map_or(0, |it| it.bytes());
@@ -244,7 +244,7 @@ impl Excerpts {
             *outlines = Outlines::default();
         }
         outlines.bytes += bytes;
-        outlines.known.insert(key, outline.clone());
+        outlines.by_file.insert(key, outline.clone());
         report(&file.spelled, outline)
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use blake3::Hash;
-use recut_records::baselines::{Baseline, History, Setting};
+use recut_records::baselines::{Baseline, DiagnosticContext, History};
 use recut_records::portable;
 use recut_slicer::layout_digest;
 use recut_store::codec;
@@ -13,7 +13,8 @@ use super::sources::Text;
 use crate::outputs::CompileOutputs;
 use crate::unit::TranslationUnit;
 
-/// Keeps what came through a `prefix_command` from the callers that have none, or another.
+/// Mixes the `prefix_command` into a key, so that its results never reach callers with another or
+/// none.
 pub(super) fn with_prefix(prefix: Option<Hash>, key: Hash) -> Hash {
     prefix.map_or(key, |prefix| codec::digest(&(prefix, key)))
 }
@@ -24,7 +25,7 @@ fn variants(unit: &TranslationUnit, key: Hash) -> impl Iterator<Item = Hash> + u
     prefixed.into_iter().chain([key])
 }
 
-/// Those of this folder or, failing that, of any checkout.
+/// The baselines of this folder or, failing that, of any checkout.
 pub fn load(unit: &TranslationUnit) -> Option<History> {
     let load = |key| {
         let histories = variants(unit, key).filter_map(|key| History::load(unit.cache, &key));
@@ -37,7 +38,7 @@ pub fn load(unit: &TranslationUnit) -> Option<History> {
     })
 }
 
-/// Makes `text` something that later texts are compared with.
+/// Stores `text` as a baseline of the unit.
 pub fn add(
     unit: &TranslationUnit,
     text: &Text,
@@ -64,7 +65,7 @@ pub fn pack(
     outputs: &CompileOutputs,
     result: Hash,
 ) -> io::Result<Baseline> {
-    let (sources, setting) = (&text.sources, setting(unit, text, outputs));
+    let (sources, diagnostic_context) = (&text.sources, diagnostic_context(unit, text, outputs));
     let read = |at: usize| sources.view.read(&sources.entered[at].file);
     Baseline::pack(
         unit.cache,
@@ -72,11 +73,11 @@ pub fn pack(
         read,
         text.preprocessed,
         result,
-        setting,
+        diagnostic_context,
     )
 }
 
-/// No earlier object of the unit is reused again.
+/// Removes the unit's baselines, so that none of its old objects is reused.
 pub fn withdraw(unit: &TranslationUnit) {
     let withdraw =
         |key| variants(unit, key).try_for_each(|key| History::withdraw(unit.cache, &key));
@@ -88,13 +89,17 @@ pub fn withdraw(unit: &TranslationUnit) {
     }
 }
 
-pub(super) fn setting(unit: &TranslationUnit, text: &Text, outputs: &CompileOutputs) -> Setting {
+pub(super) fn diagnostic_context(
+    unit: &TranslationUnit,
+    text: &Text,
+    outputs: &CompileOutputs,
+) -> DiagnosticContext {
     let layout = || {
         layout_digest(text.preprocessed, |path| {
             diagnostics::name_file(outputs, path)
         })
     };
-    Setting {
+    DiagnosticContext {
         preprocessor: blake3::hash(text.diagnostics),
         diagnostics: (!diagnostics::are_empty(outputs))
             .then(|| (unit.presentation, layout().unwrap_or_default())),

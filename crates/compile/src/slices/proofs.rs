@@ -1,4 +1,4 @@
-//! What compiles and trials have shown about unused code, and who is about to show more.
+//! What compiles and trials have proved about unused code, and which requests are proving more.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,37 +19,38 @@ pub const PROOFS: Keyspace = Keyspace {
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const WAKE_PERIOD: Duration = Duration::from_millis(50);
 
+/// What a compile or a trial can prove about a text.
 #[derive(Clone, Copy)]
-pub enum Statement {
+pub enum Property {
     /// This text, as written, has been through a real compile without a diagnostic.
     Witnessed,
     /// This trial's code gives no diagnostic.
     Valid,
     /// This trial's code emits nothing.
-    Silent,
+    EmitsNothing,
 }
 
-/// A statement about some text, under one toolchain, set of flags and version of the rules.
+/// Identifies a property of one text, under one toolchain, set of flags and version of the rules.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Proposition(Hash);
+pub struct ProofKey(Hash);
 
-impl Proposition {
-    pub fn new(flags: &Hash, statement: Statement, text: u128) -> Self {
-        Self(rules::key(&codec::digest(&(flags, statement as u8, text))))
+impl ProofKey {
+    pub fn new(flags: &Hash, property: Property, text: u128) -> Self {
+        Self(rules::key(&codec::digest(&(flags, property as u8, text))))
     }
 }
 
 pub struct Proofs {
     index: Arc<Index>,
     /// With the process id of the launcher that works on each.
-    claimed: Mutex<FxHashMap<Proposition, u32>>,
+    claimed: Mutex<FxHashMap<ProofKey, u32>>,
     released: Condvar,
 }
 
-/// While this lives, other requests wait for its propositions rather than prove them again.
+/// While this lives, other requests wait for these proofs and do not repeat them.
 pub struct Claim<'a> {
     proofs: &'a Proofs,
-    propositions: Vec<Proposition>,
+    proof_keys: Vec<ProofKey>,
 }
 
 impl Proofs {
@@ -62,27 +63,28 @@ impl Proofs {
     }
 
     /// `Some(false)` if an attempt to prove it failed.
-    pub fn known(&self, proposition: Proposition) -> Option<bool> {
-        self.index.get(PROOFS, proposition.0.as_bytes())
+    pub fn outcome(&self, proof_key: ProofKey) -> Option<bool> {
+        self.index.get(PROOFS, proof_key.0.as_bytes())
     }
 
-    /// A failure may be the failing unit's own, so it undoes no proof.
-    pub fn record(&self, proposition: Proposition, holds: bool) {
-        if holds || self.known(proposition).is_none() {
-            self.index.put(PROOFS, proposition.0.as_bytes(), &holds);
+    /// Records an outcome. A failure may be due to the failing unit itself, so it never overwrites
+    /// a success.
+    pub fn record(&self, proof_key: ProofKey, holds: bool) {
+        if holds || self.outcome(proof_key).is_none() {
+            self.index.put(PROOFS, proof_key.0.as_bytes(), &holds);
         }
     }
 
-    pub fn refute(&self, proposition: Proposition) {
-        self.index.put(PROOFS, proposition.0.as_bytes(), &false);
+    pub fn refute(&self, proof_key: ProofKey) {
+        self.index.put(PROOFS, proof_key.0.as_bytes(), &false);
     }
 
-    /// Waits until nobody else is working on any of `wanted`, and claims those still open. All
-    /// are claimed at once, so no two requests can wait for each other. `is_worth_waiting_for` says whether
-    /// another launcher is worth waiting for.
+    /// Waits until nobody else is working on any of `wanted`, and claims those still open. All are
+    /// claimed at once, so no two requests can wait for each other. The wait ends early once
+    /// `is_worth_waiting_for` rejects the launcher that holds a claim.
     pub fn claim(
         &self,
-        wanted: &[Proposition],
+        wanted: &[ProofKey],
         launcher: u32,
         mut is_worth_waiting_for: impl FnMut(u32) -> bool,
     ) -> Claim<'_> {
@@ -97,11 +99,11 @@ impl Proofs {
             }
         }
         let open = wanted.iter().copied().filter(|&one| {
-            self.known(one).is_none() && *claimed.entry(one).or_insert(launcher) == launcher
+            self.outcome(one).is_none() && *claimed.entry(one).or_insert(launcher) == launcher
         });
         Claim {
             proofs: self,
-            propositions: open.collect(),
+            proof_keys: open.collect(),
         }
     }
 }
@@ -109,8 +111,8 @@ impl Proofs {
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
         let mut claimed = self.proofs.claimed.lock();
-        for proposition in &self.propositions {
-            claimed.remove(proposition);
+        for proof_key in &self.proof_keys {
+            claimed.remove(proof_key);
         }
         self.proofs.released.notify_all();
     }

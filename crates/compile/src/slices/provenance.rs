@@ -1,4 +1,5 @@
-//! The run that a unit's newest baseline stands for. A baseline itself serves any `-D` and `-I`.
+//! Which inputs and search path produced a unit's newest baseline. Excerpts need that, and the
+//! baseline cannot tell, as it serves any `-D` and `-I`.
 
 use blake3::Hash;
 use recut_cmdline::SearchPath;
@@ -15,7 +16,7 @@ pub const PROVENANCES: Keyspace = Keyspace {
     version: 1,
 };
 
-/// Only of runs that gave no diagnostic.
+/// Stored only for preprocessor runs that gave no diagnostic.
 #[derive(Serialize, Deserialize)]
 pub struct Provenance {
     baseline: Hash,

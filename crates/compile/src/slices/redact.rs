@@ -25,7 +25,7 @@ pub fn command_line_macros(text: &[u8]) -> Cow<'_, [u8]> {
             if on_command_line && body.trim_ascii().len() > 1 {
                 edits.push((
                     start + line.len() - body.len()..start + line.len(),
-                    stand_in(body, |word| macros.contains(word)),
+                    placeholder(body, |word| macros.contains(word)),
                 ));
             }
         } else if !line.starts_with(b"#") && !line.trim_ascii().is_empty() {
@@ -56,20 +56,20 @@ fn macro_names(text: &[u8]) -> FxHashSet<&[u8]> {
     memmem::find_iter(text, START).filter_map(name).collect()
 }
 
-fn stand_in(body: &[u8], is_macro: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+fn placeholder(body: &[u8], is_macro: impl Fn(&[u8]) -> bool) -> Vec<u8> {
     // Older baselines have one marker for all three macros. No baseline expands any of them.
     let hashed = body.replace(DATE_MARKER, TIME_MARKER);
-    let mut stand_in = format!("0x{}", &blake3::hash(&hashed).to_hex()[..32]).into_bytes();
+    let mut placeholder = format!("0x{}", &blake3::hash(&hashed).to_hex()[..32]).into_bytes();
     if !body.starts_with(b"\"") {
         for word in body
             .split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
             .filter(|word| is_macro(word))
         {
-            stand_in.extend([b" ", word].concat());
+            placeholder.extend([b" ", word].concat());
         }
     }
-    stand_in.push(b'\n');
-    stand_in
+    placeholder.push(b'\n');
+    placeholder
 }
 
 #[cfg(test)]

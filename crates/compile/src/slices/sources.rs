@@ -40,10 +40,10 @@ impl<'a> CurrentSources<'a> {
 
     /// Those that the baseline did not read, or read with other contents.
     pub fn changed_since(&self, baseline: &Baseline) -> Vec<&'a Entered> {
-        let known: FxHashSet<_> = baseline.files.iter().collect();
+        let in_baseline: FxHashSet<_> = baseline.files.iter().collect();
         let files = self.entered.iter().zip(&self.digests);
         files
-            .filter(|(_, digest)| !known.contains(digest))
+            .filter(|(_, digest)| !in_baseline.contains(digest))
             .map(|(file, _)| file)
             .collect()
     }

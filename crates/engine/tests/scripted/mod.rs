@@ -206,7 +206,7 @@ impl Call {
                 stats: true,
                 max_files: 0,
                 sets_limits: false,
-                is_guest: false,
+                is_in_foreign_cache_dir: false,
                 is_default_dir: false,
                 umask: None,
                 prefix: None,

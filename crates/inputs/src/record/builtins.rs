@@ -3,20 +3,25 @@
 use recut_cmdline::Bypass;
 
 use super::recorder::Recorder;
-use crate::has_builtin::{Askers, Questions, arguments, usual_arguments};
+use crate::has_builtin::{BuiltinQueries, QueryMacros, arguments, usual_arguments};
 use crate::run::Entered;
 
 impl Recorder<'_> {
-    pub(super) fn check_builtin_questions(&self, entered: &[Entered]) -> Result<Questions, Bypass> {
+    pub(super) fn check_builtin_queries(
+        &self,
+        entered: &[Entered],
+    ) -> Result<BuiltinQueries, Bypass> {
         const INTRICATE: Bypass = Bypass::TextTooIntricate;
         let (text, probe) = (self.run.text, &self.run.toolchain.probe);
-        let askers = Askers::of(text).ok_or(INTRICATE)?;
-        let are_all_usual = askers.are_all_usual();
+        let query_macros = QueryMacros::of(text).ok_or(INTRICATE)?;
+        let are_all_usual = query_macros.are_all_usual();
         let mut unusual = Vec::new();
         for Entered { file, facts, .. } in entered {
             let read = || self.view.read(file).ok_or(Bypass::InputChanged);
             if !are_all_usual {
-                unusual.extend(arguments(&read()?, |name| askers.contains(name)).ok_or(INTRICATE)?);
+                unusual.extend(
+                    arguments(&read()?, |name| query_macros.contains(name)).ok_or(INTRICATE)?,
+                );
             } else if facts.builtin_arguments.get().is_none() {
                 let _ = facts
                     .builtin_arguments
@@ -26,8 +31,8 @@ impl Recorder<'_> {
         let usual = entered
             .iter()
             .filter_map(|file| file.facts.builtin_arguments.get());
-        let questions = askers.questions(text, usual.flatten().chain(&unusual));
-        questions.check(text, probe)?;
-        Ok(questions)
+        let builtin_queries = query_macros.builtin_queries(text, usual.flatten().chain(&unusual));
+        builtin_queries.check(text, probe)?;
+        Ok(builtin_queries)
     }
 }

@@ -55,7 +55,8 @@ impl Recorder<'_> {
         for name in call.invocation.values(Role::ForcedInclude) {
             self.search(name, Some(&call.folder), rules)?;
         }
-        // Clang's driver has had its look. What lies beside these may be the output.
+        // Clang's driver has already looked for a precompiled form of these. When a header is being
+        // precompiled, the file beside it may be the output.
         let past_driver = if makes_header {
             SearchRules::default()
         } else {

@@ -31,10 +31,10 @@ pub(super) struct Recorder<'a> {
     angled_from: usize,
     pub inputs: BTreeMap<BString, Expectation>,
     pub found: FxHashMap<BString, Arc<File>>,
-    /// From the real path of each that the compiler may have used, to its path.
+    /// The precompiled headers that the compiler may have used, by real path.
     pub precompiled_headers: BTreeMap<BString, BString>,
     pub twins: Vec<Input>,
-    /// The compiler keeps some twins apart.
+    /// The compiler treats some files with equal contents as different headers.
     pub has_distinct_twins: bool,
     /// Absences that must be known to have lasted throughout the run.
     silent_absences: FxHashSet<BString>,
@@ -92,7 +92,7 @@ impl<'a> Recorder<'a> {
         let path = join(&self.run.call.folder, spelled);
         let file = self.probe(&path, false)?.ok_or(Bypass::InputChanged)?;
         let digest = self.record_contents(&path, &file)?;
-        let _room = recut_memory::reserve(Work::Scanning, file.stamp.size)?;
+        let _reservation = recut_memory::reserve(Work::Scanning, file.stamp.size)?;
         let facts = self
             .facts
             .of(self.view, &file)

@@ -14,7 +14,7 @@ use crate::portable::unmarked;
 use crate::preprocessed::reachable_words;
 use crate::run::Entered;
 
-/// Each is compared with every other.
+/// A limit, because each is compared with every other.
 const MOST_DISTINCT_TWINS: usize = 64;
 
 type Found = (BString, Arc<File>);
@@ -30,7 +30,7 @@ impl Recorder<'_> {
             if sizes.contains(&file.stamp.size) {
                 let digest = self.record_contents(&path, &file)?;
                 let group = by_contents.entry(digest).or_default();
-                if group.iter().all(|(_, known)| known.real != file.real) {
+                if group.iter().all(|(_, earlier)| earlier.real != file.real) {
                     group.push((path, file));
                 }
             }
@@ -47,7 +47,7 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    /// The pragma may come from a macro.
+    /// Whether the header may have `#pragma once`, perhaps from a macro.
     fn may_be_once_only(&self, header: &Entered) -> Result<bool, Bypass> {
         if header.facts.has_pragma_once {
             return Ok(true);
@@ -70,7 +70,7 @@ impl Recorder<'_> {
         for twin in group {
             let same = distinct
                 .iter()
-                .find(|known| sameness.holds(&known.1, &twin.1));
+                .find(|earlier| sameness.holds(&earlier.1, &twin.1));
             let others = same.map_or(&distinct[..], std::slice::from_ref);
             self.twins
                 .extend(others.iter().map(|other| relation(twin, other, sameness)));
@@ -86,7 +86,8 @@ impl Recorder<'_> {
     }
 }
 
-/// Another checkout can follow it only from a file that has a relative name.
+/// The input that records whether two files count as one. It starts from the file with a relative
+/// name, if any, so that another checkout can check it.
 fn relation(one: &Found, other: &Found, sameness: Sameness) -> Input {
     let is_relative = unmarked(&one.0) != one.0.as_slice();
     let (from, to) = if is_relative {

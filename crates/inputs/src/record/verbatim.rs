@@ -24,7 +24,8 @@ impl Recorder<'_> {
     }
 }
 
-/// Clang preprocesses such a text again, and GCC obeys the pragma.
+/// Checks a `.i` or `.ii` source. Clang preprocesses such a text again, and GCC obeys `#pragma GCC
+/// pch_preprocess` in it.
 fn check_preprocessed(text: &[u8], language: Language) -> Result<(), Bypass> {
     let is_active = |(name, _): (&[u8], _)| {
         !matches!(name, b"pragma" | b"ident" | b"line") && !name.iter().all(u8::is_ascii_digit)

@@ -1,15 +1,16 @@
 //! What a compiler's name stands for: the driver's own account of what it runs, and the contents
 //! of all those programs and their libraries.
 
+mod files;
 mod forwarder;
 mod nvcc;
 mod program;
-mod survey;
 
 use std::sync::Arc;
 
 use blake3::Hash;
 use bstr::BString;
+use files::ToolchainFiles;
 pub use nvcc::Nvcc;
 use parking_lot::Mutex;
 use program::Programs;
@@ -18,7 +19,6 @@ use recut_files::{Input, Seen, Snapshot, View};
 use recut_store::codec;
 use recut_system::{self as os, Stamp};
 use rustc_hash::{FxHashMap, FxHashSet};
-use survey::Survey;
 
 const MOST_TOOLCHAINS: usize = 1024;
 
@@ -61,24 +61,24 @@ impl Toolchain {
 #[derive(Default)]
 pub struct Toolchains {
     /// By probe key. A volatile toolchain is never here.
-    known: Mutex<FxHashMap<Hash, Arc<Toolchain>>>,
-    /// Binaries that a probe has shown to be wrappers, by probe key and contents.
+    cached: Mutex<FxHashMap<Hash, Arc<Toolchain>>>,
+    /// Binaries that a `-###` run has shown to be wrappers, by probe key and contents.
     wrappers: Mutex<FxHashSet<(Hash, Hash)>>,
     programs: Programs,
 }
 
 impl Toolchains {
     /// The call's toolchain, unless the driver has to be asked.
-    pub fn known(&self, view: &View, call: &Call) -> Option<Arc<Toolchain>> {
+    pub fn cached(&self, view: &View, call: &Call) -> Option<Arc<Toolchain>> {
         let key = call.probe_key();
-        let toolchain = self.known.lock().get(&key).cloned()?;
+        let toolchain = self.cached.lock().get(&key).cloned()?;
         (view.still_holds(&toolchain.snapshot) && toolchain.has_same_listings())
             .then_some(toolchain)
     }
 
     /// Fails if the call's program is known to be a wrapper without running it.
     pub fn refuse_wrapper(&self, view: &View, call: &Call) -> Result<(), Bypass> {
-        let is_wrapper = Survey::driver(view, &self.programs, call).is_some_and(|driver| {
+        let is_wrapper = ToolchainFiles::driver(view, &self.programs, call).is_some_and(|driver| {
             let key = (call.probe_key(), driver.contents[0]);
             !driver.is_elf || self.wrappers.lock().contains(&key)
         });
@@ -86,7 +86,7 @@ impl Toolchains {
     }
 
     fn note_wrapper(&self, view: &View, call: &Call) {
-        let driver = Survey::driver(view, &self.programs, call);
+        let driver = ToolchainFiles::driver(view, &self.programs, call);
         let mut wrappers = self.wrappers.lock();
         if wrappers.len() >= MOST_TOOLCHAINS {
             wrappers.clear();
@@ -105,25 +105,25 @@ impl Toolchains {
         if !call.environment.folders(EXTRA_FILES).all(is_file) {
             return Err(Bypass::ExtraFile);
         }
-        let survey =
-            Survey::take(view, &self.programs, call, &probe).ok_or(Bypass::UnknownCompiler)?;
-        if survey.is_wrapper {
+        let files = ToolchainFiles::collect(view, &self.programs, call, &probe)
+            .ok_or(Bypass::UnknownCompiler)?;
+        if files.is_wrapper {
             self.note_wrapper(view, call);
             return Err(Bypass::Wrapper);
-        } else if survey.has_script {
+        } else if files.has_script {
             return Err(Bypass::WrappedTool);
         }
         let toolchain = Toolchain {
-            digest: codec::digest(&(probe.digest, &survey.contents)),
-            portable_digest: codec::digest(&(probe.portable_digest, &survey.contents)),
+            digest: codec::digest(&(probe.digest, &files.contents)),
+            portable_digest: codec::digest(&(probe.portable_digest, &files.contents)),
             snapshot: view
-                .snapshot(&survey.inputs)
+                .snapshot(&files.inputs)
                 .map_err(|_| Bypass::InputChanged)?,
-            inputs: survey.inputs,
-            listings: survey.listings,
+            inputs: files.inputs,
+            listings: files.listings,
             probe,
             nvcc: None,
-            is_volatile: survey.is_volatile,
+            is_volatile: files.is_volatile,
         };
         Ok(self.keep(call, toolchain))
     }
@@ -131,11 +131,11 @@ impl Toolchains {
     fn keep(&self, call: &Call, toolchain: Toolchain) -> Arc<Toolchain> {
         let toolchain = Arc::new(toolchain);
         if !toolchain.is_volatile {
-            let mut known = self.known.lock();
-            if known.len() >= MOST_TOOLCHAINS {
-                known.clear();
+            let mut cached = self.cached.lock();
+            if cached.len() >= MOST_TOOLCHAINS {
+                cached.clear();
             }
-            known.insert(call.probe_key(), Arc::clone(&toolchain));
+            cached.insert(call.probe_key(), Arc::clone(&toolchain));
         }
         toolchain
     }

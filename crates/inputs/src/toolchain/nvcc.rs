@@ -9,21 +9,21 @@ use recut_cuda::{Plan, Step, Tool};
 use recut_files::{View, join};
 use recut_store::codec;
 
-use super::survey::Survey;
+use super::files::ToolchainFiles;
 use super::{Toolchain, Toolchains};
 
 /// Read by nvcc's tools, and not shown in its dry run.
 const TOOL_VARIABLE: &str = "NV_NVVM_VERSION";
 
 pub struct Nvcc {
-    /// Of the programs alone, whatever the flags and the host compiler.
+    /// A digest of the programs alone, whatever the flags and the host compiler.
     pub tools: Hash,
     pub host: Arc<Toolchain>,
     pub has_line_info: bool,
 }
 
 impl Toolchains {
-    /// A direct hit would skip all of nvcc's calls of its host compiler, so that may be no wrapper.
+    /// Identifies nvcc's host compiler. A wrapper is refused, because a direct hit would skip it.
     pub fn learn_host(
         &self,
         view: &View,
@@ -63,19 +63,19 @@ impl Toolchains {
             .iter()
             .filter(|it| !matches!(it.tool, Tool::Preprocessor | Tool::Host));
         names.extend(steps.map(|step| step.words[0].clone()));
-        // Every call has these, but for an architecture without machine code.
+        // Always count `ptxas`, so that the digest is the same for a call that makes only PTX.
         names.push("ptxas".into());
         names.sort();
         names.dedup();
-        let survey_of = |names: &[BString]| {
-            Survey::of_tools(view, &self.programs, host_call, &host.probe, names)
+        let files_of = |names: &[BString]| {
+            ToolchainFiles::of_tools(view, &self.programs, host_call, &host.probe, names)
                 .ok_or(Bypass::UnknownCompiler)
         };
-        let tools = survey_of(&names)?;
-        let driver = survey_of(std::slice::from_ref(&call.program))?;
-        let host_search = survey_of(std::slice::from_ref(&host_call.program_name))?;
+        let tools = files_of(&names)?;
+        let driver = files_of(std::slice::from_ref(&call.program))?;
+        let host_search = files_of(std::slice::from_ref(&host_call.program_name))?;
 
-        let real_driver = Survey::driver(view, &self.programs, call);
+        let real_driver = ToolchainFiles::driver(view, &self.programs, call);
         if !real_driver.is_some_and(|it| tools.contents.contains(&it.contents[0])) {
             self.note_wrapper(view, call);
             return Err(Bypass::Wrapper);
@@ -89,7 +89,7 @@ impl Toolchains {
             |host: Hash| codec::digest(&(host, tools_digest, &driver.contents, &commands));
         let is_forwarded = !tools.contents.contains(&driver.contents[0]);
         let is_volatile =
-            call.is_volatile() || is_forwarded || self.known(view, host_call).is_none();
+            call.is_volatile() || is_forwarded || self.cached(view, host_call).is_none();
         let mut probe = host.probe.clone();
         probe.become_cuda();
         let (digest, portable_digest) =

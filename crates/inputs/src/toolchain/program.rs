@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 use super::forwarder;
 
 const LOADER_VARIABLES: [&str; 2] = ["LD_LIBRARY_PATH", "LD_PRELOAD"];
-/// GCC's driver is a small program. This keeps its compilers proper from being searched.
+/// Only smaller programs are searched for the mark of GCC's driver, which saves reading `cc1plus`.
 const LARGEST_GCC_DRIVER: u64 = 16 << 20;
 const MOST_PROGRAMS: usize = 1024;
 
@@ -34,13 +34,13 @@ pub struct Program {
     pub forwards_to: Option<BString>,
 }
 
-struct Vouched {
+struct CachedProgram {
     program: Arc<Program>,
     snapshot: Snapshot,
 }
 
 #[derive(Default)]
-pub struct Programs(Mutex<FxHashMap<Hash, Arc<Vouched>>>);
+pub struct Programs(Mutex<FxHashMap<Hash, Arc<CachedProgram>>>);
 
 impl Programs {
     /// `None` if there is no readable file at the absolute `path`.
@@ -51,9 +51,9 @@ impl Programs {
             .any(Option::is_some)
             .then_some(&call.folder);
         let key = codec::digest(&(path, variables, folder));
-        let known = self.0.lock().get(&key).cloned();
-        if let Some(known) = known.filter(|known| view.still_holds(&known.snapshot)) {
-            return Some(Arc::clone(&known.program));
+        let cached = self.0.lock().get(&key).cloned();
+        if let Some(cached) = cached.filter(|cached| view.still_holds(&cached.snapshot)) {
+            return Some(Arc::clone(&cached.program));
         }
         let program = Arc::new(Program::examine(view, call, path)?);
         let snapshot = view.snapshot(&program.inputs).ok()?;
@@ -63,7 +63,7 @@ impl Programs {
         }
         all.insert(
             key,
-            Arc::new(Vouched {
+            Arc::new(CachedProgram {
                 program: Arc::clone(&program),
                 snapshot,
             }),

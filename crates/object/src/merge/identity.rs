@@ -100,7 +100,7 @@ impl Uses {
         }
     }
 
-    pub fn idle_handles(&self, parts: &[Elf], resolution: &Resolution) -> Vec<String> {
+    pub fn unused_handles(&self, parts: &[Elf], resolution: &Resolution) -> Vec<String> {
         let is_idle = |&SymbolId { part, index }: &SymbolId| {
             let symbol = &parts[part].symbols[index];
             let is_referenced = |index| self.referenced.contains(&SectionId { part, index });

@@ -28,7 +28,7 @@ pub const PLACEHOLDER_PREFIX: &str = "recut.placeholder.";
 pub struct Merged {
     pub object: Vec<u8>,
     /// The ids of the handles whose entity nothing else refers to.
-    pub idle_handles: Vec<String>,
+    pub unused_handles: Vec<String>,
 }
 
 pub enum Merge {
@@ -58,7 +58,7 @@ pub fn merge(parts: &[&[u8]], is_distinct: &dyn Fn(&[u8]) -> bool) -> Result<Mer
     let header = headers.max_by_key(|header| header.e_ident.os_abi.0);
     Ok(Merge::Done(Merged {
         object: layout::lay_out(&parts, &resolution)?.write(header.unwrap_or(parts[0].header)),
-        idle_handles: uses.idle_handles(&parts, &resolution),
+        unused_handles: uses.unused_handles(&parts, &resolution),
     }))
 }
 

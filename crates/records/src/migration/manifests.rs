@@ -70,7 +70,7 @@ pub fn is_confirmed(
     (result, old): (&Hash, &[Input]),
     (files, text, new): (&[FileDigest], &[u8], &[Input]),
 ) -> bool {
-    // The text that was stored beside it also finds out a list with an outdated digest for a file.
+    // Comparing with the stored text also catches a list that has an outdated digest for a file.
     let history: History = cache.get(BASELINES, baselines_key).unwrap_or_default();
     let had_same_code = history
         .iter()

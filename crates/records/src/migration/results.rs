@@ -8,7 +8,7 @@ use recut_store::{Kind, codec};
 use serde::{Deserialize, Serialize};
 
 use crate::contents::StoredContents;
-use crate::origins::{Origin, Reading};
+use crate::origins::{Origin, PrecompiledInput};
 use crate::results::{ResultDetails, StoredResult};
 
 pub const OLD_RESULTS: Kind = Kind {
@@ -41,7 +41,7 @@ enum Extra {
         path: BString,
         contents: Option<BString>,
     },
-    Reads(Reading),
+    Reads(PrecompiledInput),
     Makes {
         digest: Hash,
         origin: Origin,

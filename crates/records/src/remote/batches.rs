@@ -15,7 +15,7 @@ const MOST_MEMBERS: usize = 128;
 /// An upload after this is another build's.
 const LONGEST_GAP: Duration = Duration::from_secs(600);
 
-/// Under a random key. Only the daemon that began it writes it.
+/// Stored under a random key. Only the daemon that began a batch writes it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Batch {
     /// In the order of their build.
@@ -25,7 +25,7 @@ pub struct Batch {
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
-    /// Of its record.
+    /// The key of the unit's record.
     pub key: Hash,
     /// The uploader's working folder.
     pub folder: BString,
@@ -37,7 +37,7 @@ impl Record for Batch {
         version: 1,
     };
 
-    fn is_sound(&self) -> bool {
+    fn is_valid(&self) -> bool {
         let is_folder = |folder: &[u8]| folder.starts_with(b"/") && folder.len() <= LONGEST_PATH;
         self.members.len() <= MOST_MEMBERS && self.members.iter().all(|it| is_folder(&it.folder))
     }
@@ -99,7 +99,7 @@ mod tests {
             panic!("one batch is closed");
         };
         assert_eq!((*key, full.next), (keys[0], keys.last().copied()));
-        assert!(full.is_sound());
+        assert!(full.is_valid());
         assert_eq!(batches.take_unwritten(true)[0].1.members.len(), 1);
         assert!(batches.take_unwritten(true).is_empty());
     }

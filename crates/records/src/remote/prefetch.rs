@@ -26,19 +26,21 @@ use crate::results::SHARED_RESULTS;
 
 const WIDTH: usize = 32;
 const MOST_AT_ONCE: usize = 4;
-/// A result stays packed in memory for so long: its request unpacks it anyway, and can check it.
+/// How long a prefetched result stays in memory. Its request has to unpack it anyway, so taking it
+/// from there saves unpacking it twice.
 const HOLDING_TIME: Duration = Duration::from_secs(10);
-const NAP: Duration = Duration::from_millis(5);
+const POLLING_PERIOD: Duration = Duration::from_millis(5);
 
 impl Remote {
     /// Waits for a record that is on its way.
     pub(super) fn take_prefetched(&self, key: &Hash) -> Option<UnitRecord> {
         let _claim = self.claim(key);
-        self.prefetched.take_step(Step::Unit(*key));
+        self.prefetched.begin_once(Step::Unit(*key));
         self.open_record(key, &self.prefetched.take(key)?)
     }
 
-    /// For a request in `folder` that has found its inputs in the record under `key`.
+    /// Starts prefetching the other units of a batch, after a request in `folder` has hit the
+    /// record under `key`.
     pub fn prefetch_around(
         self: &Arc<Self>,
         key: Hash,
@@ -47,7 +49,7 @@ impl Remote {
         files: &Arc<Files>,
     ) {
         let prefetched = &self.prefetched;
-        if prefetched.running() >= MOST_AT_ONCE || !prefetched.take_step(Step::Batch(batch)) {
+        if prefetched.running() >= MOST_AT_ONCE || !prefetched.begin_once(Step::Batch(batch)) {
             return;
         }
         let (remote, running) = (Arc::clone(self), Arc::clone(&prefetched.running));
@@ -62,11 +64,11 @@ impl Remote {
 
     /// Takes in the next batch too, so as to stay ahead of the build.
     fn prefetch(&self, key: &Hash, batch: &Hash, folder: &[u8], files: &Files) -> Option<()> {
-        let read = |key| self.record::<Batch>(key, Purpose::Guess).ok()?;
+        let read = |key| self.record::<Batch>(key, Purpose::Prefetch).ok()?;
         let Batch { mut members, next } = read(batch)?;
         let own = members.iter().position(|it| it.key == *key).unwrap_or(0);
         members.rotate_left(own);
-        // The folders of this build lie to each other as the uploader's did.
+        // Assume that this build's folders have the same layout as the uploader's.
         let theirs = &members.first()?.folder;
         let locate =
             |member: &Member| normalise(&join(folder, &relative_path(theirs, &member.folder)));
@@ -76,7 +78,8 @@ impl Remote {
         Some(())
     }
 
-    /// Narrows with each slow or failed fetch, to leave a thin line free for what is needed now.
+    /// Drops one worker for each slow or failed fetch, to leave a slow network free for requests
+    /// that are waiting.
     fn prefetch_all(
         &self,
         members: &[Member],
@@ -102,10 +105,10 @@ impl Remote {
 
     fn prefetch_unit(&self, key: &Hash, view: &View, folder: &[u8]) -> Result<(), Failure> {
         let claim = self.claim(key);
-        if !self.prefetched.take_step(Step::Unit(*key)) {
+        if !self.prefetched.begin_once(Step::Unit(*key)) {
             return Ok(());
         }
-        let Some(file) = self.read_record(UnitRecord::KIND, key, Purpose::Guess)? else {
+        let Some(file) = self.read_record(UnitRecord::KIND, key, Purpose::Prefetch)? else {
             return Ok(());
         };
         let Some(record) = self.open_record::<UnitRecord>(key, &file) else {
@@ -124,12 +127,12 @@ impl Remote {
         if self.is_local(&SHARED_RESULTS, key) {
             return Ok(());
         }
-        match self.read_file(&SHARED_RESULTS, key, Purpose::Guess)? {
+        match self.read_file(&SHARED_RESULTS, key, Purpose::Prefetch)? {
             Some(file) if self.prefetched.has_room_for(&file) => {
                 self.prefetched.keep(*key, file);
                 self.prefetched.results.lock().push(*key);
             }
-            Some(file) => drop(self.admit(&SHARED_RESULTS, key, &file)),
+            Some(file) => drop(self.verify_and_store(&SHARED_RESULTS, key, &file)),
             None => {}
         }
         Ok(())
@@ -141,7 +144,7 @@ impl Remote {
         for key in keys {
             let _claim = self.claim(&key);
             if let Some(file) = self.prefetched.take(&key) {
-                self.admit(&SHARED_RESULTS, &key, &file);
+                self.verify_and_store(&SHARED_RESULTS, &key, &file);
             }
         }
         self.cache.trim();
@@ -149,11 +152,11 @@ impl Remote {
 
     pub(super) fn finish_prefetching(
         &self,
-        mut go_on: impl FnMut() -> io::Result<()>,
+        mut keep_waiting: impl FnMut() -> io::Result<()>,
     ) -> io::Result<()> {
         while self.prefetched.running() > 0 {
-            go_on()?;
-            thread::sleep(NAP);
+            keep_waiting()?;
+            thread::sleep(POLLING_PERIOD);
         }
         self.store_prefetched();
         Ok(())

@@ -7,8 +7,8 @@ use blake3::Hash;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-/// After this, a step is worth taking again.
-const MEMORY: Duration = Duration::from_secs(60);
+/// After this long, the same prefetch may be done again.
+const REPEAT_AFTER: Duration = Duration::from_secs(60);
 const MOST_STEPS: usize = 10_000;
 const MOST_KEPT_BYTES: usize = 96 << 20;
 
@@ -31,13 +31,15 @@ pub struct Prefetched {
 }
 
 impl Prefetched {
-    /// Returns whether it is still to be taken.
-    pub fn take_step(&self, step: Step) -> bool {
+    /// Marks a step as begun. Returns false if it was begun recently.
+    pub fn begin_once(&self, step: Step) -> bool {
         let mut taken = self.taken.lock();
         if taken.len() >= MOST_STEPS {
             taken.clear();
         }
-        let is_new = taken.get(&step).is_none_or(|it| it.elapsed() > MEMORY);
+        let is_new = taken
+            .get(&step)
+            .is_none_or(|it| it.elapsed() > REPEAT_AFTER);
         is_new.then(|| taken.insert(step, Instant::now())).is_some()
     }
 

@@ -12,5 +12,5 @@ pub trait Record: Serialize + DeserializeOwned {
     const KIND: Kind;
 
     /// Whether using it takes bounded work, and cannot go out of bounds.
-    fn is_sound(&self) -> bool;
+    fn is_valid(&self) -> bool;
 }

@@ -23,7 +23,7 @@ pub const DISTRUSTED: Keyspace = Keyspace {
     name: "distrusted",
     version: 1,
 };
-/// Each change of credentials makes another.
+/// Each change of credentials counts as a new remote.
 const MOST_REMOTES: usize = 16;
 const MOST_FOLDERS: usize = 10_000;
 /// A script may ask for statistics several times in a row, and is to lose one timeout for all.
@@ -37,9 +37,9 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// Those that are not set aside.
+    /// The remotes that are not suspended after a failure.
     pub fn available(&self) -> impl Iterator<Item = &Arc<Remote>> {
-        self.remotes.iter().filter(|it| !it.server.is_set_aside())
+        self.remotes.iter().filter(|it| !it.server.is_suspended())
     }
 
     /// Leaves only this one, if any.
@@ -69,11 +69,11 @@ impl Chain {
     }
 }
 
-/// What a flush does about a server that is set aside.
+/// When a flush retries a suspended server.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Retry {
     Always,
-    /// Only for the sake of uploads, and unless it has just failed.
+    /// Only if uploads are waiting, and it has not just failed.
     Sparingly,
 }
 
@@ -87,32 +87,32 @@ pub struct Remotes {
 #[derive(Default)]
 struct State {
     /// The one that was used last comes last.
-    known: Vec<Arc<Remote>>,
+    recent: Vec<Arc<Remote>>,
     /// Given to `sccache --start-server`.
     of_sccache_server: Chain,
     /// Of the last build in each working folder.
     by_folder: FxHashMap<BString, Chain>,
-    /// Of the last caller that had any. It is never written to.
+    /// Those of the last caller that had any. Nothing is uploaded through this chain.
     latest: Chain,
 }
 
 impl State {
     fn remote(&mut self, remotes: &Remotes, setting: recut_settings::Remote) -> Arc<Remote> {
-        let remote = match self.known.iter().position(|it| it.setting == setting) {
-            Some(at) => self.known.remove(at),
+        let remote = match self.recent.iter().position(|it| it.setting == setting) {
+            Some(at) => self.recent.remove(at),
             None => Arc::new(Remote::new(
                 setting,
                 Arc::clone(&remotes.cache),
                 Arc::clone(&remotes.counts),
             )),
         };
-        if self.known.len() >= MOST_REMOTES {
-            let oldest = self.known.remove(0);
+        if self.recent.len() >= MOST_REMOTES {
+            let oldest = self.recent.remove(0);
             oldest.drop_uploads();
             let is_other = |it: &Arc<Remote>| !Arc::ptr_eq(it, &oldest);
             (self.by_folder.values_mut()).for_each(|chain| chain.remotes.retain(is_other));
         }
-        self.known.push(Arc::clone(&remote));
+        self.recent.push(Arc::clone(&remote));
         remote
     }
 }
@@ -164,42 +164,42 @@ impl Remotes {
     }
 
     fn all(&self) -> Vec<Arc<Remote>> {
-        self.state.lock().known.clone()
+        self.state.lock().recent.clone()
     }
 
-    /// Returns when all that can be uploaded has been, with remarks on the rest.
+    /// Returns when all that can be uploaded has been, with notices about the rest.
     pub fn flush(
         &self,
         retry: Retry,
-        mut go_on: impl FnMut() -> io::Result<()>,
+        mut keep_waiting: impl FnMut() -> io::Result<()>,
     ) -> io::Result<Vec<String>> {
         let remotes = self.all();
         let is_retried = |remote: &&Arc<Remote>| {
-            remote.server.absence().is_some_and(|absence| {
+            remote.server.suspension().is_some_and(|suspension| {
                 retry == Retry::Always
-                    || remote.uploads_left() > 0 && absence.since.elapsed() > RECENT_FAILURE
+                    || remote.uploads_left() > 0 && suspension.since.elapsed() > RECENT_FAILURE
             })
         };
         let retried: Vec<_> = remotes.iter().filter(is_retried).collect();
         in_parallel(&retried, MOST_REMOTES, |it| it.server.retry_now());
-        let mut remarks = Vec::new();
+        let mut notices = Vec::new();
         for remote in remotes {
-            remote.flush_uploads(&mut go_on)?;
+            remote.flush_uploads(&mut keep_waiting)?;
             if retry == Retry::Always {
-                remote.finish_prefetching(&mut go_on)?;
+                remote.finish_prefetching(&mut keep_waiting)?;
             }
             let RemoteStatus { url, uploads, .. } = remote.status();
-            let absence = remote.server.absence().filter(|_| uploads > 0);
-            remarks.extend(absence.map(|absence| {
-                let why = absence.failure;
+            let suspension = remote.server.suspension().filter(|_| uploads > 0);
+            notices.extend(suspension.map(|suspension| {
+                let why = suspension.failure;
                 format!("Uploads are left ({uploads}): {url} is set aside because {why}")
             }));
         }
-        Ok(remarks)
+        Ok(notices)
     }
 
     pub fn is_busy(&self) -> bool {
-        let is_busy = |it: &Arc<Remote>| it.uploads_left() > 0 && it.server.absence().is_none();
+        let is_busy = |it: &Arc<Remote>| it.uploads_left() > 0 && it.server.suspension().is_none();
         self.all().iter().any(is_busy)
     }
 

@@ -77,7 +77,8 @@ impl Remote {
         }
     }
 
-    /// The wait is bounded, as every read is.
+    /// Waits until no other thread is transferring `key`. That is bounded, as every transfer has a
+    /// timeout.
     pub(super) fn claim(&self, key: &Hash) -> Claim<'_> {
         let mut claimed = self.claimed.lock();
         self.released
@@ -86,7 +87,7 @@ impl Remote {
     }
 
     pub(super) fn note_failure(&self, failure: &Failure) {
-        if *failure != Failure::SetAside {
+        if *failure != Failure::Suspended {
             tracing::warn!(
                 "a read from {} failed because {failure}",
                 self.setting.url()
@@ -114,7 +115,7 @@ impl Remote {
         Ok(file)
     }
 
-    /// Still in its envelope.
+    /// Downloads a record without unpacking or checking it.
     pub(super) fn read_record(
         &self,
         kind: Kind,
@@ -127,7 +128,7 @@ impl Remote {
     pub(super) fn open_record<T: Record>(&self, key: &Hash, file: &[u8]) -> Option<T> {
         let value = transfer::open(T::KIND, key, file, LARGEST_RECORD);
         let record = value.and_then(|value| codec::decode(&value).ok());
-        let record = record.filter(T::is_sound);
+        let record = record.filter(T::is_valid);
         if record.is_none() {
             self.note_failure(&Failure::Damaged);
         }
@@ -150,9 +151,15 @@ impl Remote {
         self.write(T::KIND, T::KIND, key, &codec::encode(record))
     }
 
-    fn write(&self, named: Kind, kind: Kind, key: &Hash, value: &[u8]) -> Result<(), Failure> {
+    fn write(
+        &self,
+        kind_in_name: Kind,
+        kind: Kind,
+        key: &Hash,
+        value: &[u8],
+    ) -> Result<(), Failure> {
         let file = transfer::seal(kind, key, value);
-        self.server.put(&name(named, key), &file)
+        self.server.put(&name(kind_in_name, key), &file)
     }
 
     /// Puts a file in the local cache, unless it is there.
@@ -162,7 +169,7 @@ impl Remote {
             return Some(Fetched::Before);
         }
         let read = || self.read_file(shared, key, Purpose::Needed).ok()?;
-        self.admit(shared, key, &self.prefetched.take(key).or_else(read)?)
+        self.verify_and_store(shared, key, &self.prefetched.take(key).or_else(read)?)
     }
 
     pub(super) fn is_local(&self, shared: &SharedKind, key: &Hash) -> bool {
@@ -180,13 +187,18 @@ impl Remote {
         self.read(&name(shared.kind_in_name(), key), shared.limit, purpose)
     }
 
-    /// The one way from a server into the local cache.
-    pub(super) fn admit(&self, shared: &SharedKind, key: &Hash, file: &[u8]) -> Option<Fetched> {
+    /// Checks a download and stores it. Nothing from a server enters the local cache any other way.
+    pub(super) fn verify_and_store(
+        &self,
+        shared: &SharedKind,
+        key: &Hash,
+        file: &[u8],
+    ) -> Option<Fetched> {
         let length = transfer::plain_size(file).unwrap_or(0);
-        let _room = recut_memory::reserve(Work::Storing, length).ok()?;
+        let _reservation = recut_memory::reserve(Work::Storing, length).ok()?;
         let opened = shared.layouts.iter().find_map(|&kind| {
             let value = transfer::open(kind, key, file, shared.limit)?;
-            (shared.is_genuine)(key, &value).then_some((kind, value))
+            (shared.matches_key)(key, &value).then_some((kind, value))
         });
         let Some((kind, value)) = opened else {
             self.note_failure(&Failure::Damaged);
@@ -223,16 +235,16 @@ impl Remote {
     }
 
     pub(super) fn status(&self) -> RemoteStatus {
-        let absence = self.server.absence();
+        let suspension = self.server.suspension();
         RemoteStatus {
             url: self.setting.url(),
             is_read_only: self.setting.is_read_only(),
-            set_aside: absence.map(|it| {
+            suspension: suspension.map(|it| {
                 let pause = it.retry.saturating_duration_since(Instant::now());
                 (it.failure.to_string(), pause)
             }),
             uploads: self.uploads_left(),
-            refusal: self.last_refusal().map(|it| it.to_string()),
+            last_failure: self.last_failure().map(|it| it.to_string()),
         }
     }
 }

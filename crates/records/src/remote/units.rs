@@ -28,7 +28,7 @@ const LARGEST_BASELINE: usize = 256 << 20;
 #[derive(Serialize, Deserialize)]
 pub struct UnitRecord {
     pub manifest: Manifest,
-    /// The last that it was uploaded in.
+    /// The batch in which it was last uploaded.
     pub batch: Hash,
 }
 
@@ -38,7 +38,7 @@ impl Record for UnitRecord {
         version: 2,
     };
 
-    fn is_sound(&self) -> bool {
+    fn is_valid(&self) -> bool {
         let Manifest { inputs, states } = &self.manifest;
         let is_path = |path: &[u8]| {
             path.len() <= LONGEST_PATH && (path.starts_with(b"/") || path.starts_with(b"./"))
@@ -58,9 +58,9 @@ impl Record for OldUnitRecord {
         ..UnitRecord::KIND
     };
 
-    fn is_sound(&self) -> bool {
+    fn is_valid(&self) -> bool {
         let (manifest, batch) = (self.manifest.plain_states(), self.batch);
-        manifest.is_some_and(|manifest| UnitRecord { manifest, batch }.is_sound())
+        manifest.is_some_and(|manifest| UnitRecord { manifest, batch }.is_valid())
     }
 }
 
@@ -70,7 +70,7 @@ impl Record for History {
         version: 1,
     };
 
-    fn is_sound(&self) -> bool {
+    fn is_valid(&self) -> bool {
         self.is_within(MOST_INPUTS)
     }
 }
@@ -97,7 +97,7 @@ impl Remote {
         })
     }
 
-    /// One for each key.
+    /// The remote's baselines for each key.
     pub fn histories(&self, keys: &[Hash]) -> Vec<Option<History>> {
         let read = |key: &Hash| self.record(&rules::key(key), Purpose::Needed).ok()?;
         let keys = if self.setting.has_slices() { keys } else { &[] };
@@ -167,7 +167,7 @@ mod tests {
             let mut manifest = Manifest::default().with_state(&[input], entry);
             change(&mut manifest);
             let sent = recut_store::codec::encode(&UnitRecord { manifest, batch });
-            recut_store::codec::decode(&sent).is_ok_and(|it: UnitRecord| it.is_sound())
+            recut_store::codec::decode(&sent).is_ok_and(|it: UnitRecord| it.is_valid())
         };
         assert!(is_sound_after(|_| ()));
         assert!(!is_sound_after(|it| it.states[0].inputs[0] = 1));

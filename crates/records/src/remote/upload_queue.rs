@@ -31,7 +31,7 @@ pub struct UnitUpload {
 pub struct Uploads {
     pub queue: Mutex<Queue>,
     pub changed: Condvar,
-    /// Held while they are written, so that no older one comes last.
+    /// Locked while batches are uploaded, so that an older version never overwrites a newer one.
     pub batches: Mutex<Batches>,
 }
 
@@ -42,5 +42,5 @@ pub struct Queue {
     pub running: usize,
     pub workers: usize,
     /// Why the last one failed, if it did.
-    pub refusal: Option<Failure>,
+    pub last_failure: Option<Failure>,
 }

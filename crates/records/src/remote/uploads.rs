@@ -23,9 +23,9 @@ use crate::shared::SharedKind;
 const MOST_WORKERS: usize = 4;
 const FILES_AT_ONCE: usize = 4;
 const MOST_WAITING: usize = 50_000;
-/// One that is too much for the line must not keep the server set aside for ever.
+/// An upload that always times out must not keep the server suspended for ever.
 const MOST_ATTEMPTS: u8 = 3;
-const WHILE_SET_ASIDE: Duration = Duration::from_secs(1);
+const WHILE_SUSPENDED: Duration = Duration::from_secs(1);
 const WHILE_FLUSHING: Duration = Duration::from_millis(100);
 
 impl Remote {
@@ -50,8 +50,8 @@ impl Remote {
         let Uploads { queue, changed, .. } = &self.uploads;
         let mut queue = queue.lock();
         loop {
-            while !queue.waiting.is_empty() && self.server.is_set_aside() {
-                changed.wait_for(&mut queue, WHILE_SET_ASIDE);
+            while !queue.waiting.is_empty() && self.server.is_suspended() {
+                changed.wait_for(&mut queue, WHILE_SUSPENDED);
             }
             let Some((upload, attempts)) = queue.waiting.pop_front() else {
                 queue.workers -= 1;
@@ -63,10 +63,10 @@ impl Remote {
             queue.running -= 1;
             match sent.unwrap_or(Err(Failure::Other)) {
                 Ok(is_sent) => {
-                    queue.refusal = None;
+                    queue.last_failure = None;
                     self.counts.update(|it| it.writes += u64::from(is_sent));
                 }
-                Err(_) if self.server.absence().is_some() && attempts + 1 < MOST_ATTEMPTS => {
+                Err(_) if self.server.suspension().is_some() && attempts + 1 < MOST_ATTEMPTS => {
                     queue.waiting.push_back((upload, attempts + 1));
                 }
                 Err(failure) => {
@@ -74,7 +74,7 @@ impl Remote {
                         "an upload to {} failed because {failure}",
                         self.setting.url()
                     );
-                    queue.refusal = Some(failure);
+                    queue.last_failure = Some(failure);
                     self.counts.update(|it| it.write_errors += 1);
                 }
             }
@@ -149,23 +149,23 @@ impl Remote {
         Ok(!sent.collect::<Result<Vec<_>, Failure>>()?.contains(&false))
     }
 
-    /// Leaves those that wait for a server that is set aside.
+    /// Waits for the uploads, except those that are queued for a suspended server.
     pub(super) fn flush_uploads(
         &self,
-        mut go_on: impl FnMut() -> io::Result<()>,
+        mut keep_waiting: impl FnMut() -> io::Result<()>,
     ) -> io::Result<()> {
         let Uploads { queue, changed, .. } = &self.uploads;
         let mut queue = queue.lock();
         changed.notify_all();
-        while queue.running > 0 || !queue.waiting.is_empty() && self.server.absence().is_none() {
+        while queue.running > 0 || !queue.waiting.is_empty() && self.server.suspension().is_none() {
             changed.wait_for(&mut queue, WHILE_FLUSHING);
-            MutexGuard::unlocked(&mut queue, &mut go_on)?;
+            MutexGuard::unlocked(&mut queue, &mut keep_waiting)?;
         }
         Ok(())
     }
 
     pub(super) fn drop_uploads(&self) {
-        if self.server.absence().is_some() {
+        if self.server.suspension().is_some() {
             self.uploads.queue.lock().waiting.clear();
         }
     }
@@ -175,7 +175,7 @@ impl Remote {
         queue.running + queue.waiting.len()
     }
 
-    pub(super) fn last_refusal(&self) -> Option<Failure> {
-        self.uploads.queue.lock().refusal.clone()
+    pub(super) fn last_failure(&self) -> Option<Failure> {
+        self.uploads.queue.lock().last_failure.clone()
     }
 }

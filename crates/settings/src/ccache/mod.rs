@@ -63,12 +63,12 @@ impl<'a> From<&'a OsStr> for CompilerCheck<'a> {
 
 impl Config {
     /// Under another name than `ccache`, no file is read, only variables that have a counterpart
-    /// in recut count, and a wrong one is a remark.
-    pub(crate) fn load(caller: &Caller, remarks: &mut Vec<String>) -> Result<Self, Error> {
+    /// in recut count, and a wrong one is a warning.
+    pub(crate) fn load(caller: &Caller, warnings: &mut Vec<String>) -> Result<Self, Error> {
         let mut given = Self::default();
         for (name, value) in caller.starting_with("CCACHE_") {
             match given.read_variable(name, value, caller) {
-                Err(error) if caller.tool != Tool::Ccache => remarks.push(error.to_string()),
+                Err(error) if caller.tool != Tool::Ccache => warnings.push(error.to_string()),
                 read => read?,
             }
         }
@@ -77,14 +77,14 @@ impl Config {
             given.insert(key, value, Origin::CommandLine, caller)?;
         }
         let mut config = match caller.tool {
-            Tool::Ccache => Self::read_files(caller, &given, remarks)?,
+            Tool::Ccache => Self::read_files(caller, &given, warnings)?,
             _ => Self::default(),
         };
         config.entries.append(&mut given.entries);
         config.home = caller.home();
         for (name, entry) in &config.entries {
             let key = Key::named(name).filter(|key| key.is_unsupported(&entry.value));
-            remarks.extend(key.map(|key| crate::unsupported(key.name, &entry.origin)));
+            warnings.extend(key.map(|key| crate::unsupported(key.name, &entry.origin)));
         }
         if caller.tool != Tool::Ccache {
             config.entries.retain(|name, entry| {
@@ -114,10 +114,14 @@ impl Config {
         self.insert(key, (!is_negated).to_string().as_ref(), origin, caller)
     }
 
-    fn read_files(caller: &Caller, given: &Self, remarks: &mut Vec<String>) -> Result<Self, Error> {
-        let mut config = Self::locate(caller, given, remarks)?;
+    fn read_files(
+        caller: &Caller,
+        given: &Self,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, Error> {
+        let mut config = Self::locate(caller, given, warnings)?;
         if let Some(path) = config.cache_file.clone() {
-            config.read_file(&path, None, caller, remarks)?;
+            config.read_file(&path, None, caller, warnings)?;
         }
         if config.system_file.is_none() {
             return Ok(config);
@@ -136,14 +140,14 @@ impl Config {
         };
         if let Some(path) = found.filter(|path| !is_read(path)) {
             let is_safe = tree::is_safe(&path, setting("safe_dirs"));
-            config.read_file(&path, Some(is_safe), caller, remarks)?;
+            config.read_file(&path, Some(is_safe), caller, warnings)?;
             config.tree_file = Some(path);
         }
         Ok(config)
     }
 
     /// Reads the system's file, which may say where the cache's is.
-    fn locate(caller: &Caller, given: &Self, remarks: &mut Vec<String>) -> Result<Self, Error> {
+    fn locate(caller: &Caller, given: &Self, warnings: &mut Vec<String>) -> Result<Self, Error> {
         let mut config = Self::default();
         if let Some(only) = caller.non_empty("CCACHE_CONFIGPATH") {
             config.cache_file = Some(only.into());
@@ -151,7 +155,7 @@ impl Config {
         }
         let system_file = caller.non_empty("CCACHE_CONFIGPATH2");
         let system_file = Path::new(system_file.unwrap_or(SYSTEM_FILE.as_ref()));
-        config.read_file(system_file, None, caller, remarks)?;
+        config.read_file(system_file, None, caller, warnings)?;
         config.system_file = Some(system_file.into());
         let home = caller.home();
         let named = [given, &config]
@@ -177,7 +181,7 @@ impl Config {
         path: &Path,
         is_safe_tree: Option<bool>,
         caller: &Caller,
-        remarks: &mut Vec<String>,
+        warnings: &mut Vec<String>,
     ) -> Result<(), Error> {
         let file = TextFile::read(path)?;
         for assignment in conf::parse(&file) {
@@ -191,20 +195,20 @@ impl Config {
                     .chars()
                     .all(|it| it.is_alphanumeric() || "_-".contains(it));
                 let shown = if is_word { &name } else { HIDDEN };
-                remarks.push(format!(
+                warnings.push(format!(
                     "unknown setting `{shown}` is ignored (from {origin})"
                 ));
                 continue;
             };
             if conf::may_end_in_comment(&assignment.value) {
-                remarks.push(format!(
+                warnings.push(format!(
                     "the # in `{name}` is taken for part of the value (from {origin}); \
                      put a space after it for a comment, or quotes around the value"
                 ));
             }
             let value = conf::unquote(&assignment.value);
-            if let Some(objection) = is_safe_tree.and_then(|it| tree::objection(key, value, it)) {
-                return Err(file.error_at(at, &objection));
+            if let Some(rejection) = is_safe_tree.and_then(|it| tree::rejection(key, value, it)) {
+                return Err(file.error_at(at, &rejection));
             }
             self.insert(key, value, origin, caller)?;
         }

@@ -52,7 +52,7 @@ pub(super) fn is_safe(file: &Path, safe_dirs: &OsStr) -> bool {
 }
 
 /// Why such a file may not hold this setting.
-pub(super) fn objection(key: &Key, value: &OsStr, is_safe: bool) -> Option<String> {
+pub(super) fn rejection(key: &Key, value: &OsStr, is_safe: bool) -> Option<String> {
     let runs_nothing = key.name == "compiler_check"
         && !matches!(CompilerCheck::from(value), CompilerCheck::Commands(_));
     let name = key.name;

@@ -1,3 +1,5 @@
+//! Clocks on Linux.
+
 use std::time::{Duration, SystemTime};
 
 use rustix::time::{ClockId, clock_gettime};

@@ -1,3 +1,5 @@
+//! Clocks on macOS.
+
 use std::time::SystemTime;
 
 /// The clock that stamps files.

@@ -1,3 +1,5 @@
+//! Clocks on Unix.
+
 use std::ffi::CStr;
 use std::mem;
 

@@ -1,3 +1,5 @@
+//! Clocks on Windows.
+
 use std::ffi::{CStr, c_char};
 use std::mem;
 use std::time::{Duration, SystemTime};

@@ -1,3 +1,5 @@
+//! The program's entry point on Linux.
+
 use std::panic::catch_unwind;
 use std::process::{self, ExitCode};
 

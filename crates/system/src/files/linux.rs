@@ -1,3 +1,5 @@
+//! File operations on Linux.
+
 use std::fs::File;
 use std::io;
 use std::path::Path;

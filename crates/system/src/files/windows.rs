@@ -1,3 +1,5 @@
+//! File operations on Windows.
+
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::OpenOptionsExt;

@@ -1,3 +1,5 @@
+//! Facts about the machine and the user on Linux.
+
 use std::fs;
 use std::path::Path;
 

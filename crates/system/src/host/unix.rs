@@ -1,3 +1,5 @@
+//! Facts about the machine and the user on Unix.
+
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 

@@ -1,3 +1,5 @@
+//! Facts about the machine and the user on Windows.
+
 use std::env;
 
 use crate::paths::bytes;

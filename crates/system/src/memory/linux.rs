@@ -1,3 +1,5 @@
+//! Memory limits on Linux.
+
 use std::fs;
 use std::path::Path;
 
@@ -32,16 +34,16 @@ const UNLIMITED: u64 = 1 << 60;
 /// In bytes. A batch job's launchers are in another control group than the daemon may be.
 pub fn available_memory(pid: u32) -> u64 {
     let machine = Meminfo::current().ok().and_then(|it| it.mem_available);
-    let group = room_in_group_of(pid);
+    let group = memory_left_in_cgroup_of(pid);
     machine.into_iter().chain(group).min().unwrap_or(u64::MAX)
 }
 
 /// `None` if no control group limits this process.
-pub fn room_in_own_group() -> Option<u64> {
-    room_in_group_of(std::process::id())
+pub fn memory_left_in_own_cgroup() -> Option<u64> {
+    memory_left_in_cgroup_of(std::process::id())
 }
 
-fn room_in_group_of(pid: u32) -> Option<u64> {
+fn memory_left_in_cgroup_of(pid: u32) -> Option<u64> {
     let groups = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
     room_in_groups("/sys/fs/cgroup".as_ref(), &groups)
 }
@@ -57,7 +59,7 @@ pub fn process_limit() -> Option<u64> {
 }
 
 /// What those limits leave.
-pub fn room_in_process() -> Option<u64> {
+pub fn memory_left_in_process() -> Option<u64> {
     process_limit()?;
     let used = StatM::from_file("/proc/self/statm").ok()?;
     let rooms = process_limits().into_iter().zip([used.size, used.data]);
@@ -76,7 +78,7 @@ pub fn use_one_arena() {
 }
 
 /// glibc would keep freed blocks of up to 32 MiB, which would then count as used.
-pub fn give_back_large_blocks() {
+pub fn release_large_blocks_on_free() {
     // SAFETY: takes no pointers.
     #[cfg(target_env = "gnu")]
     unsafe {
@@ -84,7 +86,7 @@ pub fn give_back_large_blocks() {
     };
 }
 
-pub fn give_back_free_memory() {
+pub fn release_free_memory() {
     // SAFETY: takes no pointers.
     #[cfg(target_env = "gnu")]
     unsafe {

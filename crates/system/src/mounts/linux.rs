@@ -1,3 +1,5 @@
+//! The mount table on Linux.
+
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;

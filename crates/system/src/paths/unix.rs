@@ -1,3 +1,5 @@
+//! Paths as bytes on Unix.
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;

@@ -1,3 +1,5 @@
+//! Paths as bytes on Windows.
+
 use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;

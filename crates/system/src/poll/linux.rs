@@ -1,3 +1,5 @@
+//! Waiting for input on Linux.
+
 use std::os::fd::AsFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};

@@ -1,3 +1,5 @@
+//! Waiting for input on Unix.
+
 use std::fs::File;
 use std::io::PipeReader;
 use std::os::fd::OwnedFd;

@@ -1,3 +1,5 @@
+//! Waiting for input on Windows.
+
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::windows::io::{AsRawHandle, OwnedHandle};

@@ -1,3 +1,5 @@
+//! Process priorities on Linux.
+
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::{fs, mem};
@@ -5,7 +7,7 @@ use std::{fs, mem};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, getpriority_process, setpriority_process};
 
-use crate::process::{process_tree, run_apart};
+use crate::process::{process_tree, run_in_new_session};
 
 const IO_PRIORITY_OF_PROCESS: libc::c_int = 1;
 
@@ -44,9 +46,9 @@ impl Priority {
     }
 }
 
-/// Like [`run_apart`], and the command yields processor and disk to all else from its start.
-pub fn run_idly(command: &mut Command) {
-    run_apart(command);
+/// Like [`run_in_new_session`], and the command yields processor and disk to all else from its start.
+pub fn run_at_idle_priority(command: &mut Command) {
+    run_in_new_session(command);
     let lower = || {
         let flags = OFlags::WRONLY | OFlags::CLOEXEC;
         if let Ok(session) = rustix::fs::open(c"/proc/self/autogroup", flags, Mode::empty()) {
@@ -59,22 +61,22 @@ pub fn run_idly(command: &mut Command) {
     unsafe { command.pre_exec(lower) };
 }
 
-/// Makes a child that was started with [`run_apart`], and all that it has started, yield to all else.
-pub fn lower(child: &Child) {
+/// Makes a child that was started with [`run_in_new_session`], and all that it has started, yield to all else.
+pub fn lower_priority(child: &Child) {
     keep_session_idle(child);
     let tree = process_tree(child.id());
     tree.into_iter().for_each(|pid| IDLE.apply(pid));
 }
 
-/// Undoes [`lower`] as far as this user may, which is often not at all.
-pub fn raise(child: &Child) {
+/// Undoes [`lower_priority`] as far as this user may, which is often not at all.
+pub fn raise_priority(child: &Child) {
     set_session_priority(child, 0);
     let (tree, normal) = (process_tree(child.id()), Priority::normal());
     tree.into_iter().for_each(|pid| normal.apply(pid));
 }
 
 /// The kernel lets ordinary users change one session's priority every 100 ms, so the change
-/// that [`lower`] made may have been refused. This makes it again.
+/// that [`lower_priority`] made may have been refused. This makes it again.
 pub fn keep_session_idle(child: &Child) {
     set_session_priority(child, IDLE.nice);
 }
@@ -103,7 +105,7 @@ mod tests {
         let own_session = || fs::read_to_string("/proc/self/autogroup").ok();
         let before = own_session();
         let mut child = Command::new("true").spawn().unwrap();
-        lower(&child);
+        lower_priority(&child);
         child.wait().unwrap();
         assert_eq!(own_session(), before);
     }

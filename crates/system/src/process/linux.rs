@@ -1,3 +1,5 @@
+//! Starting and ending processes on Linux.
+
 use std::ffi::CStr;
 use std::fs::{self, File};
 use std::os::fd::RawFd;
@@ -59,7 +61,7 @@ pub fn exit_notice(pid: u32) -> Option<File> {
 }
 
 /// Gives the command a session of its own. It gets SIGTERM when the calling thread ends.
-pub fn run_apart(command: &mut Command) {
+pub fn run_in_new_session(command: &mut Command) {
     let start_session = || {
         // A launcher passes this signal on to all that it has started.
         let _ = set_parent_process_death_signal(Some(Signal::TERM));
@@ -93,7 +95,7 @@ pub fn try_reap(child: &Child) -> Option<(bool, Duration)> {
     })
 }
 
-/// For a child that was started with [`run_apart`] and has not been reaped.
+/// For a child that was started with [`run_in_new_session`] and has not been reaped.
 pub fn kill_group(child: &Child) {
     let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
 }
@@ -106,7 +108,7 @@ pub fn terminate_group(child: &Child) {
 /// Resets the descriptors, signals and limits that a daemon inherits from the build that started
 /// it. A pipe or jobserver descriptor kept open here would keep the build from ending. Call it
 /// before opening anything.
-pub fn shed_inheritance() {
+pub fn reset_inherited_state() {
     let listed = fs::read_dir("/proc/self/fd").map(|entries| {
         entries
             .flatten()

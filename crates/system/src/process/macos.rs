@@ -1,3 +1,5 @@
+//! Starting and ending processes on macOS.
+
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,3 +1,5 @@
+//! Starting and ending processes on Unix.
+
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -26,7 +28,7 @@ pub fn exec(command: &mut Command) -> io::Error {
 }
 
 /// Leaves `file` open in the command alone, with its number in a variable.
-pub fn hand_down(command: &mut Command, variable: &str, file: File) {
+pub fn pass_descriptor(command: &mut Command, variable: &str, file: File) {
     command.env(variable, file.as_raw_fd().to_string());
     let keep_open = move || Ok(fcntl_setfd(&file, FdFlags::empty())?);
     // SAFETY: the closure neither allocates nor locks.
@@ -34,7 +36,7 @@ pub fn hand_down(command: &mut Command, variable: &str, file: File) {
 }
 
 /// Ends as a child did: with its code, or by its signal.
-pub fn mirror(status: ExitStatus) -> ExitCode {
+pub fn exit_like(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else {
         return ExitCode::from(status.code().unwrap_or(1) as u8);
     };

@@ -1,3 +1,5 @@
+//! Starting and ending processes on Windows.
+
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
@@ -61,12 +63,12 @@ pub fn tie_to_this_process(_command: &mut Command) {
 }
 
 /// Descriptors have no numbers that a child could be told, so it is told of none.
-pub fn hand_down(command: &mut Command, variable: &str, _file: File) {
+pub fn pass_descriptor(command: &mut Command, variable: &str, _file: File) {
     command.env_remove(variable);
 }
 
 /// Ends as a child did. Its code may not fit in an [`ExitCode`].
-pub fn mirror(status: ExitStatus) -> ExitCode {
+pub fn exit_like(status: ExitStatus) -> ExitCode {
     let code = status.code().unwrap_or(1);
     u8::try_from(code).map_or_else(|_| process::exit(code), ExitCode::from)
 }

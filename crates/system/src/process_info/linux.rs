@@ -1,3 +1,5 @@
+//! Reading the state of other processes on Linux.
+
 use std::path::PathBuf;
 use std::process::Child;
 use std::time::Duration;
@@ -81,7 +83,7 @@ impl Usage {
     }
 }
 
-/// Kills every process in the session of a child that was started with [`crate::run_apart`], also
+/// Kills every process in the session of a child that was started with [`crate::run_in_new_session`], also
 /// those in groups of their own, as Ninja's commands are. The child may have been reaped already:
 /// a session's id is not given out again while the session has members.
 pub fn kill_session(child: &Child) {

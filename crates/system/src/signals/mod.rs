@@ -40,7 +40,7 @@ impl SignalTrap {
     }
 
     /// Has `signal` take effect when the trap is dropped.
-    pub fn put_back(&self, signal: Signal) {
+    pub fn redeliver(&self, signal: Signal) {
         CAUGHT.store(signal, SeqCst);
     }
 }

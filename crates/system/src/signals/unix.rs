@@ -1,3 +1,5 @@
+//! Signal handling on Unix.
+
 use std::{mem, ptr};
 
 use rustix::process::{Pid, kill_process};

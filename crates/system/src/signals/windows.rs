@@ -1,3 +1,5 @@
+//! Signal handling on Windows.
+
 use std::process::{Command, Stdio};
 
 use super::Signal;

@@ -1,3 +1,5 @@
+//! Local sockets on Linux.
+
 use std::io;
 use std::os::fd::OwnedFd;
 

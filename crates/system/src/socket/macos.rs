@@ -1,3 +1,5 @@
+//! Local sockets on macOS.
+
 use std::io;
 use std::os::fd::OwnedFd;
 

@@ -1,3 +1,5 @@
+//! Local sockets on Unix.
+
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 use std::process::Stdio;

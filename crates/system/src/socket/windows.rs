@@ -1,3 +1,5 @@
+//! Local sockets on Windows.
+
 use std::io;
 use std::path::Path;
 use std::time::Duration;

@@ -1,3 +1,5 @@
+//! Terminals on Unix.
+
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, OwnedFd};

@@ -1,3 +1,5 @@
+//! Terminals on Windows.
+
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, IntoRawHandle, OwnedHandle};

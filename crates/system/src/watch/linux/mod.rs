@@ -1,3 +1,5 @@
+//! Detecting changes to files on Linux.
+
 mod opens;
 mod stamp;
 mod writers;

@@ -1,3 +1,5 @@
+//! The stamp of a file: what `stat` shows of a change.
+
 use std::fs::{self, Metadata};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;

@@ -4,7 +4,7 @@ use blake3::Hash;
 use bstr::BString;
 use recut_cmdline::{Bypass, Precompiled};
 use recut_files::{Expectation, Input, Seen, join};
-use recut_records::{Lineage, Origin, Reading, mtimes};
+use recut_records::{Origin, PrecompiledFiles, PrecompiledInput, mtimes};
 use recut_store::codec;
 use rustc_hash::FxHashMap;
 
@@ -15,36 +15,39 @@ use crate::run::Entered;
 
 impl Recorder<'_> {
     /// To be called after all lookups, which find the headers that are used unasked.
-    pub(super) fn record_lineage(&mut self, entered: &[Entered]) -> Result<Lineage, Bypass> {
+    pub(super) fn record_precompiled_files(
+        &mut self,
+        entered: &[Entered],
+    ) -> Result<PrecompiledFiles, Bypass> {
         let (call, side_files) = (self.run.call, self.run.side_files);
         for name in &side_files.headers {
             if !self.note_precompiled_header(&join(&call.folder, name))? {
                 return Err(Bypass::PrecompiledHeader);
             }
         }
-        let mut readings = Vec::new();
+        let mut reads = Vec::new();
         let mut headers = std::mem::take(&mut self.precompiled_headers).into_values();
         match (headers.next(), headers.next(), &side_files.makes) {
             (None, ..) => {}
-            (Some(path), None, None) => readings.push(self.read_header(path, entered)?),
+            (Some(path), None, None) => reads.push(self.read_header(path, entered)?),
             _ => return Err(Bypass::PrecompiledHeader),
         }
         for name in &side_files.modules {
             let path = join(&call.folder, name);
             if !matches!(self.record_presence(&path, false)?, Seen::Absent { .. }) {
                 let identity = self.depend_on(&path).ok_or(Bypass::Modules)?.identity;
-                readings.push(reading(&path, identity));
+                reads.push(precompiled_input(&path, identity));
             }
         }
         let origin = side_files.makes.as_ref();
-        let origin = origin.map(|(kind, _)| self.origin(*kind, entered, &readings));
-        Ok(Lineage {
+        let origin = origin.map(|(kind, _)| self.origin(*kind, entered, &reads));
+        Ok(PrecompiledFiles {
             origin: origin.transpose()?,
-            readings,
+            reads,
         })
     }
 
-    /// Returns whether one is there.
+    /// Records whether a precompiled header is at `path`, and returns that.
     pub(super) fn note_precompiled_header(&mut self, path: &[u8]) -> Result<bool, Bypass> {
         match self.record_presence(path, false)? {
             Seen::Absent { .. } => Ok(false),
@@ -58,7 +61,11 @@ impl Recorder<'_> {
     }
 
     /// The compiler may take the header or, if it is GCC, ignore it. The inputs cover both.
-    fn read_header(&mut self, path: BString, entered: &[Entered]) -> Result<Reading, Bypass> {
+    fn read_header(
+        &mut self,
+        path: BString,
+        entered: &[Entered],
+    ) -> Result<PrecompiledInput, Bypass> {
         let origin = self.depend_on(&path).ok_or(Bypass::PrecompiledHeader)?;
         let positions: FxHashMap<_, _> = origin.files.iter().map(real_path).zip(0..).collect();
         let members: FxHashMap<&[u8], usize> = entered
@@ -71,13 +78,13 @@ impl Recorder<'_> {
         let count = positions.len() - usize::from(lacks_source);
         let identity = origin.identity;
         match macros_from(self.run.text, false, count, member) == Some(origin.macros) {
-            true => Ok(reading(&path, identity)),
+            true => Ok(precompiled_input(&path, identity)),
             false => Err(Bypass::PrecompiledHeader),
         }
     }
 
-    /// Compilers go back to the texts for lines and quotations. `None` for a file of unknown
-    /// origin, or one that is out of date.
+    /// Makes the sources of a precompiled file inputs, since compilers read them again for line
+    /// numbers and messages. `None` if its origin is unknown or out of date.
     fn depend_on(&mut self, path: &[u8]) -> Option<Origin> {
         let origin = Origin::at(self.run.cache, self.view, path)?;
         let files = origin.files.iter().cloned();
@@ -89,7 +96,7 @@ impl Recorder<'_> {
         &self,
         kind: Precompiled,
         entered: &[Entered],
-        readings: &[Reading],
+        reads: &[PrecompiledInput],
     ) -> Result<Origin, Bypass> {
         let as_input = |it: &Entered| Input::contents(unmarked(&it.path), &it.file, it.digest);
         let files: Vec<_> = entered.iter().map(as_input).collect();
@@ -97,7 +104,7 @@ impl Recorder<'_> {
         let is_dated = kind == Precompiled::DatedHeader;
         let mtimes = is_dated.then(|| mtimes(&files).ok_or(Bypass::InputChanged));
         Ok(Origin {
-            identity: codec::digest(&(self.run.unit, &files, blake3::hash(text), readings)),
+            identity: codec::digest(&(self.run.unit, &files, blake3::hash(text), reads)),
             mtimes: mtimes.transpose()?,
             macros: macros_from(text, true, files.len(), |_| Some(0))
                 .ok_or(Bypass::PrecompiledHeader)?,
@@ -106,9 +113,9 @@ impl Recorder<'_> {
     }
 }
 
-fn reading(path: &[u8], identity: Hash) -> Reading {
+fn precompiled_input(path: &[u8], identity: Hash) -> PrecompiledInput {
     let path = unmarked(path).into();
-    Reading { path, identity }
+    PrecompiledInput { path, identity }
 }
 
 fn real_path(input: &Input) -> &BString {

@@ -16,7 +16,7 @@ use super::program::{Program, Programs};
 const MOST_FORWARDERS: usize = 8;
 
 #[derive(Default)]
-pub struct Survey {
+pub struct ToolchainFiles {
     pub inputs: Vec<Input>,
     /// The digests of all that runs.
     pub contents: Vec<Hash>,
@@ -29,9 +29,9 @@ pub struct Survey {
     pub has_script: bool,
 }
 
-impl Survey {
+impl ToolchainFiles {
     /// `None` if a part of the toolchain cannot be found or read.
-    pub fn take(view: &View, programs: &Programs, call: &Call, probe: &Probe) -> Option<Self> {
+    pub fn collect(view: &View, programs: &Programs, call: &Call, probe: &Probe) -> Option<Self> {
         // Clang's driver chooses its search path by which folders the system root has.
         let names_root = |flag: &Flag| {
             flag.word.starts_with(b"--sysroot") || flag.word.starts_with(b"-isysroot")
@@ -40,7 +40,7 @@ impl Survey {
         // It also looks for a CUDA installation in many places.
         let has_cuda = !probe.architectures.is_empty();
         let mut collector = Collector::new(view, programs, call, Some(probe));
-        collector.survey.is_volatile =
+        collector.files.is_volatile =
             call.is_volatile() || probe.is_configured() || has_root || has_cuda;
         let driver = collector.follow(&call.program)?;
         let is_forwarded = collector.is_forwarded;
@@ -60,13 +60,13 @@ impl Survey {
                 driver.is_elf && driver.file.real == tools[0].file.real
             }
         };
-        collector.survey.is_wrapper = !is_driver;
-        collector.survey.has_script = tools.iter().any(|tool| !tool.is_elf);
-        collector.survey.is_volatile |= is_forwarded;
+        collector.files.is_wrapper = !is_driver;
+        collector.files.has_script = tools.iter().any(|tool| !tool.is_elf);
+        collector.files.is_volatile |= is_forwarded;
         for path in call.environment.folders(EXTRA_FILES) {
             collector.add_program(path)?;
         }
-        Some(collector.survey)
+        Some(collector.files)
     }
 
     /// The call's program, or the one that it forwards to.
@@ -74,7 +74,7 @@ impl Survey {
         Collector::new(view, programs, call, None).follow(&call.program)
     }
 
-    /// Only of these programs and files, as `call` would find them.
+    /// Collects only these programs and files, as `call` would find them.
     pub fn of_tools(
         view: &View,
         programs: &Programs,
@@ -85,12 +85,12 @@ impl Survey {
         let mut collector = Collector::new(view, programs, call, Some(probe));
         for name in names {
             let tool = collector.find_tool(name)?;
-            collector.survey.has_script |= tool.is_script;
+            collector.files.has_script |= tool.is_script;
             if !tool.is_elf {
-                collector.add_namesakes(name)?;
+                collector.add_same_named_programs(name)?;
             }
         }
-        Some(collector.survey)
+        Some(collector.files)
     }
 }
 
@@ -99,7 +99,7 @@ struct Collector<'a> {
     programs: &'a Programs,
     call: &'a Call,
     probe: Option<&'a Probe>,
-    survey: Survey,
+    files: ToolchainFiles,
     is_forwarded: bool,
 }
 
@@ -115,7 +115,7 @@ impl<'a> Collector<'a> {
             programs,
             call,
             probe,
-            survey: Survey::default(),
+            files: ToolchainFiles::default(),
             is_forwarded: false,
         }
     }
@@ -194,7 +194,7 @@ impl<'a> Collector<'a> {
 
     /// Adds each executable of the same name on the search path. Conda's `nvcc.profile` is one, and
     /// the keys of stored results count it.
-    fn add_namesakes(&mut self, path: &[u8]) -> Option<()> {
+    fn add_same_named_programs(&mut self, path: &[u8]) -> Option<()> {
         let name = path.rsplit_str("/").next()?;
         for folder in self.call.environment.folders("PATH") {
             let path = join(folder, name);
@@ -219,7 +219,7 @@ impl<'a> Collector<'a> {
             let Some(name) = name.filter(|_| passed.len() < MOST_FORWARDERS) else {
                 return Some(program);
             };
-            // A cache passes over itself, and the scripts that led to it.
+            // A compiler cache skips itself on the `PATH`, and the scripts that led to it.
             passed.push(program.file.real.clone());
             let Some(next) = self.locate(name, |real| !passed.contains(real)) else {
                 return Some(program);
@@ -260,33 +260,33 @@ impl<'a> Collector<'a> {
         let program = self
             .programs
             .at(self.view, self.call, &join(&self.call.folder, path))?;
-        self.survey.inputs.extend_from_slice(&program.inputs);
-        self.survey.contents.extend_from_slice(&program.contents);
+        self.files.inputs.extend_from_slice(&program.inputs);
+        self.files.contents.extend_from_slice(&program.contents);
         Some(program)
     }
 
     fn add_presence(&mut self, path: &[u8]) -> Seen {
         let path = join(&self.call.folder, path);
         let seen = self.view.look(&path).seen;
-        self.survey.inputs.extend(Input::presence(&path, &seen));
+        self.files.inputs.extend(Input::presence(&path, &seen));
         seen
     }
 
     /// A specs or configuration file can name others, so with one the driver is always asked.
     fn expect_no_settings(&mut self, path: &[u8]) {
         let seen = self.add_presence(path);
-        self.survey.is_volatile |= matches!(seen, Seen::File(_));
+        self.files.is_volatile |= matches!(seen, Seen::File(_));
     }
 
     fn add_listing(&mut self, folder: BString) {
         if self
-            .survey
+            .files
             .listings
             .iter()
-            .all(|(known, _)| *known != folder)
+            .all(|(cached, _)| *cached != folder)
         {
             let stamp = Stamp::at(os::path(&folder));
-            self.survey.listings.push((folder, stamp));
+            self.files.listings.push((folder, stamp));
         }
     }
 

@@ -43,7 +43,8 @@ const CLANG_PART_FLAGS: &[&str] = &[
     "-Wno-pragma-clang-attribute",
 ];
 
-pub struct StandIn<'a> {
+/// Builds the arguments for compiling, preprocessing and precompiling a copy of a call's source.
+pub struct CopyCommands<'a> {
     pub call: &'a Call,
     pub probe: &'a Probe,
     pub purpose: Purpose,
@@ -53,7 +54,7 @@ pub struct StandIn<'a> {
     mapped: [BString; 2],
 }
 
-impl<'a> StandIn<'a> {
+impl<'a> CopyCommands<'a> {
     /// Fails with the reason why a copy cannot stand in.
     pub fn new(call: &'a Call, probe: &'a Probe, purpose: Purpose) -> Result<Self, String> {
         let source = &call.invocation.source;
@@ -128,7 +129,7 @@ impl<'a> StandIn<'a> {
 
     /// The prefix that was added to relative paths. If it appears in an object, a path there
     /// differs from what the plain compiler would write.
-    pub fn telltale(&self) -> Option<&[u8]> {
+    pub fn added_path_prefix(&self) -> Option<&[u8]> {
         (!self.root.is_empty()).then_some(&self.root)
     }
 
@@ -173,7 +174,7 @@ impl<'a> StandIn<'a> {
                 add(&["-fno-devirtualize"]);
             }
         }
-        if let Some(root) = self.telltale() {
+        if let Some(root) = self.added_path_prefix() {
             args.push([b"-fdebug-prefix-map=", root, b"="].concat().into());
             args.push([b"-fmacro-prefix-map=", root, b"="].concat().into());
             let is_reproducible = self

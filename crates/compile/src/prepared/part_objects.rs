@@ -14,7 +14,8 @@ use super::includes::Includes;
 use super::refusal::refuse;
 use crate::slices;
 
-pub struct Built {
+/// The compiled object of one part, with what it takes to reuse it after an edit.
+pub struct PartObject {
     pub key: u128,
     number: usize,
     pub object: Vec<u8>,
@@ -22,21 +23,25 @@ pub struct Built {
     pub warnings: Vec<Warning>,
     line_count: u32,
     checksum: [u8; 16],
-    /// The program has the source's line numbers in strings that the compiler made.
+    /// Line numbers are baked into strings, such as the name of a lambda, so the object is wrong
+    /// once its code moves.
     spells_positions: bool,
     cost: Duration,
 }
 
-pub fn reusable<'b>(built: &'b [Arc<Built>], part: &Part) -> Option<&'b Arc<Built>> {
-    let fits = |it: &&Arc<Built>| {
+pub fn reusable<'b>(
+    part_objects: &'b [Arc<PartObject>],
+    part: &Part,
+) -> Option<&'b Arc<PartObject>> {
+    let fits = |it: &&Arc<PartObject>| {
         it.key == part.key && (!it.spells_positions || it.contents == part.contents)
     };
-    built.iter().find(fits)
+    part_objects.iter().find(fits)
 }
 
-pub fn expected_cost(built: &[Arc<Built>], part: &Part) -> Duration {
-    let before = built.iter().find(|built| built.number == part.number);
-    before.map_or(Duration::ZERO, |built| built.cost)
+pub fn expected_cost(part_objects: &[Arc<PartObject>], part: &Part) -> Duration {
+    let before = part_objects.iter().find(|it| it.number == part.number);
+    before.map_or(Duration::ZERO, |it| it.cost)
 }
 
 /// An object for each part, in order.
@@ -45,34 +50,34 @@ pub fn build(
     includes: &Includes,
     unit: &Unit,
     split: &Split,
-    known: &[Arc<Built>],
-) -> Result<Vec<Arc<Built>>, Refusal> {
+    earlier: &[Arc<PartObject>],
+) -> Result<Vec<Arc<PartObject>>, Refusal> {
     let stale: Vec<_> = split
         .parts
         .iter()
-        .filter(|part| reusable(known, part).is_none())
+        .filter(|part| reusable(earlier, part).is_none())
         .collect();
     let text = |part: &&Part| part.text(unit, &|name| compiler.redirect(name));
     let texts: Vec<_> = stale.iter().map(text).collect();
     let mut fresh = compiler.compile(&texts, includes)?.into_iter().zip(&texts);
     let (name, checksum) = (compiler.source_name(), compiler.checksum());
     let object_of = |part: &Part| {
-        if let Some(built) = reusable(known, part) {
-            return Ok(Arc::clone(built));
+        if let Some(object) = reusable(earlier, part) {
+            return Ok(Arc::clone(object));
         }
-        let (made, text) = fresh.next().expect("each stale part was compiled");
-        part.check_exports(unit, &recut_object::exports(&made.bytes).or_else(refuse)?)?;
-        Ok(Arc::new(Built {
+        let (output, text) = fresh.next().expect("each stale part was compiled");
+        part.check_exports(unit, &recut_object::exports(&output.bytes).or_else(refuse)?)?;
+        Ok(Arc::new(PartObject {
             key: part.key,
             number: part.number,
             contents: part.contents.clone(),
-            warnings: Warning::parse_all(unit, &part.contents, name, &made.stderr),
+            warnings: Warning::parse_all(unit, &part.contents, name, &output.stderr),
             line_count: memchr::memchr_iter(b'\n', text).count() as u32 + 1,
             checksum,
-            spells_positions: compiler.stand_in.is_clang()
-                && recut_splice::spells_positions(&made.bytes),
-            cost: made.cost.unwrap_or_else(|| expected_cost(known, part)),
-            object: made.bytes,
+            spells_positions: compiler.copy_commands.is_clang()
+                && recut_splice::spells_positions(&output.bytes),
+            cost: output.cost.unwrap_or_else(|| expected_cost(earlier, part)),
+            object: output.bytes,
         }))
     };
     split.parts.iter().map(object_of).collect()
@@ -82,15 +87,15 @@ pub fn merge(
     compiler: &CopyCompiler,
     unit: &Unit,
     split: &Split,
-    built: &[Arc<Built>],
+    part_objects: &[Arc<PartObject>],
 ) -> Result<Merge, Refusal> {
-    let (call, probe) = (compiler.stand_in.call, compiler.stand_in.probe);
+    let (call, probe) = (compiler.copy_commands.call, compiler.copy_commands.probe);
     let checksum = Some(compiler.checksum()).filter(|_| compiler.has_checksums());
-    let pairs: Vec<_> = built.iter().zip(&split.parts).collect();
-    let renew_all = |share: &[(&'_ Arc<Built>, &Part)]| -> Vec<_> {
+    let pairs: Vec<_> = part_objects.iter().zip(&split.parts).collect();
+    let renew_all = |share: &[(&'_ Arc<PartObject>, &Part)]| -> Vec<_> {
         let renewed = share
             .iter()
-            .map(|(built, part)| built.renewed(call, probe, part, checksum));
+            .map(|(object, part)| object.renewed(call, probe, part, checksum));
         renewed
             .map(|object| object.map(|it| matches!(it, Cow::Owned(_)).then(|| it.into_owned())))
             .collect()
@@ -109,7 +114,7 @@ pub fn merge(
     let renewed = renewed?;
     let objects = renewed
         .iter()
-        .zip(built)
+        .zip(part_objects)
         .map(|(new, old)| &new.as_ref().unwrap_or(&old.object)[..]);
     recut_object::merge(&objects.collect::<Vec<_>>(), &|name| {
         unit.is_owned_static(name)
@@ -117,7 +122,7 @@ pub fn merge(
     .or_else(|error| refuse(format!("its parts cannot be merged: {error}")))
 }
 
-impl Built {
+impl PartObject {
     /// The object with the lines and the checksum of the source as it is now.
     fn renewed(
         &self,
