@@ -25,6 +25,7 @@ const HANDOVER: Duration = Duration::from_secs(1);
 const MOST_CONNECTIONS: usize = 4096;
 const FEWEST_DESCRIPTORS: usize = 48;
 
+/// How the daemon was started: by hand, by a launcher, or by a service manager.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RunMode {
     Foreground,

@@ -22,6 +22,7 @@ const TEXT_ENDINGS: [&str; 12] = [
     ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".def", ".c", ".cc", ".cpp", ".cxx",
 ];
 
+/// Ninja's build graphs for the most recently used build folders.
 #[derive(Default)]
 pub struct Generated {
     /// The most recently used comes last.

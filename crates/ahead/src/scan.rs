@@ -39,6 +39,7 @@ impl Schedule {
         }
     }
 
+    /// How long to wait for further changes. `None` if a scan can start now.
     pub(crate) fn time_until_quiet(&mut self, view: &View) -> Option<Duration> {
         let (debounce, position) = (&mut self.debounce, view.position());
         if debounce.seen != position {
@@ -56,6 +57,7 @@ impl Schedule {
         left
     }
 
+    /// Marks the units whose inputs have changed as stale, and gives saved ones priority.
     pub(crate) fn scan(&mut self, ahead: &Ahead, view: &View) {
         let mut pulled = Vec::new();
         for tree in self.trees.values_mut() {

@@ -22,6 +22,7 @@ use crate::records::Records;
 use crate::tree::Tree;
 use crate::units::{Priority, Units};
 
+/// Work ahead: the saved units, and the scheduler that compiles the stale ones.
 pub struct Ahead {
     pub(crate) engine: &'static Engine,
     pub(crate) compilers: &'static Compilers,
@@ -65,6 +66,7 @@ impl Ahead {
     }
 }
 
+/// The scheduler's state.
 #[derive(Default)]
 pub struct Schedule {
     pub trees: BTreeMap<Arc<[u8]>, Tree>,

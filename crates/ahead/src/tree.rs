@@ -40,6 +40,7 @@ impl Record for GeneratorRun {
     };
 }
 
+/// A git work tree with its submodules, or else a build's working folder.
 pub struct Tree {
     pub root: Arc<[u8]>,
     /// The tree's own comes first, then submodules.

@@ -21,6 +21,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 /// A unit that no build has asked for in this time is forgotten at the next start.
 const LONGEST_DISUSE: Duration = Duration::from_secs(14 * DAY.as_secs());
 
+/// What is remembered about a unit across restarts.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct SavedUnit {
     #[serde(rename = "recipe")]
@@ -87,6 +88,7 @@ pub struct Priority {
 
 pub struct Unit {
     pub saved: SavedUnit,
+    /// No argument looks like a secret, so the command may be written to disk.
     pub may_be_stored: bool,
     pub state: State,
     pub priority: Priority,

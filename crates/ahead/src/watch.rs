@@ -22,6 +22,7 @@ fn counted(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Whether the unit's source, working folder or database is under `folder`.
 fn concerns(saved: &SavedUnit, folder: &[u8]) -> bool {
     let mut paths = [&saved.command.folder].into_iter().chain(&saved.database);
     paths.any(|path| is_under(path, folder)) || is_under(&saved.command.source_path(), folder)

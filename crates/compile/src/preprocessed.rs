@@ -18,7 +18,7 @@ const LARGEST_TEXT: u64 = 1 << 30;
 pub struct PreprocessorOutput {
     pub run: Preprocessed,
     pub text: Vec<u8>,
-    /// It was made from stored text.
+    /// It was made from stored text, in which the values of `-D` flags are digests.
     pub is_redacted: bool,
 }
 

@@ -152,6 +152,7 @@ pub fn scope_of(
     }
 }
 
+/// Describes new outputs for storing, with the baseline, portable manifest and upload that follow.
 pub fn new_result<'a>(
     compile: &'a Compile,
     output: PreprocessorOutput,

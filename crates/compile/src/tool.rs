@@ -113,8 +113,8 @@ impl Tool for Compile<'_> {
         // plain compile. One at a time: after a pull, hundreds of sources look edited.
         let cost = self.runner.cost();
         let is_slow = cost.is_none_or(|it| it.time >= self.options().prepare_above);
-        let wants_turn = may_leave_host && is_slow && self.is_edited();
-        let lock = wants_turn
+        let wants_local_compile = may_leave_host && is_slow && self.is_edited();
+        let lock = wants_local_compile
             .then(|| self.compilers.local_edit.try_lock())
             .flatten();
         let plan = UserCommand {

@@ -18,6 +18,7 @@ use crate::request::Request;
 
 const USAGE_LIFETIME: Duration = Duration::from_millis(50);
 
+/// A request that is under way, shared with those that wait for its result or its memory.
 pub struct ActiveRequest {
     pub source: BString,
     pub key: Hash,

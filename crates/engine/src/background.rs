@@ -36,7 +36,7 @@ struct Process {
     /// thread that serves it at once.
     connection: Option<Stream>,
     terminated: Option<Instant>,
-    awaited: Option<StarvationCheck>,
+    starvation: Option<StarvationCheck>,
 }
 
 impl BackgroundProcess {
@@ -60,7 +60,7 @@ impl BackgroundProcess {
             child,
             connection,
             terminated: None,
-            awaited: None,
+            starvation: None,
         });
         if self.is_cancelled() {
             process.end();
@@ -133,7 +133,7 @@ impl BackgroundProcess {
             && !self.is_promoted()
             && !self.is_cancelled()
         {
-            process.awaited = None;
+            process.starvation = None;
             match self.is_raised.swap(false, SeqCst) {
                 true => os::lower_priority(&process.child),
                 false => os::keep_session_idle(&process.child),
@@ -145,14 +145,17 @@ impl BackgroundProcess {
     /// cancelled once it has lost more time than starting again would.
     pub fn prevent_starvation(&self) -> bool {
         let mut slot = self.process.lock();
-        let Some(Process { child, awaited, .. }) = &mut *slot else {
+        let Some(Process {
+            child, starvation, ..
+        }) = &mut *slot
+        else {
             return false;
         };
-        let awaited = awaited.get_or_insert_with(|| StarvationCheck::new(child));
-        if !awaited.raise_if_starved(child) {
+        let starvation = starvation.get_or_insert_with(|| StarvationCheck::new(child));
+        if !starvation.raise_if_starved(child) {
             return false;
         }
-        if self.is_raised.swap(true, SeqCst) && awaited.is_worth_restarting() {
+        if self.is_raised.swap(true, SeqCst) && starvation.is_worth_restarting() {
             drop(slot);
             self.cancel();
         }

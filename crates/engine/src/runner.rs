@@ -27,6 +27,7 @@ use crate::progress::ProgressCheck;
 use crate::request::{Caller, Request};
 use crate::tool::Stop;
 
+/// One request's access to the engine and to its launcher.
 pub struct Runner<'a> {
     pub engine: &'a Engine,
     pub request: Request<'a>,

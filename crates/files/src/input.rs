@@ -14,8 +14,8 @@ pub struct Input {
     pub expected: Expectation,
 }
 
-/// `real` is the path without links or dots, where that differs. Compilers tell by it whether
-/// two names are one file.
+/// What has to be at a path. `real` is the path without links or dots, where that differs.
+/// Compilers tell by it whether two names are one file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Expectation {
     Absent,

@@ -60,6 +60,7 @@ impl Entry {
     }
 }
 
+/// What was found at a directory entry, and when.
 pub(crate) struct Observation {
     pub entry: Entry,
     /// Any change to the entry raises an event, and so does any change in it if it is a folder.

@@ -122,9 +122,9 @@ impl Watcher {
         let mut marker = self.marker.lock();
         *marker += 1;
         let tests = self.opens.tests();
-        let named = |number: u64| self.shared.marker_folder.join(number.to_string());
-        let sent =
-            fs::rename(named(*marker - 1), named(*marker)).or_else(|_| self.place_marker(*marker));
+        let path_of = |number: u64| self.shared.marker_folder.join(number.to_string());
+        let sent = fs::rename(path_of(*marker - 1), path_of(*marker))
+            .or_else(|_| self.place_marker(*marker));
         sent.ok().map(|()| Marker {
             number: *marker,
             tests,

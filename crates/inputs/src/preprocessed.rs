@@ -12,8 +12,8 @@ use crate::directives::{HeaderName, split_word, words};
 #[derive(Debug, Default)]
 pub struct MarkedFiles {
     pub entered: Vec<BString>,
-    /// Includes those that only `#line` names.
-    pub named: Vec<BString>,
+    /// The files in all other markers, including those that only `#line` names.
+    pub mentioned: Vec<BString>,
 }
 
 /// A line marker.
@@ -55,7 +55,7 @@ pub fn marked_files(text: &[u8]) -> MarkedFiles {
             if is_entry {
                 &mut files.entered
             } else {
-                &mut files.named
+                &mut files.mentioned
             }
             .push(unescape(name));
         }
@@ -65,10 +65,13 @@ pub fn marked_files(text: &[u8]) -> MarkedFiles {
 
 /// The source, and the files that only `#line` names.
 pub fn unentered_files(text: &[u8]) -> Vec<BString> {
-    let MarkedFiles { entered, mut named } = marked_files(text);
+    let MarkedFiles {
+        entered,
+        mut mentioned,
+    } = marked_files(text);
     let entered: FxHashSet<_> = entered.into_iter().collect();
-    named.retain(|name| !entered.contains(name));
-    named
+    mentioned.retain(|name| !entered.contains(name));
+    mentioned
 }
 
 /// The text after each `#define `.
@@ -212,7 +215,7 @@ mod tests {
         let text = b"# 1 \"a.c\"\n# 1 \"<built-in>\" 1\n# 1 \"q\\\"\\377.h\" 1 3\n# 9 \"a.y\"\n# 2 \"a.c\" 2\n";
         let files = marked_files(text);
         assert_eq!(files.entered, [b"q\"\xff.h"]);
-        assert_eq!(files.named, ["a.y", "a.c"]);
+        assert_eq!(files.mentioned, ["a.y", "a.c"]);
     }
 
     #[test]

@@ -20,6 +20,7 @@ use crate::text_checks::check_text;
 use crate::{portable, pragmas, preprocessed};
 use recorder::Recorder;
 
+/// The inputs of one run of the preprocessor.
 pub struct Recorded {
     /// The source first.
     pub entered: Vec<Entered>,
@@ -76,7 +77,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         Some(_) => {
             let (source, text) = recorder.enter_verbatim()?;
             let mut marked = preprocessed::marked_files(&text);
-            marked.named.append(&mut marked.entered);
+            marked.mentioned.append(&mut marked.entered);
             (vec![source], marked)
         }
         None => {
@@ -87,7 +88,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
     };
     recorder.record_side_inputs()?;
     let quotes_files = run.has_diagnostics || run.side_files.has_listing;
-    for name in marked.named.iter().filter(|_| quotes_files) {
+    for name in marked.mentioned.iter().filter(|_| quotes_files) {
         let path = join(&run.call.folder, name);
         if let Some(file) = recorder.probe(&path, false)? {
             recorder.record_contents(&path, &file)?;

@@ -81,9 +81,9 @@ fn use_probe(call: &Call, probe: &Probe) {
         }
     }
     // A command that recut writes for other outputs reads as the same compile.
-    let diverted = invocation.redirected_args(probe.family, b"other.o", b"other.d");
+    let redirected = invocation.redirected_args(probe.family, b"other.o", b"other.d");
     let is_gcc_style = !call.is_nvcc() && !invocation.is_msvc_style;
-    if let Some(other) = Invocation::parse(&diverted).ok().filter(|_| is_gcc_style) {
+    if let Some(other) = Invocation::parse(&redirected).ok().filter(|_| is_gcc_style) {
         assert_eq!(other.source, invocation.source);
         assert_eq!(other.output, "other.o");
         let flags = |it: &Invocation| -> Vec<_> {

@@ -101,17 +101,17 @@ impl<'a> Pipeline<'a> {
             key.inspect(|key| self.stored.store(step, key, &result, Mode::Exact));
             self.architectures.compiled += usize::from(step.tool == Tool::Device);
             // A reuse runs only the front end, and would lose any message from the back end.
-            let says_no_more = result.is_silent() || front_ends.contains(&result);
+            let is_back_end_silent = result.is_silent() || front_ends.contains(&result);
             if reservation.is_some() && self.may_slice(step) {
-                self.stored.store_device_code(step, says_no_more);
+                self.stored.store_device_code(step, is_back_end_silent);
             }
             self.results[at] = Some(result);
         }
         Ok(Some(others))
     }
 
-    /// Takes out of `due` the architectures whose device code is unchanged. Returns what the
-    /// front end said for the others.
+    /// Takes out of `due` the architectures whose device code is unchanged. Returns the front end's
+    /// results for the others.
     fn reuse_device_code(&mut self, due: &mut Vec<Due>) -> io::Result<Vec<ScriptResult>> {
         let steps = &self.plan.steps;
         let may_be_unchanged = |&(at, _): &Due| {

@@ -69,7 +69,7 @@ impl IdleRunner<'_> {
         may_restart: bool,
     ) -> Option<Ran> {
         let (mut is_killed, mut is_raised, mut is_restarted) = (false, false, false);
-        let mut awaited = None;
+        let mut starvation = None;
         let (succeeded, cost) = loop {
             if let Some(ended) = os::try_reap(child) {
                 break ended;
@@ -78,10 +78,10 @@ impl IdleRunner<'_> {
                 os::kill_group(child);
                 is_killed = true;
             } else if may_restart && self.queue.is_awaited() {
-                let awaited = awaited.get_or_insert_with(|| StarvationCheck::new(child));
-                if awaited.raise_if_starved(child) {
+                let starvation = starvation.get_or_insert_with(|| StarvationCheck::new(child));
+                if starvation.raise_if_starved(child) {
                     self.queue.note_starvation();
-                    if mem::replace(&mut is_raised, true) && awaited.is_worth_restarting() {
+                    if mem::replace(&mut is_raised, true) && starvation.is_worth_restarting() {
                         os::kill_group(child);
                         is_restarted = true;
                     }

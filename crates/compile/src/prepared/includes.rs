@@ -16,6 +16,7 @@ use tempfile::TempDir;
 use super::copies::CopyCompiler;
 use super::refusal::refuse;
 
+/// A precompiled header of a source's leading directives, which units with the same start share.
 pub struct Includes {
     /// Of the toolchain, the flags and the source's folder.
     pub key: Hash,

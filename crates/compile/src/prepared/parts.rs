@@ -133,6 +133,7 @@ impl Parts {
         self.part_objects.iter().map(|it| it.object.len()).sum()
     }
 
+    /// Compiles the parts that have changed, and merges them with the others.
     pub fn splice(
         &self,
         compiler: &CopyCompiler,
@@ -204,6 +205,7 @@ impl Parts {
         })
     }
 
+    /// Fails if a splice would be no quicker than the other rungs.
     fn check_gain(&self, split: &Split, stale: &[&Part]) -> Result<(), Refusal> {
         if split
             .parts

@@ -86,6 +86,7 @@ pub fn remotes<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
         .map_or(Reply::PASS, Reply::from))
 }
 
+/// Unpacks a stored result, unless a precompiled file or an mtime that it depends on has changed.
 fn open(unit: &TranslationUnit, view: &View, stored: StoredResult) -> Option<Hit> {
     let (outputs, made) = outputs::unpack(unit, view, stored)?;
     if unit.toolchain.records_source_times() {

@@ -28,6 +28,7 @@ const MOST_SLICER_BYTES: usize = 256 << 20;
 const LARGE_TEXT: Range<usize> = 4 << 20..MOST_SLICER_BYTES / 8;
 const MOST_NAMED_FILES: usize = 3;
 
+/// What slice hits share across requests: parsed declarations, proofs and excerpts.
 pub struct Slices {
     slicer: Mutex<Arc<Slicer>>,
     proofs: Proofs,

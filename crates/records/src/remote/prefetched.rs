@@ -52,7 +52,7 @@ impl Prefetched {
         *bytes -= files.insert(key, file).map_or(0, |old| old.len());
     }
 
-    /// Leaves half of the room to records.
+    /// Results may take only half of the buffer, which leaves the rest to records.
     pub fn has_room_for(&self, result: &[u8]) -> bool {
         self.kept.lock().1 + result.len() <= MOST_KEPT_BYTES / 2
     }

@@ -31,6 +31,7 @@ pub(super) enum Fetched {
     Now(Kind, Vec<u8>),
 }
 
+/// One server, with its prefetched files and its upload queue.
 pub struct Remote {
     pub setting: recut_settings::Remote,
     pub(super) server: Server,

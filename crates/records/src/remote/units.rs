@@ -89,8 +89,8 @@ impl Remote {
         keys: &[Hash],
         mut try_record: impl FnMut(&Hash, &UnitRecord) -> Option<T>,
     ) -> Option<T> {
-        let at_hand = |key| try_record(key, &self.take_prefetched(key)?);
-        keys.iter().find_map(at_hand).or_else(|| {
+        let prefetched = |key| try_record(key, &self.take_prefetched(key)?);
+        keys.iter().find_map(prefetched).or_else(|| {
             let records = in_parallel(keys, keys.len(), |key| self.record(key, Purpose::Needed));
             let mut records = keys.iter().zip(records);
             records.find_map(|(key, record)| try_record(key, &record.ok()??))
