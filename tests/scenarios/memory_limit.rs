@@ -66,6 +66,10 @@ fn a_result_too_large_to_hold_is_streamed() {
     // The second hit is the remote's.
     sandbox.shell(&format!("cp wide.o first.o; {build}; recut clear; {build}"));
     assert_eq!(sandbox.stats().count(Rung::Direct), 2);
+    // Without a place for its chunks, the remote's result is a miss.
+    let blocked = r#"rm -r "$RECUT_DIR"/store/chunks-v1; touch "$RECUT_DIR"/store/chunks-v1"#;
+    sandbox.shell(&format!("{blocked}; {build}"));
+    assert_eq!(sandbox.stats().0["bypass_reasons"]["memory_limit"], 1);
     assert_eq!(sandbox.daemon_id(), daemon);
 }
 

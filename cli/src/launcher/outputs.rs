@@ -73,10 +73,12 @@ fn read(name: OutputName, path: BString) -> io::Result<OutputFile<Written>> {
     let mut file = File::open(os::path(&path))?;
     let metadata = file.metadata()?;
     let contents = if metadata.len() > LARGEST_INLINE_FILE {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update_reader(file)?;
         Written::OnDisk {
-            path,
-            length: metadata.len(),
-            modified: metadata.modified()?,
+            path: os::bytes(&fs::canonicalize(os::path(&path))?).into(),
+            length: hasher.count(),
+            digest: hasher.finalize(),
         }
     } else {
         let mut bytes = Vec::new();

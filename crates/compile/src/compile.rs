@@ -56,6 +56,7 @@ impl Compile<'_> {
     /// Whether only the source has changed, and the settings allow preparing such a unit.
     pub fn is_edited(&self) -> bool {
         self.options().prepare
+            && !self.options().recache
             && self.options().mode != Mode::Exact
             && self.changed_files == [self.unit.source_path()]
     }

@@ -28,6 +28,9 @@ pub struct SideOutput {
 
 impl CompileOutputs {
     pub fn load(list: Outputs<Contents>, cache: &Cache) -> Result<Self, Bypass> {
+        if !ends_in_object(&list) {
+            return Err(Bypass::OutputUnreadable);
+        }
         let list = list.try_map(|contents| contents.load(cache))?;
         let mut outputs = Self {
             stdout: list.stdout,
@@ -105,6 +108,11 @@ impl CompileOutputs {
 }
 
 /// Loads the outputs of a command that succeeded into memory.
+fn ends_in_object(list: &Outputs<Contents>) -> bool {
+    let last = list.files.last();
+    last.is_some_and(|file| file.name == OutputName::Main && file.contents.is_some())
+}
+
 pub fn load_ending(
     ending: Ending<Outputs<Contents>>,
     cache: &Cache,
@@ -128,8 +136,7 @@ pub fn unpack(
     let (mut outputs, mut details) = stored.into_parts();
     let is_current = details.reads.iter().all(|it| it.holds(unit.cache, view))
         && details.makes.iter().all(|it| it.1.has_same_mtimes());
-    let is_object = |file: &OutputFile<_>| file.name == OutputName::Main && file.contents.is_some();
-    (is_current && outputs.files.last().is_some_and(is_object)).then_some(())?;
+    (is_current && ends_in_object(&outputs)).then_some(())?;
     for file in &mut outputs.files {
         match &mut file.name {
             OutputName::Depfile => {

@@ -125,6 +125,11 @@ pub fn answer<'a>(
         outcome,
         reason,
         outputs: outputs.into_list(),
+        mode: match (&result, outcome) {
+            (Ok(result), _) => result.mode,
+            (Err(_), Outcome::Spliced) => Mode::Splice,
+            (Err(_), _) => Mode::Code,
+        },
         keep: result.map_or(Keep::Nothing, |result| Keep::New(Box::new(result))),
         is_remote: false,
         on_verdict: Box::new(|verdict| {

@@ -131,18 +131,18 @@ impl Tool for Compile<'_> {
         plain: Ending<Outputs<Contents>>,
         answer: &Outputs<Contents>,
         mode: Mode,
-    ) -> Option<String> {
+    ) -> Result<Option<String>, Bypass> {
         let (cache, side_files) = (self.unit.cache, &self.unit.side_files);
-        let mut plain = load_ending(plain, cache).ok()?;
-        let answer = CompileOutputs::load(answer.clone(), cache).ok()?;
+        let mut plain = load_ending(plain, cache)?;
+        let answer = CompileOutputs::load(answer.clone(), cache)?;
         if side_files.has_listing {
             verify::ignore_listing(&mut plain, &answer);
         }
-        verify::difference(
+        Ok(verify::difference(
             &plain,
             &answer,
             Some(mode).filter(|_| !side_files.is_incomparable),
-        )
+        ))
     }
 
     fn complete(&self, decision: &mut Decision) {

@@ -112,7 +112,11 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
                 Reply::Answer(answer) if self.runner.request.options.verify => {
                     self.verify(*answer)?;
                 }
-                Reply::Answer(answer) => self.deliver(*answer)?,
+                Reply::Answer(answer) => {
+                    if !self.deliver(*answer)? {
+                        return Ok(false);
+                    }
+                }
                 Reply::Run(run) => self.run(run)?,
             }
             self.runner.unregister();
@@ -153,7 +157,9 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
         Ok((runner.receive_ending(is_prefixed)?, is_prefixed))
     }
 
-    fn deliver(&mut self, answer: Answer<'a>) -> Result<(), Stop> {
+    /// Returns `false` if the launcher could not write a stored result. The request then goes on
+    /// as a miss.
+    fn deliver(&mut self, answer: Answer<'a>) -> Result<bool, Stop> {
         let (connection, records) = (self.runner.connection, self.runner.records());
         self.accounting.explain(answer.reason);
         self.accounting.is_remote_hit = answer.is_remote;
@@ -166,19 +172,29 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
             self.accounting.undo_unless(sent)?;
         } else {
             let sent = connection.deliver(&answer.outputs, answer.outcome, &records.cache);
+            if sent.as_ref().is_err_and(Contents::is_damage) {
+                used.inspect(|it| records.manifests.withdraw(&self.tool.key(), &it.result));
+                self.accounting.is_stored = false;
+                self.accounting.count_bypass(Bypass::DaemonUnavailable);
+                self.record();
+            }
             self.accounting.undo_unless(sent)?;
             // A launcher that has written the outputs says nothing, and exits.
             if matches!(connection.receive(), Ok(Report::NotDelivered)) {
+                if used.is_some() {
+                    (self.accounting.is_stored, self.accounting.is_remote_hit) = (false, false);
+                    return Ok(false);
+                }
                 self.accounting.explain(Cause::OutputsNotWritten.into());
                 self.run_command(Outcome::Compiled, SideRuns::default())?;
-                return self.finish(None);
+                return self.finish(None).map(|()| true);
             }
         }
         self.record_use(used);
         if has_grown {
             records.cache.trim();
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Runs the user's command in place of delivering the answer, and keeps that only if they agree.
@@ -186,8 +202,17 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
         self.accounting.explain(answer.reason);
         self.accounting.is_remote_hit = answer.is_remote;
         let (plain, _) = self.run_command(Outcome::Compiled, SideRuns::default())?;
-        let mode = answer.keep.mode();
-        let Some(difference) = self.tool.difference(plain.ending, &answer.outputs, mode) else {
+        let difference = match self
+            .tool
+            .difference(plain.ending, &answer.outputs, answer.mode)
+        {
+            Ok(difference) => difference,
+            Err(reason) => {
+                self.accounting.count_bypass(reason);
+                return self.finish(None);
+            }
+        };
+        let Some(difference) = difference else {
             self.accounting.count(answer.outcome);
             let used = self.keep(&answer.outputs, answer.keep);
             self.record_use(used);

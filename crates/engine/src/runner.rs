@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use blake3::Hash;
 use bstr::BString;
-use recut_files::{Files, Snapshot, View, join};
+use recut_files::{Files, Snapshot, View};
 use recut_protocol::{
-    Bypass, Compiled, Ending, Ran, Report, Scripts, SideRuns, Stage, Step, Tried, Written,
+    Bypass, Compiled, Ending, Ran, Report, Scripts, SideRuns, Stage, Step, Tried,
 };
 use recut_records::remote::{Chain, Remote};
 use recut_records::{Contents, Cost, Records};
@@ -145,30 +145,15 @@ impl<'a> Runner<'a> {
             let time = self.cost().map_or(time, |old| old.time);
             self.record_cost(Cost { time, peak_memory });
         }
-        let locate = |written| self.locate(written);
         Ok(Compiled {
-            ending: (ended.ending).and_then(|outputs| Ending::Succeeded(outputs.map(locate))),
+            ending: (ended.ending)
+                .and_then(|outputs| Ending::Succeeded(outputs.map(Contents::from))),
             is_same_day: ended.is_same_day,
             started: ended.started,
             duration: ended.duration,
             peak_memory,
             tried: ended.tried,
         })
-    }
-
-    fn locate(&self, written: Written) -> Contents {
-        match written {
-            Written::Inline(bytes) => Contents::InMemory(bytes),
-            Written::OnDisk {
-                path,
-                length,
-                modified,
-            } => Contents::OnDisk {
-                path: join(self.request.folder, &path),
-                length,
-                modified,
-            },
-        }
     }
 
     /// Declares progress, which renews the time for which the launcher waits for the daemon.

@@ -30,13 +30,14 @@ pub trait Tool: Sized {
     /// How to run the user's command now.
     fn command(&self) -> Result<Command<'_>, Bypass>;
 
-    /// How an answer that claims `mode` differs from what the user's command has just done.
+    /// How an answer that claims `mode` differs from what the user's command has just done. Fails if they
+    /// cannot be compared.
     fn difference(
         &self,
         plain: Ending<Outputs<Contents>>,
         answer: &Outputs<Contents>,
         mode: Mode,
-    ) -> Option<String>;
+    ) -> Result<Option<String>, Bypass>;
 
     /// Adds the tool's own measurements, just before the decision is recorded.
     fn complete(&self, _decision: &mut Decision) {}
@@ -143,6 +144,8 @@ pub struct Answer<'a> {
     pub outcome: Outcome,
     pub reason: Reason,
     pub outputs: Outputs<Contents>,
+    /// The strictest mode that it satisfies.
+    pub mode: Mode,
     pub keep: Keep<'a>,
     /// It rests on something that a remote had.
     pub is_remote: bool,
@@ -165,17 +168,6 @@ pub enum Keep<'a> {
     /// inputs.
     Found(Entry, Vec<Input>, Snapshot),
     New(Box<NewResult<'a>>),
-}
-
-impl Keep<'_> {
-    /// The strictest mode that the answer satisfies.
-    pub(crate) fn mode(&self) -> Mode {
-        match self {
-            Self::Nothing => Mode::Code,
-            Self::Listed(entry) | Self::Found(entry, ..) => entry.mode,
-            Self::New(result) => result.mode,
-        }
-    }
 }
 
 /// What is stored with new outputs.

@@ -3,6 +3,7 @@
 mod scripted;
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -112,8 +113,14 @@ fn outputs_that_cannot_be_written_are_left_to_the_command() {
     project.request(&call);
     call.can_write_outputs = false;
     assert_eq!(project.request(&call).0, [Did::receive("one"), RunCommand]);
+    project.write_input("second");
+    call.rungs = || vec![derive];
+    assert_eq!(
+        project.request(&call).0,
+        [Did::receive("derived"), RunCommand]
+    );
     assert_eq!(project.decision().cause, Cause::OutputsNotWritten);
-    assert_eq!(counts(&project.stats()), [0, 0, 2, 0]);
+    assert_eq!(counts(&project.stats()), [0, 0, 3, 0]);
 }
 
 #[test]
@@ -162,20 +169,17 @@ fn a_request_waits_for_its_twin_and_takes_its_result() {
 fn writing_zeroes(project: &Project, length: u64) -> (Call, Did) {
     let file = File::create(project.path("output")).unwrap();
     file.set_len(length).unwrap();
-    let mut call = Call::writing("");
-    call.writes = Some(Written::OnDisk {
-        path: "output".into(),
-        length,
-        modified: file.metadata().unwrap().modified().unwrap(),
-    });
-    let mut digest = blake3::Hasher::new();
-    digest
+    let mut hasher = blake3::Hasher::new();
+    hasher
         .update_reader(File::open(project.path("output")).unwrap())
         .unwrap();
-    (
-        call,
-        Did::Receive(FileMode::Executable, length, digest.finalize()),
-    )
+    let (mut call, digest) = (Call::writing(""), hasher.finalize());
+    call.writes = Some(Written::OnDisk {
+        path: recut_system::bytes(&project.path("output")).into(),
+        length,
+        digest,
+    });
+    (call, Did::Receive(FileMode::Executable, length, digest))
 }
 
 #[test]
@@ -200,7 +204,7 @@ fn a_large_output_that_changes_while_it_is_stored_is_not_kept() {
     let project = Project::new();
     let (call, _) = writing_zeroes(&project, 9 << 20);
     let file = File::options().write(true).open(project.path("output"));
-    file.unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    file.unwrap().write_all(b"other").unwrap();
     assert_eq!(project.request(&call).0, [RunCommand]);
     assert_eq!(
         project.decision().outcome,
@@ -221,7 +225,23 @@ fn a_result_with_a_damaged_or_missing_chunk_is_not_delivered() {
     fs::write(project.path(&path), "damaged").unwrap();
     // The launcher then runs the command and counts itself. The damaged file is gone by then.
     assert_eq!(project.request(&call).0, [LoseDaemon]);
+    assert_eq!(
+        project.decision().cause,
+        Cause::Bypass(Bypass::DaemonUnavailable)
+    );
     assert_eq!(project.request(&call).0, [RunCommand]);
     assert_eq!(project.request(&call).0, [delivery]);
     assert_eq!(counts(&project.stats()), [1, 0, 2, 0]);
+}
+
+#[test]
+fn an_answer_that_cannot_be_compared_is_not_confirmed() {
+    let project = Project::new();
+    let (mut call, _) = writing_zeroes(&project, 9 << 20);
+    call.options.verify = true;
+    call.rungs = || vec![derive];
+    fs::remove_file(project.path("output")).unwrap();
+    assert_eq!(project.request(&call).0, [RunCommand]);
+    assert_eq!(counts(&project.stats()), [0, 0, 0, 1]);
+    assert_eq!(project.engine.records.cache.size(), 0);
 }

@@ -1,8 +1,8 @@
 //! What a command leaves behind.
 
 use std::convert::Infallible;
-use std::time::SystemTime;
 
+use blake3::Hash;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
@@ -53,11 +53,12 @@ pub enum FileMode {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Written {
     Inline(BString),
-    /// The daemon reads it from disk, for as long as it has this length and mtime.
+    /// The daemon reads it from disk, and checks that it is still the same.
     OnDisk {
+        /// Absolute, and without links such as `/proc/self`, which mean something else there.
         path: BString,
         length: u64,
-        modified: SystemTime,
+        digest: Hash,
     },
 }
 

@@ -2,13 +2,12 @@
 //! chunk at a time.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::time::SystemTime;
+use std::io::{self, ErrorKind, Read};
 
 use blake3::Hash;
 use bstr::BString;
 use recut_memory::Work;
-use recut_protocol::{Bypass, LARGEST_INLINE_FILE};
+use recut_protocol::{Bypass, LARGEST_INLINE_FILE, Written};
 use recut_store::Kind;
 use recut_system as os;
 use serde::{Deserialize, Serialize};
@@ -27,11 +26,11 @@ pub(crate) static SHARED_CHUNKS: SharedKind = SharedKind::by_content(&[CHUNKS], 
 #[derive(Clone, Debug)]
 pub enum Contents {
     InMemory(BString),
-    /// A command has just written it. It can be read while it has this length and mtime.
+    /// A command has just written it. Reading fails if it has changed since.
     OnDisk {
         path: BString,
         length: u64,
-        modified: SystemTime,
+        digest: Hash,
     },
     InCache {
         length: u64,
@@ -67,6 +66,23 @@ impl From<StoredContents> for Contents {
     }
 }
 
+impl From<Written> for Contents {
+    fn from(written: Written) -> Self {
+        match written {
+            Written::Inline(bytes) => Self::InMemory(bytes),
+            Written::OnDisk {
+                path,
+                length,
+                digest,
+            } => Self::OnDisk {
+                path,
+                length,
+                digest,
+            },
+        }
+    }
+}
+
 impl Contents {
     pub fn length(&self) -> u64 {
         match self {
@@ -82,7 +98,12 @@ impl Contents {
         cache: &Cache,
         mut take: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let changed = || io::Error::other("an output has changed or is damaged");
+        let changed = || {
+            io::Error::new(
+                ErrorKind::InvalidData,
+                "an output has changed or is damaged",
+            )
+        };
         let mut left = self.length();
         let mut give = |chunk: &[u8]| {
             left = left.checked_sub(chunk.len() as u64).ok_or_else(changed)?;
@@ -95,10 +116,14 @@ impl Contents {
                     give(&cache.get_encoded(CHUNKS, key).ok_or_else(changed)?)?;
                 }
             }
-            Self::OnDisk { path, modified, .. } => {
+            Self::OnDisk { path, digest, .. } => {
                 let file = os::open_without_blocking(os::path(path))?;
-                read_in_chunks(&file, give)?;
-                if file.metadata()?.modified()? != *modified {
+                let mut found = blake3::Hasher::new();
+                read_in_chunks(&file, |chunk| {
+                    found.update(chunk);
+                    give(chunk)
+                })?;
+                if found.finalize() != *digest {
                     return Err(changed());
                 }
             }
@@ -107,6 +132,11 @@ impl Contents {
             0 => Ok(()),
             _ => Err(changed()),
         }
+    }
+
+    /// Whether an error of [`Self::read`] is the fault of the contents, and not of who takes them.
+    pub fn is_damage(error: &io::Error) -> bool {
+        error.kind() == ErrorKind::InvalidData
     }
 
     /// For a tool that has to inspect the whole file.

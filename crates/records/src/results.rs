@@ -51,8 +51,12 @@ impl StoredResult {
     pub fn get(cache: &Cache, key: &Hash) -> Option<Self> {
         let (kind, value) = Self::encoded(cache, key)?;
         let result = Self::decode(kind, &value)?;
-        let is_whole = result.chunks().all(|chunk| cache.touch(CHUNKS, chunk));
-        is_whole.then_some(result)
+        result.has_all_chunks(cache).then_some(result)
+    }
+
+    /// Also records a use of each.
+    pub(crate) fn has_all_chunks(&self, cache: &Cache) -> bool {
+        self.chunks().all(|chunk| cache.touch(CHUNKS, chunk))
     }
 
     pub(crate) fn encoded(cache: &Cache, key: &Hash) -> Option<(Kind, Vec<u8>)> {

@@ -8,6 +8,7 @@ use recut_files::{View, join};
 use recut_protocol::{Cause, Outcome, OutputName, Outputs};
 use recut_records::remote::{Remote, UnitRecord};
 use recut_records::{Contents, Entry, Origin, StoredResult, portable};
+use recut_settings::Mode;
 
 use crate::compile::Compile;
 use crate::cuda::source_times;
@@ -33,7 +34,14 @@ pub fn own_manifest<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a
         find()
     });
     Ok(found.map_or(Reply::PASS, |(entry, hit)| {
-        answer(compile, hit, Keep::Listed(entry), Cause::SameInputs).into()
+        answer(
+            compile,
+            hit,
+            entry.mode,
+            Keep::Listed(entry),
+            Cause::SameInputs,
+        )
+        .into()
     }))
 }
 
@@ -50,7 +58,13 @@ pub fn other_checkouts<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply
         )?;
         let hit = open(unit, view, StoredResult::get(unit.cache, &entry.result)?)?;
         let keep = Keep::Found(entry, inputs, snapshot);
-        Some(answer(compile, hit, keep, Cause::SameInputsInOtherFolder))
+        Some(answer(
+            compile,
+            hit,
+            entry.mode,
+            keep,
+            Cause::SameInputsInOtherFolder,
+        ))
     };
     Ok(find().map_or(Reply::PASS, Reply::from))
 }
@@ -76,7 +90,13 @@ pub fn remotes<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
         let keep = Keep::Found(entry, inputs, snapshot);
         Some(Answer {
             is_remote: true,
-            ..answer(compile, hit, keep, Cause::SameInputsOnRemote { url })
+            ..answer(
+                compile,
+                hit,
+                entry.mode,
+                keep,
+                Cause::SameInputsOnRemote { url },
+            )
         })
     };
     let ask = |remote: &Arc<Remote>| remote.find(&keys, |key, it| try_record(remote, key, it));
@@ -108,6 +128,7 @@ fn open(unit: &TranslationUnit, view: &View, stored: StoredResult) -> Option<Hit
 fn answer<'a>(
     compile: &'a Compile,
     (outputs, origin): Hit,
+    mode: Mode,
     keep: Keep<'a>,
     cause: Cause,
 ) -> Answer<'a> {
@@ -125,6 +146,7 @@ fn answer<'a>(
         outcome: Outcome::Direct,
         reason: cause.into(),
         outputs,
+        mode,
         keep,
         is_remote: false,
         on_verdict: Box::new(on_verdict),

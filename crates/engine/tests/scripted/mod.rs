@@ -68,10 +68,12 @@ impl Tool for Scripted<'_> {
         plain: Ending<Outputs<Contents>>,
         answer: &Outputs<Contents>,
         _: Mode,
-    ) -> Option<String> {
+    ) -> Result<Option<String>, Bypass> {
         let load = |it: Outputs<Contents>| it.try_map(|it| it.load(&self.runner.records().cache));
-        let is_same = matches!(plain, Ending::Succeeded(plain) if load(plain.clone()) == load(answer.clone()));
-        (!is_same).then(|| "the output is different".into())
+        let Ending::Succeeded(plain) = plain else {
+            return Ok(Some("the command fails".into()));
+        };
+        Ok((load(plain)? != load(answer.clone())?).then(|| "the output is different".into()))
     }
 }
 
@@ -102,6 +104,7 @@ impl Scripted<'_> {
             outcome: Outcome::Slice,
             reason: Cause::SourceEdited.into(),
             outputs: program(Contents::InMemory(bytes.into())),
+            mode: Mode::Code,
             keep: Keep::New(Box::new(self.new_result(Mode::Code))),
             is_remote: false,
             on_verdict: Box::new(|_| ()),
@@ -133,6 +136,7 @@ fn look_up<'a>(tool: &'a Scripted, view: &'a View) -> Result<Reply<'a>, Stop> {
             outcome: Outcome::Direct,
             reason: Cause::SameInputs.into(),
             outputs: stored.into_parts().0,
+            mode: entry.mode,
             keep: Keep::Listed(entry),
             is_remote: false,
             on_verdict: Box::new(|_| ()),

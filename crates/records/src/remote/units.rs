@@ -119,8 +119,10 @@ impl Remote {
             Fetched::Before => StoredResult::encoded(&self.cache, key)?,
         };
         let result = StoredResult::decode(kind, &value)?;
-        self.fetch_all(shared_chunks(&result)?, LARGEST_SHARED_RESULT + 1)
-            .then_some(result)
+        // Chunks are delivered from the local cache, which may not have taken them.
+        let is_whole = self.fetch_all(shared_chunks(&result)?, LARGEST_SHARED_RESULT + 1)
+            && result.has_all_chunks(&self.cache);
+        is_whole.then_some(result)
     }
 
     /// Returns whether all that it needs is now in the local cache.
