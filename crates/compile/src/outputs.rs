@@ -5,7 +5,7 @@ use bstr::BString;
 use recut_cmdline::Bypass;
 use recut_files::View;
 use recut_protocol::{Ending, FileMode, OutputFile, OutputName, Outputs};
-use recut_records::{Cache, Contents, Lineage, Origin, ResultDetails, StoredResult};
+use recut_records::{Cache, Contents, Origin, PrecompiledFiles, ResultDetails, StoredResult};
 
 use crate::unit::TranslationUnit;
 
@@ -28,6 +28,9 @@ pub struct SideOutput {
 
 impl CompileOutputs {
     pub fn load(list: Outputs<Contents>, cache: &Cache) -> Result<Self, Bypass> {
+        if !ends_in_object(&list) {
+            return Err(Bypass::OutputUnreadable);
+        }
         let list = list.try_map(|contents| contents.load(cache))?;
         let mut outputs = Self {
             stdout: list.stdout,
@@ -72,7 +75,7 @@ impl CompileOutputs {
     pub fn details(
         &self,
         unit: &TranslationUnit,
-        lineage: Lineage,
+        precompiled_files: PrecompiledFiles,
     ) -> Result<ResultDetails, Bypass> {
         let other = |path: &BString| self.others.iter().find(|other| other.path == *path);
         if !unit.side_files.listing.iter().all(|it| other(it).is_some()) {
@@ -86,7 +89,7 @@ impl CompileOutputs {
             };
             Some(blake3::hash(bytes?))
         };
-        let makes = match lineage.origin {
+        let makes = match precompiled_files.origin {
             Some(origin) => Some((
                 precompiled_digest().ok_or(Bypass::OutputUnreadable)?,
                 origin,
@@ -98,10 +101,16 @@ impl CompileOutputs {
         Ok(ResultDetails {
             depfile,
             movable: unit.call.movable_listing(unit.probe()).map(Into::into),
-            reads: lineage.readings,
+            reads: precompiled_files.reads,
             makes,
         })
     }
+}
+
+/// Loads the outputs of a command that succeeded into memory.
+fn ends_in_object(list: &Outputs<Contents>) -> bool {
+    let last = list.files.last();
+    last.is_some_and(|file| file.name == OutputName::Main && file.contents.is_some())
 }
 
 pub fn load_ending(
@@ -127,8 +136,7 @@ pub fn unpack(
     let (mut outputs, mut details) = stored.into_parts();
     let is_current = details.reads.iter().all(|it| it.holds(unit.cache, view))
         && details.makes.iter().all(|it| it.1.has_same_mtimes());
-    let is_object = |file: &OutputFile<_>| file.name == OutputName::Main && file.contents.is_some();
-    (is_current && outputs.files.last().is_some_and(is_object)).then_some(())?;
+    (is_current && ends_in_object(&outputs)).then_some(())?;
     for file in &mut outputs.files {
         match &mut file.name {
             OutputName::Depfile => {

@@ -18,7 +18,7 @@ const LARGEST_TEXT: u64 = 1 << 30;
 pub struct PreprocessorOutput {
     pub run: Preprocessed,
     pub text: Vec<u8>,
-    /// It was made from stored text.
+    /// It was made from stored text, in which the values of `-D` flags are digests.
     pub is_redacted: bool,
 }
 
@@ -65,6 +65,6 @@ pub fn read_up_to(path: &[u8], most: u64, too_large: Bypass) -> Result<Vec<u8>, 
     if length > most {
         return Err(too_large);
     }
-    let _room = recut_memory::reserve(Work::Loading, length)?;
+    let _reservation = recut_memory::reserve(Work::Loading, length)?;
     fs::read(os::path(path)).or(Err(Bypass::PreprocessorFailed))
 }

@@ -18,6 +18,7 @@ use crate::request::Request;
 
 const USAGE_LIFETIME: Duration = Duration::from_millis(50);
 
+/// A request that is under way, shared with those that wait for its result or its memory.
 pub struct ActiveRequest {
     pub source: BString,
     pub key: Hash,
@@ -28,13 +29,13 @@ pub struct ActiveRequest {
     pub cost: Option<Cost>,
     pub began: Instant,
     pub stage: Mutex<Stage>,
-    /// One that ends without this has lost its launcher.
+    /// Still false at the end if the launcher was lost.
     pub is_answered: AtomicBool,
-    /// What it is likely to read, as of before it read any.
+    /// The files that it is likely to read, as they were before it read any.
     pub inputs: OnceLock<Arc<Snapshot>>,
     /// The peak that its compile is expected to reach, while that runs.
     pub reserved: AtomicU64,
-    /// The last reading, which all who wait for it or for memory share.
+    /// The last measurement of its processes, shared by all requests that wait.
     usage: Mutex<Option<(Instant, Usage)>>,
 }
 
@@ -82,7 +83,7 @@ impl ActiveRequest {
         self.process.as_ref().is_some_and(|it| it.is_cancelled())
     }
 
-    /// Whether no build waits for it.
+    /// Whether this is a background job that no build waits for.
     pub fn is_unawaited(&self) -> bool {
         self.process.as_ref().is_some_and(|it| !it.is_promoted())
     }

@@ -1,4 +1,5 @@
-//! The one way through a request: look up, wait for a twin, try the other rungs, and end it.
+//! Drives a request: looks for a stored result, waits for a duplicate request, and tries the other
+//! rungs.
 
 use std::io;
 
@@ -58,7 +59,7 @@ fn try_all_rungs<T: Tool>(
         if Driver::new(&tool, runner, accounting).try_rungs(tool.lookups(), &view)? {
             return Ok(());
         }
-        if !runner.wait_for_twin(&view, source, tool.key())? {
+        if !runner.wait_for_duplicate(&view, source, tool.key())? {
             break (tool, view);
         }
     };
@@ -74,7 +75,7 @@ fn try_all_rungs<T: Tool>(
     Ok(())
 }
 
-/// Lets go of a launcher that has run the user's command.
+/// Tells a launcher that has run the user's command to exit.
 fn finish(runner: &Runner, accounting: &Accounting, warning: Option<String>) -> io::Result<()> {
     let outcome = accounting.outcome().unwrap_or(Outcome::Compiled);
     let sent = runner.connection.send(&Step::Finish { warning, outcome });
@@ -111,7 +112,11 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
                 Reply::Answer(answer) if self.runner.request.options.verify => {
                     self.verify(*answer)?;
                 }
-                Reply::Answer(answer) => self.deliver(*answer)?,
+                Reply::Answer(answer) => {
+                    if !self.deliver(*answer)? {
+                        return Ok(false);
+                    }
+                }
                 Reply::Run(run) => self.run(run)?,
             }
             self.runner.unregister();
@@ -152,7 +157,9 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
         Ok((runner.receive_ending(is_prefixed)?, is_prefixed))
     }
 
-    fn deliver(&mut self, answer: Answer<'a>) -> Result<(), Stop> {
+    /// Returns `false` if the launcher could not write a stored result. The request then goes on
+    /// as a miss.
+    fn deliver(&mut self, answer: Answer<'a>) -> Result<bool, Stop> {
         let (connection, records) = (self.runner.connection, self.runner.records());
         self.accounting.explain(answer.reason);
         self.accounting.is_remote_hit = answer.is_remote;
@@ -165,19 +172,29 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
             self.accounting.undo_unless(sent)?;
         } else {
             let sent = connection.deliver(&answer.outputs, answer.outcome, &records.cache);
+            if sent.as_ref().is_err_and(Contents::is_damage) {
+                used.inspect(|it| records.manifests.withdraw(&self.tool.key(), &it.result));
+                self.accounting.is_stored = false;
+                self.accounting.count_bypass(Bypass::DaemonUnavailable);
+                self.record();
+            }
             self.accounting.undo_unless(sent)?;
             // A launcher that has written the outputs says nothing, and exits.
             if matches!(connection.receive(), Ok(Report::NotDelivered)) {
+                if used.is_some() {
+                    (self.accounting.is_stored, self.accounting.is_remote_hit) = (false, false);
+                    return Ok(false);
+                }
                 self.accounting.explain(Cause::OutputsNotWritten.into());
                 self.run_command(Outcome::Compiled, SideRuns::default())?;
-                return self.finish(None);
+                return self.finish(None).map(|()| true);
             }
         }
         self.record_use(used);
         if has_grown {
             records.cache.trim();
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Runs the user's command in place of delivering the answer, and keeps that only if they agree.
@@ -185,8 +202,17 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
         self.accounting.explain(answer.reason);
         self.accounting.is_remote_hit = answer.is_remote;
         let (plain, _) = self.run_command(Outcome::Compiled, SideRuns::default())?;
-        let mode = answer.keep.mode();
-        let Some(difference) = self.tool.difference(plain.ending, &answer.outputs, mode) else {
+        let difference = match self
+            .tool
+            .difference(plain.ending, &answer.outputs, answer.mode)
+        {
+            Ok(difference) => difference,
+            Err(reason) => {
+                self.accounting.count_bypass(reason);
+                return self.finish(None);
+            }
+        };
+        let Some(difference) = difference else {
             self.accounting.count(answer.outcome);
             let used = self.keep(&answer.outputs, answer.keep);
             self.record_use(used);
@@ -210,8 +236,8 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
         self.finish(Some(warning))
     }
 
-    /// Returns the entry, if it was stored before. A cache that cannot be written to still answers,
-    /// so a failure here changes nothing.
+    /// Stores or lists an answer. Returns its entry if it was stored before. Failures are ignored,
+    /// because a cache that cannot be written to can still answer.
     fn keep(&mut self, outputs: &Outputs<Contents>, keep: Keep<'a>) -> Option<Entry> {
         let (manifests, key) = (&self.runner.records().manifests, self.tool.key());
         let entry = match keep {
@@ -238,13 +264,14 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
             return Ok(());
         }
         let (records, key) = (self.runner.records(), self.tool.key());
-        let room = recut_memory::reserve(Work::Storing, StoredResult::bytes_to_store(outputs))?;
+        let reservation =
+            recut_memory::reserve(Work::Storing, StoredResult::bytes_to_store(outputs))?;
         let stored = StoredResult::put(&records.cache, outputs, new.details).and_then(|result| {
             let entry = Entry::new(result, new.mode, new.scope);
             let listed = records.manifests.add(&key, &new.inputs, entry);
             listed.map(|()| entry)
         });
-        drop(room);
+        drop(reservation);
         let entry = stored.map_err(|error| {
             tracing::warn!("cannot store a result: {error}");
             Bypass::StoreFailed

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use blake3::Hash;
 use bstr::BString;
-use recut_files::{Files, Snapshot, View, join};
+use recut_files::{Files, Snapshot, View};
 use recut_protocol::{
-    Bypass, Compiled, Ending, Ran, Report, Scripts, SideRuns, Stage, Step, Tried, Written,
+    Bypass, Compiled, Ending, Ran, Report, Scripts, SideRuns, Stage, Step, Tried,
 };
 use recut_records::remote::{Chain, Remote};
 use recut_records::{Contents, Cost, Records};
@@ -27,12 +27,13 @@ use crate::progress::ProgressCheck;
 use crate::request::{Caller, Request};
 use crate::tool::Stop;
 
+/// One request's access to the engine and to its launcher.
 pub struct Runner<'a> {
     pub engine: &'a Engine,
     pub request: Request<'a>,
     pub began: Instant,
     pub(crate) connection: &'a Connection,
-    /// Of the last time that the user's command ran.
+    /// The time and memory that the user's command took when it last ran.
     cost: Cell<Option<Cost>>,
     spent: Cell<Spent>,
     /// Its entry among the active requests, from the first miss on.
@@ -144,30 +145,15 @@ impl<'a> Runner<'a> {
             let time = self.cost().map_or(time, |old| old.time);
             self.record_cost(Cost { time, peak_memory });
         }
-        let locate = |written| self.locate(written);
         Ok(Compiled {
-            ending: (ended.ending).and_then(|outputs| Ending::Succeeded(outputs.map(locate))),
+            ending: (ended.ending)
+                .and_then(|outputs| Ending::Succeeded(outputs.map(Contents::from))),
             is_same_day: ended.is_same_day,
             started: ended.started,
             duration: ended.duration,
             peak_memory,
             tried: ended.tried,
         })
-    }
-
-    fn locate(&self, written: Written) -> Contents {
-        match written {
-            Written::Inline(bytes) => Contents::InMemory(bytes),
-            Written::OnDisk {
-                path,
-                length,
-                modified,
-            } => Contents::OnDisk {
-                path: join(self.request.folder, &path),
-                length,
-                modified,
-            },
-        }
     }
 
     /// Declares progress, which renews the time for which the launcher waits for the daemon.
@@ -180,7 +166,7 @@ impl<'a> Runner<'a> {
         self.connection.peer
     }
 
-    /// All that the request has, for uploads.
+    /// All of the request's remotes, for uploads.
     pub fn remotes(&self) -> Chain {
         match &self.request.caller {
             Caller::Build { remotes, .. } => remotes.clone(),
@@ -188,8 +174,8 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Those that may answer for the unit with this key. The request then counts as a hit or a miss
-    /// on remote storage.
+    /// The remotes that may answer for the unit with this key. The request then counts as a remote
+    /// hit or miss.
     pub fn remotes_to_ask(&self, key: &Hash) -> Vec<Arc<Remote>> {
         let remotes = self.remotes();
         if remotes.is_empty() || !self.records().remotes.trusts(key) {
@@ -223,7 +209,7 @@ impl<'a> Runner<'a> {
         own.unwrap_or_else(|| self.records().costs.likely_peak())
     }
 
-    /// For a rung that does the work of the user's command in its own runs.
+    /// Records what the user's command cost, or a rung that did its work, such as nvcc's steps.
     pub fn record_cost(&self, mut cost: Cost) {
         // At idle priority, the time says more about the machine's load than about the unit.
         if let Some(old) = self.cost().filter(|_| self.request.background().is_some()) {
@@ -239,7 +225,7 @@ impl<'a> Runner<'a> {
         self.cost.set(Some(cost));
     }
 
-    /// Likewise.
+    /// Notes the peak memory of that same work, for the build's report.
     pub fn note_peak_memory(&self, peak_memory: u64) {
         self.spent.update(|spent| Spent {
             peak_memory,
@@ -284,7 +270,7 @@ impl<'a> Runner<'a> {
 
     /// Joins the active requests, and waits for an older one with the same key. Returns whether it
     /// has waited, which it does only once.
-    pub(crate) fn wait_for_twin(
+    pub(crate) fn wait_for_duplicate(
         &self,
         view: &View,
         source: BString,
@@ -295,16 +281,19 @@ impl<'a> Runner<'a> {
         }
         let own = ActiveRequest::new(&self.request, source, key, self.launcher(), self.cost());
         let own = self.active.get_or_init(|| self.engine.active.add(own));
-        let has_waited =
-            self.waiting(|| self.engine.active.wait_for_twin(own, view, self.connection))?;
+        let has_waited = self.waiting(|| {
+            self.engine
+                .active
+                .wait_for_duplicate(own, view, self.connection)
+        })?;
         if has_waited {
             self.load_cost();
         }
         Ok(has_waited)
     }
 
-    /// For a wait on work that other launchers do. `wait` is given a test of whether the launcher
-    /// with some process id is still getting anywhere.
+    /// Runs `wait`, which waits for other launchers. It is given a test of whether the launcher
+    /// with some process id is still making progress.
     pub fn wait_for_others<T>(&self, wait: impl FnOnce(&mut dyn FnMut(u32) -> bool) -> T) -> T {
         let (own, mut progress) = (self.active.get(), ProgressCheck::default());
         let returned = self.waiting(|| {

@@ -30,13 +30,14 @@ pub trait Tool: Sized {
     /// How to run the user's command now.
     fn command(&self) -> Result<Command<'_>, Bypass>;
 
-    /// How an answer that claims `mode` differs from what the user's command has just done.
+    /// How an answer that claims `mode` differs from what the user's command has just done. Fails if they
+    /// cannot be compared.
     fn difference(
         &self,
         plain: Ending<Outputs<Contents>>,
         answer: &Outputs<Contents>,
         mode: Mode,
-    ) -> Option<String>;
+    ) -> Result<Option<String>, Bypass>;
 
     /// Adds the tool's own measurements, just before the decision is recorded.
     fn complete(&self, _decision: &mut Decision) {}
@@ -143,6 +144,8 @@ pub struct Answer<'a> {
     pub outcome: Outcome,
     pub reason: Reason,
     pub outputs: Outputs<Contents>,
+    /// The strictest mode that it satisfies.
+    pub mode: Mode,
     pub keep: Keep<'a>,
     /// It rests on something that a remote had.
     pub is_remote: bool,
@@ -161,20 +164,10 @@ pub enum Keep<'a> {
     Nothing,
     /// The unit's own manifest has led to this entry.
     Listed(Entry),
-    /// Another checkout's manifest, or a remote's, has. It holds for these inputs.
+    /// Another checkout's manifest, or a remote's, has led to this entry. It holds for these
+    /// inputs.
     Found(Entry, Vec<Input>, Snapshot),
     New(Box<NewResult<'a>>),
-}
-
-impl Keep<'_> {
-    /// The strictest mode that the answer satisfies.
-    pub(crate) fn mode(&self) -> Mode {
-        match self {
-            Self::Nothing => Mode::Code,
-            Self::Listed(entry) | Self::Found(entry, ..) => entry.mode,
-            Self::New(result) => result.mode,
-        }
-    }
 }
 
 /// What is stored with new outputs.
@@ -202,8 +195,8 @@ pub struct Run<'a> {
     pub on_end: OnEnd<'a>,
 }
 
-/// From how the command ended, and whether that was through the `prefix_command`, to what is to be
-/// stored. An error counts the request as bypassed.
+/// Called when the command has ended, with whether it ran through the `prefix_command`. Returns
+/// what to store. An error counts the request as bypassed.
 type OnEnd<'a> = Box<
     dyn FnOnce(
             Compiled<Contents>,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::cache::Cache;
 use crate::contents::{CHUNKS, Contents, StoredContents};
 use crate::migration;
-use crate::origins::{Origin, Reading};
+use crate::origins::{Origin, PrecompiledInput};
 use crate::shared::SharedKind;
 
 /// By the digest of the value.
@@ -41,7 +41,7 @@ pub struct ResultDetails {
     /// An output whose name is not in the key, so that another request may name it differently.
     pub movable: Option<BString>,
     /// The precompiled files that were read.
-    pub reads: Vec<Reading>,
+    pub reads: Vec<PrecompiledInput>,
     /// One of the outputs is a precompiled file with this digest.
     pub makes: Option<(Hash, Origin)>,
 }
@@ -51,8 +51,12 @@ impl StoredResult {
     pub fn get(cache: &Cache, key: &Hash) -> Option<Self> {
         let (kind, value) = Self::encoded(cache, key)?;
         let result = Self::decode(kind, &value)?;
-        let is_whole = result.chunks().all(|chunk| cache.touch(CHUNKS, chunk));
-        is_whole.then_some(result)
+        result.has_all_chunks(cache).then_some(result)
+    }
+
+    /// Also records a use of each.
+    pub(crate) fn has_all_chunks(&self, cache: &Cache) -> bool {
+        self.chunks().all(|chunk| cache.touch(CHUNKS, chunk))
     }
 
     pub(crate) fn encoded(cache: &Cache, key: &Hash) -> Option<(Kind, Vec<u8>)> {
@@ -66,8 +70,8 @@ impl StoredResult {
             return migration::result(kind, value);
         }
         let result: Self = codec::decode(value).ok()?;
-        let is_sound = result.outputs.contents().all(StoredContents::is_sound);
-        is_sound.then_some(result)
+        let is_valid = result.outputs.contents().all(StoredContents::is_valid);
+        is_valid.then_some(result)
     }
 
     /// Returns its key.

@@ -218,7 +218,9 @@ fn reuse(
     for trial in old_trial.iter().chain(&new_trial) {
         guard.add_trial(trial, names);
         may_reword_messages |= !trial.applied.is_empty() && has_own_template(new);
-        if !new.unit.options.clang && new.slice.has(Flags::READS_SIGNATURE) {
+        let has_new_template = trial.applied.is_any || trial.applied.has_auto;
+        let reads_respelled = has_new_template && new.slice.has(Flags::READS_TYPE_NAMES);
+        if !new.unit.options.clang && new.slice.has(Flags::READS_SIGNATURE) || reads_respelled {
             let why = "it computes with a signature, whose spelling unused code can change";
             return Err(why.to_owned().into());
         }

@@ -26,7 +26,8 @@ pub struct IdleRunner<'a> {
 }
 
 impl IdleRunner<'_> {
-    /// Also returns its standard error, of which no full disk can lose a part.
+    /// Starts the compiler. Its standard error goes to a file in memory, so a full disk cannot
+    /// truncate it.
     fn start(&self, plan: &TrialPlan) -> io::Result<(Child, File)> {
         let stderr = os::memory_file()?;
         let (call, program) = (self.call, os::path(&self.call.program));
@@ -52,13 +53,14 @@ impl IdleRunner<'_> {
             .stderr(stderr.try_clone()?);
         os::name_program(&mut command, &call.program_name);
         match self.queue.has_starved() {
-            true => os::run_apart(&mut command),
-            false => os::run_idly(&mut command),
+            true => os::run_in_new_session(&mut command),
+            false => os::run_at_idle_priority(&mut command),
         }
         Ok((command.spawn()?, stderr))
     }
 
-    /// While someone waits, a compiler that starves is raised, or else started again.
+    /// Waits for the compiler. During `recut wait`, one that gets too little processor time has its
+    /// priority raised, or else is restarted.
     fn finish(
         &self,
         plan: &TrialPlan,
@@ -67,7 +69,7 @@ impl IdleRunner<'_> {
         may_restart: bool,
     ) -> Option<Ran> {
         let (mut is_killed, mut is_raised, mut is_restarted) = (false, false, false);
-        let mut awaited = None;
+        let mut starvation = None;
         let (succeeded, cost) = loop {
             if let Some(ended) = os::try_reap(child) {
                 break ended;
@@ -76,10 +78,10 @@ impl IdleRunner<'_> {
                 os::kill_group(child);
                 is_killed = true;
             } else if may_restart && self.queue.is_awaited() {
-                let awaited = awaited.get_or_insert_with(|| StarvationCheck::new(child));
-                if awaited.raise_if_starved(child) {
+                let starvation = starvation.get_or_insert_with(|| StarvationCheck::new(child));
+                if starvation.raise_if_starved(child) {
                     self.queue.note_starvation();
-                    if mem::replace(&mut is_raised, true) && awaited.is_worth_restarting() {
+                    if mem::replace(&mut is_raised, true) && starvation.is_worth_restarting() {
                         os::kill_group(child);
                         is_restarted = true;
                     }

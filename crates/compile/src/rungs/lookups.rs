@@ -8,6 +8,7 @@ use recut_files::{View, join};
 use recut_protocol::{Cause, Outcome, OutputName, Outputs};
 use recut_records::remote::{Remote, UnitRecord};
 use recut_records::{Contents, Entry, Origin, StoredResult, portable};
+use recut_settings::Mode;
 
 use crate::compile::Compile;
 use crate::cuda::source_times;
@@ -24,7 +25,8 @@ pub fn own_manifest<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a
     let wanted = |entry: &Entry| unit.accepts(entry, compile.options().mode);
     let find = || manifests.find(view, &unit.key, wanted, |stored| open(unit, view, stored));
     let found = find().or_else(|| {
-        // A result for other callers may be one for some day. The compiler is asked only then.
+        // An entry that does not match may expand `__DATE__` and be valid today. Asking the
+        // compiler for its date costs a process, so that is done only then.
         let is_for_others = |it: &Entry| it.satisfies(it.mode) && !unit.accepts(it, it.mode);
         let may_be_dated = !unit.shares_clock() && manifests.has(view, &unit.key, is_for_others);
         let clock = may_be_dated.then(|| ask_clock(compile))??;
@@ -32,7 +34,14 @@ pub fn own_manifest<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a
         find()
     });
     Ok(found.map_or(Reply::PASS, |(entry, hit)| {
-        answer(compile, hit, Keep::Listed(entry), Cause::SameInputs).into()
+        answer(
+            compile,
+            hit,
+            entry.mode,
+            Keep::Listed(entry),
+            Cause::SameInputs,
+        )
+        .into()
     }))
 }
 
@@ -49,7 +58,13 @@ pub fn other_checkouts<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply
         )?;
         let hit = open(unit, view, StoredResult::get(unit.cache, &entry.result)?)?;
         let keep = Keep::Found(entry, inputs, snapshot);
-        Some(answer(compile, hit, keep, Cause::SameInputsInOtherFolder))
+        Some(answer(
+            compile,
+            hit,
+            entry.mode,
+            keep,
+            Cause::SameInputsInOtherFolder,
+        ))
     };
     Ok(find().map_or(Reply::PASS, Reply::from))
 }
@@ -75,7 +90,13 @@ pub fn remotes<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
         let keep = Keep::Found(entry, inputs, snapshot);
         Some(Answer {
             is_remote: true,
-            ..answer(compile, hit, keep, Cause::SameInputsOnRemote { url })
+            ..answer(
+                compile,
+                hit,
+                entry.mode,
+                keep,
+                Cause::SameInputsOnRemote { url },
+            )
         })
     };
     let ask = |remote: &Arc<Remote>| remote.find(&keys, |key, it| try_record(remote, key, it));
@@ -85,6 +106,7 @@ pub fn remotes<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
         .map_or(Reply::PASS, Reply::from))
 }
 
+/// Unpacks a stored result, unless a precompiled file or an mtime that it depends on has changed.
 fn open(unit: &TranslationUnit, view: &View, stored: StoredResult) -> Option<Hit> {
     let (outputs, made) = outputs::unpack(unit, view, stored)?;
     if unit.toolchain.records_source_times() {
@@ -96,7 +118,8 @@ fn open(unit: &TranslationUnit, view: &View, stored: StoredResult) -> Option<Hit
         source_times::are_same(unit.cache, &unit.key, &blake3::hash(&object)).then_some(())?;
     }
     if let Some((digest, origin)) = &made {
-        // It may have been evicted, or replaced by another of the same bytes.
+        // Store the origin again: it may have been evicted, or replaced by another for the same
+        // bytes.
         let _ = origin.publish(unit.cache, digest);
     }
     Some((outputs, made.map(|(_, origin)| origin)))
@@ -105,6 +128,7 @@ fn open(unit: &TranslationUnit, view: &View, stored: StoredResult) -> Option<Hit
 fn answer<'a>(
     compile: &'a Compile,
     (outputs, origin): Hit,
+    mode: Mode,
     keep: Keep<'a>,
     cause: Cause,
 ) -> Answer<'a> {
@@ -122,6 +146,7 @@ fn answer<'a>(
         outcome: Outcome::Direct,
         reason: cause.into(),
         outputs,
+        mode,
         keep,
         is_remote: false,
         on_verdict: Box::new(on_verdict),

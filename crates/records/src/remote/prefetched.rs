@@ -7,8 +7,8 @@ use blake3::Hash;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-/// After this, a step is worth taking again.
-const MEMORY: Duration = Duration::from_secs(60);
+/// After this long, the same prefetch may be done again.
+const REPEAT_AFTER: Duration = Duration::from_secs(60);
 const MOST_STEPS: usize = 10_000;
 const MOST_KEPT_BYTES: usize = 96 << 20;
 
@@ -31,13 +31,15 @@ pub struct Prefetched {
 }
 
 impl Prefetched {
-    /// Returns whether it is still to be taken.
-    pub fn take_step(&self, step: Step) -> bool {
+    /// Marks a step as begun. Returns false if it was begun recently.
+    pub fn begin_once(&self, step: Step) -> bool {
         let mut taken = self.taken.lock();
         if taken.len() >= MOST_STEPS {
             taken.clear();
         }
-        let is_new = taken.get(&step).is_none_or(|it| it.elapsed() > MEMORY);
+        let is_new = taken
+            .get(&step)
+            .is_none_or(|it| it.elapsed() > REPEAT_AFTER);
         is_new.then(|| taken.insert(step, Instant::now())).is_some()
     }
 
@@ -50,7 +52,7 @@ impl Prefetched {
         *bytes -= files.insert(key, file).map_or(0, |old| old.len());
     }
 
-    /// Leaves half of the room to records.
+    /// Results may take only half of the buffer, which leaves the rest to records.
     pub fn has_room_for(&self, result: &[u8]) -> bool {
         self.kept.lock().1 + result.len() <= MOST_KEPT_BYTES / 2
     }

@@ -6,7 +6,7 @@
 use bstr::ByteSlice;
 use recut_budget::spend;
 use recut_syntax::scan::words;
-use recut_syntax::template_ids::template_ids;
+use recut_syntax::template_ids::{occurrences, template_ids};
 use recut_syntax::{Flags, Kind, Name, Names, Way};
 
 use crate::unit::{Entry, Index, SCATTERED_READ, Unit};
@@ -37,7 +37,10 @@ impl<'a> Nearby<'a> {
             .indices()
             .filter(|&at| unit.entry(at).kind == Kind::Code);
         let (seeds, mut rest): (Vec<_>, Vec<_>) = code.partition(|&at| affected[at as usize]);
-        seeds.iter().for_each(|&index| nearby.follow(index));
+        for index in seeds {
+            nearby.follow(index);
+            nearby.follow_implicit_calls(index);
+        }
         nearby.is_named_directly = nearby.is_named.clone();
         for _ in 0..STEPS {
             spend(rest.len() * SCATTERED_READ);
@@ -96,6 +99,23 @@ impl<'a> Nearby<'a> {
             && !self.is_named_directly[entry.decl.name.index()]
             && classes.peek().is_some()
             && !classes.any(|it| self.is_named[it.index()])
+    }
+
+    /// A range `for` and a structured binding call functions that they do not name.
+    fn follow_implicit_calls(&mut self, index: Index) {
+        let text = self.unit.entry(index).text();
+        let is_binding = |at: usize| {
+            let mut rest = text[at + "auto".len()..].iter();
+            rest.find(|it| !it.is_ascii_whitespace() && **it != b'&') == Some(&b'[')
+        };
+        let has_loop = occurrences(text, b"for").next().is_some();
+        let has_binding = occurrences(text, b"auto").any(is_binding);
+        for (name, is_called) in [("begin", has_loop), ("end", has_loop), ("get", has_binding)] {
+            let name = self.names.find(name.as_bytes());
+            if let Some(is_named) = name.and_then(|it| self.is_named.get_mut(it.index())) {
+                *is_named |= is_called;
+            }
+        }
     }
 
     fn follow(&mut self, index: Index) {

@@ -2,11 +2,12 @@
 //! type's first mention had, used or not. So `Box<char>` reads `Box<char, int>` once an earlier
 //! line, or an earlier instantiation, spells out the default.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use bstr::ByteSlice;
 use recut_syntax::scan::{is_word_byte, words};
-use recut_syntax::template_ids::{inside, occurrences, template_ids};
+use recut_syntax::template_ids::{TemplateId, inside, occurrences, template_ids};
 use recut_syntax::{Flags, Language, Name, NameFilter, Names, Way};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -14,55 +15,71 @@ use crate::change::nearby::{Nearby, is_class_template};
 use crate::slice::Side;
 use crate::unit::{Entry, Index, NONE, Unit};
 
-/// The used templates that changed code may give another number of arguments than other code does.
+/// The used templates with default arguments of which changed code may be the first to mention a
+/// specialisation.
 pub fn find(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> Vec<Name> {
     if unit.options.clang || unit.language == Language::C {
         return Vec::new();
     }
     let is_affected = |index: Index| nearby.affected[index as usize];
-    let may_be_first = |it: &(Index, &Entry)| is_affected(it.0) || it.1.has(Flags::TEMPLATED);
+    let may_be_first = |&(index, entry): &(Index, &Entry)| {
+        // An ordinary class may have alias templates, which are no entries of their own.
+        is_affected(index) || entry.has(Flags::TEMPLATED | Flags::DECLARES_TAG)
+    };
     let firsts: Vec<_> = nearby.entries().filter(may_be_first).collect();
     let mut templates: FxHashSet<Name> = firsts
         .iter()
         .flat_map(|it| it.1.mentioned_names())
         .collect();
     templates.retain(|&name| slice.is_marked(name, Way::NAME) && has_default(unit, name, names));
-
-    let mut counts = FxHashMap::default();
-    let mut uneven = FxHashSet::default();
-    let mut note = |counts: &mut FxHashMap<Name, _>, name, count: Option<usize>| {
-        if count.is_none() || *counts.entry(name).or_insert(count) != count {
-            uneven.insert(name);
-        }
-    };
-    for &(index, entry) in &firsts {
-        for name in entry
-            .mentioned_names()
-            .filter(|name| templates.contains(name))
-        {
-            for count in argument_counts(unit, nearby, index, name, names) {
-                note(&mut counts, name, count);
-            }
-            if is_affected(index) && is_deduced(entry, name, names) {
-                note(&mut counts, name, None);
+    let unchanged = OnceCell::new();
+    let mut respelled = FxHashSet::default();
+    for (index, entry) in firsts {
+        for name in entry.mentioned_names().filter(|it| templates.contains(it)) {
+            let is_old = |id: &TemplateId| {
+                let all = unchanged.get_or_init(|| first_mentions(unit, nearby, &templates, names));
+                let first = all.get(&(name, id.arguments));
+                is_affected(index)
+                    && !entry.has(Flags::TEMPLATED)
+                    && first.is_some_and(|&it| it < index)
+            };
+            if !new_types(unit, nearby, index, name, names)
+                .iter()
+                .all(is_old)
+                || is_affected(index) && is_deduced(entry, name, names)
+            {
+                respelled.insert(name);
             }
         }
     }
-    let mut filter = NameFilter::default();
-    counts.keys().for_each(|&name| filter.add(name));
+    respelled.into_iter().collect()
+}
+
+/// For each specialisation of `templates`, as it is written, the first unchanged declaration that
+/// mentions it outside any template or body. A later mention changes nothing.
+fn first_mentions<'a>(
+    unit: &Unit<'a>,
+    nearby: &Nearby,
+    templates: &FxHashSet<Name>,
+    names: &'a Names,
+) -> FxHashMap<(Name, &'a [u8]), Index> {
+    let (mut filter, mut firsts) = (NameFilter::default(), FxHashMap::default());
+    templates.iter().for_each(|&name| filter.add(name));
     for (index, entry) in unit.indices().zip(&unit.entries) {
-        if entry.has(Flags::TEMPLATED) && entry.has(Flags::SYSTEM) || !entry.names.meets(filter) {
+        if entry.has(Flags::TEMPLATED)
+            || nearby.affected[index as usize]
+            || !entry.names.meets(filter)
+        {
             continue;
         }
-        for name in entry.mentioned_names() {
-            if counts.contains_key(&name) {
-                for count in argument_counts(unit, nearby, index, name, names) {
-                    note(&mut counts, name, count);
-                }
+        let head = entry.text().split_str("{").next().unwrap_or_default();
+        for name in entry.mentioned_names().filter(|it| templates.contains(it)) {
+            for id in template_ids(head, names.text(name)) {
+                firsts.entry((name, id.arguments)).or_insert(index);
             }
         }
     }
-    uneven.into_iter().collect()
+    firsts
 }
 
 /// A nested template can get its defaults from a declaration in the class around it.
@@ -89,7 +106,7 @@ fn is_deduced(entry: &Entry, template: Name, names: &Names) -> bool {
         match text[at + name.len()..].trim_ascii_start() {
             _ if before.ends_with(b".") || before.ends_with(b"->") => false,
             [b'>', ..] | [b'(' | b'{', ..] => true,
-            [b',', ..] => before.ends_with(b"<"),
+            [b',', ..] => matches!(before.last(), Some(b'<' | b',' | b':')),
             rest => rest.first().is_some_and(|&byte| is_word_byte(byte)),
         }
     };
@@ -97,20 +114,21 @@ fn is_deduced(entry: &Entry, template: Name, names: &Names) -> bool {
         && occurrences(text, name).any(stands_for_class)
 }
 
-/// The number of arguments at each place where the entry names `template`. In an unchanged
-/// template, it leaves out the places that form no new type: patterns for deduction, the template's
-/// own class, and traits such as `is_same<A, B>::value`.
-fn argument_counts(
-    unit: &Unit,
+/// The places where the entry applies `template`. In unchanged code, it leaves out those that form
+/// no new type when changed code uses it: patterns for deduction, the template's own class,
+/// what is outside any template, and traits such as `is_same<A, B>::value`.
+fn new_types<'a>(
+    unit: &Unit<'a>,
     nearby: &Nearby,
     index: Index,
     template: Name,
-    names: &Names,
-) -> Vec<Option<usize>> {
+    names: &'a Names,
+) -> Vec<TemplateId<'a>> {
     let entry = unit.entry(index);
     let text = entry.text();
     let mut skipped = Vec::new();
     let is_unchanged_template = entry.has(Flags::TEMPLATED) && !nearby.affected[index as usize];
+    let is_unchanged_class = !entry.has(Flags::TEMPLATED) && !nearby.affected[index as usize];
     if is_unchanged_template {
         skipped.extend(matched_part(entry, names));
     }
@@ -137,18 +155,27 @@ fn argument_counts(
             own.as_ref()
                 .is_none_or(|own| !words(id.arguments).eq(own.iter().copied()))
         })
-        .map(|id| id.count)
+        .filter(|id| !is_unchanged_class || is_in_template(&text[..id.start]))
         .collect()
 }
 
-/// The parameters of a function template, or the arguments of a partial specialisation.
+/// Whether the member declaration that `before` ends in is a template.
+fn is_in_template(before: &[u8]) -> bool {
+    let start = before.rfind_byteset(";{}").map_or(0, |at| at + 1);
+    words(&before[start..]).any(|word| word == b"template")
+}
+
+/// The arguments of a partial specialisation, or the parameters of a library's function template.
+/// A project's own may have a parameter that is not deduced.
 fn matched_part(entry: &Entry, names: &Names) -> Option<Range<usize>> {
     let head = entry.text().split_str("{").next()?;
     let name = words(names.text(entry.decl.name)).next()?;
     let is_own_template = entry.parent == NONE || entry.has(Flags::MEMBER_TEMPLATE);
     let after = occurrences(head, name).next().filter(|_| is_own_template)? + name.len();
     let open = match entry.has(Flags::FUNCTION) {
-        true => head[after..].find_byte(b'(')?,
+        true => head[after..]
+            .find_byte(b'(')
+            .filter(|_| entry.has(Flags::SYSTEM))?,
         false => head[after..].starts_with(b"<").then_some(0)?,
     };
     Some(inside(head, after + open))

@@ -32,7 +32,9 @@ pub fn find(
     // for that. GCC's constant folding can change both ways, so both texts are checked for that.
     let depends_on_order =
         |entry: &Entry| is_recursive(entry, names) || is_mutually_dependent(unit, entry, names);
-    let is_folded = |entry: &Entry| is_recursive_constexpr(entry, names);
+    let is_folded = |entry: &Entry| {
+        is_recursive_constexpr(entry, names) || calls_later_constexpr_member(unit, entry)
+    };
     let later = declared_later(side, nearby).map(|index| (index, "is declared again later"));
     later
         .or_else(|| {
@@ -64,11 +66,22 @@ fn declared_later(&Side { unit, slice }: &Side, nearby: &Nearby) -> Option<Index
     let is_change = |&at: &Index| nearby.affected[at as usize] && unit.entry(at).kind == Kind::Code;
     let changes: Vec<Index> = unit.indices().filter(is_change).collect();
     let is_own_template = |it: &Entry| it.has(Flags::TEMPLATED) && !it.has(Flags::SYSTEM);
+    let is_library_function = |it: &Entry| {
+        it.has(Flags::TEMPLATED)
+            && it.has(Flags::FUNCTION)
+            && it.decl.owner == Name::NONE
+            && it
+                .decl
+                .name
+                .some()
+                .is_some_and(|name| nearby.is_named_directly(name))
+            && has_attribute(it)
+    };
     slice.reached().find(|&index| {
         let later = unit.entry(index);
         let may_add_something = match later.has(Flags::INSTANTIATION) {
             true => has_attribute(later),
-            false => is_own_template(later) && later.parent == NONE,
+            false => (is_own_template(later) || is_library_function(later)) && later.parent == NONE,
         };
         let last_change = changes[..changes.partition_point(|&at| at < index)].last();
         let Some(&change) = last_change.filter(|_| may_add_something) else {
@@ -94,13 +107,15 @@ fn declared_later(&Side { unit, slice }: &Side, nearby: &Nearby) -> Option<Index
 
 fn may_add_to(unit: &Unit, later: &Entry, earlier: &Entry) -> bool {
     if earlier.has(Flags::DECLARES_TAG) {
-        // A class cannot be instantiated before its definition, but it can get its visibility.
-        return !body(earlier).is_empty() || is_class_template(later) && has_attribute(later);
+        // A class cannot be instantiated before its definition. But its first mention fixes its
+        // visibility, and the keyword and parameter names in its debug info.
+        return !body(earlier).is_empty() || is_class_template(later);
     }
     let later_names: FxHashSet<Name> = later.mentioned_names().collect();
     let is_other_class = |name: Name| !later_names.contains(&name) && is_class(unit, name);
     let is_overload = match earlier.has(Flags::HAS_BODY) {
         true => later.has(Flags::HAS_BODY) || !has_attribute(later),
+        false if has_attribute(later) => false,
         false => earlier.has(Flags::SYSTEM) || earlier.mentioned_names().any(is_other_class),
     };
     later.has(Flags::INSTANTIATION) || !is_overload
@@ -118,14 +133,16 @@ fn specialises_with_attribute(entry: &Entry, names: &Names) -> bool {
 fn is_recursive(entry: &Entry, names: &Names) -> bool {
     let takes_a_step =
         |arguments: &[u8]| arguments.contains_str("...") || arguments.find_byteset("+-/").is_some();
+    let looks_inside =
+        |id: &TemplateId| id.start >= head(entry).len() && id.rest.starts_with(b"::");
     entry.has(Flags::TEMPLATED)
         && entry.decl.name != Name::NONE
         && template_ids(entry.text(), names.text(entry.decl.name))
-            .any(|id| takes_a_step(id.arguments))
+            .any(|id| takes_a_step(id.arguments) || looks_inside(&id))
 }
 
 /// GCC remembers the results of calls, which then do not count towards its limits either.
-/// Functions that call each other need a prototype.
+/// Functions outside a class need a prototype to call each other.
 fn is_recursive_constexpr(entry: &Entry, names: &Names) -> bool {
     let body = body(entry);
     let is_own_call = |at: usize| {
@@ -133,13 +150,33 @@ fn is_recursive_constexpr(entry: &Entry, names: &Names) -> bool {
             .iter()
             .any(|it| body[..at].ends_with_str(it))
     };
-    entry.has(Flags::FUNCTION)
-        && !entry.has(Flags::FORCED)
-        && words(head(entry)).any(|word| matches!(word, b"constexpr" | b"consteval"))
+    is_constexpr_function(entry)
         && match entry.has(Flags::HAS_BODY) {
             true => occurrences(body, names.text(entry.decl.name)).any(is_own_call),
             false => entry.parent == NONE && !head(entry).contains(&b'='),
         }
+}
+
+fn is_constexpr_function(entry: &Entry) -> bool {
+    entry.has(Flags::FUNCTION)
+        && !entry.has(Flags::FORCED)
+        && words(head(entry)).any(|word| matches!(word, b"constexpr" | b"consteval"))
+}
+
+/// Members can call each other without a prototype. One of them then calls a later one.
+fn calls_later_constexpr_member(unit: &Unit, entry: &Entry) -> bool {
+    let is_later = |other: &Entry| {
+        other.parent == entry.parent
+            && other.decl.name != entry.decl.name
+            && other.decl.span.start > entry.decl.span.start
+            && is_constexpr_function(other)
+    };
+    let mut named = entry
+        .mentioned_names()
+        .flat_map(|name| unit.providers(name));
+    entry.parent != NONE
+        && is_constexpr_function(entry)
+        && named.any(|it| is_later(unit.entry(it.0)))
 }
 
 /// If two class templates use each other's members, instantiating them may succeed in only one
@@ -169,38 +206,46 @@ fn pointed_to(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> O
         return None;
     }
     let ids_in = |entry| ids_of(entry, &templates, names);
-    let used = slice.reached().map(|index| unit.entry(index));
-    let functions = used.filter(|it| it.has(Flags::FUNCTION) && !it.has(Flags::SYSTEM));
-    let functions: Vec<_> = functions.collect();
-
-    // A definition instantiates the types of its variables, its parameters and its result.
-    let held: FxHashSet<_> = (functions.iter())
-        .filter(|it| it.has(Flags::HAS_BODY) && !it.has(Flags::TEMPLATED))
-        .flat_map(|it| ids_in(it))
-        .filter(|(_, id)| id.rest.first().is_some_and(u8::is_ascii_alphabetic))
-        .map(|(template, id)| (template, id.arguments))
-        .collect();
-    let mut pointed = Vec::new();
-    for function in functions.into_iter().filter(|it| sees_raw_memory(it)) {
+    let mut used: Vec<_> = slice.reached().collect();
+    used.sort_unstable();
+    let used = used.into_iter().map(|index| unit.entry(index));
+    let mut instantiated = FxHashSet::default();
+    for function in used.filter(|it| it.has(Flags::FUNCTION) && !it.has(Flags::SYSTEM)) {
+        // A definition instantiates the types of its variables, its parameters and its result.
+        if function.has(Flags::HAS_BODY) && !function.has(Flags::TEMPLATED) {
+            let is_value = |rest: &[u8]| {
+                !is_pointer(rest) && rest.first().is_some_and(u8::is_ascii_alphabetic)
+            };
+            let held = ids_in(function).filter(|it| is_value(it.1.rest));
+            instantiated.extend(held.map(|(template, id)| (template, id.arguments)));
+        }
+        if !sees_raw_memory(function) {
+            continue;
+        }
         let is_prototype = !function.has(Flags::HAS_BODY);
-        pointed.extend(ids_in(function).filter(|it| is_prototype || is_pointer(it.1.rest)));
+        let mut pointed: Vec<_> = ids_in(function)
+            .filter(|it| is_prototype || is_pointer(it.1.rest))
+            .collect();
         let named = function.mentioned_names().chain(function.decl.owner.some());
-        let named = named.flat_map(|name| unit.providers(name));
-        for other in named.map(|it| unit.entry(it.0)) {
-            if other.has(Flags::VARIABLE | Flags::ALIAS) && !other.has(Flags::SYSTEM) {
+        let named = named.flat_map(|name| unit.providers(name).map(|it| unit.entry(it.0)));
+        for other in named.filter(|it| !it.has(Flags::SYSTEM)) {
+            if other.has(Flags::VARIABLE | Flags::ALIAS) {
                 let (text, name) = (function.text(), names.text(other.decl.name));
                 let is_pointee = other.has(Flags::ALIAS)
                     && occurrences(text, name).any(|at| is_pointer(&text[at + name.len()..]));
                 pointed.extend(ids_in(other).filter(|it| is_pointee || is_pointer(it.1.rest)));
-            } else if other.has(Flags::DECLARES_TAG) && !other.has(Flags::SYSTEM) {
+            } else if other.has(Flags::DECLARES_TAG | Flags::FUNCTION) {
                 pointed.extend(ids_in(other).filter(|it| it.1.rest.starts_with(b"*")));
             }
         }
+        let is_open = |(template, id): &(Index, TemplateId)| {
+            !instantiated.contains(&(*template, id.arguments))
+        };
+        if let Some((template, _)) = pointed.into_iter().find(is_open) {
+            return Some(template);
+        }
     }
-    let mut pointed = pointed
-        .iter()
-        .map(|(template, id)| (*template, id.arguments));
-    pointed.find(|it| !held.contains(it)).map(|it| it.0)
+    None
 }
 
 /// Where a declaration applies one of `templates`.

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use bstr::ByteSlice;
 use recut_budget::spend;
 
 use crate::Language;
@@ -249,9 +248,21 @@ impl Mentions {
 /// strings, so they are in the object.
 pub fn is_passed_to_assertion(c: Cursor, at: usize) -> bool {
     const LONGEST_CALL: usize = 16;
-    let open = (at.saturating_sub(LONGEST_CALL)..at).rfind(|&it| c.kind(it) == T::OpenParen);
+    const HANDLERS: [&str; 6] = [
+        "__assert",
+        "__assert_fail",
+        "__assert_func",
+        "__assert_perror_fail",
+        "__glibcxx_assert_fail",
+        "__replacement_assert",
+    ];
+    let is_bracket = |&it: &usize| matches!(c.kind(it), T::OpenParen | T::CloseParen);
+    let bracket = (at.saturating_sub(LONGEST_CALL)..at).rfind(is_bracket);
+    let is_handler = |name: &[u8]| HANDLERS.iter().any(|it| it.as_bytes() == name);
     matches!(c.kind_before(at), T::Comma | T::Extension)
-        && open.is_some_and(|open| c.spelling(open.wrapping_sub(1)).contains_str("assert"))
+        && bracket.is_some_and(|it| {
+            c.kind(it) == T::OpenParen && is_handler(c.spelling(it.wrapping_sub(1)))
+        })
 }
 
 pub fn starts_lambda(c: Cursor, at: usize) -> bool {
