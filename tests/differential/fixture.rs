@@ -26,7 +26,7 @@ pub struct Expectation {
     pub checking: bool,
     pub precompiled: bool,
     /// Whether the slice rung did without the preprocessor, if that is checked.
-    pub is_forecast: Option<bool>,
+    pub uses_excerpt: Option<bool>,
     pub equivalent: bool,
     pub fails: bool,
     pub warns: bool,
@@ -133,7 +133,7 @@ impl Expectation {
             rung: words.next().context("no rung after `=>`")?.parse()?,
             checking: false,
             precompiled: false,
-            is_forecast: None,
+            uses_excerpt: None,
             equivalent: false,
             fails: false,
             warns: false,
@@ -143,8 +143,8 @@ impl Expectation {
             match word {
                 "checking" => expected.checking = true,
                 "precompiled" => expected.precompiled = true,
-                "forecast" => expected.is_forecast = Some(true),
-                "preprocessed" => expected.is_forecast = Some(false),
+                "excerpt" => expected.uses_excerpt = Some(true),
+                "preprocessed" => expected.uses_excerpt = Some(false),
                 "equivalent" => expected.equivalent = true,
                 "fails" => expected.fails = true,
                 "warns" => expected.warns = true,

@@ -287,9 +287,9 @@ impl Player {
             "{}",
             self.why(call)
         );
-        if let Some(is_forecast) = expected.is_forecast {
+        if let Some(uses_excerpt) = expected.uses_excerpt {
             let why = self.why(call);
-            ensure!(why.contains("no preprocessor ran") == is_forecast, "{why}");
+            ensure!(why.contains("no preprocessor ran") == uses_excerpt, "{why}");
         }
         if expected.checking {
             let counted = after.counter("checking") == before.counter("checking") + 1;

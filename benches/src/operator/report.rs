@@ -19,7 +19,7 @@ impl Rebuild {
         self.compile_seconds() / self.seconds
     }
 
-    fn is_forecast(&self) -> bool {
+    fn uses_excerpt(&self) -> bool {
         self.decision.reason.contains("no preprocessor ran")
     }
 
@@ -64,7 +64,7 @@ pub fn table(rebuilds: &[Rebuild], from_cold: bool) -> Table {
             &or_dash(reused.then(|| ratio(rebuild.speed_up()))),
             &format!("{:.1}", rebuild.slicer_millis()),
             &format!("{:.1}", rebuild.megabytes()),
-            &if rebuild.is_forecast() { "no" } else { "yes" },
+            &if rebuild.uses_excerpt() { "no" } else { "yes" },
             &rebuild.decision.trials,
             &or_dash(verdict),
             &if reused { "" } else { &rebuild.decision.reason },

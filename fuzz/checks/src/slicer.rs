@@ -31,12 +31,12 @@ pub fn check(input: &[u8]) {
         splice(&old, &new, language, options);
     } else {
         slice(&old, &new, language, options);
-        forecast(&old, &new, language);
+        predict(&old, &new, language);
     }
 }
 
 /// A unit lends itself an excerpt of each file. What comes of that must be a text again.
-fn forecast(old: &Version, new: &Version, language: Language) {
+fn predict(old: &Version, new: &Version, language: Language) {
     let outline = recut_excerpt::Outline::of(new.main_file(), language);
     let unseen = Unseen::find(&new.text, Vec::new(), &outline).unwrap_or_default();
     let [Ok(before), Ok(after)] = [old, new].map(|it| Text::read(&it.text, &unseen)) else {

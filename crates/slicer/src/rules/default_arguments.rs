@@ -15,8 +15,7 @@ use crate::change::nearby::{Nearby, is_class_template};
 use crate::slice::Side;
 use crate::unit::{Entry, Index, NONE, Unit};
 
-/// The used templates with default arguments of which changed code may be the first to mention a
-/// specialisation.
+/// The used templates that changed code may give another number of arguments than other code does.
 pub fn find(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> Vec<Name> {
     if unit.options.clang || unit.language == Language::C {
         return Vec::new();
@@ -33,26 +32,82 @@ pub fn find(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> Vec
         .collect();
     templates.retain(|&name| slice.is_marked(name, Way::NAME) && has_default(unit, name, names));
     let unchanged = OnceCell::new();
-    let mut respelled = FxHashSet::default();
+    let mut counts = Counts::default();
     for (index, entry) in firsts {
         for name in entry.mentioned_names().filter(|it| templates.contains(it)) {
             let is_old = |id: &TemplateId| {
                 let all = unchanged.get_or_init(|| first_mentions(unit, nearby, &templates, names));
-                let first = all.get(&(name, id.arguments));
-                is_affected(index)
-                    && !entry.has(Flags::TEMPLATED)
-                    && first.is_some_and(|&it| it < index)
+                all.get(&(name, id.arguments))
+                    .is_some_and(|&first| first < index)
             };
-            if !new_types(unit, nearby, index, name, names)
-                .iter()
-                .all(is_old)
-                || is_affected(index) && is_deduced(entry, name, names)
-            {
-                respelled.insert(name);
+            let is_plain_change = is_affected(index) && !entry.has(Flags::TEMPLATED);
+            for id in new_types(unit, nearby, index, name, names) {
+                let is_formed_by_change = match is_plain_change {
+                    true => !is_old(&id),
+                    false => {
+                        entry.has(Flags::TEMPLATED) || is_in_template(&entry.text()[..id.start])
+                    }
+                };
+                if is_formed_by_change {
+                    counts.note(name, id.count);
+                }
+            }
+            if is_affected(index) && is_deduced(entry, name, names) {
+                counts.note(name, None);
             }
         }
     }
-    respelled.into_iter().collect()
+    let mut filter = NameFilter::default();
+    counts.first.keys().for_each(|&name| filter.add(name));
+    for (index, entry) in unit.indices().zip(&unit.entries) {
+        if !entry.names.meets(filter) {
+            continue;
+        }
+        let is_used = slice.contains(index);
+        for name in entry.mentioned_names() {
+            if !counts.first.contains_key(&name) {
+                continue;
+            }
+            let ids = match entry.has(Flags::TEMPLATED) && entry.has(Flags::SYSTEM) {
+                true if is_used => result_types(entry, name, names),
+                true => Vec::new(),
+                false => new_types(unit, nearby, index, name, names),
+            };
+            ids.iter().for_each(|id| counts.note(name, id.count));
+            let is_own_function = entry.has(Flags::FUNCTION) && !entry.has(Flags::SYSTEM);
+            if is_used && is_own_function && is_deduced(entry, name, names) {
+                counts.note(name, None);
+            }
+        }
+    }
+    counts.uneven.into_iter().collect()
+}
+
+/// How many arguments each template is given.
+#[derive(Default)]
+struct Counts {
+    first: FxHashMap<Name, Option<usize>>,
+    uneven: FxHashSet<Name>,
+}
+
+impl Counts {
+    /// `None` stands for an unknown number.
+    fn note(&mut self, template: Name, count: Option<usize>) {
+        if *self.first.entry(template).or_insert(count) != count || count.is_none() {
+            self.uneven.insert(template);
+        }
+    }
+}
+
+/// Where a free function applies `template` before its own name.
+fn result_types<'a>(entry: &Entry<'a>, template: Name, names: &'a Names) -> Vec<TemplateId<'a>> {
+    let text = entry.text();
+    let is_free_function = entry.has(Flags::FUNCTION) && entry.decl.owner == Name::NONE;
+    let own_name = words(names.text(entry.decl.name))
+        .next()
+        .filter(|_| is_free_function);
+    let end = own_name.and_then(|name| occurrences(text, name).next());
+    template_ids(&text[..end.unwrap_or(0)], names.text(template)).collect()
 }
 
 /// For each specialisation of `templates`, as it is written, the first unchanged declaration that
@@ -104,7 +159,7 @@ fn is_deduced(entry: &Entry, template: Name, names: &Names) -> bool {
     let stands_for_class = |at: usize| {
         let before = text[..at].trim_ascii_end();
         match text[at + name.len()..].trim_ascii_start() {
-            _ if before.ends_with(b".") || before.ends_with(b"->") => false,
+            _ if [".", "->", "~"].iter().any(|it| before.ends_with_str(it)) => false,
             [b'>', ..] | [b'(' | b'{', ..] => true,
             [b',', ..] => matches!(before.last(), Some(b'<' | b',' | b':')),
             rest => rest.first().is_some_and(|&byte| is_word_byte(byte)),
@@ -114,9 +169,8 @@ fn is_deduced(entry: &Entry, template: Name, names: &Names) -> bool {
         && occurrences(text, name).any(stands_for_class)
 }
 
-/// The places where the entry applies `template`. In unchanged code, it leaves out those that form
-/// no new type when changed code uses it: patterns for deduction, the template's own class,
-/// what is outside any template, and traits such as `is_same<A, B>::value`.
+/// The places where the entry applies `template`. In an unchanged template, it leaves out those that
+/// form no new type: patterns for deduction, the template's own class, and traits such as `is_same<A, B>::value`.
 fn new_types<'a>(
     unit: &Unit<'a>,
     nearby: &Nearby,
@@ -128,7 +182,6 @@ fn new_types<'a>(
     let text = entry.text();
     let mut skipped = Vec::new();
     let is_unchanged_template = entry.has(Flags::TEMPLATED) && !nearby.affected[index as usize];
-    let is_unchanged_class = !entry.has(Flags::TEMPLATED) && !nearby.affected[index as usize];
     if is_unchanged_template {
         skipped.extend(matched_part(entry, names));
     }
@@ -155,7 +208,6 @@ fn new_types<'a>(
             own.as_ref()
                 .is_none_or(|own| !words(id.arguments).eq(own.iter().copied()))
         })
-        .filter(|id| !is_unchanged_class || is_in_template(&text[..id.start]))
         .collect()
 }
 
@@ -165,20 +217,19 @@ fn is_in_template(before: &[u8]) -> bool {
     words(&before[start..]).any(|word| word == b"template")
 }
 
-/// The arguments of a partial specialisation, or the parameters of a library's function template.
-/// A project's own may have a parameter that is not deduced.
+/// The arguments of a partial specialisation, or the parameters of a function template. A
+/// parameter with a default value is not deduced, so it can form a new type.
 fn matched_part(entry: &Entry, names: &Names) -> Option<Range<usize>> {
     let head = entry.text().split_str("{").next()?;
     let name = words(names.text(entry.decl.name)).next()?;
     let is_own_template = entry.parent == NONE || entry.has(Flags::MEMBER_TEMPLATE);
     let after = occurrences(head, name).next().filter(|_| is_own_template)? + name.len();
     let open = match entry.has(Flags::FUNCTION) {
-        true => head[after..]
-            .find_byte(b'(')
-            .filter(|_| entry.has(Flags::SYSTEM))?,
+        true => head[after..].find_byte(b'(')?,
         false => head[after..].starts_with(b"<").then_some(0)?,
     };
-    Some(inside(head, after + open))
+    let matched = inside(head, after + open);
+    (entry.has(Flags::SYSTEM) || !head[matched.clone()].contains(&b'=')).then_some(matched)
 }
 
 /// The names in the first `template <…>` of a text.
