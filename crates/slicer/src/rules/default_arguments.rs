@@ -2,7 +2,6 @@
 //! type's first mention had, used or not. So `Box<char>` reads `Box<char, int>` once an earlier
 //! line, or an earlier instantiation, spells out the default.
 
-use std::cell::OnceCell;
 use std::ops::Range;
 
 use bstr::ByteSlice;
@@ -31,24 +30,12 @@ pub fn find(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> Vec
         .flat_map(|it| it.1.mentioned_names())
         .collect();
     templates.retain(|&name| slice.is_marked(name, Way::NAME) && has_default(unit, name, names));
-    let unchanged = OnceCell::new();
     let mut counts = Counts::default();
     for (index, entry) in firsts {
         for name in entry.mentioned_names().filter(|it| templates.contains(it)) {
-            let is_old = |id: &TemplateId| {
-                let all = unchanged.get_or_init(|| first_mentions(unit, nearby, &templates, names));
-                all.get(&(name, id.arguments))
-                    .is_some_and(|&first| first < index)
-            };
-            let is_plain_change = is_affected(index) && !entry.has(Flags::TEMPLATED);
+            let is_all_new = is_affected(index) || entry.has(Flags::TEMPLATED);
             for id in new_types(unit, nearby, index, name, names) {
-                let is_formed_by_change = match is_plain_change {
-                    true => !is_old(&id),
-                    false => {
-                        entry.has(Flags::TEMPLATED) || is_in_template(&entry.text()[..id.start])
-                    }
-                };
-                if is_formed_by_change {
+                if is_all_new || is_in_template(&entry.text()[..id.start]) {
                     counts.note(name, id.count);
                 }
             }
@@ -110,33 +97,6 @@ fn result_types<'a>(entry: &Entry<'a>, template: Name, names: &'a Names) -> Vec<
     template_ids(&text[..end.unwrap_or(0)], names.text(template)).collect()
 }
 
-/// For each specialisation of `templates`, as it is written, the first unchanged declaration that
-/// mentions it outside any template or body. A later mention changes nothing.
-fn first_mentions<'a>(
-    unit: &Unit<'a>,
-    nearby: &Nearby,
-    templates: &FxHashSet<Name>,
-    names: &'a Names,
-) -> FxHashMap<(Name, &'a [u8]), Index> {
-    let (mut filter, mut firsts) = (NameFilter::default(), FxHashMap::default());
-    templates.iter().for_each(|&name| filter.add(name));
-    for (index, entry) in unit.indices().zip(&unit.entries) {
-        if entry.has(Flags::TEMPLATED)
-            || nearby.affected[index as usize]
-            || !entry.names.meets(filter)
-        {
-            continue;
-        }
-        let head = entry.text().split_str("{").next().unwrap_or_default();
-        for name in entry.mentioned_names().filter(|it| templates.contains(it)) {
-            for id in template_ids(head, names.text(name)) {
-                firsts.entry((name, id.arguments)).or_insert(index);
-            }
-        }
-    }
-    firsts
-}
-
 /// A nested template can get its defaults from a declaration in the class around it.
 fn has_default(unit: &Unit, name: Name, names: &Names) -> bool {
     let declared = unit.providers(name).map(|(index, _)| unit.entry(index));
@@ -170,7 +130,8 @@ fn is_deduced(entry: &Entry, template: Name, names: &Names) -> bool {
 }
 
 /// The places where the entry applies `template`. In an unchanged template, it leaves out those that
-/// form no new type: patterns for deduction, the template's own class, and traits such as `is_same<A, B>::value`.
+/// form no new type: patterns for deduction, the template's own class, and a library's traits such as
+/// `enable_if<B, T>::type`.
 fn new_types<'a>(
     unit: &Unit<'a>,
     nearby: &Nearby,
@@ -182,7 +143,13 @@ fn new_types<'a>(
     let text = entry.text();
     let mut skipped = Vec::new();
     let is_unchanged_template = entry.has(Flags::TEMPLATED) && !nearby.affected[index as usize];
-    if is_unchanged_template {
+    // A call with explicit arguments, or with `{}`, forms the types of the parameters.
+    let is_called = entry.has(Flags::FUNCTION)
+        && !entry.has(Flags::SYSTEM)
+        && entry.decl.name != entry.decl.owner
+        && !entry.decl.name.is_operator()
+        && nearby.is_named_directly(entry.decl.name);
+    if is_unchanged_template && !is_called {
         skipped.extend(matched_part(entry, names));
     }
     // Such members are entries of their own, and are counted when the change leads to them.
@@ -200,9 +167,12 @@ fn new_types<'a>(
     if is_helper && is_unchanged_template && entry.has(Flags::SYSTEM) {
         return Vec::new();
     }
+    let is_library_template = unit
+        .providers(template)
+        .all(|it| unit.entry(it.0).has(Flags::SYSTEM));
     let own = is_member.then(|| parameters(class.text()));
     template_ids(text, names.text(template))
-        .filter(|id| !(is_unchanged_template && id.rest.starts_with(b"::")))
+        .filter(|id| !(is_unchanged_template && is_library_template && id.rest.starts_with(b"::")))
         .filter(|id| !skipped.iter().any(|it| it.contains(&id.start)))
         .filter(|id| {
             own.as_ref()

@@ -4,7 +4,7 @@
 //! object or its warnings.
 
 use bstr::ByteSlice;
-use recut_syntax::scan::words;
+use recut_syntax::scan::{is_word_byte, words};
 use recut_syntax::template_ids::{TemplateId, occurrences, template_ids};
 use recut_syntax::{Flags, Kind, Name, Names};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,8 +30,9 @@ pub fn find(
     };
     // An earlier instantiation can only make a later one succeed, so only the old text is checked
     // for that. GCC's constant folding can change both ways, so both texts are checked for that.
-    let depends_on_order =
-        |entry: &Entry| is_recursive(entry, names) || is_mutually_dependent(unit, entry, names);
+    let depends_on_order = |entry: &Entry| {
+        is_recursive(unit, entry, names) || is_mutually_dependent(unit, entry, names)
+    };
     let is_folded = |entry: &Entry| {
         is_recursive_constexpr(entry, names) || calls_later_constexpr_member(unit, entry)
     };
@@ -130,15 +131,28 @@ fn specialises_with_attribute(entry: &Entry, names: &Names) -> bool {
 
 /// A recursive template may stay below the depth limit only because unused code instantiated its
 /// first steps, which then do not count.
-fn is_recursive(entry: &Entry, names: &Names) -> bool {
-    let takes_a_step =
-        |arguments: &[u8]| arguments.contains_str("...") || arguments.find_byteset("+-/").is_some();
-    let looks_inside =
-        |id: &TemplateId| id.start >= head(entry).len() && id.rest.starts_with(b"::");
+fn is_recursive(unit: &Unit, entry: &Entry, names: &Names) -> bool {
+    let own = entry.decl.name;
+    let takes_a_step = |id: TemplateId| {
+        id.arguments.contains_str("...") || id.arguments.find_byteset("+-/(").is_some()
+    };
+    let instantiates = |id: TemplateId| {
+        id.start >= head(entry).len()
+            && (id.rest.starts_with(b"::")
+                || id.rest.starts_with(b"(") && entry.has(Flags::FUNCTION))
+    };
+    let steps_in = |code: &Entry| template_ids(code.text(), names.text(own)).any(takes_a_step);
+    let named = entry
+        .mentioned_names()
+        .flat_map(|name| unit.providers(name));
+    let mut aliases = named
+        .map(|it| unit.entry(it.0))
+        .filter(|it| it.has(Flags::ALIAS) && it.has(Flags::TEMPLATED));
     entry.has(Flags::TEMPLATED)
-        && entry.decl.name != Name::NONE
-        && template_ids(entry.text(), names.text(entry.decl.name))
-            .any(|id| takes_a_step(id.arguments) || looks_inside(&id))
+        && own != Name::NONE
+        && (steps_in(entry)
+            || template_ids(entry.text(), names.text(own)).any(instantiates)
+            || aliases.any(steps_in))
 }
 
 /// GCC remembers the results of calls, which then do not count towards its limits either.
@@ -149,6 +163,9 @@ fn is_recursive_constexpr(entry: &Entry, names: &Names) -> bool {
         ![".", "->", ">::"]
             .iter()
             .any(|it| body[..at].ends_with_str(it))
+            || ["this->", "this)."]
+                .iter()
+                .any(|it| body[..at].ends_with_str(it))
     };
     is_constexpr_function(entry)
         && match entry.has(Flags::HAS_BODY) {
@@ -279,7 +296,24 @@ fn sees_raw_memory(entry: &Entry) -> bool {
         )
     };
     entry.has(Flags::C_LINKAGE)
-        || body.contains_str("*)")
-        || body.contains_str("&)")
+        || body.find_iter(")").any(|at| ends_cast(body, at))
         || words(body).any(is_raw)
+}
+
+/// Whether the `)` at `close` may end a cast in C's notation, such as `(Box*)p` or `(uintptr_t)&b`.
+fn ends_cast(text: &[u8], close: usize) -> bool {
+    let before = text[..close].trim_ascii_end();
+    let open = before.rfind_byteset("()").filter(|&at| before[at] == b'(');
+    let is_call = |open: usize| {
+        let callee = before[..open].trim_ascii_end();
+        !callee.ends_with(b"return")
+            && callee
+                .last()
+                .is_some_and(|&it| is_word_byte(it) || b">]".contains(&it))
+    };
+    let has_operand = text[close + 1..]
+        .trim_ascii_start()
+        .first()
+        .is_some_and(|&it| is_word_byte(it) || b"&(".contains(&it));
+    matches!(before.last(), Some(b'*' | b'&')) || has_operand && open.is_some_and(|it| !is_call(it))
 }

@@ -13,7 +13,7 @@ pub struct TemplateId<'a> {
     pub start: usize,
     /// Between the angle brackets.
     pub arguments: &'a [u8],
-    /// The number of arguments. `None` where a pack or an operator makes it uncertain.
+    /// The number of arguments. `None` where a pack, an operator or a literal makes it uncertain.
     pub count: Option<usize>,
     /// The text after it.
     pub rest: &'a [u8],
@@ -36,6 +36,8 @@ pub fn template_ids<'a>(text: &'a [u8], name: &'a [u8]) -> impl Iterator<Item = 
         let arguments = list[..length].trim_ascii();
         let is_plain = list.get(length) == Some(&b'>')
             && !arguments.ends_with(b"-")
+            && list.get(length + 1) != Some(&b'=')
+            && arguments.find_byteset("'\"").is_none()
             && !["<<", "..."].iter().any(|it| arguments.contains_str(it));
         Some(TemplateId {
             start,
