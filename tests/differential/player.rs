@@ -8,7 +8,7 @@ use std::process::Output;
 
 use anyhow::{Context, Result, bail, ensure};
 use recut_tests::process::{self, text};
-use recut_tests::{Outcome, Sandbox, Tolerance, Toolchain, tool_in};
+use recut_tests::{Outcome, Rung, Sandbox, Tolerance, Toolchain, tool_in};
 
 use crate::fixture::{Expectation, Fixture, Step};
 use crate::variant::Variant;
@@ -254,7 +254,8 @@ impl Player {
     }
 
     fn check(&mut self, call: &[String], input: &str, expected: &Expectation) -> Result<()> {
-        let tolerance = self.tolerance(expected.equivalent || expected.precompiled);
+        let is_patched = self.variant == Variant::Functions && expected.rung == Rung::Spliced;
+        let tolerance = self.tolerance(expected.equivalent || expected.precompiled || is_patched);
         let before = self.sandbox.stats();
         let outcome = self.sandbox.compare(call, &tolerance, |command| {
             process::run_with_input(command, input.as_bytes())
@@ -268,7 +269,7 @@ impl Player {
             Ok(rung) => format!("answered as `{}`", rung.name()),
             Err(_) => "not counted".to_owned(),
         })?;
-        if tolerance.spliced {
+        if tolerance.spliced || is_patched {
             self.check_behaviour(&outcome)?;
         }
         self.check_premise(outcome, expected)

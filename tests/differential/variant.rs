@@ -15,6 +15,8 @@ pub enum Variant {
     Prepared,
     /// Likewise, and each source is edited until they are used or have been refused.
     Edited,
+    /// Even the quickest unit is compiled by function.
+    Functions,
     /// In splice mode, with these flags.
     Spliced(&'static str),
 }
@@ -23,6 +25,7 @@ impl Variant {
     pub fn all_for(name: &str, fixture: &Fixture, toolchain: Toolchain) -> Vec<Self> {
         let mut variants = match name.split('/').next() {
             Some("splice") => return [DEBUG, OPTIMISED].map(Self::Spliced).into(),
+            Some("functions") => return vec![Self::Functions],
             Some("includes") => return vec![Self::Prepared],
             // How a change is noticed makes no difference to what a slice makes of it.
             Some("slice") => vec![Self::Watched],
@@ -44,7 +47,7 @@ impl Variant {
 
     pub fn suffix(self) -> String {
         match self {
-            Self::Watched | Self::Prepared => String::new(),
+            Self::Watched | Self::Prepared | Self::Functions => String::new(),
             Self::Unwatched => "-unwatched".into(),
             Self::Edited => "-edited".into(),
             Self::Spliced(flags) => flags.replace(' ', ""),
@@ -54,12 +57,13 @@ impl Variant {
     pub fn flags(self) -> &'static str {
         match self {
             Self::Spliced(flags) => flags,
+            Self::Functions => DEBUG,
             _ => "",
         }
     }
 
     pub fn prepares(self) -> bool {
-        !matches!(self, Self::Watched | Self::Unwatched)
+        !matches!(self, Self::Watched | Self::Unwatched | Self::Functions)
     }
 
     pub fn set_up(self, sandbox: &mut Sandbox) {
@@ -69,6 +73,7 @@ impl Variant {
         }
         match self {
             Self::Unwatched => sandbox.set("RECUT_WATCH", "0"),
+            Self::Functions => sandbox.set("RECUT_FUNCTIONS_ABOVE", "0"),
             Self::Spliced(_) => sandbox.set("RECUT_MODE", "splice"),
             _ => {}
         }

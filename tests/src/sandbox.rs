@@ -55,6 +55,8 @@ impl Sandbox {
         // Work done ahead of a request would decide which rung answers it.
         sandbox.set("RECUT_AHEAD", "0");
         sandbox.set("RECUT_PREPARE", "0");
+        // So would the time that a compile happens to take.
+        sandbox.set("RECUT_FUNCTIONS_ABOVE", "1h");
         sandbox
     }
 

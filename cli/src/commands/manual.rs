@@ -92,6 +92,10 @@ const SETTINGS: &[(&str, &str)] = &[
         "If false, check every input with stat on every request. Default: true.",
     ),
     (
+        "functions_above",
+        "Unoptimised files that compile faster are not compiled by function. Default: 300ms.",
+    ),
+    (
         "prepare",
         "Make precompiled includes and parts for files that are being edited. Default: true.",
     ),

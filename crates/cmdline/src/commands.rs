@@ -14,6 +14,31 @@ impl Invocation {
 
     /// Arguments that compile the preprocessed `source` as this call would compile its own.
     pub fn trial_args(&self, probe: &Probe, source: &[u8], object: &[u8]) -> Vec<BString> {
+        // An optimiser drops an initialiser whose effects nothing in the trial can see. `-O0` would
+        // change the front end's warnings too, so Clang is told to run no pass, and GCC to put a
+        // call that it cannot drop into every function.
+        let unoptimised: &[&str] = match (probe.language, probe.family) {
+            (Language::Cxx, Family::Clang) => &["-Xclang", "-disable-llvm-passes"],
+            (Language::Cxx, Family::Gcc) => &["-finstrument-functions"],
+            _ => &[],
+        };
+        let own = ["-g0", "-Wno-error", "-fdiagnostics-show-option"];
+        self.preprocessed_args(probe, &[unoptimised, &own].concat(), source, object)
+    }
+
+    /// Arguments that compile the preprocessed `source` to functions that can replace some of this
+    /// call's object. Each function and variable gets a section of its own, and strings get exact
+    /// bounds.
+    pub fn patch_args(&self, probe: &Probe, source: &[u8], object: &[u8]) -> Vec<BString> {
+        let own: &[&str] = match probe.family {
+            Family::Gcc => &["-fmerge-constants"],
+            Family::Clang => &["-funique-section-names"],
+        };
+        let sections = ["-ffunction-sections", "-fdata-sections"];
+        self.preprocessed_args(probe, &[own, &sections].concat(), source, object)
+    }
+
+    fn preprocessed_args(&self, probe: &Probe, extra: &[&str], source: &[u8], object: &[u8]) -> Vec<BString> {
         let language = match probe.language {
             Language::Cxx => "c++-cpp-output",
             _ => "cpp-output",
@@ -26,16 +51,7 @@ impl Invocation {
         if probe.family == Family::Clang {
             args.push("-Qunused-arguments".into());
         }
-        // An optimiser drops an initialiser whose effects nothing in the trial can see. `-O0` would
-        // change the front end's warnings too, so Clang is told to run no pass, and GCC to put a
-        // call that it cannot drop into every function.
-        let unoptimised: &[&str] = match (probe.language, probe.family) {
-            (Language::Cxx, Family::Clang) => &["-Xclang", "-disable-llvm-passes"],
-            (Language::Cxx, Family::Gcc) => &["-finstrument-functions"],
-            _ => &[],
-        };
-        args.extend(unoptimised.iter().map(|&flag| flag.into()));
-        args.extend(["-g0", "-Wno-error", "-fdiagnostics-show-option"].map(Into::into));
+        args.extend(extra.iter().map(|&flag| flag.into()));
         args.extend(["-x", language, "-c"].map(Into::into));
         args.extend([source.into(), "-o".into(), object.into()]);
         args

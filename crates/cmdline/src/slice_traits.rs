@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 
-use crate::tables::{SLICE_SAFE_DEBUG, SLICE_SAFE_FEATURES, SLICE_UNSAFE_WARNINGS, listed};
+use crate::tables::{PATCH_UNSAFE, SLICE_SAFE_DEBUG, SLICE_SAFE_FEATURES, SLICE_UNSAFE_WARNINGS, listed};
 use crate::{Family, Flag, Invocation, Language, Role};
 
 /// A `-fdebug-prefix-map` or `-ffile-prefix-map`.
@@ -23,6 +23,9 @@ pub struct SliceTraits {
     pub devirtualises: bool,
     /// Unused constants may be reported even in headers.
     pub warns_unused_constants: bool,
+    /// No optimisation ties the code of its functions together, so some can be replaced.
+    pub can_be_patched: bool,
+    pub has_exceptions: bool,
     /// In the order in which the compiler proper gets them.
     pub debug_prefix_maps: Vec<PrefixMap>,
 }
@@ -47,11 +50,16 @@ impl SliceTraits {
                 _ if invocation.verbatim_language().is_some() => Some("preprocessed input".into()),
                 _ => culprit.map(|flag| flag.word.clone()),
             },
+            has_exceptions: language == Language::Cxx && family == Family::Gcc,
             ..Self::default()
         };
         for flag in backend {
             traits.note(flag, family);
         }
+        let mut words = backend.iter().map(|flag| flag.word.as_slice());
+        let level = words.clone().rfind(|word| word.starts_with(b"-O"));
+        traits.can_be_patched =
+            level.is_none_or(|it| it == b"-O0") && !words.any(|word| listed(PATCH_UNSAFE, word));
         traits
     }
 
@@ -70,6 +78,8 @@ impl SliceTraits {
             || word.starts_with(b"-fdevirtualize")
         {
             self.devirtualises = family == Family::Gcc;
+        } else if listed(&["-fexceptions", "-fno-exceptions"], word) {
+            self.has_exceptions = word == b"-fexceptions";
         } else if word.starts_with(b"-fopenmp") {
             self.openmp = true;
         } else if let Some(warning) = enabled_warning(word) {

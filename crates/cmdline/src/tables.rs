@@ -244,6 +244,18 @@ pub(crate) const SLICE_SAFE_DEBUG: &[&str] = &[
     "inline-points",
 ];
 
+/// Flags with which one function's unoptimised code or warnings depend on others in more ways than
+/// a patch allows for, or with which a patch cannot tell one definition from another.
+#[rustfmt::skip]
+pub(crate) const PATCH_UNSAFE: &[&str] = &[
+    "-fipa-*", "-finline", "-finline-*", "-fpartial-inlining", "-fdevirtualize*", "-ftree-*",
+    "-freorder-*", "-foptimize-sibling-calls", "-fmerge-all-constants", "-fnon-call-exceptions",
+    "-fno-weak", "-femulated-tls", "-fno-use-init-array", "-fno-use-cxa-atexit", "-fcommon",
+    "-fno-asynchronous-unwind-tables", "-fno-dwarf2-cfi-asm", "-fpermissive", "-mcmodel=*",
+    "-mindirect-branch*", "-mfunction-return*", "-mretpoline*", "-mpreferred-stack-boundary=*",
+    "-mincoming-stack-boundary=*", "-Wsuggest-*", "-Wmissing-noreturn", "-Wpadded",
+];
+
 /// Warnings, without `-W` or `-Werror=`, that look at comments or at code that nothing uses.
 #[rustfmt::skip]
 pub(crate) const SLICE_UNSAFE_WARNINGS: &[&str] = &[

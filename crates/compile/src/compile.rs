@@ -14,7 +14,7 @@ use recut_records::remote::Remote;
 use recut_settings::Mode;
 
 use crate::compilers::Compilers;
-use crate::preprocessed::PreprocessorOutput;
+use crate::preprocess::CurrentUnit;
 use crate::slices::Evidence;
 use crate::unit::TranslationUnit;
 
@@ -34,7 +34,7 @@ pub struct Findings<'a> {
     pub remote_baselines: OnceCell<Vec<(Arc<Remote>, History)>>,
     /// Set if the slice rung found a change to used code: the preprocessed text, and the evidence
     /// that this unit's compile can provide for other units.
-    pub used_change: RefCell<Option<(PreprocessorOutput, Option<Evidence<'a>>)>>,
+    pub used_change: RefCell<Option<(CurrentUnit, Option<Evidence<'a>>)>>,
     pub has_tried_includes: Cell<bool>,
     pub slicing: Cell<SlicingCost>,
 }
@@ -63,6 +63,15 @@ impl Compile<'_> {
 
     pub fn has_slices(&self) -> bool {
         self.options().mode != Mode::Exact && self.unit.probe().slice_traits.off.is_none()
+    }
+
+    /// A compile through a `prefix_command` may have used another compiler than a patch would.
+    pub fn may_compile_functions(&self) -> bool {
+        let time = self.runner.cost().map(|cost| cost.time);
+        self.has_slices()
+            && self.unit.probe().slice_traits.can_be_patched
+            && self.unit.prefix.is_none()
+            && time.is_none_or(|time| time >= self.options().functions_above)
     }
 
     pub fn note_slicing(&self, change: impl FnOnce(&mut SlicingCost)) {

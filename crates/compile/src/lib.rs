@@ -7,6 +7,7 @@ mod compile;
 mod compilers;
 mod cuda;
 mod day;
+mod functions;
 mod identify;
 mod last_command;
 mod nvcc_passes;

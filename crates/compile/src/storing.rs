@@ -30,6 +30,8 @@ pub struct Production {
     pub mode: Mode,
     /// It rests on a compile through the unit's `prefix_command`.
     pub is_prefixed: bool,
+    /// Its object is that of one compile, so a later text can be compared with this one.
+    pub is_whole: bool,
     /// The only day on which it holds.
     pub day: Option<String>,
     /// The remotes that it may be uploaded to.
@@ -41,6 +43,7 @@ impl Production {
         Self {
             mode,
             is_prefixed: false,
+            is_whole: true,
             day: None,
             remotes: compile.runner.remotes(),
         }
@@ -178,6 +181,7 @@ pub fn new_result<'a>(
     let timed_object =
         (unit.toolchain.records_source_times()).then(|| blake3::hash(&outputs.object));
     let can_be_sliced = is_all_text
+        && production.is_whole
         && output.text.len() <= recut_slicer::LARGEST_TEXT
         && unit.probe().slice_traits.off.is_none();
     let (mode, scope, messages) = (

@@ -18,7 +18,7 @@ use crate::compile::Compile;
 use crate::compilers::Compilers;
 use crate::identify::identify;
 use crate::outputs::{CompileOutputs, load_ending};
-use crate::rungs::{excerpt, includes, lookups, nvcc, old_format, slice, splice, user_command};
+use crate::rungs::{excerpt, functions, includes, lookups, nvcc, old_format, slice, splice, user_command};
 use crate::{survey, verify};
 
 /// Has the engine answer a compile. Returns how it was counted.
@@ -85,6 +85,7 @@ impl Tool for Compile<'_> {
                 Rung(includes::after_edit),
                 Rung(excerpt::compare),
                 Rung(slice::compare),
+                Rung(functions::compile),
                 Rung(includes::after_used_change),
                 Rung(user_command::run),
             ],

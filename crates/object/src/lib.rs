@@ -4,6 +4,7 @@
 //! knowledge of the cache. Damaged or unfamiliar input gives an [`Error`] or
 //! [`Verdict::Different`], never a panic and never a guess.
 
+mod atoms;
 mod compare;
 mod dwarf;
 mod elf;
@@ -12,6 +13,7 @@ mod error;
 mod lines;
 mod merge;
 mod nondeterminism;
+pub mod patch;
 mod path;
 mod section_name;
 mod symbols;

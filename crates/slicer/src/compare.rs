@@ -115,7 +115,7 @@ fn compare_unbounded(
 }
 
 /// Works on the old and the new side at the same time, if a thread can be had.
-fn both<I: Copy + Send, O: Send>(old: I, new: I, work: impl Fn(I) -> O + Sync) -> (O, O) {
+pub(crate) fn both<I: Copy + Send, O: Send>(old: I, new: I, work: impl Fn(I) -> O + Sync) -> (O, O) {
     let work = &work;
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
@@ -197,23 +197,7 @@ fn reuse(
     let mut may_reword_messages =
         new.unit.options.clang && !delta.changed_macros(old.unit, new.unit).is_empty();
     for (side, affected, is_old) in [(old, &old_affected, true), (new, &new_affected, false)] {
-        if let Some(class) = overriders::find(side, affected) {
-            let label = explain::label(side.unit.entry(class), names);
-            return Err(
-                format!("{label} is affected, and GCC may inline its virtual functions").into(),
-            );
-        }
-        if side.unit.language == Language::Cxx && affected.contains(&true) {
-            let nearby = Nearby::of(side.unit, affected, names);
-            if let Some((index, why)) = instantiations::find(side, &nearby, is_old, names) {
-                let label = explain::label(side.unit.entry(index), names);
-                return Err(format!("changed code may instantiate {label}, which {why}").into());
-            }
-            let respelled = default_arguments::find(side, &nearby, names);
-            may_reword_messages |= !respelled.is_empty();
-            note_respelled(side, &respelled, &mut guard, names)?;
-        }
-        guard.add(side, affected, names);
+        may_reword_messages |= check_affected(side, affected, is_old, &mut guard, names)?;
     }
     for trial in old_trial.iter().chain(&new_trial) {
         guard.add_trial(trial, names);
@@ -242,6 +226,30 @@ fn reuse(
             .filter(|entry| !matches!(entry.kind, Kind::Open | Kind::Pragma(_)))
             .count(),
     })
+}
+
+/// Applies the rules about what the affected code of one text may instantiate. Returns whether
+/// stored warnings might read differently now.
+pub(crate) fn check_affected(side: &Side, affected: &[bool], is_old: bool, guard: &mut Guard, names: &Names) -> Result<bool, Change> {
+    let mut may_reword_messages = false;
+        if let Some(class) = overriders::find(side, affected) {
+            let label = explain::label(side.unit.entry(class), names);
+            return Err(
+                format!("{label} is affected, and GCC may inline its virtual functions").into(),
+            );
+        }
+        if side.unit.language == Language::Cxx && affected.contains(&true) {
+            let nearby = Nearby::of(side.unit, affected, names);
+            if let Some((index, why)) = instantiations::find(side, &nearby, is_old, names) {
+                let label = explain::label(side.unit.entry(index), names);
+                return Err(format!("changed code may instantiate {label}, which {why}").into());
+            }
+            let respelled = default_arguments::find(side, &nearby, names);
+            may_reword_messages = !respelled.is_empty();
+            note_respelled(side, &respelled, guard, names)?;
+        }
+        guard.add(side, affected, names);
+    Ok(may_reword_messages)
 }
 
 /// GCC may now print these templates with other arguments. The guard looks for them in the object,

@@ -2,13 +2,15 @@
 //!
 //! [`Slicer::outline`] cuts the compiler's `-E -dD` output into declarations. [`compare`] takes
 //! two outlines of a unit and answers whether all that the unit uses is the same, and what must
-//! be proved of the unused code that differs. The crate reads no file and runs no compiler.
+//! be proved of the unused code that differs. If used code differs, [`Edit`] says which functions
+//! have to be compiled. The crate reads no file and runs no compiler.
 //!
 //! A comparison goes through the modules in this order: `unit`, `slice`, `change`, `rules`,
 //! `evidence` and `guard`.
 
 mod change;
 mod compare;
+mod edit;
 mod evidence;
 mod guard;
 mod rules;
@@ -22,6 +24,7 @@ use recut_syntax::{Names, OutlineCache};
 pub use change::explain::Change;
 pub use change::lines::{Line, LineMap};
 pub use compare::{Comparison, Reuse, compare, used_text};
+pub use edit::{ChangedDefinition, DeclarationId, Edit, Presence, Reduced, Selection, SymbolPattern};
 pub use evidence::trial::Trial;
 pub use evidence::witness::Witness;
 pub use guard::Guard;

@@ -7,6 +7,7 @@
 
 mod cache;
 mod cut;
+mod definition;
 mod hash;
 mod items;
 mod parse;
@@ -15,6 +16,7 @@ mod text;
 mod vocabulary;
 
 pub use cache::{Outline, OutlineCache, Sources};
+pub use definition::{Tokens, unbraced_doubts};
 pub use hash::mix;
 pub use items::{Form, Function, IncludedMacro, Item, Variable, items};
 pub use segment::{

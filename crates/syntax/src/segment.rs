@@ -141,6 +141,15 @@ bitflags! {
         const NAMES_DEALLOCATOR = 1 << 45;
         /// May compute with the names of types, so that its object need not show them.
         const READS_TYPE_NAMES = 1 << 46;
+        /// Has `used`, `constructor` or the like, which emits something that nothing refers to.
+        const KEPT = 1 << 47;
+        const ALWAYS_INLINE = 1 << 48;
+        /// Has `flatten` or the like, which inlines other functions even without optimisation.
+        const INLINES_CALLS = 1 << 49;
+        /// Has a lambda whose symbol depends on how many come before it in its scope.
+        const NUMBERS_LAMBDAS = 1 << 50;
+        /// `T x(a);`, which is taken for a prototype.
+        const MAY_BE_VARIABLE = 1 << 51;
     }
 }
 
@@ -180,6 +189,12 @@ pub struct Decl {
     /// The hash of its tokens and source lines. For a class, it leaves out the members that are
     /// declarations of their own.
     pub hash: u128,
+    /// The hash of its source lines alone.
+    pub written: u64,
+    /// For a member, the hash of its access and of all that its class has before it.
+    pub position: u64,
+    /// Where a function's body starts, with its member initialisers, or a variable's initialiser.
+    pub body: Option<u32>,
     /// For a prototype, the hash of all that its callers can notice.
     pub interface: Option<NonZeroU64>,
     pub kind: Kind,

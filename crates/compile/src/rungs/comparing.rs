@@ -27,7 +27,7 @@ pub fn baselines<'a>(compile: &'a Compile, view: &View) -> Result<&'a History, R
     };
     let local = (compile.has_slices()).then(|| compile.findings.local_baselines.get_or_init(load));
     let history = local.and_then(Option::as_ref).ok_or(Reason::NONE)?;
-    match is_saved_with_new_code(compile, view, history) {
+    match !compile.may_compile_functions() && is_saved_with_new_code(compile, view, history) {
         true => Err(Cause::SourceEdited.into()),
         false => Ok(history),
     }

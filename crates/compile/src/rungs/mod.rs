@@ -2,6 +2,7 @@
 
 mod comparing;
 pub mod excerpt;
+pub mod functions;
 pub mod includes;
 pub mod lookups;
 pub mod nvcc;

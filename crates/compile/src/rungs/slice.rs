@@ -64,7 +64,7 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
     let (candidate, evidence) = match (comparison.verdict, comparison.evidence) {
         (Ok(candidate), Some(evidence)) => (candidate, evidence),
         (verdict, evidence) => {
-            (compile.findings.used_change).replace(Some((current.output, evidence)));
+            (compile.findings.used_change).replace(Some((current, evidence)));
             return Ok(Reply::Pass(verdict.err().unwrap_or_default()));
         }
     };

@@ -11,8 +11,8 @@ use crate::slices::Evidence;
 use crate::storing::EndedCompile;
 
 pub fn run<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop> {
-    if let Some((output, evidence)) = compile.findings.used_change.take() {
-        return Ok(run_preprocessed(compile, output, evidence));
+    if let Some((current, evidence)) = compile.findings.used_change.take() {
+        return Ok(run_preprocessed(compile, current.output, evidence));
     }
     let unit = &compile.unit;
     let needs_preprocessor = unit.call.invocation.verbatim_language().is_none();

@@ -13,7 +13,7 @@ use recut_store::index::Index;
 
 use super::evidence::Evidence;
 use super::excerpts::Excerpts;
-use super::lines::move_lines;
+use super::lines::{file_moves, move_debug_lines};
 use super::options::slicer_options;
 use super::proofs::Proofs;
 use super::sources::{BaselineSources, Text};
@@ -79,7 +79,7 @@ impl Slices {
         }
     }
 
-    fn slicer(&self) -> Arc<Slicer> {
+    pub fn slicer(&self) -> Arc<Slicer> {
         let mut slicer = self.slicer.lock();
         if slicer.bytes() > MOST_SLICER_BYTES {
             *slicer = Arc::default();
@@ -194,7 +194,8 @@ impl Slices {
             return Err(Cause::SignatureMayDiffer(signature.into()).into());
         }
         if options.debug_info && !changed.is_empty() {
-            outputs.object = move_lines(unit, text, &outputs.object, &changed, reuse.lines)
+            outputs.object = file_moves(text.sources.view, &changed, &reuse.lines)
+                .and_then(|it| move_debug_lines(unit.call, unit.probe(), &outputs.object, &it))
                 .map_err(not_comparable)?
                 .into();
         }
@@ -227,10 +228,7 @@ fn diagnostics_hold(
         .iter()
         .chain(&reuse.old_trial)
         .flat_map(|trial| &trial.concerned_files);
-    let mut involved = tried.map(Vec::as_slice).chain(changed.iter().copied());
-    diagnostics::are_empty(outputs)
-        || !outlines.iter().any(|outline| outline.is_renumbered())
-            && !diagnostics::suggest_names(outputs)
-            && !reuse.may_reword_messages
-            && !involved.any(|file| diagnostics::name_file(outputs, file))
+    let involved = tried.map(Vec::as_slice).chain(changed.iter().copied());
+    let is_renumbered = outlines.iter().any(|outline| outline.is_renumbered());
+    diagnostics::are_untouched(outputs, involved, reuse.may_reword_messages || is_renumbered)
 }

@@ -89,7 +89,7 @@ pub fn withdraw(unit: &TranslationUnit) {
     }
 }
 
-pub(super) fn diagnostic_context(
+pub fn diagnostic_context(
     unit: &TranslationUnit,
     text: &Text,
     outputs: &CompileOutputs,

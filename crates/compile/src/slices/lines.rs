@@ -2,36 +2,28 @@
 
 use md5::{Digest, Md5};
 use recut_cmdline::{Call, Probe};
+use recut_files::View;
 use recut_inputs::Entered;
 use recut_object::{FileMove, Paths};
 use recut_slicer::{Line, LineMap};
 
-use super::sources::Text;
-use crate::unit::TranslationUnit;
-
-pub(super) fn move_lines(
-    unit: &TranslationUnit,
-    text: &Text,
-    object: &[u8],
-    changed: &[&Entered],
-    maps: Vec<LineMap>,
-) -> Result<Vec<u8>, String> {
+pub fn file_moves(view: &View, changed: &[&Entered], maps: &[LineMap]) -> Result<Vec<FileMove>, String> {
     let mut moves = Vec::new();
     for (file, LineMap { path, lines }) in changed.iter().zip(maps) {
-        let Some(contents) = text.sources.view.read(&file.file) else {
+        let Some(contents) = view.read(&file.file) else {
             return Err(format!("{} is being changed", file.spelled));
         };
-        let lines = lines.into_iter().map(|line| match line {
+        let lines = lines.iter().map(|&line| match line {
             Line::Kept(line) => recut_object::Line::Kept(line),
             Line::Gone { near } => recut_object::Line::Gone { near },
         });
         moves.push(FileMove {
-            path,
+            path: path.clone(),
             lines: lines.collect(),
             md5: Md5::digest(contents).into(),
         });
     }
-    move_debug_lines(unit.call, unit.probe(), object, &moves)
+    Ok(moves)
 }
 
 pub fn move_debug_lines(
@@ -40,14 +32,18 @@ pub fn move_debug_lines(
     object: &[u8],
     moves: &[FileMove],
 ) -> Result<Vec<u8>, String> {
+    with_debug_paths(call, probe, |paths| recut_object::move_lines(object, paths, moves))
+        .map_err(|error| format!("its debug info cannot be moved: {error}"))
+}
+
+/// Gives `work` the rules by which the compiler recorded paths.
+pub fn with_debug_paths<T>(call: &Call, probe: &Probe, work: impl FnOnce(&Paths) -> T) -> T {
     let maps = &probe.slice_traits.debug_prefix_maps;
-    let paths = Paths {
+    work(&Paths {
         cwd: &call.logical_folder,
         prefix_maps: &maps
             .iter()
             .map(|map| (map.from.to_vec(), map.to.to_vec()))
             .collect::<Vec<_>>(),
-    };
-    recut_object::move_lines(object, &paths, moves)
-        .map_err(|error| format!("its debug info cannot be moved: {error}"))
+    })
 }

@@ -1,7 +1,7 @@
 //! Reusing an earlier object for a text that differs only in what the unit does not use.
 
 mod compare;
-mod diagnostics;
+pub mod diagnostics;
 mod evidence;
 mod excerpts;
 pub mod history;
@@ -14,8 +14,9 @@ mod sources;
 
 pub use compare::{Candidate, Comparison, Slices};
 pub use evidence::{Evidence, Need, plan as plan_trial};
-pub use lines::move_debug_lines;
+pub use lines::{file_moves, move_debug_lines, with_debug_paths};
+pub use options::slicer_options;
 pub use proofs::{Claim, PROOFS};
 pub use provenance::{PROVENANCES, Provenance};
 pub use redact::command_line_macros as redact;
-pub use sources::{CurrentSources, Text};
+pub use sources::{BaselineSources, CurrentSources, Text};

@@ -200,6 +200,7 @@ impl Call {
                 idle_timeout: Duration::ZERO,
                 watch: true,
                 prepare: false,
+                functions_above: Duration::ZERO,
                 prepare_above: Duration::ZERO,
                 prepare_size: 0,
                 memory_limit: MemoryLimit::Off,

@@ -1,7 +1,7 @@
 //! Compares the debug info of two objects whose atoms have been paired.
 
 use super::entries::Entries;
-use super::graph::Graph;
+use crate::atoms::graph::Graph;
 use super::line_table::LineTable;
 use super::pairing::Pair;
 use super::{Difference, declarations, line_table, only_in};

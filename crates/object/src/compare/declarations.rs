@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use gimli::DwTag;
 use rustc_hash::FxHashMap;
 
-use super::atom::{AtomId, Kind};
+use crate::atoms::atom::{AtomId, Kind};
 use super::entries::{Entries, Position};
 use super::pairing::Pair;
 use super::{Difference, only_in};

@@ -4,8 +4,8 @@ use std::fmt;
 
 use gimli::{AttributeValue, DebuggingInformationEntry, DwTag};
 
-use super::atom::AtomId;
-use super::graph::Graph;
+use crate::atoms::atom::AtomId;
+use crate::atoms::graph::Graph;
 use crate::Error;
 use crate::dwarf::{self, Dwarf, LONGEST_CHAIN, Slice, SourceFile, Unit};
 use crate::error::text;

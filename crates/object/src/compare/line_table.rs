@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::Difference;
-use super::atom::AtomId;
-use super::graph::Graph;
+use crate::atoms::atom::AtomId;
+use crate::atoms::graph::Graph;
 use super::pairing::Pair;
 use crate::Error;
 use crate::dwarf::{self, SourceFile, Unit};

@@ -1,32 +1,28 @@
 //! Decides whether two objects are the same program.
 //!
-//! Each object is cut into *atoms* (functions, variables, literals, unwind records) joined by
-//! references. Starting from what the linker can see, atoms are paired along those references,
+//! Starting from what the linker can see, their atoms are paired along the references between them,
 //! so neither their order nor their local names matter. Debug info is then compared pair by pair.
 
-mod atom;
-mod cut;
+mod by_function;
 mod debug;
 mod declarations;
 mod entries;
-mod graph;
 mod line_table;
-mod link;
+mod operations;
 mod pairing;
-mod unrelaxed;
-mod x86;
 
 use std::borrow::Cow;
 
-use crate::Error;
+use crate::{Error, patch};
 use crate::elf::Elf;
-use graph::Graph;
+use crate::atoms::graph::Graph;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
     Identical,
     /// The same but for order, local names, unreferenced local data, the encoding of debug info
-    /// and its unused declarations, and nvcc's temporary names.
+    /// and its unused declarations, and nvcc's temporary names. A patched object may also differ in
+    /// its frames, registers and use of the GOT, and in clean-ups that cannot run.
     Equivalent,
     /// The first difference that could not be explained.
     Different(String),
@@ -85,6 +81,9 @@ fn explain(plain: &[u8], candidate: &[u8], with_debug_info: bool) -> Result<(), 
         return Err(Difference("the objects are for different targets".into()));
     }
     let (plain, candidate) = (Graph::build(&plain)?, Graph::build(&candidate)?);
+    if candidate.elf.section_named(patch::MARK).is_some() {
+        return by_function::compare(&plain, &candidate);
+    }
     let pairs = pairing::pair(&plain, &candidate)?;
     match with_debug_info {
         true => debug::compare(&plain, &candidate, &pairs),

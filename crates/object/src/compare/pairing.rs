@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use object::{LittleEndian as LE, elf};
 use rustc_hash::FxHashSet;
 
-use super::atom::{Atom, AtomId, Kind, Reference, Target};
-use super::graph::Graph;
+use crate::atoms::atom::{Atom, AtomId, Kind, Reference, Target};
+use crate::atoms::graph::Graph;
 use super::{Difference, only_in};
 use crate::elf::Symbol;
 use crate::error::text;

@@ -13,13 +13,13 @@ use crate::dwarf::{LONGEST_CHAIN, Unit};
 use crate::elf::Elf;
 
 /// The new `.debug_info`, with references still to be fixed, and `.debug_abbrev` if it grew.
-pub fn rewrite(elf: &Elf, unit: &Unit, moves: &Moves) -> Result<(Edited, Option<Edited>), Error> {
+pub fn rewrite(elf: &Elf, unit: &Unit, moves: &Moves, calls: Role) -> Result<(Edited, Option<Edited>), Error> {
     let mut editor = Editor::open(elf, ".debug_info")?;
     let mut abbreviations = NewAbbreviations::beside(&unit.abbreviations);
     let entries = placed_entries(unit)?;
     for entry in &entries {
         let declared = declared_change(entry, &entries, moves)?;
-        let called = called_change(entry, moves)?;
+        let called = called_change(entry, moves, calls)?;
         if declared.is_some() || called.is_some() {
             apply(entry, declared, called, &mut abbreviations, &mut editor)?;
         }
@@ -173,14 +173,14 @@ fn inherited(
         .find_map(field)
 }
 
-fn called_change(entry: &Entry, moves: &Moves) -> Result<Option<Change>, Error> {
+fn called_change(entry: &Entry, moves: &Moves, role: Role) -> Result<Option<Change>, Error> {
     let Some(field) = entry.call_line else {
         return Ok(None);
     };
     let file = entry
         .call_file
         .ok_or_else(|| Error::unsupported("a call with a line but no file"))?;
-    let line = moves.new_line(file.value.into(), field.value.into(), Role::Code)?;
+    let line = moves.new_line(file.value.into(), field.value.into(), role)?;
     Ok((line != field.value.into()).then_some(Change { field, line }))
 }
 

@@ -4,6 +4,7 @@
 //! changes its size, whatever holds an offset into it is made to follow.
 
 mod abbreviations;
+mod dead;
 mod edit;
 mod entries;
 mod files;
@@ -16,7 +17,7 @@ use crate::Error;
 use crate::dwarf::{self, DebugSections, Unit};
 use crate::elf::Elf;
 use edit::Edited;
-use files::Moves;
+use files::{Moves, Role};
 
 /// What became of a line. Lines count from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,6 +50,46 @@ pub struct Paths<'a> {
 
 /// The object that the compiler would give after `moves`, but for the encoding of its debug info.
 pub fn move_lines(object: &[u8], paths: &Paths, moves: &[FileMove]) -> Result<Vec<u8>, Error> {
+    rewrite(object, paths, moves, None)
+}
+
+/// What becomes of the code at some address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CodeState {
+    Live,
+    /// It stays, and its lines say little. GCC puts initialisers at the unit's last token.
+    Generated,
+    Dead,
+}
+
+/// Like [`move_lines`], and takes the dead code out of the debug info.
+pub(crate) fn move_live_lines(
+    object: &[u8],
+    paths: &Paths,
+    moves: &[FileMove],
+    state: &dyn Fn(u64) -> CodeState,
+) -> Result<Vec<u8>, Error> {
+    let mut object = object.to_vec();
+    let elf = Elf::parse(&object)?;
+    if let Some(info) = elf.section_named(".debug_info") {
+        let sections = DebugSections::load(&elf)?;
+        let dwarf = sections.dwarf();
+        let lengths = dead::lengths(&dwarf, &dwarf::only_unit(&dwarf)?, state)?;
+        let start = elf.sections[info].header.sh_offset.get(object::LittleEndian) as usize;
+        drop(sections);
+        for field in lengths {
+            object[start..][field].fill(0);
+        }
+    }
+    rewrite(&object, paths, moves, Some(state))
+}
+
+fn rewrite(
+    object: &[u8],
+    paths: &Paths,
+    moves: &[FileMove],
+    state: Option<&dyn Fn(u64) -> CodeState>,
+) -> Result<Vec<u8>, Error> {
     let elf = Elf::parse(object)?;
     if elf
         .sections
@@ -59,7 +100,7 @@ pub fn move_lines(object: &[u8], paths: &Paths, moves: &[FileMove]) -> Result<Ve
             "positions inside code for link-time optimisation",
         ));
     }
-    if moves.is_empty() || !elf.has_source_positions() {
+    if moves.is_empty() && state.is_none() || !elf.has_source_positions() {
         return Ok(object.to_vec());
     }
     let sections = DebugSections::load(&elf)?;
@@ -76,11 +117,13 @@ pub fn move_lines(object: &[u8], paths: &Paths, moves: &[FileMove]) -> Result<Ve
     let by_clang = is_by_clang(&dwarf, &unit)?;
 
     let mut edits: Vec<Edited> = Vec::new();
-    if moves.touch_listed_files() {
-        edits.push(program::rewrite(&elf, &unit, &files, &moves, by_clang)?);
+    if moves.touch_listed_files() || state.is_some() {
+        edits.push(program::rewrite(&elf, &unit, &files, &moves, by_clang, state)?);
     }
     if moves.shift_listed_files() {
-        let (mut info, abbreviations) = entries::rewrite(&elf, &unit, &moves)?;
+        // A dead function may have inlined calls on lines that are gone.
+        let calls = state.map_or(Role::Code, |_| Role::Declaration);
+        let (mut info, abbreviations) = entries::rewrite(&elf, &unit, &moves, calls)?;
         if info.is_resized() {
             refuse_indexes(&elf)?;
             edits.extend(references::follow(&elf, &dwarf, &unit, &mut info)?);

@@ -10,6 +10,7 @@ use gimli::{DwLne, DwLns, Reader};
 use object::elf;
 use rustc_hash::FxHashSet;
 
+use super::CodeState;
 use super::edit::{Edited, Editor};
 use super::files::{Moves, Role};
 use crate::Error;
@@ -22,6 +23,7 @@ pub fn rewrite(
     files: &[SourceFile],
     moves: &Moves,
     by_clang: bool,
+    state: Option<&dyn Fn(u64) -> CodeState>,
 ) -> Result<Edited, Error> {
     let header = unit.line_program.as_ref().map(|program| program.header());
     let header = header.ok_or_else(|| Error::malformed("no line table"))?;
@@ -36,10 +38,11 @@ pub fn rewrite(
     }
     let program_start = editor.old.len() - header.raw_program_buf().len();
     renew_checksums(&mut editor, program_start, files, moves)?;
-    if moves.shift_listed_files() {
+    if moves.shift_listed_files() || state.is_some() {
         Program {
             header,
             moves,
+            state: state.unwrap_or(&|_| CodeState::Live),
             function_starts: by_clang.then(|| function_starts(elf)),
             editor: &mut editor,
             sequence: Sequence::new(header),
@@ -85,6 +88,7 @@ fn function_starts(elf: &Elf) -> FxHashSet<u64> {
 struct Program<'p, 'a> {
     header: &'p LineHeader<'p>,
     moves: &'p Moves<'p>,
+    state: &'p dyn Fn(u64) -> CodeState,
     /// Only for Clang's objects.
     function_starts: Option<FxHashSet<u64>>,
     editor: &'p mut Editor<'a>,
@@ -207,9 +211,12 @@ impl Program<'_, '_> {
 
     /// `special` is the opcode that made the row, unless that was `DW_LNS_copy`.
     fn rewrite_row(&mut self, span: Range<usize>, special: Option<u8>) -> Result<(), Error> {
-        let line = self
-            .moves
-            .new_line(self.sequence.file, self.sequence.line, Role::Code)?;
+        let moved = |role| self.moves.new_line(self.sequence.file, self.sequence.line, role);
+        let line = match (self.state)(self.sequence.address) {
+            CodeState::Live => moved(Role::Code)?,
+            CodeState::Generated => moved(Role::Declaration)?,
+            CodeState::Dead => 0,
+        };
         let before = span.start..span.start;
         let inverted = self.is_stmt_changes(line);
         if inverted != self.sequence.is_stmt_inverted {

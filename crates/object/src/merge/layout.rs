@@ -47,7 +47,7 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], resolution: &Resolution) -> Result<Output<
                 target.is_some_and(|index| resolution.of(SectionId { part, index }).stays())
             };
             // Padding would read as the end of the records.
-            let (data, relas) = unwind::prune(section, stays)?;
+            let (data, relas) = unwind::prune(section, |_, function| function.is_none_or(stays))?;
             (
                 sections[at].append(&data, data.len() as u64, 1),
                 Cow::Owned(relas),
@@ -79,7 +79,10 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], resolution: &Resolution) -> Result<Output<
                     && (target.is_local() || parts[part].sections[at].has(elf::SHF_EXECINSTR))
             };
             let resolved = match target.section.filter(|_| is_debug).filter(is_gone) {
-                Some(index) => Some(discarded.find(parts, SectionId { part, index }, target.value)),
+                Some(index) => {
+                    let size = parts[part].sections[index].size;
+                    Some(discarded.find(SectionId { part, index }, size, target.value))
+                }
                 None => symbols.refer_to(SymbolId { part, index }),
             };
             let Some((symbol, base)) = resolved else {
@@ -94,9 +97,7 @@ pub fn lay_out<'a>(parts: &[Elf<'a>], resolution: &Resolution) -> Result<Output<
             });
         }
     }
-    sections.extend(
-        (discarded.size > 0).then(|| OutputSection::excluded(b".recut.dropped", discarded.size)),
-    );
+    sections.extend(discarded.into_section());
     let groups = resolution
         .groups
         .iter()
@@ -127,14 +128,14 @@ fn placing_order(parts: &[Elf], resolution: &Resolution) -> Vec<SectionId> {
 
 /// Room for dropped copies in an empty section that linkers discard. Their debug info stays
 /// consistent in the object, and each linker then marks it as dead in its own way.
-struct DiscardedSection {
+pub struct DiscardedSection {
     section: usize,
     size: u64,
     offsets: FxHashMap<SectionId, u64>,
 }
 
 impl DiscardedSection {
-    fn new(section: usize) -> Self {
+    pub fn new(section: usize) -> Self {
         Self {
             section,
             size: 0,
@@ -142,11 +143,21 @@ impl DiscardedSection {
         }
     }
 
-    fn find(&mut self, parts: &[Elf], dropped: SectionId, offset: u64) -> (Target, u64) {
+    pub fn find(&mut self, dropped: SectionId, size: u64, offset: u64) -> (Target, u64) {
         let start = self.offsets.entry(dropped).or_insert_with(|| {
-            let end = self.size + parts[dropped.part].sections[dropped.index].size + 1;
+            let end = self.size + size + 1;
             std::mem::replace(&mut self.size, end)
         });
         (Target::Section(self.section), start.wrapping_add(offset))
+    }
+
+    /// For a variable that no longer exists.
+    pub fn nowhere(&mut self) -> Target {
+        self.size = self.size.max(1);
+        Target::Section(self.section)
+    }
+
+    pub fn into_section(self) -> Option<OutputSection<'static>> {
+        (self.size > 0).then(|| OutputSection::excluded(b".recut.dropped", self.size))
     }
 }

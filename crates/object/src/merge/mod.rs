@@ -8,10 +8,10 @@
 
 mod identity;
 mod layout;
-mod output;
+pub(crate) mod output;
 mod resolution;
 mod symbols;
-mod unwind;
+pub(crate) mod unwind;
 
 use object::elf;
 
@@ -19,7 +19,9 @@ use crate::Error;
 use crate::elf::Elf;
 use crate::error::text;
 pub use identity::Conflict;
+pub(crate) use layout::DiscardedSection;
 use resolution::Resolution;
+pub(crate) use resolution::{check_section, is_constant};
 
 pub const HANDLE_PREFIX: &str = "recut.handle.";
 /// For a handle on a variable that only holds the place of another part's.
@@ -89,9 +91,9 @@ pub fn exports(object: &[u8]) -> Result<Vec<String>, Error> {
 
 /// A section of a part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct SectionId {
-    part: usize,
-    index: usize,
+pub(crate) struct SectionId {
+    pub part: usize,
+    pub index: usize,
 }
 
 /// A symbol of a part.

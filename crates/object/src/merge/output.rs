@@ -91,6 +91,10 @@ impl<'a> OutputSection<'a> {
         }
     }
 
+    pub fn is_code(&self) -> bool {
+        self.header.sh_flags.get(LE).0 & elf::SHF_EXECINSTR.0 != 0
+    }
+
     /// Returns where the bytes went. They are empty in a section that takes no room in the file.
     pub fn append(&mut self, data: &[u8], size: u64, alignment: u64) -> u64 {
         let offset = self.size.next_multiple_of(alignment);

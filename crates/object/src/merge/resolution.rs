@@ -174,8 +174,14 @@ fn initial_disposition(section: &Section, is_first_part: bool) -> Result<Disposi
     .contains(&section.kind);
     let is_per_object = matches!(section.name, b".comment" | b".note.gnu.property");
     if is_table || section.kind.0 == SHT_LLVM_ADDRSIG || is_per_object && !is_first_part {
-        Ok(Disposition::Dropped)
-    } else if !is_known(section)
+        return Ok(Disposition::Dropped);
+    }
+    check_section(section).map(|()| Disposition::Kept)
+}
+
+/// Fails for a section that cannot be merged with another object's.
+pub fn check_section(section: &Section) -> Result<(), Error> {
+    if !is_known(section)
         || section.header.sh_link.get(LE) != 0
         || section.has(elf::SHF_COMPRESSED)
         || section.alignment() > WIDEST_ALIGNMENT
@@ -184,7 +190,7 @@ fn initial_disposition(section: &Section, is_first_part: bool) -> Result<Disposi
         let name = text(section.name);
         Err(Error::unsupported(format!("the section {name}")))
     } else {
-        Ok(Disposition::Kept)
+        Ok(())
     }
 }
 

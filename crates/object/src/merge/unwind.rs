@@ -5,10 +5,11 @@ use object::LittleEndian as LE;
 use crate::Error;
 use crate::elf::{Rela, Section};
 
-/// The records that stay, and their relocations. `stays` judges where a function starts.
+/// The records that stay, and their relocations. `stays` is given a record's offset and, unless it
+/// is one that others share, the relocation for the start of its function.
 pub fn prune(
     section: &Section,
-    stays: impl Fn(&Rela) -> bool,
+    stays: impl Fn(u64, Option<&Rela>) -> bool,
 ) -> Result<(Vec<u8>, Vec<Rela>), Error> {
     const FUNCTION_START: usize = 8;
     let damaged = || Error::malformed("unwind records");
@@ -38,7 +39,8 @@ pub fn prune(
         let function = own
             .first()
             .filter(|it| offset(it) == start + FUNCTION_START);
-        if distance == 0 || stays(function.ok_or_else(damaged)?) {
+        let function = (distance != 0).then(|| function.ok_or_else(damaged));
+        if stays(start as u64, function.transpose()?) {
             let new_start = data.len();
             data.extend_from_slice(record);
             if distance == 0 {

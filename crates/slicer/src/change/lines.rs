@@ -9,6 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::change::delta::Delta;
 use crate::unit::{Index, NONE, Unit};
 
+const MOST_LINES: u32 = 1 << 24;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Line {
     Kept(u32),
@@ -43,7 +45,6 @@ pub fn map(
         let Some(lines) = maps.get_mut(&file) else {
             return row.line == to.line;
         };
-        const MOST_LINES: u32 = 1 << 24;
         if row.line == 0 || row.last_line > MOST_LINES {
             return false;
         }
@@ -109,6 +110,12 @@ pub fn map(
         }
     }
 
+    // Debug info may place a declaration on any line of what was removed.
+    for (file, row) in unused.removed.iter().flat_map(|&index| old.entry(index).rows()) {
+        if let Some(lines) = maps.get_mut(&file.path_hash).filter(|_| row.last_line <= MOST_LINES) {
+            lines.resize(lines.len().max(row.last_line as usize), None);
+        }
+    }
     let fill = |(path, hash): (&&[u8], &u64)| {
         let mut shift = 0;
         let lines = (1i64..).zip(&maps[hash]).map(|(line, placed)| {

@@ -11,8 +11,8 @@ use crate::evidence::witness::Witness;
 use crate::slice::reach::{Depth, Reach};
 use crate::unit::{Entry, Index, NONE, SCATTERED_READ, Unit, digest};
 
-/// `changed` are the entries of either text that differ, or depend on one that does.
-pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
+/// The classes whose private fields the changed code can use, each with all the code that can.
+pub fn users_of_fields(unit: &Unit, changed: &[&Entry]) -> Vec<(Index, Vec<Index>)> {
     let touched: FxHashSet<Name> = changed
         .iter()
         .flat_map(|entry| [entry.decl.owner, entry.decl.name])
@@ -33,8 +33,7 @@ pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
         }
         by_name
     });
-    let mut witnesses = Vec::new();
-    let mut is_involved = vec![false; unit.entries.len()];
+    let mut classes = Vec::new();
     for (index, class) in unit.indices().zip(&unit.entries) {
         if !class.has(Flags::PRIVATE_FIELDS)
             || class.has(Flags::SYSTEM | Flags::TEMPLATED)
@@ -51,8 +50,18 @@ pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
         spend(code.len() * SCATTERED_READ);
         code.sort_unstable();
         code.dedup();
+        classes.push((index, code));
+    }
+    classes
+}
+
+/// `changed` are the entries of either text that differ, or depend on one that does.
+pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
+    let mut witnesses = Vec::new();
+    let mut is_involved = vec![false; unit.entries.len()];
+    for (class, code) in users_of_fields(unit, changed) {
         code.iter().for_each(|&at| is_involved[at as usize] = true);
-        witnesses.extend(class.rows().next().map(|(file, _)| Witness {
+        witnesses.extend(unit.entry(class).rows().next().map(|(file, _)| Witness {
             key: digest(code.iter().map(|&index| unit.entry(index).id)),
             file: file.path.to_vec(),
         }));

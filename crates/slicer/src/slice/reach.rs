@@ -25,6 +25,8 @@ pub enum Depth<'a> {
     Whole,
     /// As in a trial compile: these in full, and the rest as stubs.
     Stubbed(&'a [bool]),
+    /// By entry.
+    Given(&'a [Stub]),
 }
 
 pub struct Reach<'a> {
@@ -94,6 +96,7 @@ impl<'a> Reach<'a> {
     pub fn stub_of(&self, index: Index) -> Stub {
         match self.depth {
             Depth::Stubbed(whole) if !whole[index as usize] => self.unit.entry(index).decl.stub,
+            Depth::Given(stubs) => stubs[index as usize],
             _ => Stub::Keep,
         }
     }

@@ -98,6 +98,12 @@ impl<'a> Entry<'a> {
         part(&self.segment.provides, &self.decl.provides)
     }
 
+    /// Its text before a function's body or a variable's initialiser.
+    pub fn head(&self) -> &'a [u8] {
+        let end = self.decl.body.unwrap_or(self.decl.span.end);
+        part(&self.segment.text, &(self.decl.span.start..end))
+    }
+
     pub fn text(&self) -> &'a [u8] {
         part(&self.segment.text, &self.decl.span)
     }
@@ -397,6 +403,10 @@ impl<'a> Unit<'a> {
         std::iter::successors(Some(scope), outer)
             .inspect(|_| spend(2))
             .filter_map(|scope| self.scopes[scope as usize].name.some())
+    }
+
+    pub fn is_in_unnamed_namespace(&self, entry: &Entry) -> bool {
+        self.scopes[entry.scope as usize].is_anonymous
     }
 
     /// For a member that is defined outside its class, the name of that class, if it is sure.

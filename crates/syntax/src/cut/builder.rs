@@ -16,6 +16,8 @@ use crate::vocabulary::names::{Mention, Names, Way};
 pub struct DeclBuilder {
     hasher: Xxh3Default,
     pub rows: Vec<Row>,
+    /// See [`Decl::written`](crate::Decl::written).
+    pub written: u64,
     pub head: Mentions,
     /// Mentions of the part that a stub leaves out.
     pub tail: Mentions,
@@ -63,6 +65,7 @@ impl DeclBuilder {
     fn take_row(&mut self, lexed: &Lexed, index: usize) {
         let (row, written) = (lexed.rows[index], &lexed.written[index]);
         self.feed(&(written.hash ^ u64::from(row.system)).to_le_bytes());
+        self.written = self.written.rotate_left(7) ^ written.hash;
         if self.rows.last() != Some(&row) {
             self.rows.push(row);
         }

@@ -104,7 +104,7 @@ impl Cutter<'_> {
         let value = head.declarators.first().and_then(|it| it.initialiser);
         let end = head.body.or(value).unwrap_or(head.tokens.end);
         if (head.tokens.start..end).any(|at| starts_lambda(c, at)) {
-            role.flags |= kept_with_its_scope(role);
+            role.flags |= kept_with_its_scope(role) | Flags::NUMBERS_LAMBDAS;
         }
     }
 

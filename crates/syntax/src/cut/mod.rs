@@ -220,8 +220,17 @@ impl<'a> Cutter<'a> {
         self.mark_instantiation(head, &role, &mut builder);
         let types = head.type_parameter_names(self.cursor());
         role.facts.extend(types.map(|name| (name, Facts::TYPE)));
+        (role.flags).set(Flags::MAY_BE_VARIABLE, role.may_be_variable);
+        let role_flags = role.flags;
         self.finish(index, Kind::Code, self.span(&head.tokens), role, builder);
-        self.segment.decls[index as usize].parent = class.map_or(NO_PARENT, |class| class.index);
+        let value = match &head.declarators[..] {
+            [only] if role_flags.contains(Flags::VARIABLE) => only.initialiser.or(only.parameters),
+            _ => None,
+        };
+        let decl = &mut self.segment.decls[index as usize];
+        decl.parent = class.map_or(NO_PARENT, |class| class.index);
+        decl.position = class.map_or(0, |class| class.position as u64);
+        decl.body = head.body.or(value).map(|at| self.lexed.tokens[at].start);
     }
 
     /// A declaration that is not cut any further.
@@ -314,6 +323,9 @@ impl<'a> Cutter<'a> {
         segment.decls[index as usize] = Decl {
             names,
             hash: builder.hash(),
+            written: builder.written,
+            position: 0,
+            body: None,
             kind,
             flags,
             name: role.name,

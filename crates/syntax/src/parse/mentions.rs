@@ -131,6 +131,17 @@ impl Mentions {
             match attributes::bare(c.spelling(at)) {
                 // On a typedef, Clang applies these to types that other code uses.
                 b"transparent_union" | b"ext_vector_type" => self.flags |= Flags::ROOT,
+                name if known::KEEPING_ATTRIBUTES.iter().any(|it| it.as_bytes() == name) => {
+                    self.flags |= Flags::KEPT;
+                    if matches!(name, b"alias" | b"ifunc" | b"weakref" | b"symver") {
+                        self.symbols(c, c.inside(at + 1));
+                    }
+                }
+                b"flatten" => self.flags |= Flags::INLINES_CALLS,
+                b"always_inline" if c.spelling(at.wrapping_sub(2)).ends_with(b"lang") => {
+                    self.flags |= Flags::ALWAYS_INLINE | Flags::INLINES_CALLS;
+                }
+                b"always_inline" => self.flags |= Flags::ALWAYS_INLINE,
                 b"optimize" => self.flags |= Flags::OPTIMISES,
                 b"malloc" if c.kind(at + 1) == T::OpenParen => {
                     self.flags |= Flags::NAMES_DEALLOCATOR

@@ -93,6 +93,12 @@ impl Source {
         self.text[self.starts[line - 1]..self.starts[line] - 1].trim_ascii_end()
     }
 
+    /// Like [`Source::line`], and empty where the line has only a comment.
+    pub fn code(&self, line: u32) -> &[u8] {
+        let text = self.line(line);
+        if text.trim_ascii_start() == [OUTDENTED_COMMENT] { &[] } else { text }
+    }
+
     /// The last line before `limit` of what starts on `first`. The preprocessor prints a macro
     /// call on one line, however many it was written on.
     pub fn extent(&self, first: u32, limit: u32) -> u32 {

@@ -35,6 +35,14 @@ pub fn asserted(unit: &Unit, context: &Reach) -> FxHashSet<Index> {
     context.reached().filter(needs_assertion).collect()
 }
 
+/// Those of the [`asserted`] entries of which two instantiations can declare the same entity. The
+/// friends of a class that take that class are compiled like its members.
+pub fn clashing(unit: &Unit, context: &Reach) -> FxHashSet<Index> {
+    let mut entries = asserted(unit, context);
+    entries.retain(|&index| unit.entry(index).has(Flags::INJECTS | Flags::FOUND_OUTSIDE));
+    entries
+}
+
 #[derive(Default)]
 pub struct Phases {
     /// Odd in changed code.

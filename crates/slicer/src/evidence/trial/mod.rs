@@ -10,6 +10,7 @@ use recut_syntax::scan::words;
 use recut_syntax::{Flags, Kind, Language, Name, Outline, Stub, Way, mix};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::text::Style;
 use crate::Options;
 use crate::evidence::applied::Applied;
 use crate::evidence::private_fields;
@@ -38,6 +39,16 @@ pub struct Trial {
     asserted: FxHashSet<Index>,
     /// For each declaration or namespace at global scope, whether changed code is in it.
     blocks: FxHashMap<Index, bool>,
+    marks: Marks,
+}
+
+/// What is added to declarations when functions are compiled from reduced text.
+#[derive(Default)]
+pub(crate) struct Marks {
+    /// Where the attribute `used` goes, which has a function emitted.
+    pub used: FxHashMap<Index, u32>,
+    /// These get no warning that only the reduction or the preprocessor would cause.
+    pub silenced: FxHashSet<Index>,
 }
 
 impl Trial {
@@ -140,6 +151,7 @@ impl Trial {
             unsuppressed: FxHashSet::default(),
             asserted: FxHashSet::default(),
             blocks: FxHashMap::default(),
+            marks: Marks::default(),
             outline: unit.outline.clone(),
             options: unit.options,
             kept,
@@ -148,11 +160,28 @@ impl Trial {
 
     /// Preprocessed text, for `-x cpp-output` or `-x c++-cpp-output`.
     pub fn text(&self) -> Vec<u8> {
-        text::write(self, false)
+        text::write(self, Style::Trial)
     }
 
     pub(crate) fn text_in_own_files(&self) -> Vec<u8> {
-        text::write(self, true)
+        text::write(self, Style::Slice)
+    }
+
+    /// Reduced text whose object is to be used. `is_changed` says which entries may be the first to
+    /// instantiate something.
+    pub(crate) fn of_functions(unit: &Unit, context: &Reach, is_changed: impl Fn(Index) -> bool, marks: Marks) -> Self {
+        let mut trial = Self::keeping(unit, context);
+        trial.marks = marks;
+        if unit.indices().any(&is_changed) {
+            trial.asserted = injection::clashing(unit, context);
+            trial.blocks = blocks(unit, context, is_changed);
+            trial.blocks.retain(|_, _| !trial.asserted.is_empty());
+        }
+        trial
+    }
+
+    pub(crate) fn text_of_functions(&self) -> Vec<u8> {
+        text::write(self, Style::Functions)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use recut_syntax::scan::is_word_byte;
+use recut_syntax::scan::{is_word_byte, lines};
 use recut_syntax::{Flags, Kind, Language, Marker, NO_PARENT, Segment, Stub, part};
 
 use super::Trial;
@@ -38,17 +38,46 @@ fn first_use_warnings(trial: &Trial) -> &'static [&'static str] {
     }
 }
 
-pub fn write(trial: &Trial, keeps_file_names: bool) -> Vec<u8> {
+/// What a declaration may get only because its users are left out, or its comments.
+fn reduction_warnings(trial: &Trial, flags: Flags) -> &'static [&'static str] {
+    match (trial.options.clang, flags.contains(Flags::FUNCTION)) {
+        (false, true) => &["unused-function", "implicit-fallthrough"],
+        (false, false) => &["unused-variable", "unused-const-variable", "unused-function"],
+        (true, true) => &["unused-function", "unneeded-internal-declaration", "unneeded-member-function"],
+        (true, false) => &["unused-variable", "unused-const-variable", "unused-private-field", "unneeded-internal-declaration"],
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// All code is in one made-up file.
+    Trial,
+    /// Code keeps its files' names.
+    Slice,
+    /// It also stays in the source or in a header, and definitions keep their linkage.
+    Functions,
+}
+
+pub fn write(trial: &Trial, style: Style) -> Vec<u8> {
+    let mut files = trial.outline.segments.iter().flat_map(|it| &it.files);
+    let source = files.find(|file| file.is_main).map(|file| &*file.path);
     let mut out = Output {
         text: Vec::new(),
         phases: Phases::default(),
-        keeps_file_names,
+        style,
+        source: source.unwrap_or_default(),
+        is_in_header: false,
     };
-    let silenced = match trial.options.clang {
-        true => CLANG_SILENCED,
-        false => GCC_SILENCED,
+    let silenced = match (style, trial.options.clang) {
+        (Style::Functions, true) => &["gnu-line-marker", "empty-translation-unit"],
+        (Style::Functions, false) => &[][..],
+        (_, true) => CLANG_SILENCED,
+        (_, false) => GCC_SILENCED,
     };
-    if !trial.options.clang {
+    if style == Style::Functions {
+        out.marker(1, out.source, false);
+        out.text.remove(0);
+    } else if !trial.options.clang {
         out.push("# 0 \"trial\"\n");
     }
     for warning in silenced {
@@ -56,8 +85,9 @@ pub fn write(trial: &Trial, keeps_file_names: bool) -> Vec<u8> {
     }
     let name = Trial::FILE_NAME;
     out.push(format!(
-        "# 1 \"{name}\" 1 3\nextern void recut_stub(void);\n"
+        "# 1 \"{name}\" 1 3\nextern void recut_stub(void) __asm__(\"recut_stub\");\n"
     ));
+    out.is_in_header = true;
     if !trial.asserted.is_empty() {
         out.push(Phases::prologue());
     }
@@ -68,6 +98,7 @@ pub fn write(trial: &Trial, keeps_file_names: bool) -> Vec<u8> {
             segment,
             first,
             out: &mut out,
+            last_position: None,
         };
         writer.segment();
         first += segment.decls.len();
@@ -75,37 +106,55 @@ pub fn write(trial: &Trial, keeps_file_names: bool) -> Vec<u8> {
     if !trial.asserted.is_empty() {
         out.enter_phase(true);
     }
-    out.push("\n# 1 \"trial\" 2\n");
+    match style {
+        Style::Functions => out.marker(1, out.source, false),
+        _ => out.push("\n# 1 \"trial\" 2\n"),
+    }
     out.text
 }
 
-struct Output {
+struct Output<'a> {
     text: Vec<u8>,
     phases: Phases,
-    keeps_file_names: bool,
+    style: Style,
+    source: &'a [u8],
+    is_in_header: bool,
 }
 
-impl Output {
+impl Output<'_> {
     fn push(&mut self, text: impl AsRef<[u8]>) {
         self.text.extend_from_slice(text.as_ref());
     }
 
     fn marker(&mut self, line: u32, path: &[u8], is_system: bool) {
-        let flag = if is_system { " 3" } else { "" };
-        let name = match self.keeps_file_names {
-            true => String::from_utf8_lossy(path)
-                .replace('\\', "\\\\")
-                .replace('"', "\\\""),
-            false => Trial::FILE_NAME.into(),
+        // Compilers warn of some unused things only in the source.
+        let is_in_header = self.style != Style::Functions || path != self.source;
+        let nesting = match (std::mem::replace(&mut self.is_in_header, is_in_header), is_in_header) {
+            (false, true) if self.style == Style::Functions => " 1",
+            (true, false) => " 2",
+            _ => "",
         };
-        self.push(format!("\n# {} \"{name}\"{flag}\n", line.max(1)));
+        self.push(format!("\n# {} \"", line.max(1)));
+        match self.style {
+            Style::Trial => self.push(Trial::FILE_NAME),
+            _ => self.push(path.replace("\\", "\\\\").replace("\"", "\\\"")),
+        }
+        self.push(format!("\"{nesting}{}\n", if is_system { " 3" } else { "" }));
     }
 
     /// Writes code that recut adds. It is marked as part of a system header, so that it gets no
     /// warning.
     fn push_own(&mut self, code: String) {
-        self.marker(1, b"", true);
+        self.marker(1, Trial::FILE_NAME.as_bytes(), true);
         self.push(code);
+    }
+
+    /// Until the next `pop`.
+    fn silence(&mut self, warnings: &[&str]) {
+        self.push("\n#pragma GCC diagnostic push\n");
+        for warning in warnings {
+            self.push(format!("#pragma GCC diagnostic ignored \"-W{warning}\"\n"));
+        }
     }
 
     fn enter_phase(&mut self, is_changed: bool) {
@@ -115,15 +164,16 @@ impl Output {
     }
 }
 
-struct Writer<'a> {
+struct Writer<'a, 'o> {
     trial: &'a Trial,
     segment: &'a Segment,
     /// The index in the unit of the segment's first declaration.
     first: usize,
-    out: &'a mut Output,
+    out: &'a mut Output<'o>,
+    last_position: Option<(u32, (u32, Vec<u8>))>,
 }
 
-impl Writer<'_> {
+impl Writer<'_, '_> {
     fn segment(&mut self) {
         let mut index = 0;
         while let Some(decl) = self.segment.decls.get(index) {
@@ -147,6 +197,11 @@ impl Writer<'_> {
         });
         let end = index + 1 + inner.count();
         let start = decl.span.start;
+        let has_pragmas = (index + 1..end).any(|at| matches!(segment.decls[at].kind, Kind::Pragma(_)));
+        let is_silenced = !has_pragmas && self.trial.marks.silenced.contains(&((self.first + index) as Index));
+        if is_silenced {
+            self.out.silence(reduction_warnings(self.trial, decl.flags));
+        }
         let written_to = match self.trial.kept[self.first + index] {
             Stub::Omit => start,
             Stub::Keep => {
@@ -171,13 +226,9 @@ impl Writer<'_> {
                 cut
             }
             Stub::OpaqueBody(cut) => {
-                self.out.push("\n#pragma GCC diagnostic push\n");
-                for warning in ["unused-parameter", "missing-noreturn"] {
-                    self.out
-                        .push(format!("#pragma GCC diagnostic ignored \"-W{warning}\"\n"));
-                }
+                self.out.silence(&["unused-parameter", "missing-noreturn"]);
                 // Without optimisation GCC would emit a static function that is not inline.
-                if decl.parent == NO_PARENT && !decl.flags.contains(Flags::INLINE) {
+                if self.out.style != Style::Functions && decl.parent == NO_PARENT && !decl.flags.contains(Flags::INLINE) {
                     self.out.push("__inline__");
                 }
                 self.text(index, start..cut);
@@ -201,6 +252,9 @@ impl Writer<'_> {
                 cut
             }
         };
+        if is_silenced {
+            self.out.push("\n#pragma GCC diagnostic pop\n");
+        }
         for pragma in index + 1..end {
             let inner = &segment.decls[pragma];
             if matches!(inner.kind, Kind::Pragma(_)) && inner.span.start >= written_to {
@@ -220,6 +274,12 @@ impl Writer<'_> {
             .contains(&((self.first + index) as Index));
         let places = part(&segment.injections, &decl.injections).iter();
         let mut start = span.start;
+        let used = self.trial.marks.used.get(&((self.first + index) as Index));
+        if let Some(&at) = used.filter(|at| span.contains(at)) {
+            self.copy(index, start..at);
+            self.out.push("__attribute__((__used__))");
+            start = at;
+        }
         for &at in places.filter(|&at| is_asserted && span.contains(at)) {
             self.copy(index, start..at);
             let assertion = self.out.phases.assertion();
@@ -229,6 +289,23 @@ impl Writer<'_> {
         self.copy(index, start..span.end);
     }
 
+    /// The line and the file at an offset in a declaration, from those of its `start`.
+    fn position(&mut self, index: usize, offset: u32, start: (u32, Vec<u8>)) -> (u32, Vec<u8>) {
+        let first = self.segment.decls[index].span.start;
+        // A class is written in many pieces, so the search goes on from the last.
+        let known = self.last_position.take().filter(|it| (first + 1..=offset).contains(&it.0));
+        let (from, mut position) = known.unwrap_or((first, start));
+        position.0 = position.0.wrapping_sub(1);
+        for line in lines(part(&self.segment.text, &(from..offset))) {
+            match Marker::parse(line) {
+                Some(marker) => position = (marker.line.wrapping_sub(1), marker.path().to_vec()),
+                None => position.0 = position.0.wrapping_add(line.split_str("\n").count() as u32),
+            }
+        }
+        self.last_position = Some((offset, position.clone()));
+        position
+    }
+
     /// Leaves out macros, and enters no other file.
     fn copy(&mut self, index: usize, span: Range<u32>) {
         let segment = self.segment;
@@ -236,8 +313,11 @@ impl Writer<'_> {
         if text.trim_ascii().is_empty() {
             return;
         }
-        let row = segment.rows[segment.decls[index].rows.start as usize];
-        let path = &segment.files[row.file as usize].path;
+        let mut row = segment.rows[segment.decls[index].rows.start as usize];
+        let mut path = segment.files[row.file as usize].path.to_vec();
+        if self.out.style != Style::Trial {
+            (row.line, path) = self.position(index, span.start, (row.line, path));
+        }
         let is_unsuppressed = !first_use_warnings(self.trial).is_empty()
             && self
                 .trial
@@ -253,16 +333,16 @@ impl Writer<'_> {
         // GCC marks the tokens of a system header's macro as that header's, yet a real compile gives
         // some warnings about them, such as for `NULL`.
         let may_be_system = !is_unsuppressed && segment.decls[index].flags.contains(Flags::SYSTEM);
-        self.out.marker(row.line, path, row.system && may_be_system);
-        for line in text.split(|&byte| byte == b'\n') {
+        self.out.marker(row.line, &path, row.system && may_be_system);
+        for line in lines(text) {
             let is_macro = line.starts_with(b"#define") || line.starts_with(b"#undef");
             let suppresses =
                 is_unsuppressed && line.starts_with(b"#pragma") && line.contains_str(" ignored ");
             if let Some(marker) = Marker::parse(line) {
                 self.out
                     .marker(marker.line, &marker.path(), marker.system && may_be_system);
-            } else if !is_macro && !suppresses {
-                self.out.push(line);
+            } else {
+                self.out.push(if is_macro || suppresses { &[] } else { line });
                 self.out.push("\n");
             }
         }

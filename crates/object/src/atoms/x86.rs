@@ -5,6 +5,7 @@ use std::ops::Range;
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
 
 /// A field that holds a distance from the end of its instruction. Offsets are in the section.
+#[derive(Clone)]
 pub struct RelativeField {
     pub field: Range<u64>,
     pub instruction_end: u64,

@@ -82,6 +82,23 @@ impl Graph<'_> {
             && section_name::family(self.elf.sections[section].name) == Some(".rodata")
     }
 
+    /// The atom that a relocation against a local symbol leads to.
+    pub fn local_target(&self, section: usize, relocation: &Relocation) -> Option<AtomId> {
+        self.locate(relocation.symbol.section?, self.local_offset(section, relocation))
+    }
+
+    fn local_offset(&self, section: usize, relocation: &Relocation) -> u64 {
+        if !relocation.symbol.is_section() {
+            relocation.symbol.value
+        } else if self.is_in_relative_table(section, relocation) {
+            let table = self.locate(section, relocation.offset);
+            let entry = table.map_or(0, |id| self.atoms[id].offset_of(relocation.offset));
+            relocation.target_offset().wrapping_sub(entry as u64)
+        } else {
+            self.offset_meant(section, relocation)
+        }
+    }
+
     pub fn link_relocations(&mut self, section: usize) -> Result<(), Error> {
         let elf = self.elf;
         let mut loosely_addressed = FxHashSet::default();
@@ -98,13 +115,7 @@ impl Graph<'_> {
                 _ if !symbol.is_local() => (Target::Symbol(symbol.name), relocation.addend),
                 None => (Target::Symbol(&[]), relocation.target_offset() as i64),
                 Some(target_section) => {
-                    let meant = if !symbol.is_section() {
-                        symbol.value
-                    } else if self.is_in_relative_table(section, &relocation) {
-                        relocation.target_offset().wrapping_sub(offset as u64)
-                    } else {
-                        self.offset_meant(section, &relocation)
-                    };
+                    let meant = self.local_offset(section, &relocation);
                     let target = self.locate(target_section, meant).ok_or_else(|| {
                         Error::unsupported("code refers to debug info or a table")
                     })?;
@@ -153,7 +164,7 @@ impl Graph<'_> {
     /// Links the calls and jumps between functions of one section, which have no relocation.
     pub fn link_distances(&mut self, section: usize) -> Result<(), Error> {
         let relocated = self.relocated_offsets(section);
-        for field in std::mem::take(&mut self.fields[section]) {
+        for field in self.fields[section].clone() {
             let ends = self
                 .locate(section, field.field.start)
                 .zip(self.locate(section, field.target));

@@ -1,0 +1,166 @@
+//! Compiling only the functions that an edit concerns, and patching them into the last whole
+//! object.
+
+mod plan;
+
+use std::fs;
+
+use bstr::{BString, ByteSlice};
+use recut_cmdline::Family;
+use recut_files::View;
+use recut_object::patch::{Assumptions, Base, Parsed, Replacement, Resolution};
+use recut_protocol::{CompiledFunction, SideRuns, TrialPlan, TrialResult};
+use recut_records::baselines::Baseline;
+use recut_slicer::{Edit, Reduced, has_unstable_signature};
+use recut_splice::Refusal;
+use recut_system as os;
+
+use crate::compile::Compile;
+use crate::outputs::{CompileOutputs, stored_object};
+use crate::prepared::refuse;
+use crate::slices::{self, BaselineSources, Text, diagnostics, history};
+use plan::Plan;
+
+/// A patch that lacks something is compiled once more, with that.
+const MOST_COMPILES: usize = 2;
+/// With more of its code stale, a unit is compiled whole, which also gives it a fresh base.
+const LARGEST_STALE_SHARE: f64 = 0.5;
+
+pub struct Patched {
+    /// They lack the depfile.
+    pub outputs: CompileOutputs,
+    pub functions: Vec<CompiledFunction>,
+}
+
+fn refusal(why: impl ToString) -> Refusal {
+    Refusal(why.to_string())
+}
+
+pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text) -> Result<Patched, Refusal> {
+    let (unit, slicer) = (&compile.unit, compile.compilers.slices.slicer());
+    let evicted = || refusal("its last whole object has been evicted");
+    let old_text = (baseline.text(unit.cache, recut_slicer::LARGEST_TEXT)).ok_or_else(evicted)?;
+    let old_sources = BaselineSources(baseline.sources(unit.cache));
+    let (language, options) = slices::slicer_options(unit.probe());
+    let old = slicer.outline(&old_text, language, &old_sources).map_err(refusal)?;
+    let new = slicer.outline(text.preprocessed, language, &text.sources).map_err(refusal)?;
+    let changed = text.sources.changed_since(baseline);
+    let paths: Vec<&[u8]> = changed.iter().map(|it| it.spelled.as_slice()).collect();
+    let edit = Edit::between(&slicer, [&old, &new], [&old_sources, &text.sources], &paths, options)
+        .map_err(|change| Refusal(change.what))?;
+
+    let mut outputs = stored_object(unit.cache, &baseline.result).ok_or_else(evicted)?;
+    if history::diagnostic_context(unit, text, &outputs) != baseline.diagnostic_context {
+        return refuse("its warnings may now read differently");
+    }
+    let parsed = Parsed::new(&outputs.object).map_err(refusal)?;
+    let atoms = parsed.atoms().map_err(refusal)?;
+    let assumptions = Assumptions {
+        has_exceptions: unit.probe().slice_traits.has_exceptions,
+        is_gcc: unit.probe().family == Family::Gcc,
+    };
+    let base = Base::new(&atoms, assumptions).map_err(refusal)?;
+    let mut plan = Plan::new(&base, &edit)?;
+    check_base(&outputs.object, &base, &plan, &edit)?;
+    let moves = slices::file_moves(view, &changed, &edit.lines).map_err(Refusal)?;
+
+    let mut lacking = String::new();
+    for round in 0..MOST_COMPILES {
+        if plan.stale_share() > LARGEST_STALE_SHARE && !compile.options().functions_above.is_zero() {
+            return refuse("most of its code is concerned");
+        }
+        let reduced = edit.reduce(&plan.selection, &|it| plan.presence(it)).map_err(|it| Refusal(it.what))?;
+        let involved = reduced.files.iter().map(Vec::as_slice).chain(paths.iter().copied());
+        if !diagnostics::are_untouched(&outputs, involved, edit.may_reword_messages) {
+            return refuse("it has warnings, which may now read differently");
+        }
+        let patch = compile_reduced(compile, &reduced, round)?;
+        let parsed = Parsed::new(&patch).map_err(refusal)?;
+        let atoms = parsed.atoms().map_err(refusal)?;
+        let replacement = Replacement {
+            stale: &plan.stale,
+            has_initialisers: plan.selection.has_initialisers,
+            stub_marker: Reduced::STUB_SYMBOL,
+            is_changed: &|symbol| plan.is_of(symbol, |_| true),
+            is_rewritten: &|symbol| plan.is_of(symbol, |it| it.is_rewritten),
+        };
+        let resolution = Resolution::new(&base, &atoms, &replacement).map_err(refusal)?;
+        if let Some(what) = plan.complete(&resolution, &reduced)? {
+            tracing::debug!(what, "a patch is incomplete");
+            lacking = what;
+            continue;
+        }
+        plan.check_losses(&resolution)?;
+        check_constants(&resolution, &plan)?;
+        let object = slices::with_debug_paths(unit.call, unit.probe(), |paths| resolution.write(&outputs.object, paths, &moves)).map_err(refusal)?;
+        let functions = plan.functions;
+        outputs.object = object.into();
+        return Ok(Patched { outputs, functions });
+    }
+    refuse(format!("its functions still lack {lacking}"))
+}
+
+/// The checks of a slice hit, on all that is to stay.
+fn check_base(object: &[u8], base: &Base, plan: &Plan, edit: &Edit) -> Result<(), Refusal> {
+    let kept = base.definitions().filter(|it| !plan.stale.contains(it) && !base.is_initialiser(*it));
+    if let Some(name) = kept.map(|it| base.name(it)).find(|name| edit.guard.objects_to(name, false)) {
+        return refuse(format!("its symbol {} may differ", name.as_bstr()));
+    }
+    let has_position = |mark| recut_object::program_holds(object, mark).unwrap_or(true);
+    match edit.guard.respelled(object) {
+        Some(signature) => refuse(format!("the signature `{}` may read differently", signature.as_bstr())),
+        None if POSITIONS.iter().any(|it| has_position(it.as_bytes())) => refuse("it names a type by its position"),
+        None => Ok(()),
+    }
+}
+
+/// How Clang spells a type without a name: by its line and its column.
+const POSITIONS: [&str; 5] = ["(lambda at ", "(unnamed struct at ", "(unnamed class at ", "(unnamed union at ", "(unnamed enum at "];
+
+/// Reduced text has other columns, and other first mentions of types, which GCC's signatures follow.
+fn check_constants(resolution: &Resolution, plan: &Plan) -> Result<(), Refusal> {
+    let is_doubtful = |text: &&[u8]| {
+        let is_signature = |it: &CompiledFunction| text.contains_str(format!("{}(", it.name.rsplit("::").next().unwrap_or_default()));
+        let arguments = text.split_once_str(" [with ").map(|it| it.1);
+        has_unstable_signature(text)
+            || POSITIONS.iter().any(|it| text.contains_str(it))
+            || arguments.is_some_and(|it| it.contains(&b'<'))
+            || arguments.is_none() && text.contains(&b'<') && text.contains(&b'>') && plan.functions.iter().any(is_signature)
+    };
+    match resolution.new_constants().find(is_doubtful) {
+        Some(text) => refuse(format!("`{}` may be spelled differently", text.trim_end_with(|it| it == '\0').as_bstr())),
+        None => Ok(()),
+    }
+}
+
+/// Fails on any message, since only the user's command may show one.
+fn compile_reduced(compile: &Compile, reduced: &Reduced, round: usize) -> Result<Vec<u8>, Refusal> {
+    let (unit, runner) = (&compile.unit, compile.runner);
+    let scratch = |suffix| runner.scratch_file(&format!("functions{round}.{suffix}")).map_err(|it| refusal(it.name()));
+    let (source, object): (BString, BString) = (scratch("i")?, scratch("o")?);
+    fs::write(os::path(&source), &reduced.text).map_err(refusal)?;
+    if let Some(to) = std::env::var_os("RECUT_DUMP") { let _ = fs::write(to, &reduced.text); }
+    let plan = TrialPlan {
+        args: unit.call.invocation.patch_args(unit.probe(), &source, &object),
+        object: object.clone(),
+    };
+    let _admission = runner.admit().map_err(refusal)?;
+    compile.note_slicing(|cost| cost.trials += 1);
+    let runs = SideRuns {
+        preprocess: None,
+        trials: vec![plan],
+    };
+    tracing::debug!(bytes = reduced.text.len(), "compiling functions");
+    let result = runner.run_aside(runs).map_err(refusal)?.trials.pop();
+    tracing::debug!("compiled functions");
+    match result {
+        _ if !unit.toolchain.is_unchanged(&runner.view()) => refuse("the compiler changed meanwhile"),
+        Some(TrialResult::Ended { succeeded: true, stderr }) if stderr.is_empty() => fs::read(os::path(&object)).map_err(refusal),
+        Some(TrialResult::Ended { stderr, .. }) => {
+            let is_message = |line: &&[u8]| line.contains_str("error") || line.contains_str("warning");
+            let first = stderr.lines().find(is_message).unwrap_or_default();
+            refuse(format!("compiling its functions gave `{}`", first.as_bstr()))
+        }
+        _ => refuse("compiling its functions did not finish"),
+    }
+}

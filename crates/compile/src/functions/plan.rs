@@ -1,0 +1,247 @@
+//! Decides which definitions of the last whole object are replaced, and which declarations have to
+//! be compiled for that.
+
+use std::collections::VecDeque;
+
+use bstr::ByteSlice;
+use recut_object::patch::{Base, Definition, Dependence, Resolution};
+use recut_protocol::CompiledFunction;
+use recut_slicer::{ChangedDefinition, Edit, Presence, Reduced, Selection, SymbolPattern};
+use recut_splice::Refusal;
+use recut_syntax::mangling::mangled_names;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::prepared::refuse;
+
+pub struct Plan<'a> {
+    pub stale: FxHashSet<Definition>,
+    pub selection: Selection,
+    /// For `recut why`.
+    pub functions: Vec<CompiledFunction>,
+    base: &'a Base<'a>,
+    edit: &'a Edit<'a>,
+    /// Under each name that their symbols have.
+    by_name: FxHashMap<&'a [u8], Vec<Definition>>,
+    /// Stale definitions whose users are stale too.
+    with_users: FxHashSet<Definition>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(base: &'a Base<'a>, edit: &'a Edit<'a>) -> Result<Self, Refusal> {
+        let mut plan = Self {
+            stale: FxHashSet::default(),
+            selection: Selection {
+                has_initialisers: edit.changes_initialisers,
+                ..Selection::default()
+            },
+            functions: Vec::new(),
+            base,
+            edit,
+            by_name: FxHashMap::default(),
+            with_users: FxHashSet::default(),
+        };
+        for definition in base.definitions() {
+            let names = base.names(definition).flat_map(|it| mangled_names(it).chain(it.split_str(".").next()));
+            for name in names {
+                let known = plan.by_name.entry(name).or_default();
+                known.extend((known.last() != Some(&definition)).then_some(definition));
+            }
+        }
+        for changed in &edit.definitions {
+            let matching = plan.matching(&changed.symbols);
+            if !matching.is_empty() || changed.is_removed {
+                plan.note(&changed.label, &changed.reason, false);
+            }
+            for definition in matching {
+                plan.replace(definition, |it| may_throw_now(it, changed));
+            }
+        }
+        plan.select()?;
+        Ok(plan)
+    }
+
+    fn note(&mut self, label: &str, reason: &str, is_unchanged: bool) {
+        let name = label.trim_matches('`');
+        if self.functions.iter().all(|it| it.name != name) {
+            let (name, reason) = (name.to_owned(), reason.to_owned());
+            self.functions.push(CompiledFunction { name, reason, is_unchanged });
+        }
+    }
+
+    fn matching(&self, pattern: &SymbolPattern) -> Vec<Definition> {
+        let matches = |&it: &Definition| self.base.names(it).any(|name| pattern.matches(name));
+        match pattern.key() {
+            Some(key) => self.by_name.get(key).into_iter().flatten().copied().filter(matches).collect(),
+            None => self.base.definitions().filter(matches).collect(),
+        }
+    }
+
+    pub fn presence(&self, pattern: &SymbolPattern) -> Presence {
+        let mut own = self.matching(pattern);
+        own.retain(|&it| pattern.is_likely_own(self.base.name(it)) && !self.base.name(it).starts_with(b"_ZZ"));
+        match own.iter().all(|&it| !self.base.users(it).is_empty()) {
+            _ if own.is_empty() => Presence::Absent,
+            true => Presence::Referenced,
+            false => Presence::Unreferenced,
+        }
+    }
+
+    /// Makes a definition stale, and with it the users that could not go on with its successor.
+    /// `may_throw` says whether a function that did not throw may do so now.
+    fn replace(&mut self, first: Definition, may_throw: impl Fn(Dependence) -> bool) {
+        let base = self.base;
+        let mut pending = vec![(first, may_throw(base.dependence(first)))];
+        while let Some((definition, may_throw)) = pending.pop() {
+            if base.is_initialiser(definition) {
+                self.selection.has_initialisers = true;
+                continue;
+            }
+            if self.stale.insert(definition) {
+                pending.extend(base.group(definition).chain(self.inner_functions(definition)).map(|it| (it, false)));
+            }
+            let (dependence, is_bound_by_name) = (base.dependence(definition), base.has_stable_name(definition));
+            let misleads_callers = match dependence {
+                Dependence::None => false,
+                Dependence::OnNotThrowing { .. } => may_throw,
+                Dependence::OnStackUse => true,
+            };
+            if (misleads_callers || !is_bound_by_name) && self.with_users.insert(definition) {
+                let users = base.users(definition).into_iter();
+                let concerned = users.filter(|&it| !is_bound_by_name || base.is_function(it));
+                pending.extend(concerned.map(|it| (it, may_throw && misleads_callers)));
+            }
+        }
+    }
+
+    /// GCC describes a lambda inside the debug info of its function, so the two go together.
+    fn inner_functions(&self, outer: Definition) -> Vec<Definition> {
+        let name = self.base.name(outer);
+        let Some((own, key)) = name.strip_prefix(b"_Z").zip(mangled_names(name).last()) else {
+            return Vec::new();
+        };
+        let is_inside = |&&it: &&Definition| {
+            self.base.is_function(it) && self.base.name(it).strip_prefix(b"_ZZ").is_some_and(|it| it.starts_with(own))
+        };
+        self.by_name.get(key).into_iter().flatten().filter(is_inside).copied().collect()
+    }
+
+    /// Chooses declarations whose compile gives a successor to each stale definition that needs one.
+    fn select(&mut self) -> Result<(), Refusal> {
+        let mut stale: Vec<_> = self.stale.iter().copied().collect();
+        stale.sort_unstable();
+        let mut instantiations = Vec::new();
+        for definition in stale {
+            if !self.select_definers(definition, "depends on a function that changed") {
+                instantiations.push(definition);
+            }
+        }
+        for definition in instantiations {
+            let is_kept = |it: &Definition| !self.stale.contains(it) && !(self.selection.has_initialisers && self.base.is_initialiser(*it));
+            if self.base.users(definition).iter().any(is_kept) {
+                self.select_instantiator(definition)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the definition is likely to be among what they give.
+    fn select_definers(&mut self, definition: Definition, reason: &str) -> bool {
+        let definers = self.edit.definers(self.base.name(definition));
+        for &(declaration, is_own) in &definers {
+            if self.selection.emitted.insert(declaration) && is_own {
+                self.note(&self.edit.label(declaration), reason, true);
+            }
+        }
+        definers.iter().any(|it| it.1)
+    }
+
+    /// An instantiation cannot be asked for by its symbol, so the nearest ordinary function that
+    /// leads to it is compiled too. One whose code changed may no longer lead there.
+    fn select_instantiator(&mut self, instantiation: Definition) -> Result<(), Refusal> {
+        let (base, edit) = (self.base, self.edit);
+        let is_changed = |it: Definition| edit.definitions.iter().any(|changed| changed.is_rewritten && changed.symbols.matches(base.name(it)));
+        let mut seen = FxHashSet::from_iter([instantiation]);
+        let mut pending = VecDeque::from([instantiation]);
+        let mut last_resort = None;
+        while let Some(definition) = pending.pop_front() {
+            let mut users = base.users(definition);
+            users.sort_by_key(|&it| base.size(it));
+            for user in users.into_iter().filter(|&it| seen.insert(it)) {
+                let is_ordinary = || edit.definers(base.name(user)).iter().any(|it| it.1);
+                if base.is_initialiser(user) || is_ordinary() && is_changed(user) {
+                    last_resort = last_resort.or(Some(user));
+                } else if is_ordinary() {
+                    self.select_definers(user, "instantiates a template that changed");
+                    return Ok(());
+                } else {
+                    pending.push_back(user);
+                }
+            }
+        }
+        match last_resort {
+            Some(user) => self.selection.has_initialisers |= base.is_initialiser(user),
+            None if !edit.definers(base.name(instantiation)).is_empty() => {}
+            None => return refuse(format!("nothing is known to instantiate {}", base.name(instantiation).as_bstr())),
+        }
+        Ok(())
+    }
+
+    /// Whether a symbol may belong to a changed definition with this property.
+    pub fn is_of(&self, symbol: &[u8], property: impl Fn(&ChangedDefinition) -> bool) -> bool {
+        (self.edit.definitions.iter()).any(|it| property(it) && it.symbols.matches(symbol))
+    }
+
+    /// The share of the base's code that is stale.
+    pub fn stale_share(&self) -> f64 {
+        let functions = || self.base.definitions().filter(|&it| self.base.is_function(it));
+        let size = |it| self.base.size(it) as f64;
+        functions().filter(|it| self.stale.contains(it)).map(size).sum::<f64>() / functions().map(size).sum::<f64>().max(1.0)
+    }
+
+    /// Adds what a patch turned out to lack. Returns what that was, or `None` if it lacks nothing.
+    pub fn complete(&mut self, resolution: &Resolution, reduced: &Reduced) -> Result<Option<String>, Refusal> {
+        let shortfall = &resolution.shortfall;
+        let is_stubbed = |symbol: &&&[u8]| self.edit.definers(symbol).iter().any(|it| it.1 && !reduced.has_body_of(it.0));
+        let mut lacking = None;
+        if let Some(name) = shortfall.stubs.first().or(shortfall.new_imports.iter().find(is_stubbed)) {
+            self.selection.has_all_bodies = true;
+            lacking = Some(format!("the body of {}", name.as_bstr()));
+        }
+        if shortfall.has_new_initialiser {
+            self.selection.has_initialisers = true;
+            lacking = Some("an initialiser".into());
+        }
+        for &function in &shortfall.may_throw {
+            self.replace(function, |_| true);
+            lacking = Some(format!("the callers of {}", self.base.name(function).as_bstr()));
+        }
+        if lacking.is_some() {
+            self.select()?;
+        } else if let Some(&definition) = shortfall.missing.first() {
+            return refuse(format!("its functions do not give {}", self.base.name(definition).as_bstr()));
+        }
+        Ok(lacking)
+    }
+
+    /// Fails if the new object lacks what the plain one may have, though nothing refers to it.
+    pub fn check_losses(&self, resolution: &Resolution) -> Result<(), Refusal> {
+        let base = self.base;
+        for definition in resolution.dropped() {
+            let name = base.name(definition);
+            if !self.is_of(name, |it| it.is_removed) && (base.is_exported(definition) || self.edit.misses(name)) {
+                return refuse(format!("{} has lost its last use", name.as_bstr()));
+            }
+        }
+        let mut variables = base.standalone_variables().map(|it| base.name(it));
+        match variables.find(|&it| self.edit.may_have_instantiated(it) && !resolution.patch_defines(it)) {
+            Some(name) => refuse(format!("only the old code may have instantiated {}", name.as_bstr())),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A guess, which the patch's own calls then confirm or correct.
+fn may_throw_now(dependence: Dependence, changed: &ChangedDefinition) -> bool {
+    let is_opaque = matches!(dependence, Dependence::OnNotThrowing { is_opaque: true });
+    changed.may_call_more || is_opaque && changed.is_rewritten
+}

@@ -1,0 +1,299 @@
+//! Compares a patched object with the plain compiler's, function by function.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashSet;
+
+use super::operations::{Operation, operations};
+use super::{Difference, only_in};
+use crate::atoms::atom::{AtomId, Kind, Target};
+use crate::atoms::code::Code;
+use crate::atoms::graph::Graph;
+use crate::atoms::names::Names;
+use crate::dwarf::{self, DebugSections};
+use crate::elf::Symbol;
+use crate::error::text;
+use crate::{Error, section_name};
+
+struct Object<'a> {
+    graph: &'a Graph<'a>,
+    names: Names<'a>,
+    /// By atom, its counterpart in the other object.
+    partners: Vec<Option<AtomId>>,
+    /// The file and line of the code from each address on.
+    lines: BTreeMap<u64, (Vec<u8>, u64)>,
+}
+
+struct Comparison<'a> {
+    objects: [Object<'a>; 2],
+    pending: Vec<[AtomId; 2]>,
+}
+
+pub fn compare<'a>(plain: &'a Graph<'a>, candidate: &'a Graph<'a>) -> Result<(), Difference> {
+    let mut comparison = Comparison {
+        objects: [Object::new(plain)?, Object::new(candidate)?],
+        pending: Vec::new(),
+    };
+    comparison.pair_symbols()?;
+    comparison.pair_lists()?;
+    while let Some(pair) = comparison.pending.pop() {
+        let checked = match plain.atoms[pair[0]].kind {
+            Kind::Function => comparison.check_function(pair),
+            _ => comparison.check_data(pair),
+        };
+        checked.map_err(|Difference(how)| Difference(format!("{} {how}", plain.describe(pair[0]))))?;
+    }
+    Ok(())
+}
+
+impl<'a> Object<'a> {
+    fn new(graph: &'a Graph<'a>) -> Result<Self, Error> {
+        let sections = DebugSections::load(graph.elf)?;
+        let dwarf = sections.dwarf();
+        let (mut lines, mut headers) = (BTreeMap::new(), dwarf.units());
+        while let Some(header) = headers.next()? {
+            let unit = dwarf.unit(header)?;
+            let files = dwarf::source_files(&dwarf, &unit)?;
+            let Some(mut rows) = unit.line_program.map(|program| program.rows()) else {
+                continue;
+            };
+            while let Some((_, row)) = rows.next_row()? {
+                let file = files.get(row.file_index() as usize).filter(|_| !row.end_sequence());
+                let line = row.line().map_or(0, u64::from);
+                lines.extend(file.map(|file| (row.address(), (file.path.clone(), line))));
+            }
+        }
+        Ok(Self {
+            graph,
+            names: Names::of(graph),
+            partners: vec![None; graph.atoms.len()],
+            lines,
+        })
+    }
+
+    fn linked_symbols(&self) -> BTreeMap<&'a [u8], &'a Symbol<'a>> {
+        let linked = self.graph.elf.symbols.iter().filter(|it| !it.is_local());
+        linked.map(|symbol| (symbol.name, symbol)).collect()
+    }
+
+    fn line_at(&self, function: AtomId, offset: u64) -> Option<&(Vec<u8>, u64)> {
+        let atom = &self.graph.atoms[function];
+        let address = |offset| dwarf::address(atom.section, offset);
+        let mut rows = self.lines.range(address(atom.range.start)..=address(offset));
+        rows.next_back().map(|row| row.1)
+    }
+
+    /// The functions that run while an exception leaves this call. `None` if it ends the program.
+    fn clean_ups(&self, id: AtomId, code: &Code, call: &Operation) -> Option<BTreeSet<Vec<u8>>> {
+        let pad = match code.call_sites {
+            Some(_) => code.site_of(call.step)?.landing_pad,
+            None => None,
+        };
+        let reached = pad.map(|pad| code.reachable_from(id, pad)).unwrap_or_default();
+        let steps = code.steps.iter().zip(reached);
+        let calls = steps.filter(|(step, is_reached)| *is_reached && !step.is_normal && step.is_call());
+        let name = |target| match self.names.resolve(target) {
+            Some(id) => self.names.symbols(id).map(|it| it.name).min().unwrap_or_default(),
+            None => symbol_name(target),
+        };
+        let names = calls.filter_map(|(step, _)| Some(name(step.reference?.target)));
+        let without_numbers = |name: &[u8]| name.iter().copied().filter(|it| !it.is_ascii_digit()).collect();
+        Some(names.map(without_numbers).collect())
+    }
+
+    /// Whether it calls only functions of this object, which do the same.
+    fn cannot_throw(&self, function: Target) -> Result<bool, Error> {
+        let (mut pending, mut seen) = (vec![function], FxHashSet::default());
+        while let Some(target) = pending.pop() {
+            let Some(id) = self.names.resolve(target) else {
+                return Ok(false);
+            };
+            if !seen.insert(id) {
+                continue;
+            }
+            let code = Code::of(self.graph, id)?;
+            for call in code.steps.iter().filter(|it| it.is_normal && it.leaves_for_another(id)) {
+                match call.reference {
+                    Some(reference) => pending.push(reference.target),
+                    None => return Ok(false),
+                }
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn symbol_name(target: Target<'_>) -> &[u8] {
+    match target {
+        Target::Symbol(name) => name,
+        Target::Atom(_) => &[],
+    }
+}
+
+fn differs<T>(how: impl Into<String>) -> Result<T, Difference> {
+    Err(Difference(how.into()))
+}
+
+impl<'a> Comparison<'a> {
+    /// A COMDAT definition or an import may be in only one object, if only a clean-up needs it or
+    /// nothing does. Otherwise the reference to it shows as a difference.
+    fn pair_symbols(&mut self) -> Result<(), Difference> {
+        let tables = [0, 1].map(|side| self.objects[side].linked_symbols());
+        for (side, table) in tables.iter().enumerate() {
+            let names = &self.objects[side].names;
+            let is_alone = |name: &[u8]| tables[1 - side].get(name).is_none_or(|it| !it.is_defined());
+            let is_required = |name| names.find(name).is_none_or(|id| names.is_exported(id));
+            let defined = table.values().filter(|it| it.is_defined());
+            if let Some(name) = defined.map(|it| it.name).find(|&it| is_alone(it) && is_required(it)) {
+                return Err(only_in(side == 0, format!("symbol {}", text(name))));
+            }
+        }
+        for (name, our) in &tables[0] {
+            let Some(their) = tables[1].get(name) else {
+                continue;
+            };
+            let kind = |it: &Symbol| (it.is_defined(), it.raw.st_bind(), it.raw.st_other);
+            if kind(our) != kind(their) {
+                return differs(format!("symbol {} differs in binding or visibility", text(name)));
+            }
+            if let [Some(our), Some(their)] = [0, 1].map(|side| self.objects[side].names.find(name)) {
+                self.pair([our, their])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists of initialisers and sections that the user has named, in their order.
+    fn pair_lists(&mut self) -> Result<(), Difference> {
+        let [ours, theirs] = [0, 1].map(|side| {
+            let graph = self.objects[side].graph;
+            let is_list = |&id: &AtomId| {
+                let section = graph.section_of(id);
+                graph.atoms[id].kind == Kind::Section
+                    && section.size > 0
+                    && section.has(object::elf::SHF_ALLOC)
+            };
+            let lists = (0..graph.atoms.len()).filter(is_list);
+            let mut lists: Vec<_> = lists.map(|id| (graph.section_of(id).name, id)).collect();
+            lists.sort_by_key(|it| it.0);
+            lists
+        });
+        if !ours.iter().map(|it| it.0).eq(theirs.iter().map(|it| it.0)) {
+            return differs("the objects have other lists of initialisers, or other sections");
+        }
+        (ours.iter().zip(&theirs)).try_for_each(|(our, their)| self.pair([our.1, their.1]))
+    }
+
+    fn pair(&mut self, pair: [AtomId; 2]) -> Result<(), Difference> {
+        let known = [0, 1].map(|side| self.objects[side].partners[pair[side]]);
+        if known == [Some(pair[1]), Some(pair[0])] {
+            return Ok(());
+        }
+        let [our, their] = [0, 1].map(|side| self.objects[side].graph.describe(pair[side]));
+        let kinds = [0, 1].map(|side| self.objects[side].graph.atoms[pair[side]].kind);
+        if known != [None, None] || kinds[0] != kinds[1] {
+            return differs(format!("has {our}, but the candidate has {their}"));
+        }
+        self.objects[0].partners[pair[0]] = Some(pair[1]);
+        self.objects[1].partners[pair[1]] = Some(pair[0]);
+        self.pending.push(pair);
+        Ok(())
+    }
+
+    /// `from` are the atoms that hold the references.
+    fn pair_targets(&mut self, from: [AtomId; 2], targets: [(Target<'a>, i64); 2]) -> Result<(), Difference> {
+        let [our, their] = [0, 1].map(|side| self.objects[side].names.resolve(targets[side].0));
+        let is_same_offset = targets[0].1 == targets[1].1;
+        match our.zip(their).map(<[AtomId; 2]>::from) {
+            Some(pair) if !self.objects[0].names.is_named(pair[0]) => {
+                self.check_constant(from, pair, targets.map(|it| it.1))
+            }
+            // The labels of a function may move.
+            Some(pair) if is_same_offset || self.objects[0].graph.atoms[pair[0]].kind == Kind::Function => self.pair(pair),
+            None if is_same_offset && our == their && symbol_name(targets[0].0) == symbol_name(targets[1].0) => Ok(()),
+            _ => {
+                let [our, their] = [(0, our), (1, their)].map(|(side, id)| match id {
+                    Some(id) => self.objects[side].graph.describe(id),
+                    None => text(symbol_name(targets[side].0)).into_owned(),
+                });
+                differs(format!("refers to {our}{:+}, but the candidate to {their}{:+}", targets[0].1, targets[1].1))
+            }
+        }
+    }
+
+    /// Data without a name has no sure end, so it is compared as far as both objects have it.
+    fn check_constant(&mut self, from: [AtomId; 2], pair: [AtomId; 2], offsets: [i64; 2]) -> Result<(), Difference> {
+        let atoms = [0, 1].map(|side| &self.objects[side].graph.atoms[pair[side]]);
+        let bytes = [0, 1].map(|side| atoms[side].bytes.get(offsets[side].max(0) as usize..).unwrap_or_default());
+        let with_terminator = |it: &[u8]| it.iter().rposition(|&byte| byte != 0).map_or(1, |last| last + 2).min(it.len());
+        let length = with_terminator(bytes[0]).min(with_terminator(bytes[1]));
+        if bytes[0][..length] != bytes[1][..length] {
+            return differs("uses another constant");
+        }
+        for (our, their) in atoms[0].references.iter().zip(&atoms[1].references).filter(|_| from != pair) {
+            self.pair_targets(pair, [our, their].map(|it| (it.target, it.addend)))?;
+        }
+        Ok(())
+    }
+
+    fn check_data(&mut self, pair: [AtomId; 2]) -> Result<(), Difference> {
+        let graphs = [0, 1].map(|side| self.objects[side].graph);
+        let [our, their] = [0, 1].map(|side| &graphs[side].atoms[pair[side]]);
+        let families = [0, 1].map(|side| section_name::family(graphs[side].section_of(pair[side]).name));
+        if (our.size(), &our.bytes, families[0]) != (their.size(), &their.bytes, families[1])
+            || !(our.references.iter().map(|it| it.offset)).eq(their.references.iter().map(|it| it.offset))
+        {
+            return differs("has another value");
+        }
+        for (our, their) in our.references.iter().zip(&their.references) {
+            self.pair_targets(pair, [our, their].map(|it| (it.target, it.addend)))?;
+        }
+        Ok(())
+    }
+
+    fn check_function(&mut self, pair: [AtomId; 2]) -> Result<(), Difference> {
+        let graphs = [0, 1].map(|side| self.objects[side].graph);
+        let code = [Code::of(graphs[0], pair[0])?, Code::of(graphs[1], pair[1])?];
+        let [ours, theirs] = [0, 1].map(|side| {
+            operations(graphs[side], pair[side], &code[side])
+        });
+        for (our, their) in ours.iter().zip(&theirs) {
+            let at = graphs[0].atoms[pair[0]].distance_to(our.step.instruction.ip());
+            let located = |Difference(how)| Difference(format!("at {at:#x} {how}"));
+            self.check_operation(pair, &code, [our, their]).map_err(located)?;
+        }
+        match ours.len() == theirs.len() {
+            true => Ok(()),
+            false => differs("has another number of operations"),
+        }
+    }
+
+    fn check_operation(&mut self, pair: [AtomId; 2], code: &[Code<'a>; 2], both: [&Operation<'a, '_>; 2]) -> Result<(), Difference> {
+        let [our, their] = both;
+        if our.shape != their.shape || our.target.is_some() != their.target.is_some() {
+            return differs(format!("has {:?}, but the candidate {:?}", our.shape, their.shape));
+        }
+        if let Some(targets) = our.target.zip(their.target) {
+            self.pair_targets(pair, targets.into())?;
+        }
+        if !our.step.is_call() {
+            return Ok(());
+        }
+        let [plain, candidate] = &self.objects;
+        let lines = [0, 1].map(|side| self.objects[side].line_at(pair[side], both[side].step.instruction.ip()));
+        if lines[0] != lines[1] && !crate::patch::is_numbered(plain.graph.atoms[pair[0]].name) {
+            let [our, their] = lines.map(|it| it.map(|(file, line)| format!("{}:{line}", text(file))));
+            return differs(format!("is on line {our:?}, but in the candidate on {their:?}"));
+        }
+        // Where the plain compiler has no clean-up, it has shown that none is needed.
+        let wanted = plain.clean_ups(pair[0], &code[0], our);
+        let found = candidate.clean_ups(pair[1], &code[1], their);
+        let is_in_run = code[0].site_of(our.step).is_some_and(|site| site.range.end != our.step.instruction.next_ip());
+        let is_unneeded = || our.target.map_or(Ok(false), |it| plain.cannot_throw(it.0));
+        let may_throw = wanted.as_ref().is_some_and(|it| !it.is_empty()) && !is_in_run;
+        match may_throw && wanted != found && !is_unneeded()? {
+            true => differs("has another clean-up for an exception"),
+            false => Ok(()),
+        }
+    }
+}

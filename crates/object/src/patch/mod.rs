@@ -1,0 +1,24 @@
+//! Replaces some functions and variables of an unoptimised x86-64 object, the *base*, with those of
+//! another, the *patch*.
+//!
+//! The caller says which definitions of the base are stale. For every other name the base's
+//! definition stays, so the patch may have a stub for it, and state exists only once. Whatever
+//! nothing refers to any more is removed. The patch must have each function and variable in a
+//! section of its own.
+
+mod base;
+mod callers;
+mod layout;
+mod numbering;
+mod resolution;
+mod side;
+mod symbols;
+
+pub use base::{Base, Definition};
+pub use callers::{Assumptions, Dependence};
+pub use numbering::is_numbered;
+pub use resolution::{Replacement, Resolution, Shortfall};
+pub use side::{Atoms, Parsed};
+
+/// An empty section that linkers discard, by which a patched object is known.
+pub(crate) const MARK: &str = ".recut.patched";

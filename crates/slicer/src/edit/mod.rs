@@ -1,0 +1,359 @@
+//! An edit to code that the unit uses, and the reduced text from which only the functions that it
+//! concerns can be compiled.
+//!
+//! This module knows declarations, and the object knows symbols. The two meet in
+//! [`SymbolPattern`].
+
+mod changes;
+mod obstacles;
+mod reduce;
+mod symbols;
+
+use bstr::ByteSlice;
+use recut_syntax::mangling::mangled_names;
+use recut_syntax::scan::words;
+use recut_syntax::{Flags, Kind, Language, Name, Names, Outline, bounded};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::change::affected::{Affected, triggers};
+use crate::change::delta::Delta;
+use crate::change::explain::{self, Change};
+use crate::change::lines::{self, LineMap};
+use crate::change::nearby::Nearby;
+use crate::compare::{both, check_affected};
+use crate::evidence::applied::Applied;
+use crate::guard::Guard;
+use crate::rules;
+use crate::slice::Side;
+use crate::slice::reach::{Depth, Reach};
+use crate::unit::{Entry, Index, NONE, Unit};
+use crate::{Error, Options, Slicer, Sources};
+use changes::{Changes, Why};
+pub use reduce::{Presence, Reduced, Selection};
+pub use symbols::SymbolPattern;
+use symbols::mangled;
+
+/// A declaration of the new text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DeclarationId(Index);
+
+/// A used function or variable that has to be compiled again, or is gone.
+pub struct ChangedDefinition {
+    pub symbols: SymbolPattern,
+    /// As the user would name it.
+    pub label: String,
+    /// Such as "was edited".
+    pub reason: String,
+    /// It differs in more than numbers.
+    pub is_rewritten: bool,
+    /// It mentions a name that it did not, or one whose meaning has changed.
+    pub may_call_more: bool,
+    pub is_removed: bool,
+}
+
+pub struct Edit<'a> {
+    pub definitions: Vec<ChangedDefinition>,
+    /// A variable changed whose initialiser may run code.
+    pub changes_initialisers: bool,
+    /// For the unused code that the edit affects, as in a slice hit.
+    pub guard: Guard,
+    pub may_reword_messages: bool,
+    /// For each changed file, if there is debug info.
+    pub lines: Vec<LineMap>,
+    slicer: &'a Slicer,
+    old: Unit<'a>,
+    new: Unit<'a>,
+    changes: Changes,
+    /// These three are by entry of the new text.
+    is_used: Vec<bool>,
+    /// It changed or depends on a change, so the compiler has to see all of it.
+    is_checked: Vec<bool>,
+    /// It is checked, and differs in more than numbers.
+    may_instantiate: Vec<bool>,
+    has_new_declarations: bool,
+    old_mentions: FxHashSet<Name>,
+    new_mentions: Vec<Name>,
+    lost_mentions: FxHashSet<Name>,
+    /// The mangled names of the templates that the old code may have instantiated, and that define
+    /// variables.
+    old_variable_templates: Vec<Vec<u8>>,
+    /// Definitions by a name that their symbols have.
+    by_name: FxHashMap<Name, Vec<Index>>,
+    explicit_instantiations: Vec<(Index, Vec<u8>)>,
+}
+
+impl From<recut_syntax::Error> for Change {
+    fn from(error: recut_syntax::Error) -> Self {
+        error.to_string().into()
+    }
+}
+
+impl From<Error> for Change {
+    fn from(error: Error) -> Self {
+        error.to_string().into()
+    }
+}
+
+impl<'a> Edit<'a> {
+    /// The arrays have the old text first. `changed_files` are those that both texts read, with
+    /// different contents.
+    pub fn between(
+        slicer: &'a Slicer,
+        outlines: [&'a Outline; 2],
+        sources: [&dyn Sources; 2],
+        changed_files: &[&[u8]],
+        options: Options,
+    ) -> Result<Self, Change> {
+        let bytes = outlines.map(Outline::text_length);
+        bounded(bytes[0].max(bytes[1]), || Self::read(slicer, outlines, sources, changed_files, options))
+    }
+
+    fn read(
+        slicer: &'a Slicer,
+        [old, new]: [&'a Outline; 2],
+        sources: [&dyn Sources; 2],
+        changed_files: &[&[u8]],
+        options: Options,
+    ) -> Result<Self, Change> {
+        let name_count = slicer.names().count();
+        let (old_unit, new_unit) = both(old, new, |outline| Unit::new(outline, options, name_count));
+        let (old_unit, new_unit) = (old_unit?, new_unit?);
+        if (old_unit.final_pragmas, old.macro_stack) != (new_unit.final_pragmas, new.macro_stack) {
+            return Err("a pragma changed".to_owned().into());
+        }
+        let (old_slice, new_slice) = both(&old_unit, &new_unit, Reach::slice);
+        let [old, new] = [(&old_unit, &old_slice), (&new_unit, &new_slice)].map(|(unit, slice)| Side { unit, slice });
+        let names = &*slicer.names();
+        obstacles::in_unit(&old, names)?;
+        obstacles::in_unit(&new, names)?;
+        let changes = Changes::between(&old, &new, names)?;
+        if let Some(why) = rules::obstacle(&old, &new, &changes.delta, names) {
+            return Err(why.into());
+        }
+        let old_entries = || changes.old_entries().map(|at| old.unit.entry(at));
+        let new_entries = || changes.changed.keys().map(|&at| new.unit.entry(at));
+        old_entries().try_for_each(|entry| obstacles::in_declaration(old.unit, entry, names))?;
+        new_entries().try_for_each(|entry| obstacles::in_declaration(new.unit, entry, names))?;
+        obstacles::in_layout([old.unit, new.unit], sources, &changes, names)?;
+
+        let [was_checked, is_checked] = affected(&old, &new, &changes);
+        let (mut was_rewritten, mut may_instantiate) = (was_checked.clone(), is_checked.clone());
+        for (&index, changed) in &changes.changed {
+            let before = changed.before.map(|at| old.unit.entry(at));
+            if before.is_some_and(|it| has_only_moved(it, new.unit.entry(index), changed.why)) {
+                may_instantiate[index as usize] = false;
+                changed.before.inspect(|&at| was_rewritten[at as usize] = false);
+            }
+        }
+        let mut guard = Guard::default();
+        let mut may_reword_messages = options.clang && !changes.macros.is_empty();
+        let mut old_variable_templates = Vec::new();
+        for (side, rewritten, is_old) in [(&old, &was_rewritten, true), (&new, &may_instantiate, false)] {
+            may_reword_messages |= check_affected(side, rewritten, is_old, &mut guard, names)?;
+            let mut context = Reach::new(side.unit, Depth::Stubbed(rewritten));
+            context.add_all(|at| rewritten[at as usize]);
+            if rewritten.contains(&true) {
+                context.add_implicit_names();
+            }
+            let applied = Applied::by(side.unit, &context, rewritten);
+            may_reword_messages |= !applied.is_empty();
+            guard.spellings.add(&applied, names);
+            if is_old {
+                old_variable_templates = variable_templates(side.unit, &context, names)?;
+            }
+        }
+        let nearby = Nearby::of(new.unit, &is_checked, names);
+        if let Some((_, entry)) = nearby.entries().find(|it| it.1.has(Flags::READS_TYPE_NAMES) && it.1.has(Flags::TEMPLATED)) {
+            return Err(format!("{} computes with the names of types", explain::label(entry, names)).into());
+        }
+
+        let mentions = |unit: &Unit, is_checked: &[bool]| -> FxHashSet<Name> {
+            let entries = unit.entries.iter().zip(is_checked).filter(|it| *it.1);
+            entries.flat_map(|it| it.0.mentioned_names()).collect()
+        };
+        let (old_mentions, mut new_mentions) = (mentions(old.unit, &was_checked), Vec::new());
+        let mut lost_mentions = FxHashSet::default();
+        for (&index, changed) in &changes.changed {
+            let [before, after] = [changed.before.map(|at| old.unit.entry(at)), Some(new.unit.entry(index))]
+                .map(|it| it.into_iter().flat_map(Entry::mentioned_names).collect::<FxHashSet<_>>());
+            new_mentions.extend(after.difference(&before).filter(|_| new.slice.contains(index)));
+            lost_mentions.extend(before.difference(&after));
+        }
+        lost_mentions.extend(changes.removed.iter().flat_map(|&at| old.unit.entry(at).mentioned_names()));
+
+        let lines = match options.debug_info {
+            true => line_maps(&old, &new, &changes.delta, changed_files)?,
+            false => Vec::new(),
+        };
+        let definitions = changed_definitions(&old, &new, &changes, names);
+        let initialises = |entry: &Entry| entry.has(Flags::VARIABLE) && reduce::may_initialise(new.unit, entry);
+        let changes_initialisers = new.unit.language == Language::Cxx && old_entries().chain(new_entries()).any(initialises);
+        let is_used: Vec<_> = new.unit.indices().map(|at| new.slice.contains(at)).collect();
+        let mut edit = Self {
+            definitions,
+            changes_initialisers,
+            guard,
+            may_reword_messages,
+            lines,
+            slicer,
+            has_new_declarations: !changes.removed.is_empty() || changes.changed.values().any(|it| it.before.is_none()),
+            changes,
+            is_used,
+            is_checked,
+            may_instantiate,
+            old_mentions,
+            new_mentions,
+            lost_mentions,
+            old_variable_templates,
+            by_name: FxHashMap::default(),
+            explicit_instantiations: Vec::new(),
+            old: old_unit,
+            new: new_unit,
+        };
+        edit.index_definitions(names);
+        Ok(edit)
+    }
+
+    fn index_definitions(&mut self, names: &Names) {
+        for (index, entry) in self.new.indices().zip(&self.new.entries) {
+            let decl = entry.decl;
+            if entry.has(Flags::INSTANTIATION) {
+                let emitted = entry.is_root.then(|| (index, mangled(names.text(decl.owner.some().unwrap_or(decl.name)))));
+                self.explicit_instantiations.extend(emitted);
+            } else if entry.has(Flags::HAS_BODY | Flags::ROOT | Flags::CONSTANT | Flags::MAY_BE_VARIABLE) && entry.has(Flags::FUNCTION | Flags::VARIABLE) {
+                let is_operator = decl.name.is_operator() || decl.name == Name::NONE;
+                let is_member = entry.parent != NONE && !entry.has(Flags::FRIENDS) || self.new.qualifying_class(entry).is_some();
+                let key = match (is_operator, is_member) {
+                    (false, _) => decl.name,
+                    (true, true) => decl.owner,
+                    (true, false) => Name::NONE,
+                };
+                self.by_name.entry(key).or_default().push(index);
+            }
+        }
+    }
+
+    /// The declarations that may define a symbol, or hold what does. With each comes whether
+    /// compiling it by itself is likely to give the symbol, which a template does not.
+    pub fn definers(&self, symbol: &[u8]) -> Vec<(DeclarationId, bool)> {
+        let names = &*self.slicer.names();
+        let plain = symbol.split_str(".").next();
+        let keys: FxHashSet<_> = (mangled_names(symbol).chain(plain))
+            .filter_map(|name| names.find(name))
+            .chain([Name::NONE])
+            .collect();
+        let candidates = keys.iter().filter_map(|key| self.by_name.get(key)).flatten();
+        let ordinary = candidates.filter(|&&at| !self.new.entry(at).has(Flags::TEMPLATED));
+        let matching = ordinary.filter_map(|&index| {
+            let pattern = SymbolPattern::of(&self.new, self.new.entry(index), names);
+            pattern.matches(symbol).then(|| (DeclarationId(index), pattern.is_likely_own(symbol)))
+        });
+        let instantiations = self.explicit_instantiations.iter().filter(|it| symbol.contains_str(&it.1));
+        matching.chain(instantiations.map(|it| (DeclarationId(it.0), false))).collect()
+    }
+
+    /// Whether the plain compiler may emit this symbol though nothing uses it, or warn if nothing
+    /// does.
+    pub fn misses(&self, symbol: &[u8]) -> bool {
+        let is_kept = |&(DeclarationId(index), is_own): &(DeclarationId, bool)| {
+            let entry = self.new.entry(index);
+            entry.has(Flags::INSTANTIATION)
+                || is_own && !symbol.starts_with(b"_ZZ") && !symbol.contains(&b'.') && (entry.must_be_used || entry.has(Flags::KEPT))
+        };
+        self.definers(symbol).iter().any(is_kept)
+    }
+
+    /// Whether a variable's symbol may exist only because the old code instantiated it.
+    pub fn may_have_instantiated(&self, symbol: &[u8]) -> bool {
+        (self.old_variable_templates.iter()).any(|name| symbol.contains_str(name))
+    }
+
+    pub fn label(&self, DeclarationId(index): DeclarationId) -> String {
+        explain::label(self.new.entry(index), &self.slicer.names())
+    }
+}
+
+/// Whether the same source lines gave other numbers, which only `__LINE__` and `__COUNTER__` do.
+fn has_only_moved(old: &Entry, new: &Entry, why: Why) -> bool {
+    why == Why::Numbers && old.decl.written == new.decl.written
+}
+
+/// For each text, the changed entries and the unused code that depends on them.
+fn affected(old: &Side, new: &Side, changes: &Changes) -> [Vec<bool>; 2] {
+    let is_visible = |why| !matches!(why, Why::Numbers | Why::Body);
+    let visible = changes.changed.iter().filter(|it| is_visible(it.1.why));
+    let is_seen = |side: &Side, index: Index, why| !matches!(why, Why::Uses(_)) || !changes::hides_body(side.unit, side.unit.entry(index));
+    let added: Vec<_> = visible.clone().filter(|it| is_seen(new, *it.0, it.1.why)).map(|it| *it.0).collect();
+    let replaced = visible.filter_map(|it| it.1.before.filter(|&at| is_seen(old, at, it.1.why)));
+    let removed: Vec<_> = replaced.chain(changes.removed.iter().copied()).collect();
+    let names = |side, entries: &[Index]| entries.iter().flat_map(|&at| triggers(side, at)).collect::<Vec<_>>();
+    let mut before = Affected::of(old, &removed, &names(new, &added));
+    let mut after = Affected::of(new, &added, &names(old, &removed));
+    changes.old_entries().for_each(|at| before[at as usize] = true);
+    changes.changed.keys().for_each(|&at| after[at as usize] = true);
+    [before, after]
+}
+
+fn variable_templates(unit: &Unit, context: &Reach, names: &Names) -> Result<Vec<Vec<u8>>, Change> {
+    let mut found = Vec::new();
+    for entry in context.reached().map(|at| unit.entry(at)).filter(|it| it.has(Flags::TEMPLATED)) {
+        if reduce::is_self_starting(entry) {
+            return Err(format!("{} is emitted whenever it is instantiated", explain::label(entry, names)).into());
+        }
+        let has_inline_variable = || words(entry.text()).any(|it| it == b"inline") && words(entry.text()).any(|it| it == b"static");
+        if entry.has(Flags::VARIABLE) || entry.has(Flags::DECLARES_TAG) && has_inline_variable() {
+            found.push(mangled(names.text(entry.decl.name)));
+        }
+    }
+    found.sort_unstable();
+    found.dedup();
+    Ok(found)
+}
+
+fn line_maps(old: &Side, new: &Side, delta: &Delta, changed_files: &[&[u8]]) -> Result<Vec<LineMap>, Change> {
+    let (used, same): (Vec<_>, _) = delta.same.iter().partition(|it| old.slice.contains(it.0));
+    let others = Delta {
+        removed: delta.removed.clone(),
+        added: delta.added.clone(),
+        same,
+    };
+    lines::map(old.unit, new.unit, &used, &others, changed_files)
+        .ok_or_else(|| "lines did more than shift, which debug info records".to_owned().into())
+}
+
+fn changed_definitions(old: &Side, new: &Side, changes: &Changes, names: &Names) -> Vec<ChangedDefinition> {
+    let mut definitions = Vec::new();
+    let mut add = |unit: &Unit, entry: &Entry, why: Option<Why>, reason: String, may_call_more| {
+        if entry.kind == Kind::Code && entry.has(Flags::FUNCTION | Flags::VARIABLE) {
+            definitions.extend(SymbolPattern::all_of(unit, entry, names).map(|symbols| ChangedDefinition {
+                symbols,
+                label: explain::label(entry, names),
+                reason: reason.clone(),
+                is_rewritten: why != Some(Why::Numbers),
+                may_call_more,
+                is_removed: matches!(why, None | Some(Why::Declaration)),
+            }));
+        }
+    };
+    for (&index, changed) in &changes.changed {
+        let (before, after) = (changed.before.map(|at| old.unit.entry(at)), new.unit.entry(index));
+        let was_used = changed.before.is_some_and(|at| old.slice.contains(at));
+        let known: FxHashSet<_> = before.into_iter().flat_map(Entry::mentioned_names).collect();
+        let is_declared = |name| new.unit.providers(name).next().is_some();
+        let may_call_more = !matches!(changed.why, Why::Numbers | Why::Body)
+            || after.mentioned_names().any(|name| !known.contains(&name) && is_declared(name));
+        let reason = match (changed.why, before) {
+            (why, Some(before)) if has_only_moved(before, after, why) => "moved, and has its line numbers in its code".into(),
+            (Why::Uses(name), _) => format!("mentions `{}`, which changed", names.text(name).as_bstr()),
+            (_, None) => "is new, or is declared differently".into(),
+            _ => "was edited".into(),
+        };
+        if was_used || new.slice.contains(index) {
+            add(new.unit, after, Some(changed.why), reason, may_call_more);
+        }
+    }
+    for &index in changes.removed.iter().filter(|&&at| old.slice.contains(at)) {
+        add(old.unit, old.unit.entry(index), None, "was removed".into(), true);
+    }
+    definitions
+}

@@ -1,0 +1,234 @@
+//! Chooses what goes into the reduced text: the functions to compile, and the declarations that
+//! they reach by name. Ordinary callees are stubs, and templates keep their bodies.
+
+use bstr::ByteSlice;
+use recut_syntax::scan::words;
+use recut_syntax::{Flags, Kind, Language, Name, Names, Stub, Tokens};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::symbols::SymbolPattern;
+use super::{DeclarationId, Edit};
+use crate::change::explain::{self, Change};
+use crate::evidence::private_fields;
+use crate::evidence::trial::{Marks, Trial};
+use crate::slice::reach::{Depth, Reach};
+use crate::unit::{Entry, Index, NONE, Unit};
+
+/// How far newly called functions are followed to guess which bodies the old object lacks.
+const STEPS_FROM_NEW_CALLS: usize = 4;
+
+/// What to compile besides the changed code.
+#[derive(Default)]
+pub struct Selection {
+    /// These are compiled even if nothing in the reduced text uses them.
+    pub emitted: FxHashSet<DeclarationId>,
+    /// Every variable that may have an initialiser.
+    pub has_initialisers: bool,
+    /// No inline or internal function is a stub.
+    pub has_all_bodies: bool,
+}
+
+/// What the old object has of a declaration.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    Absent,
+    Unreferenced,
+    Referenced,
+}
+
+pub struct Reduced {
+    /// For `-x cpp-output` or `-x c++-cpp-output`.
+    pub text: Vec<u8>,
+    /// The files that its declarations are in.
+    pub files: Vec<Vec<u8>>,
+    stubs: Vec<Stub>,
+}
+
+impl Reduced {
+    /// The function that a stub calls.
+    pub const STUB_SYMBOL: &[u8] = b"recut_stub";
+
+    pub fn has_body_of(&self, DeclarationId(index): DeclarationId) -> bool {
+        self.stubs[index as usize] == Stub::Keep
+    }
+}
+
+impl Edit<'_> {
+    pub fn reduce(
+        &self,
+        selection: &Selection,
+        presence: &dyn Fn(&SymbolPattern) -> Presence,
+    ) -> Result<Reduced, Change> {
+        let (unit, names) = (&self.new, &*self.slicer.names());
+        let presence = |entry: &Entry| presence(&SymbolPattern::of(unit, entry, names));
+        let mut is_seed = self.is_checked.clone();
+        selection.emitted.iter().for_each(|it| is_seed[it.0 as usize] = true);
+        let watched = self.watched(&presence, &mut is_seed, names)?;
+        for (entry, is_seed) in unit.entries.iter().zip(&mut is_seed) {
+            *is_seed |= selection.has_initialisers && may_initialise(unit, entry);
+        }
+        let mut is_whole = is_seed.clone();
+        self.add_new_callees(&mut is_whole, &presence);
+        let stub = |(entry, &is_whole): (&Entry, &bool)| match is_whole {
+            true => Stub::Keep,
+            false => stub_of(unit, entry, selection.has_all_bodies),
+        };
+        let stubs: Vec<_> = unit.entries.iter().zip(&is_whole).map(stub).collect();
+
+        let mut context = Reach::new(unit, Depth::Given(&stubs));
+        context.add_all(|index| {
+            let entry = unit.entry(index);
+            let acts_unnamed = entry.is_root
+                && (entry.has(Flags::LIBRARY) || !entry.has(Flags::FUNCTION | Flags::VARIABLE | Flags::INSTANTIATION));
+            entry.kind != Kind::Macro && (is_seed[index as usize] || acts_unnamed || entry.has(Flags::AMBIENT))
+        });
+        context.add_implicit_names();
+        if let Some(entry) = context.reached().map(|at| unit.entry(at)).find(|it| is_self_starting(it)) {
+            return Err(format!("{} is emitted whenever it is instantiated", explain::label(entry, names)).into());
+        }
+
+        let mut marks = Marks::default();
+        for index in context.reached() {
+            let entry = unit.entry(index);
+            let is_emitted = selection.emitted.contains(&DeclarationId(index));
+            // The attribute would hide that it is unused. All its users are in the text anyway.
+            let may_be_unused = watched.contains(&index) || entry.must_be_used && self.changes.is_followed[entry.decl.name.index()];
+            if is_emitted && !may_be_unused && entry.has(Flags::HAS_BODY) && !entry.has(Flags::TEMPLATED) {
+                let head = Tokens::new(entry.head(), unit.language).map_err(|it| it.to_string())?;
+                marks.used.insert(index, entry.decl.span.start + head.place_for_attribute() as u32);
+            }
+            let may_seem_unused = match entry.parent {
+                NONE if entry.has(Flags::FUNCTION | Flags::VARIABLE) => !entry.has(Flags::TEMPLATED) && (entry.must_be_used || entry.has(Flags::STATIC | Flags::CONSTANT) || unit.is_in_unnamed_namespace(entry)),
+                _ => entry.must_be_used || entry.has(Flags::PRIVATE_FIELDS) && unit.options.clang,
+            };
+            let has_fall_through = || entry.has(Flags::FUNCTION) && stubs[index as usize] == Stub::Keep && entry.text().contains_str("case ");
+            let is_judged = watched.contains(&index) || self.changes.changed.contains_key(&index);
+            if !entry.has(Flags::SYSTEM) && !is_judged && (may_seem_unused || has_fall_through()) {
+                marks.silenced.insert(index);
+            }
+        }
+        let is_new = |index: Index| self.may_instantiate[index as usize];
+        let trial = Trial::of_functions(unit, &context, is_new, marks);
+        let kept = |index| if context.contains(index) { stubs[index as usize] } else { Stub::Omit };
+        Ok(Reduced {
+            text: trial.text_of_functions(),
+            stubs: unit.indices().map(kept).collect(),
+            files: trial.files,
+        })
+    }
+
+    /// Gives bodies to the functions that the edit may be the first to call.
+    fn add_new_callees(&self, is_whole: &mut [bool], presence: &dyn Fn(&Entry) -> Presence) {
+        let unit = &self.new;
+        let mut seen: FxHashSet<Name> = self.new_mentions.iter().copied().collect();
+        let mut names = self.new_mentions.clone();
+        for _ in 0..STEPS_FROM_NEW_CALLS {
+            let declared = names.drain(..).flat_map(|name| unit.providers(name)).map(|it| it.0);
+            let with_members = declared.flat_map(|index| {
+                let is_unnamed = |&member: &Index| {
+                    let member = unit.entry(member);
+                    member.has(Flags::FORCED) || member.provides().iter().any(|it| it.0.is_operator())
+                };
+                unit.members(index).filter(is_unnamed).chain([index])
+            });
+            let mut next = Vec::new();
+            for index in with_members.filter(|&at| self.is_used[at as usize]) {
+                let entry = unit.entry(index);
+                let is_stub = entry.decl.stub != Stub::Keep;
+                if entry.has(Flags::FUNCTION) && is_stub && (!is_on_demand(unit, entry) || presence(entry) != Presence::Absent) {
+                    continue;
+                }
+                is_whole[index as usize] |= entry.has(Flags::FUNCTION);
+                if !entry.has(Flags::SYSTEM) || is_stub {
+                    next.extend(entry.mentioned_names().filter(|&name| seen.insert(name)));
+                }
+            }
+            names = next;
+        }
+    }
+
+    /// The declarations that may have lost their last use, where the object cannot show it. They go
+    /// into the text with their warnings on, and so does the code that may still use them.
+    fn watched(&self, presence: &dyn Fn(&Entry) -> Presence, is_seed: &mut [bool], names: &Names) -> Result<FxHashSet<Index>, Change> {
+        let unit = &self.new;
+        let mut watched = FxHashSet::default();
+        let mut users: FxHashMap<Name, Option<Index>> = FxHashMap::default();
+        for &name in &self.old_mentions {
+            for index in unit.providers(name).map(|it| it.0) {
+                let entry = unit.entry(index);
+                if entry.must_be_used && entry.has(Flags::FUNCTION | Flags::VARIABLE) && presence(entry) != Presence::Referenced {
+                    watched.insert(index);
+                    users.extend(self.lost_mentions.contains(&name).then_some((name, None)));
+                }
+            }
+        }
+        for (index, entry) in unit.indices().zip(&unit.entries) {
+            if entry.must_be_used && !entry.has(Flags::FUNCTION | Flags::VARIABLE) {
+                let has_members = entry.has(Flags::FIELD_USED_BY_TEMPLATE) || words(entry.text()).any(|it| it == b"static");
+                if has_members && entry.mentioned_names().any(|it| self.lost_mentions.contains(&it)) {
+                    return Err(format!("a member of {} may have lost its last use", explain::label(entry, names)).into());
+                }
+            }
+            for name in entry.mentioned_names().filter(|_| !users.is_empty()).collect::<Vec<_>>() {
+                let is_user = entry.kind == Kind::Code && entry.decl.name != name;
+                users.entry(name).and_modify(|user| *user = user.or(is_user.then_some(index)));
+            }
+        }
+        let mut seeds: Vec<_> = users.into_values().flatten().collect();
+        if unit.options.clang {
+            let old = self.changes.old_entries().map(|at| self.old.entry(at));
+            let changed: Vec<_> = old.chain(self.changes.changed.keys().map(|&at| unit.entry(at))).collect();
+            for (class, code) in private_fields::users_of_fields(unit, &changed) {
+                let is_named = |name: Name| self.old_mentions.contains(&name) && name != unit.entry(class).decl.name;
+                if self.has_new_declarations || unit.entry(class).mentioned_names().any(is_named) {
+                    watched.insert(class);
+                    seeds.extend(code);
+                }
+            }
+        }
+        for index in watched.iter().copied().chain(seeds) {
+            is_seed[index as usize] = true;
+        }
+        Ok(watched)
+    }
+}
+
+/// A template that leaves something in the object which nothing refers to.
+pub fn is_self_starting(entry: &Entry) -> bool {
+    entry.has(Flags::KEPT) && entry.has(Flags::TEMPLATED) && !entry.has(Flags::SYSTEM)
+}
+
+pub fn may_initialise(unit: &Unit, entry: &Entry) -> bool {
+    let is_variable = entry.has(Flags::VARIABLE) && entry.has(Flags::ROOT | Flags::CONSTANT)
+        || entry.has(Flags::MAY_BE_VARIABLE) && !entry.has(Flags::SYSTEM);
+    let is_constructor = entry.has(Flags::KEPT) && entry.has(Flags::FUNCTION);
+    unit.language == Language::Cxx
+        && entry.parent == NONE
+        && !entry.has(Flags::TEMPLATED | Flags::INSTANTIATION)
+        && (is_constructor || is_variable && !words(entry.head()).any(|it| it == b"constexpr"))
+        || entry.is_root && entry.has(Flags::INSTANTIATION)
+        || entry.has(Flags::KEPT) && entry.has(Flags::FUNCTION) && !entry.has(Flags::TEMPLATED)
+}
+
+/// Whether the compiler may emit the function only if it is used.
+fn is_on_demand(unit: &Unit, entry: &Entry) -> bool {
+    !entry.has(Flags::ROOT) || unit.options.clang && is_internal(unit, entry) || entry.has(Flags::INLINE)
+}
+
+fn is_internal(unit: &Unit, entry: &Entry) -> bool {
+    entry.must_be_used || entry.has(Flags::STATIC) || unit.is_in_unnamed_namespace(entry)
+}
+
+/// Unlike in a trial, a stub has to have the symbol and the linkage of the real definition.
+fn stub_of(unit: &Unit, entry: &Entry, has_all_bodies: bool) -> Stub {
+    let is_constructor = entry.decl.name == entry.decl.owner && !entry.head().contains(&b'~');
+    let opaque = entry.decl.body.filter(|_| !is_constructor).map(Stub::OpaqueBody);
+    match entry.decl.stub {
+        stub if entry.has(Flags::INSTANTIATION) => stub,
+        _ if !entry.has(Flags::FUNCTION) || entry.has(Flags::ALWAYS_INLINE) => Stub::Keep,
+        _ if has_all_bodies && is_on_demand(unit, entry) => Stub::Keep,
+        stub @ (Stub::Keep | Stub::OpaqueBody(_)) => stub,
+        stub if !is_internal(unit, entry) && (entry.has(Flags::QUALIFIED) || is_constructor) => stub,
+        _ => opaque.unwrap_or(Stub::Keep),
+    }
+}
