@@ -2,6 +2,7 @@
 //! object.
 
 mod plan;
+mod warnings;
 
 use std::fs;
 
@@ -11,8 +12,9 @@ use recut_files::View;
 use recut_object::patch::{Assumptions, Base, Parsed, Replacement, Resolution};
 use recut_protocol::{CompiledFunction, SideRuns, TrialPlan, TrialResult};
 use recut_records::baselines::Baseline;
-use recut_slicer::{Edit, Reduced, has_unstable_signature};
+use recut_slicer::{Edit, Reduced, Sources, has_unstable_signature};
 use recut_splice::Refusal;
+use recut_syntax::include_digest;
 use recut_system as os;
 
 use crate::compile::Compile;
@@ -20,11 +22,14 @@ use crate::outputs::{CompileOutputs, stored_object};
 use crate::prepared::refuse;
 use crate::slices::{self, BaselineSources, Text, diagnostics, history};
 use plan::Plan;
+use warnings::StandingWarnings;
 
 /// A patch that lacks something is compiled once more, with that.
 const MOST_COMPILES: usize = 2;
 /// With more of its code stale, a unit is compiled whole, which also gives it a fresh base.
 const LARGEST_STALE_SHARE: f64 = 0.5;
+
+const REWORDED: &str = "it has warnings, which may now read differently";
 
 pub struct Patched {
     /// They lack the depfile.
@@ -37,6 +42,7 @@ fn refusal(why: impl ToString) -> Refusal {
 }
 
 pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text) -> Result<Patched, Refusal> {
+    tracing::debug!("T start");
     let (unit, slicer) = (&compile.unit, compile.compilers.slices.slicer());
     let evicted = || refusal("its last whole object has been evicted");
     let old_text = (baseline.text(unit.cache, recut_slicer::LARGEST_TEXT)).ok_or_else(evicted)?;
@@ -49,10 +55,22 @@ pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text)
     let edit = Edit::between(&slicer, [&old, &new], [&old_sources, &text.sources], &paths, options)
         .map_err(|change| Refusal(change.what))?;
 
+    tracing::debug!("T edit");
     let mut outputs = stored_object(unit.cache, &baseline.result).ok_or_else(evicted)?;
-    if history::diagnostic_context(unit, text, &outputs) != baseline.diagnostic_context {
-        return refuse("its warnings may now read differently");
-    }
+    let (old_context, context) = (&baseline.diagnostic_context, history::diagnostic_context(unit, text, &outputs));
+    let is_shown_alike = context.preprocessor == old_context.preprocessor
+        && context.diagnostics.map(|it| it.0) == old_context.diagnostics.map(|it| it.0)
+        && (diagnostics::are_empty(&outputs)
+            || outputs.stdout.is_empty() && !diagnostics::suggest_names(&outputs) && include_digest(&old_text) == include_digest(text.preprocessed));
+    let is_same_line = |file: &[u8], line: u32| {
+        let read = |sources: &dyn Sources| Some(sources.read(file)?.lines().nth(line.checked_sub(1)? as usize)?.to_vec());
+        match paths.contains(&file) {
+            true => read(&old_sources).is_some_and(|old| read(&text.sources) == Some(old)),
+            false => text.sources.digest(file).is_some() || file.starts_with(b"<"),
+        }
+    };
+    let warnings = StandingWarnings::new(&outputs.stderr, &edit, is_same_line).filter(|_| is_shown_alike);
+    let warnings = warnings.ok_or_else(|| refusal(REWORDED))?;
     let parsed = Parsed::new(&outputs.object).map_err(refusal)?;
     let atoms = parsed.atoms().map_err(refusal)?;
     let assumptions = Assumptions {
@@ -64,17 +82,14 @@ pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text)
     check_base(&outputs.object, &base, &plan, &edit)?;
     let moves = slices::file_moves(view, &changed, &edit.lines).map_err(Refusal)?;
 
+    tracing::debug!("T planned");
     let mut lacking = String::new();
     for round in 0..MOST_COMPILES {
         if plan.stale_share() > LARGEST_STALE_SHARE && !compile.options().functions_above.is_zero() {
             return refuse("most of its code is concerned");
         }
         let reduced = edit.reduce(&plan.selection, &|it| plan.presence(it)).map_err(|it| Refusal(it.what))?;
-        let involved = reduced.files.iter().map(Vec::as_slice).chain(paths.iter().copied());
-        if !diagnostics::are_untouched(&outputs, involved, edit.may_reword_messages) {
-            return refuse("it has warnings, which may now read differently");
-        }
-        let patch = compile_reduced(compile, &reduced, round)?;
+        let patch = compile_reduced(compile, &reduced, &warnings, round)?;
         let parsed = Parsed::new(&patch).map_err(refusal)?;
         let atoms = parsed.atoms().map_err(refusal)?;
         let replacement = Replacement {
@@ -91,8 +106,12 @@ pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text)
             continue;
         }
         plan.check_losses(&resolution)?;
+        if !warnings.hold_after(&base, &plan, &resolution) {
+            return refuse(REWORDED);
+        }
         check_constants(&resolution, &plan)?;
         let object = slices::with_debug_paths(unit.call, unit.probe(), |paths| resolution.write(&outputs.object, paths, &moves)).map_err(refusal)?;
+    tracing::debug!("T written");
         let functions = plan.functions;
         outputs.object = object.into();
         return Ok(Patched { outputs, functions });
@@ -133,8 +152,8 @@ fn check_constants(resolution: &Resolution, plan: &Plan) -> Result<(), Refusal> 
     }
 }
 
-/// Fails on any message, since only the user's command may show one.
-fn compile_reduced(compile: &Compile, reduced: &Reduced, round: usize) -> Result<Vec<u8>, Refusal> {
+/// Fails on any new message, since only the user's command may show one.
+fn compile_reduced(compile: &Compile, reduced: &Reduced, warnings: &StandingWarnings, round: usize) -> Result<Vec<u8>, Refusal> {
     let (unit, runner) = (&compile.unit, compile.runner);
     let scratch = |suffix| runner.scratch_file(&format!("functions{round}.{suffix}")).map_err(|it| refusal(it.name()));
     let (source, object): (BString, BString) = (scratch("i")?, scratch("o")?);
@@ -155,12 +174,11 @@ fn compile_reduced(compile: &Compile, reduced: &Reduced, round: usize) -> Result
     tracing::debug!("compiled functions");
     match result {
         _ if !unit.toolchain.is_unchanged(&runner.view()) => refuse("the compiler changed meanwhile"),
-        Some(TrialResult::Ended { succeeded: true, stderr }) if stderr.is_empty() => fs::read(os::path(&object)).map_err(refusal),
-        Some(TrialResult::Ended { stderr, .. }) => {
-            let is_message = |line: &&[u8]| line.contains_str("error") || line.contains_str("warning");
-            let first = stderr.lines().find(is_message).unwrap_or_default();
-            refuse(format!("compiling its functions gave `{}`", first.as_bstr()))
-        }
+        Some(TrialResult::Ended { succeeded, stderr }) => match warnings.first_new(&stderr) {
+            Some(message) => refuse(format!("compiling its functions gave `{message}`")),
+            None if succeeded => fs::read(os::path(&object)).map_err(refusal),
+            None => refuse("compiling its functions failed"),
+        },
         _ => refuse("compiling its functions did not finish"),
     }
 }

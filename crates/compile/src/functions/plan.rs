@@ -8,7 +8,7 @@ use recut_object::patch::{Base, Definition, Dependence, Resolution};
 use recut_protocol::CompiledFunction;
 use recut_slicer::{ChangedDefinition, Edit, Presence, Reduced, Selection, SymbolPattern};
 use recut_splice::Refusal;
-use recut_syntax::mangling::mangled_names;
+use recut_syntax::mangling::leading_names;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::prepared::refuse;
@@ -20,8 +20,10 @@ pub struct Plan<'a> {
     pub functions: Vec<CompiledFunction>,
     base: &'a Base<'a>,
     edit: &'a Edit<'a>,
-    /// Under each name that their symbols have.
+    /// Under each name that their symbols start with.
     by_name: FxHashMap<&'a [u8], Vec<Definition>>,
+    /// Lambdas and members of local classes, sorted by their symbols without `_ZZ`.
+    inner_functions: Vec<(&'a [u8], Definition)>,
     /// Stale definitions whose users are stale too.
     with_users: FxHashSet<Definition>,
 }
@@ -38,15 +40,21 @@ impl<'a> Plan<'a> {
             base,
             edit,
             by_name: FxHashMap::default(),
+            inner_functions: Vec::new(),
             with_users: FxHashSet::default(),
         };
         for definition in base.definitions() {
-            let names = base.names(definition).flat_map(|it| mangled_names(it).chain(it.split_str(".").next()));
-            for name in names {
-                let known = plan.by_name.entry(name).or_default();
-                known.extend((known.last() != Some(&definition)).then_some(definition));
+            let name = base.name(definition);
+            match name.strip_prefix(b"_ZZ") {
+                Some(inner) if base.is_function(definition) => plan.inner_functions.push((inner, definition)),
+                Some(_) => {}
+                None => {
+                    let own = name.strip_prefix(b"_Z").map_or(vec![name], leading_names);
+                    own.into_iter().for_each(|it| plan.by_name.entry(it).or_default().push(definition));
+                }
             }
         }
+        plan.inner_functions.sort_unstable();
         for changed in &edit.definitions {
             let matching = plan.matching(&changed.symbols);
             if !matching.is_empty() || changed.is_removed {
@@ -70,15 +78,13 @@ impl<'a> Plan<'a> {
 
     fn matching(&self, pattern: &SymbolPattern) -> Vec<Definition> {
         let matches = |&it: &Definition| self.base.names(it).any(|name| pattern.matches(name));
-        match pattern.key() {
-            Some(key) => self.by_name.get(key).into_iter().flatten().copied().filter(matches).collect(),
-            None => self.base.definitions().filter(matches).collect(),
-        }
+        self.base.definitions().filter(matches).collect()
     }
 
+    /// An operator outside a class counts as absent.
     pub fn presence(&self, pattern: &SymbolPattern) -> Presence {
-        let mut own = self.matching(pattern);
-        own.retain(|&it| pattern.is_likely_own(self.base.name(it)) && !self.base.name(it).starts_with(b"_ZZ"));
+        let candidates = pattern.key().and_then(|key| self.by_name.get(key)).into_iter().flatten();
+        let own: Vec<_> = candidates.copied().filter(|&it| pattern.is_likely_own(self.base.name(it))).collect();
         match own.iter().all(|&it| !self.base.users(it).is_empty()) {
             _ if own.is_empty() => Presence::Absent,
             true => Presence::Referenced,
@@ -97,7 +103,7 @@ impl<'a> Plan<'a> {
                 continue;
             }
             if self.stale.insert(definition) {
-                pending.extend(base.group(definition).chain(self.inner_functions(definition)).map(|it| (it, false)));
+                pending.extend(base.group(definition).chain(self.functions_in(definition)).map(|it| (it, false)));
             }
             let (dependence, is_bound_by_name) = (base.dependence(definition), base.has_stable_name(definition));
             let misleads_callers = match dependence {
@@ -114,15 +120,11 @@ impl<'a> Plan<'a> {
     }
 
     /// GCC describes a lambda inside the debug info of its function, so the two go together.
-    fn inner_functions(&self, outer: Definition) -> Vec<Definition> {
-        let name = self.base.name(outer);
-        let Some((own, key)) = name.strip_prefix(b"_Z").zip(mangled_names(name).last()) else {
-            return Vec::new();
-        };
-        let is_inside = |&&it: &&Definition| {
-            self.base.is_function(it) && self.base.name(it).strip_prefix(b"_ZZ").is_some_and(|it| it.starts_with(own))
-        };
-        self.by_name.get(key).into_iter().flatten().filter(is_inside).copied().collect()
+    fn functions_in(&self, outer: Definition) -> impl Iterator<Item = Definition> {
+        let own = self.base.name(outer).strip_prefix(b"_Z").unwrap_or(b"?");
+        let later = &self.inner_functions[self.inner_functions.partition_point(|it| it.0 < own)..];
+        let inside = later.iter().take_while(move |it| it.0.starts_with(own));
+        inside.filter(move |it| it.0.get(own.len()) == Some(&b'E')).map(|it| it.1)
     }
 
     /// Chooses declarations whose compile gives a successor to each stale definition that needs one.
@@ -146,13 +148,15 @@ impl<'a> Plan<'a> {
 
     /// Returns whether the definition is likely to be among what they give.
     fn select_definers(&mut self, definition: Definition, reason: &str) -> bool {
-        let definers = self.edit.definers(self.base.name(definition));
-        for &(declaration, is_own) in &definers {
-            if self.selection.emitted.insert(declaration) && is_own {
+        let name = self.base.name(definition);
+        let definers = self.edit.definers(name);
+        for &declaration in &definers {
+            if self.selection.emitted.insert(declaration) {
                 self.note(&self.edit.label(declaration), reason, true);
             }
         }
-        definers.iter().any(|it| it.1)
+        self.selection.emitted.extend(self.edit.instantiations_of(name));
+        !definers.is_empty()
     }
 
     /// An instantiation cannot be asked for by its symbol, so the nearest ordinary function that
@@ -167,7 +171,7 @@ impl<'a> Plan<'a> {
             let mut users = base.users(definition);
             users.sort_by_key(|&it| base.size(it));
             for user in users.into_iter().filter(|&it| seen.insert(it)) {
-                let is_ordinary = || edit.definers(base.name(user)).iter().any(|it| it.1);
+                let is_ordinary = || !edit.definers(base.name(user)).is_empty();
                 if base.is_initialiser(user) || is_ordinary() && is_changed(user) {
                     last_resort = last_resort.or(Some(user));
                 } else if is_ordinary() {
@@ -180,7 +184,7 @@ impl<'a> Plan<'a> {
         }
         match last_resort {
             Some(user) => self.selection.has_initialisers |= base.is_initialiser(user),
-            None if !edit.definers(base.name(instantiation)).is_empty() => {}
+            None if edit.instantiations_of(base.name(instantiation)).next().is_some() => {}
             None => return refuse(format!("nothing is known to instantiate {}", base.name(instantiation).as_bstr())),
         }
         Ok(())
@@ -189,6 +193,10 @@ impl<'a> Plan<'a> {
     /// Whether a symbol may belong to a changed definition with this property.
     pub fn is_of(&self, symbol: &[u8], property: impl Fn(&ChangedDefinition) -> bool) -> bool {
         (self.edit.definitions.iter()).any(|it| property(it) && it.symbols.matches(symbol))
+    }
+
+    pub fn has_rewritten(&self) -> bool {
+        self.edit.definitions.iter().any(|it| it.is_rewritten)
     }
 
     /// The share of the base's code that is stale.
@@ -201,7 +209,7 @@ impl<'a> Plan<'a> {
     /// Adds what a patch turned out to lack. Returns what that was, or `None` if it lacks nothing.
     pub fn complete(&mut self, resolution: &Resolution, reduced: &Reduced) -> Result<Option<String>, Refusal> {
         let shortfall = &resolution.shortfall;
-        let is_stubbed = |symbol: &&&[u8]| self.edit.definers(symbol).iter().any(|it| it.1 && !reduced.has_body_of(it.0));
+        let is_stubbed = |symbol: &&&[u8]| self.edit.definers(symbol).iter().any(|&it| !reduced.has_body_of(it));
         let mut lacking = None;
         if let Some(name) = shortfall.stubs.first().or(shortfall.new_imports.iter().find(is_stubbed)) {
             self.selection.has_all_bodies = true;
@@ -232,7 +240,7 @@ impl<'a> Plan<'a> {
                 return refuse(format!("{} has lost its last use", name.as_bstr()));
             }
         }
-        let mut variables = base.standalone_variables().map(|it| base.name(it));
+        let mut variables = base.standalone_variables().filter(|&it| !base.is_exported(it)).map(|it| base.name(it));
         match variables.find(|&it| self.edit.may_have_instantiated(it) && !resolution.patch_defines(it)) {
             Some(name) => refuse(format!("only the old code may have instantiated {}", name.as_bstr())),
             None => Ok(()),

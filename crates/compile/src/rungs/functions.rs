@@ -23,6 +23,7 @@ pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop>
     let Patched { outputs, functions } = match patch(compile, &current) {
         Ok(patched) => patched,
         Err(Refusal(why)) => {
+            tracing::debug!(why, "not compiled by function");
             *used_change = Some((current, evidence));
             return Ok(Reply::Pass(Note::NotSpliced(why).into()));
         }
@@ -46,7 +47,11 @@ fn patch(compile: &Compile, current: &CurrentUnit) -> Result<Patched, Refusal> {
     let (view, redacted) = (compile.runner.view(), current.output.redacted());
     let text = current.text(&view, &redacted);
     let history = compile.findings.local_baselines.get().and_then(Option::as_ref);
-    let closest = history.filter(|it| !it.is_foreign).and_then(|it| it.by_closeness(&text.sources.digests).first().copied());
+    let closest = history.filter(|it| !it.is_foreign).and_then(|it| {
+        // Warnings seldom outlast an edit, so a baseline without any comes first.
+        let all = it.by_closeness(&text.sources.digests).into_iter();
+        all.min_by_key(|baseline| baseline.diagnostic_context.diagnostics.is_some())
+    });
     match closest {
         _ if reservation.is_none() => refuse("that would not fit in the daemon's memory"),
         Some(baseline) => functions::compile(compile, &view, baseline, &text),

@@ -228,7 +228,10 @@ fn diagnostics_hold(
         .iter()
         .chain(&reuse.old_trial)
         .flat_map(|trial| &trial.concerned_files);
-    let involved = tried.map(Vec::as_slice).chain(changed.iter().copied());
-    let is_renumbered = outlines.iter().any(|outline| outline.is_renumbered());
-    diagnostics::are_untouched(outputs, involved, reuse.may_reword_messages || is_renumbered)
+    let mut involved = tried.map(Vec::as_slice).chain(changed.iter().copied());
+    diagnostics::are_empty(outputs)
+        || !outlines.iter().any(|outline| outline.is_renumbered())
+            && !diagnostics::suggest_names(outputs)
+            && !reuse.may_reword_messages
+            && !involved.any(|file| diagnostics::name_file(outputs, file))
 }

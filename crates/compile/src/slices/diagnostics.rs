@@ -24,7 +24,7 @@ pub fn name_file(outputs: &CompileOutputs, path: &[u8]) -> bool {
 
 /// Whether the messages may depend on unused declarations, as "did you mean" does, and GCC's
 /// numbering of `auto` parameters.
-fn suggest_names(outputs: &CompileOutputs) -> bool {
+pub fn suggest_names(outputs: &CompileOutputs) -> bool {
     [
         "did you mean",
         "implicit-function-declaration",
@@ -33,11 +33,6 @@ fn suggest_names(outputs: &CompileOutputs) -> bool {
     ]
     .iter()
     .any(|hint| outputs.stderr.contains_str(hint))
-}
-
-/// Whether stored messages still hold after a change that involves these files.
-pub fn are_untouched<'a>(outputs: &CompileOutputs, mut involved: impl Iterator<Item = &'a [u8]>, may_be_reworded: bool) -> bool {
-    are_empty(outputs) || !may_be_reworded && !suggest_names(outputs) && !involved.any(|file| name_file(outputs, file))
 }
 
 pub fn are_empty(outputs: &CompileOutputs) -> bool {

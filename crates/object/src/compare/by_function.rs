@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::operations::{Operation, operations};
 use super::{Difference, only_in};
 use crate::atoms::atom::{AtomId, Kind, Target};
-use crate::atoms::code::Code;
+use crate::atoms::code::{Code, Step};
 use crate::atoms::graph::Graph;
 use crate::atoms::names::Names;
 use crate::dwarf::{self, DebugSections};
@@ -101,25 +101,28 @@ impl<'a> Object<'a> {
         Some(names.map(without_numbers).collect())
     }
 
-    /// Whether it calls only functions of this object, which do the same.
-    fn cannot_throw(&self, function: Target) -> Result<bool, Error> {
-        let (mut pending, mut seen) = (vec![function], FxHashSet::default());
-        while let Some(target) = pending.pop() {
-            let Some(id) = self.names.resolve(target) else {
-                return Ok(false);
-            };
-            if !seen.insert(id) {
-                continue;
-            }
+    /// Whether an exception can be seen to leave the function. One that the object does not define
+    /// counts if it is called directly, and beyond that if it is known to throw.
+    fn can_throw(&self, function: Target) -> Result<bool, Error> {
+        let Some(first) = self.names.resolve(function) else {
+            return Ok(true);
+        };
+        let (mut pending, mut seen) = (vec![first], FxHashSet::from_iter([first]));
+        while let Some(id) = pending.pop() {
             let code = Code::of(self.graph, id)?;
-            for call in code.steps.iter().filter(|it| it.is_normal && it.leaves_for_another(id)) {
-                match call.reference {
-                    Some(reference) => pending.push(reference.target),
-                    None => return Ok(false),
+            // Past a landing pad, the exception goes on only through `_Unwind_Resume`.
+            let passes = |call: &&Step| code.call_sites.is_none() || code.site_of(call).is_some_and(|it| it.landing_pad.is_none());
+            let calls = code.steps.iter().filter(|it| it.leaves_for_another(id)).filter(passes);
+            for target in calls.filter_map(|call| Some(call.reference?.target)) {
+                let throwers = ["_Unwind_Resume", "throw", "_Znwm", "_Znam"];
+                match self.names.resolve(target) {
+                    Some(next) => pending.extend(seen.insert(next).then_some(next)),
+                    None if throwers.iter().any(|it| text(symbol_name(target)).contains(it)) => return Ok(true),
+                    None => {}
                 }
             }
         }
-        Ok(true)
+        Ok(false)
     }
 }
 
@@ -289,10 +292,13 @@ impl<'a> Comparison<'a> {
         let wanted = plain.clean_ups(pair[0], &code[0], our);
         let found = candidate.clean_ups(pair[1], &code[1], their);
         let is_in_run = code[0].site_of(our.step).is_some_and(|site| site.range.end != our.step.instruction.next_ip());
-        let is_unneeded = || our.target.map_or(Ok(false), |it| plain.cannot_throw(it.0));
+        let is_needed = || our.target.map_or(Ok(true), |it| plain.can_throw(it.0));
         let may_throw = wanted.as_ref().is_some_and(|it| !it.is_empty()) && !is_in_run;
-        match may_throw && wanted != found && !is_unneeded()? {
-            true => differs("has another clean-up for an exception"),
+        match may_throw && wanted != found && is_needed()? {
+            true => {
+                let list = |names: Option<BTreeSet<Vec<u8>>>| text(&Vec::from_iter(names.unwrap_or_default()).join(&b' ')).into_owned();
+                differs(format!("cleans up with [{}], but the candidate with [{}]", list(wanted), list(found)))
+            }
             false => Ok(()),
         }
     }

@@ -81,6 +81,16 @@ impl<'a> Base<'a> {
         found
     }
 
+    /// These, and all that they lead to.
+    pub fn reachable_from(&self, first: Vec<Definition>) -> Vec<Definition> {
+        let mut pending: Vec<_> = first.into_iter().map(|it| it.0).collect();
+        let mut seen: FxHashSet<_> = pending.iter().copied().collect();
+        while let Some(id) = pending.pop() {
+            pending.extend(self.side.uses(id).filter(|&it| seen.insert(it)));
+        }
+        self.definitions().filter(|it| seen.contains(&it.0)).collect()
+    }
+
     /// The variables that matter even if no function refers to them: those that initialisers set,
     /// and those that nothing uses.
     pub fn standalone_variables(&self) -> impl Iterator<Item = Definition> {

@@ -121,6 +121,21 @@ impl<'a> Resolution<'a> {
         functions.map(|id| self.patch.name(id))
     }
 
+    /// The definitions of the base that the code from the patch refers to.
+    pub fn used_by_patch(&self) -> impl Iterator<Item = Definition> {
+        let taken = self.patch.ids().filter(|&id| self.is_live[PATCH][id]);
+        let references = taken.flat_map(|id| &self.patch.graph.atoms[id].references);
+        let targets = references.filter_map(|it| self.target_of(PATCH, it.target));
+        targets.filter(|it| it.side == BASE).map(|it| Definition(it.id))
+    }
+
+    fn target_of(&self, side: usize, target: Target) -> Option<Node> {
+        match target {
+            Target::Atom(id) => self.in_place_of(Node { side, id }),
+            Target::Symbol(name) => self.definition_of(name),
+        }
+    }
+
     /// The constants that come from the patch, such as strings that the base lacks.
     pub fn new_constants(&self) -> impl Iterator<Item = &'a [u8]> {
         let is_constant = |&id: &AtomId| {
@@ -226,10 +241,7 @@ impl<'a> Resolution<'a> {
             }
             for reference in &graph.atoms[node.id].references {
                 let own = self.side(node.side).names.resolve(reference.target);
-                let found = match reference.target {
-                    Target::Atom(id) => self.in_place_of(Node { id, ..node }),
-                    Target::Symbol(name) => self.definition_of(name),
-                };
+                let found = self.target_of(node.side, reference.target);
                 match (found, own, reference.target) {
                     (Some(found), ..) => pending.push(found),
                     (None, Some(id), _) => self.shortfall.missing.push(Definition(id)),

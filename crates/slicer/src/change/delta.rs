@@ -7,8 +7,10 @@ use similar::{Algorithm, DiffOp, capture_diff_slices_deadline};
 
 use crate::unit::{Entry, Index, Unit};
 
-/// After this long the alignment gives up, and reports more as changed than really is.
-const TIME_LIMIT: Duration = Duration::from_millis(200);
+/// When an alignment that starts now gives up, and reports more as changed than really is.
+pub fn deadline() -> Option<Instant> {
+    Some(Instant::now() + Duration::from_millis(200))
+}
 
 #[derive(Default)]
 pub struct Delta {
@@ -26,8 +28,7 @@ impl Delta {
         let (old, old_values) = new_filter.keep_present(old, &mut delta.removed);
         let (new, new_values) = old_filter.keep_present(new, &mut delta.added);
 
-        let deadline = Some(Instant::now() + TIME_LIMIT);
-        for op in capture_diff_slices_deadline(Algorithm::Myers, &old_values, &new_values, deadline)
+        for op in capture_diff_slices_deadline(Algorithm::Myers, &old_values, &new_values, deadline())
         {
             let before = old[op.old_range()].iter().copied();
             let after = new[op.new_range()].iter().copied();

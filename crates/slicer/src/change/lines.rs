@@ -9,8 +9,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::change::delta::Delta;
 use crate::unit::{Index, NONE, Unit};
 
-const MOST_LINES: u32 = 1 << 24;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Line {
     Kept(u32),
@@ -25,6 +23,15 @@ pub enum Line {
 pub struct LineMap {
     pub path: Vec<u8>,
     pub lines: Vec<Line>,
+}
+
+impl LineMap {
+    /// Adds the lines after the last declaration, up to `count`.
+    pub(crate) fn extend_to(&mut self, count: usize) {
+        let last = self.lines.last().map_or(0, |&(Line::Kept(line) | Line::Gone { near: line })| line);
+        let more = (1..=count.saturating_sub(self.lines.len()) as u32).map(|step| Line::Gone { near: last + step });
+        self.lines.extend(more);
+    }
 }
 
 /// `used` pairs the declarations of the slice. `None` if lines of those did anything but shift.
@@ -45,6 +52,7 @@ pub fn map(
         let Some(lines) = maps.get_mut(&file) else {
             return row.line == to.line;
         };
+        const MOST_LINES: u32 = 1 << 24;
         if row.line == 0 || row.last_line > MOST_LINES {
             return false;
         }
@@ -110,12 +118,6 @@ pub fn map(
         }
     }
 
-    // Debug info may place a declaration on any line of what was removed.
-    for (file, row) in unused.removed.iter().flat_map(|&index| old.entry(index).rows()) {
-        if let Some(lines) = maps.get_mut(&file.path_hash).filter(|_| row.last_line <= MOST_LINES) {
-            lines.resize(lines.len().max(row.last_line as usize), None);
-        }
-    }
     let fill = |(path, hash): (&&[u8], &u64)| {
         let mut shift = 0;
         let lines = (1i64..).zip(&maps[hash]).map(|(line, placed)| {

@@ -8,10 +8,14 @@ use recut_budget::spend;
 use recut_syntax::scan::words;
 use recut_syntax::template_ids::{occurrences, template_ids};
 use recut_syntax::{Flags, Kind, Name, Names, Way};
+use rustc_hash::FxHashMap;
 
 use crate::unit::{Entry, Index, SCATTERED_READ, Unit};
 
 const STEPS: usize = 2;
+
+/// By function, the names in the statements that changed.
+pub type EditedNames = FxHashMap<Index, Vec<Name>>;
 
 pub struct Nearby<'a> {
     unit: &'a Unit<'a>,
@@ -24,7 +28,8 @@ pub struct Nearby<'a> {
 }
 
 impl<'a> Nearby<'a> {
-    pub fn of(unit: &'a Unit<'a>, affected: &'a [bool], names: &'a Names) -> Self {
+    /// For the entries in `edited`, only the names given there count as changed code.
+    pub fn of(unit: &'a Unit<'a>, affected: &'a [bool], edited: &EditedNames, names: &'a Names) -> Self {
         let mut nearby = Self {
             unit,
             names,
@@ -38,11 +43,15 @@ impl<'a> Nearby<'a> {
             .filter(|&at| unit.entry(at).kind == Kind::Code);
         let (seeds, mut rest): (Vec<_>, Vec<_>) = code.partition(|&at| affected[at as usize]);
         for index in seeds {
-            nearby.follow(index);
+            match edited.get(&index) {
+                Some(named) => named.iter().filter(|it| it.index() < unit.name_count()).for_each(|it| nearby.is_named[it.index()] = true),
+                None => nearby.follow(index),
+            }
             nearby.follow_implicit_calls(index);
         }
         nearby.is_named_directly = nearby.is_named.clone();
-        for _ in 0..STEPS {
+        // Used code mostly instantiates what it did before, and what other used code does.
+        for _ in 0..if edited.is_empty() { STEPS } else { 1 } {
             spend(rest.len() * SCATTERED_READ);
             let next: Vec<_> = rest
                 .extract_if(.., |at| nearby.is_next(unit.entry(*at)))

@@ -7,7 +7,10 @@
 mod changes;
 mod obstacles;
 mod reduce;
+mod statements;
 mod symbols;
+
+use std::cell::OnceCell;
 
 use bstr::ByteSlice;
 use recut_syntax::mangling::mangled_names;
@@ -19,7 +22,7 @@ use crate::change::affected::{Affected, triggers};
 use crate::change::delta::Delta;
 use crate::change::explain::{self, Change};
 use crate::change::lines::{self, LineMap};
-use crate::change::nearby::Nearby;
+use crate::change::nearby::{EditedNames, Nearby};
 use crate::compare::{both, check_affected};
 use crate::evidence::applied::Applied;
 use crate::guard::Guard;
@@ -31,7 +34,7 @@ use crate::{Error, Options, Slicer, Sources};
 use changes::{Changes, Why};
 pub use reduce::{Presence, Reduced, Selection};
 pub use symbols::SymbolPattern;
-use symbols::mangled;
+use symbols::{mangled, operator_part, outer_name};
 
 /// A declaration of the new text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,6 +67,8 @@ pub struct Edit<'a> {
     old: Unit<'a>,
     new: Unit<'a>,
     changes: Changes,
+    /// By entry of the old text: it changed or depends on a change.
+    was_checked: Vec<bool>,
     /// These three are by entry of the new text.
     is_used: Vec<bool>,
     /// It changed or depends on a change, so the compiler has to see all of it.
@@ -77,8 +82,8 @@ pub struct Edit<'a> {
     /// The mangled names of the templates that the old code may have instantiated, and that define
     /// variables.
     old_variable_templates: Vec<Vec<u8>>,
-    /// Definitions by a name that their symbols have.
-    by_name: FxHashMap<Name, Vec<Index>>,
+    /// The definitions that are no templates, by a name that their symbols have.
+    by_name: FxHashMap<Name, Vec<(Index, OnceCell<SymbolPattern>)>>,
     explicit_instantiations: Vec<(Index, Vec<u8>)>,
 }
 
@@ -138,8 +143,15 @@ impl<'a> Edit<'a> {
 
         let [was_checked, is_checked] = affected(&old, &new, &changes);
         let (mut was_rewritten, mut may_instantiate) = (was_checked.clone(), is_checked.clone());
+        let mut edited = [EditedNames::default(), EditedNames::default()];
         for (&index, changed) in &changes.changed {
             let before = changed.before.map(|at| old.unit.entry(at));
+            if let (Why::Body | Why::Numbers, Some(at)) = (changed.why, changed.before)
+                && let Some([before, after]) = statements::differing_names([old.unit.entry(at), new.unit.entry(index)], new.unit.language, names)
+            {
+                edited[0].insert(at, before);
+                edited[1].insert(index, after);
+            }
             if before.is_some_and(|it| has_only_moved(it, new.unit.entry(index), changed.why)) {
                 may_instantiate[index as usize] = false;
                 changed.before.inspect(|&at| was_rewritten[at as usize] = false);
@@ -149,20 +161,23 @@ impl<'a> Edit<'a> {
         let mut may_reword_messages = options.clang && !changes.macros.is_empty();
         let mut old_variable_templates = Vec::new();
         for (side, rewritten, is_old) in [(&old, &was_rewritten, true), (&new, &may_instantiate, false)] {
-            may_reword_messages |= check_affected(side, rewritten, is_old, &mut guard, names)?;
+            may_reword_messages |= check_affected(side, (rewritten, &edited[usize::from(!is_old)]), is_old, &mut guard, names)?;
             let mut context = Reach::new(side.unit, Depth::Stubbed(rewritten));
             context.add_all(|at| rewritten[at as usize]);
             if rewritten.contains(&true) {
                 context.add_implicit_names();
             }
             let applied = Applied::by(side.unit, &context, rewritten);
-            may_reword_messages |= !applied.is_empty();
+            may_reword_messages |= (side.unit.entries.iter().zip(rewritten)).any(|it| *it.1 && it.0.has(Flags::TEMPLATED)) && !applied.is_empty();
             guard.spellings.add(&applied, names);
             if is_old {
                 old_variable_templates = variable_templates(side.unit, &context, names)?;
             }
         }
-        let nearby = Nearby::of(new.unit, &is_checked, names);
+        if !options.clang {
+            guard.spellings.earlier = earlier_templates(&old, &was_rewritten, &changes, names);
+        }
+        let nearby = Nearby::of(new.unit, &is_checked, &EditedNames::default(), names);
         if let Some((_, entry)) = nearby.entries().find(|it| it.1.has(Flags::READS_TYPE_NAMES) && it.1.has(Flags::TEMPLATED)) {
             return Err(format!("{} computes with the names of types", explain::label(entry, names)).into());
         }
@@ -181,10 +196,14 @@ impl<'a> Edit<'a> {
         }
         lost_mentions.extend(changes.removed.iter().flat_map(|&at| old.unit.entry(at).mentioned_names()));
 
-        let lines = match options.debug_info {
+        let mut lines = match options.debug_info {
             true => line_maps(&old, &new, &changes.delta, changed_files)?,
             false => Vec::new(),
         };
+        // GCC places the unit's initialisers at its very end.
+        for map in &mut lines {
+            map.extend_to(sources[0].read(&map.path).map_or(0, |text| text.lines().count() + 1));
+        }
         let definitions = changed_definitions(&old, &new, &changes, names);
         let initialises = |entry: &Entry| entry.has(Flags::VARIABLE) && reduce::may_initialise(new.unit, entry);
         let changes_initialisers = new.unit.language == Language::Cxx && old_entries().chain(new_entries()).any(initialises);
@@ -198,6 +217,7 @@ impl<'a> Edit<'a> {
             slicer,
             has_new_declarations: !changes.removed.is_empty() || changes.changed.values().any(|it| it.before.is_none()),
             changes,
+            was_checked,
             is_used,
             is_checked,
             may_instantiate,
@@ -220,7 +240,7 @@ impl<'a> Edit<'a> {
             if entry.has(Flags::INSTANTIATION) {
                 let emitted = entry.is_root.then(|| (index, mangled(names.text(decl.owner.some().unwrap_or(decl.name)))));
                 self.explicit_instantiations.extend(emitted);
-            } else if entry.has(Flags::HAS_BODY | Flags::ROOT | Flags::CONSTANT | Flags::MAY_BE_VARIABLE) && entry.has(Flags::FUNCTION | Flags::VARIABLE) {
+            } else if entry.has(Flags::HAS_BODY | Flags::ROOT | Flags::CONSTANT | Flags::MAY_BE_VARIABLE) && entry.has(Flags::FUNCTION | Flags::VARIABLE) && !entry.has(Flags::TEMPLATED) {
                 let is_operator = decl.name.is_operator() || decl.name == Name::NONE;
                 let is_member = entry.parent != NONE && !entry.has(Flags::FRIENDS) || self.new.qualifying_class(entry).is_some();
                 let key = match (is_operator, is_member) {
@@ -228,44 +248,80 @@ impl<'a> Edit<'a> {
                     (true, true) => decl.owner,
                     (true, false) => Name::NONE,
                 };
-                self.by_name.entry(key).or_default().push(index);
+                self.by_name.entry(key).or_default().push((index, OnceCell::new()));
             }
         }
     }
 
-    /// The declarations that may define a symbol, or hold what does. With each comes whether
-    /// compiling it by itself is likely to give the symbol, which a template does not.
-    pub fn definers(&self, symbol: &[u8]) -> Vec<(DeclarationId, bool)> {
-        let names = &*self.slicer.names();
+    /// The declarations that are likely to give a symbol when they are compiled, which a template by
+    /// itself does not.
+    pub fn definers(&self, symbol: &[u8]) -> Vec<DeclarationId> {
+        let (names, symbol) = (&*self.slicer.names(), outer_name(symbol));
         let plain = symbol.split_str(".").next();
-        let keys: FxHashSet<_> = (mangled_names(symbol).chain(plain))
-            .filter_map(|name| names.find(name))
-            .chain([Name::NONE])
-            .collect();
-        let candidates = keys.iter().filter_map(|key| self.by_name.get(key)).flatten();
-        let ordinary = candidates.filter(|&&at| !self.new.entry(at).has(Flags::TEMPLATED));
-        let matching = ordinary.filter_map(|&index| {
-            let pattern = SymbolPattern::of(&self.new, self.new.entry(index), names);
-            pattern.matches(symbol).then(|| (DeclarationId(index), pattern.is_likely_own(symbol)))
-        });
-        let instantiations = self.explicit_instantiations.iter().filter(|it| symbol.contains_str(&it.1));
-        matching.chain(instantiations.map(|it| (DeclarationId(it.0), false))).collect()
+        let keys: FxHashSet<_> = mangled_names(symbol).chain(plain).filter_map(|name| names.find(name)).collect();
+        let named = keys.iter().filter_map(|key| self.by_name.get(key)).flatten().map(|it| (it, symbol));
+        let start = operator_part(symbol);
+        let operators = start.and(self.by_name.get(&Name::NONE)).into_iter().flatten();
+        let matches = |&((index, pattern), symbol): &(&(Index, OnceCell<SymbolPattern>), &[u8])| {
+            pattern.get_or_init(|| SymbolPattern::of(&self.new, self.new.entry(*index), names)).matches(symbol)
+        };
+        let candidates = named.chain(operators.map(|it| (it, start.unwrap_or_default())));
+        candidates.filter(matches).map(|it| DeclarationId(it.0.0)).collect()
+    }
+
+    /// The explicit instantiations that may give a symbol.
+    pub fn instantiations_of(&self, symbol: &[u8]) -> impl Iterator<Item = DeclarationId> {
+        let all = self.explicit_instantiations.iter();
+        all.filter(|it| outer_name(symbol).contains_str(&it.1)).map(|it| DeclarationId(it.0))
     }
 
     /// Whether the plain compiler may emit this symbol though nothing uses it, or warn if nothing
     /// does.
     pub fn misses(&self, symbol: &[u8]) -> bool {
-        let is_kept = |&(DeclarationId(index), is_own): &(DeclarationId, bool)| {
+        let is_kept = |&DeclarationId(index): &DeclarationId| {
             let entry = self.new.entry(index);
-            entry.has(Flags::INSTANTIATION)
-                || is_own && !symbol.starts_with(b"_ZZ") && !symbol.contains(&b'.') && (entry.must_be_used || entry.has(Flags::KEPT))
+            entry.must_be_used || entry.has(Flags::KEPT)
         };
-        self.definers(symbol).iter().any(is_kept)
+        let is_inside_another = symbol.starts_with(b"_ZZ") || symbol.contains(&b'.');
+        self.instantiations_of(symbol).next().is_some() || !is_inside_another && self.definers(symbol).iter().any(is_kept)
     }
 
     /// Whether a variable's symbol may exist only because the old code instantiated it.
     pub fn may_have_instantiated(&self, symbol: &[u8]) -> bool {
         (self.old_variable_templates.iter()).any(|name| symbol.contains_str(name))
+    }
+
+    /// The functions that have one of these lines, each given with its file. `None` if the edit
+    /// concerns the code on any of them.
+    pub fn unchanged_functions_at(&self, lines: &[(&[u8], u32)]) -> Option<Vec<SymbolPattern>> {
+        let names = &*self.slicer.names();
+        let has_line = |entry: &Entry| {
+            let mut rows = entry.rows();
+            let Some((file, first)) = rows.next().filter(|_| entry.kind == Kind::Code) else {
+                return false;
+            };
+            let mut own = lines.iter().filter(|it| it.0 == &*file.path && it.1 >= first.line);
+            own.any(|it| entry.rows().any(|(_, row)| it.1 <= row.last_line))
+        };
+        let is_concerned = |unit: &Unit, is_checked: &[bool]| (unit.entries.iter().zip(is_checked)).any(|it| *it.1 && has_line(it.0));
+        if lines.is_empty() {
+            return Some(Vec::new());
+        }
+        if is_concerned(&self.old, &self.was_checked) || is_concerned(&self.new, &self.is_checked) {
+            return None;
+        }
+        // Whether a declaration is used or defined can depend on any code that mentions it.
+        let warned: Vec<_> = self.new.entries.iter().filter(|it| has_line(it)).collect();
+        let is_judged_by_use = |it: &&Entry| it.must_be_used || it.has(Flags::PRIVATE_FIELDS) && self.new.options.clang;
+        let is_mentioned = |it: &Entry| {
+            let mut named = it.provides().iter().map(|it| it.0).chain(it.mentioned_names().filter(|_| it.has(Flags::DECLARES_TAG)));
+            named.any(|name| self.old_mentions.contains(&name) || self.new_mentions.contains(&name))
+        };
+        if warned.iter().copied().filter(is_judged_by_use).any(is_mentioned) {
+            return None;
+        }
+        let functions = warned.into_iter().filter(|it| it.has(Flags::HAS_BODY));
+        Some(functions.map(|it| SymbolPattern::of(&self.new, it, names)).collect())
     }
 
     pub fn label(&self, DeclarationId(index): DeclarationId) -> String {
@@ -292,6 +348,20 @@ fn affected(old: &Side, new: &Side, changes: &Changes) -> [Vec<bool>; 2] {
     changes.old_entries().for_each(|at| before[at as usize] = true);
     changes.changed.keys().for_each(|&at| after[at as usize] = true);
     [before, after]
+}
+
+/// The names of the used function templates that all come before the first change. A member
+/// template's types are formed again for each class, so its place says nothing.
+fn earlier_templates(old: &Side, was_rewritten: &[bool], changes: &Changes, names: &Names) -> FxHashSet<Vec<u8>> {
+    let first_added = changes.changed.iter().find(|it| it.1.before.is_none()).map(|it| *it.0);
+    let before_added = first_added.map(|added| changes.delta.same.iter().rfind(|it| it.1 < added).map_or(0, |it| it.0));
+    let first_rewritten = was_rewritten.iter().position(|&it| it).map(|at| at as Index);
+    let first = first_rewritten.into_iter().chain(before_added).min().unwrap_or(NONE);
+    let is_earlier = |at: Index| at < first && !old.unit.entry(at).has(Flags::MEMBER_TEMPLATE);
+    let used = old.slice.reached().map(|at| old.unit.entry(at));
+    let spelling = used.filter(|it| it.has(Flags::SPELLS_TYPES) && it.has(Flags::TEMPLATED) && !it.decl.name.is_operator());
+    let is_settled = |name: &Name| old.unit.providers(*name).all(|it| is_earlier(it.0) || !old.unit.entry(it.0).has(Flags::SPELLS_TYPES));
+    spelling.map(|it| it.decl.name).filter(is_settled).map(|name| names.text(name).to_vec()).collect()
 }
 
 fn variable_templates(unit: &Unit, context: &Reach, names: &Names) -> Result<Vec<Vec<u8>>, Change> {

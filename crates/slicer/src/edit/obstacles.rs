@@ -1,7 +1,7 @@
 //! The cases in which a unit cannot be compiled by function, whatever its object holds.
 
 use bstr::ByteSlice;
-use recut_syntax::scan::words;
+use recut_syntax::scan::{lines, words};
 use recut_syntax::{Effect, Flags, Kind, Names, Way, unbraced_doubts};
 
 use super::changes::{Changed, Changes};
@@ -14,6 +14,11 @@ use crate::Sources;
 pub fn in_unit(&Side { unit, slice }: &Side, names: &Names) -> Result<(), Change> {
     if unit.outline.is_renumbered() {
         return Err("one of its files has `#line`".to_owned().into());
+    }
+    // Clang prints too many line breaks after one, so that the code below it seems to be further down.
+    let has_long_string = |text: &[u8]| text.contains_str("R\"") && lines(text).any(|it| it.contains(&b'\n'));
+    if unit.options.clang && unit.options.debug_info && unit.outline.segments.iter().any(|it| has_long_string(&it.text)) {
+        return Err("it has a raw string of several lines".to_owned().into());
     }
     for (index, entry) in unit.indices().zip(&unit.entries) {
         let is_used = slice.contains(index);

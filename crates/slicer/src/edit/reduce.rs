@@ -39,8 +39,6 @@ pub enum Presence {
 pub struct Reduced {
     /// For `-x cpp-output` or `-x c++-cpp-output`.
     pub text: Vec<u8>,
-    /// The files that its declarations are in.
-    pub files: Vec<Vec<u8>>,
     stubs: Vec<Stub>,
 }
 
@@ -101,7 +99,7 @@ impl Edit<'_> {
                 NONE if entry.has(Flags::FUNCTION | Flags::VARIABLE) => !entry.has(Flags::TEMPLATED) && (entry.must_be_used || entry.has(Flags::STATIC | Flags::CONSTANT) || unit.is_in_unnamed_namespace(entry)),
                 _ => entry.must_be_used || entry.has(Flags::PRIVATE_FIELDS) && unit.options.clang,
             };
-            let has_fall_through = || entry.has(Flags::FUNCTION) && stubs[index as usize] == Stub::Keep && entry.text().contains_str("case ");
+            let has_fall_through = || entry.has(Flags::FUNCTION) && stubs[index as usize] == Stub::Keep && entry.text().contains_str("case ") && !entry.has(Flags::TEMPLATED) && presence(entry) != Presence::Absent;
             let is_judged = watched.contains(&index) || self.changes.changed.contains_key(&index);
             if !entry.has(Flags::SYSTEM) && !is_judged && (may_seem_unused || has_fall_through()) {
                 marks.silenced.insert(index);
@@ -113,7 +111,6 @@ impl Edit<'_> {
         Ok(Reduced {
             text: trial.text_of_functions(),
             stubs: unit.indices().map(kept).collect(),
-            files: trial.files,
         })
     }
 
@@ -227,6 +224,8 @@ fn stub_of(unit: &Unit, entry: &Entry, has_all_bodies: bool) -> Stub {
         stub if entry.has(Flags::INSTANTIATION) => stub,
         _ if !entry.has(Flags::FUNCTION) || entry.has(Flags::ALWAYS_INLINE) => Stub::Keep,
         _ if has_all_bodies && is_on_demand(unit, entry) => Stub::Keep,
+        // Clang calls another variant of an inline constructor if it has the body.
+        _ if is_constructor && unit.options.clang && is_on_demand(unit, entry) => Stub::Keep,
         stub @ (Stub::Keep | Stub::OpaqueBody(_)) => stub,
         stub if !is_internal(unit, entry) && (entry.has(Flags::QUALIFIED) || is_constructor) => stub,
         _ => opaque.unwrap_or(Stub::Keep),

@@ -5,7 +5,7 @@
 //! such as lambdas and static variables, count as its own, and so do instantiations for those.
 
 use bstr::ByteSlice;
-use recut_syntax::scan::is_word_byte;
+use recut_syntax::mangling::source_name;
 use recut_syntax::{Flags, Name, Names, Tokens, Way};
 
 use crate::unit::{Entry, NONE, Unit};
@@ -21,21 +21,19 @@ const OPERATORS: &[(&str, &str)] = &[
     ("->", "pt"), ("(", "cl"), ("[", "ix"),
 ];
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Scope {
-    Global,
-    Namespace(Vec<u8>),
-    Class(Vec<u8>),
-    Unknown,
-}
+/// What may come before a name without a scope: the start of a symbol or of a local name, a guard
+/// variable, a temporary or the helpers of a thread-local.
+const UNSCOPED: [&str; 5] = ["Z", "ZGV", "ZGR", "ZTH", "ZTW"];
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 pub struct SymbolPattern {
     /// Its symbol in C. Empty for an operator, a constructor or a destructor.
     plain: Vec<u8>,
-    /// What may stand for its own name in a mangled symbol.
-    components: Vec<Vec<u8>>,
-    scope: Scope,
+    class: Vec<u8>,
+    /// A symbol may be its own if it has both pieces of any of these.
+    own: Vec<[Vec<u8>; 2]>,
+    /// The same for a symbol with a local name inside, where scopes may be abbreviated.
+    local: Vec<[Vec<u8>; 2]>,
 }
 
 /// A name as mangled symbols have it.
@@ -45,93 +43,129 @@ pub fn mangled(name: &[u8]) -> Vec<u8> {
 
 impl SymbolPattern {
     pub(crate) fn of(unit: &Unit, entry: &Entry, names: &Names) -> Self {
-        let head = Tokens::new(entry.head(), unit.language).ok();
-        let head: Vec<&[u8]> = head.iter().flat_map(Tokens::spellings).collect();
-        let name = names.text(entry.decl.name);
-        let is_special = entry.has(Flags::FUNCTION) && entry.decl.name == entry.decl.owner;
-        let operators = head.windows(2).filter(|it| it[0] == b"operator" && entry.has(Flags::FUNCTION));
-        let mut codes: Vec<_> = operators.map(|it| operator_codes(it[1])).collect();
-        if is_special {
-            let is_destructor = head.windows(2).any(|it| it == [b"~", name]);
-            codes.push(if is_destructor { "D0 D1 D2 D4 D5" } else { "C1 C2 C3 C4 C5 CI" }.into());
-        }
-        let class = match entry.parent {
-            NONE => unit.qualifying_class(entry),
-            _ => entry.decl.owner.some().filter(|_| !entry.has(Flags::FRIENDS)),
-        };
-        let scope = match (class, unit.namespaces(entry.scope).next()) {
-            // The standard library's names are abbreviated.
-            _ if entry.has(Flags::SYSTEM) && unit.namespaces(entry.scope).last() == Some(Name::STD) && class.is_none() => Scope::Unknown,
-            (Some(class), _) => Scope::Class(mangled(names.text(class))),
-            _ if entry.parent != NONE || entry.has(Flags::QUALIFIED) => Scope::Unknown,
-            (_, Some(Name::STD)) => Scope::Unknown,
-            (_, Some(namespace)) => Scope::Namespace(mangled(names.text(namespace))),
-            _ if unit.is_in_unnamed_namespace(entry) => Scope::Namespace(b"_GLOBAL__N_".into()),
-            _ => Scope::Global,
-        };
-        let mut pattern = Self {
-            plain: Vec::new(),
-            components: codes.iter().flat_map(|it| it.split(' ')).map(Vec::from).collect(),
-            scope,
-        };
-        let is_word = name.iter().all(|&it| is_word_byte(it)) && !matches!(name, b"" | b"operator");
-        if is_word && !(is_special && class.is_some()) {
-            pattern.plain = name.to_vec();
-            pattern.components.push(mangled(name));
-        }
-        pattern
+        Self::for_name(unit, entry, entry.decl.name, names)
     }
 
     /// A declaration such as `int a, b;` has several.
     pub(crate) fn all_of(unit: &Unit, entry: &Entry, names: &Names) -> impl Iterator<Item = Self> {
-        let first = Self::of(unit, entry, names);
-        let provided = entry.provides().iter().filter(|it| it.1 == Way::NAME);
-        let others = provided.filter(|it| it.0 != entry.decl.name && !it.0.is_operator() && entry.decl.body.is_none());
-        let named = |&(name, _): &(Name, Way)| Self {
-            plain: names.text(name).to_vec(),
-            components: vec![mangled(names.text(name))],
-            scope: Scope::Unknown,
+        let provided = entry.provides().iter().filter(|it| it.1 == Way::NAME).map(|it| it.0);
+        let others = provided.filter(|&it| it != entry.decl.name && !it.is_operator() && entry.decl.body.is_none());
+        (others.chain([entry.decl.name])).map(move |name| Self::for_name(unit, entry, name, names))
+    }
+
+    fn for_name(unit: &Unit, entry: &Entry, name: Name, names: &Names) -> Self {
+        let class = match entry.parent {
+            NONE => unit.qualifying_class(entry),
+            _ => entry.decl.owner.some().filter(|_| !entry.has(Flags::FRIENDS)),
         };
-        let others: Vec<_> = others.map(named).collect();
-        others.into_iter().chain([first])
+        let is_special = entry.has(Flags::FUNCTION) && name == entry.decl.owner;
+        let is_word = !name.is_operator() && name != Name::NONE && !(is_special && class.is_some());
+        let mut pattern = Self {
+            plain: names.text(if is_word { name } else { Name::NONE }).to_vec(),
+            class: names.text(class.unwrap_or_default()).to_vec(),
+            own: Vec::new(),
+            local: Vec::new(),
+        };
+        let mut components = codes(unit, entry, is_special);
+        components.extend(is_word.then(|| mangled(&pattern.plain)));
+        let is_specialisation = || {
+            let rest = entry.head().trim_ascii_start().strip_prefix(b"template").unwrap_or_default();
+            rest.iter().filter(|it| !it.is_ascii_whitespace()).take(2).eq(b"<>")
+        };
+        for own in components {
+            match class {
+                Some(_) => pattern.add_member(own),
+                None if entry.has(Flags::QUALIFIED) || entry.parent != NONE && entry.head().contains_str("::") || is_specialisation() => {
+                    pattern.own.push([own, Vec::new()]);
+                }
+                None => pattern.add_in_namespace(own, unit.namespaces(entry.scope).next().map(|it| names.text(it))),
+            }
+        }
+        pattern
+    }
+
+    /// Template arguments or an ABI tag may stand between the class and its member.
+    fn add_member(&mut self, own: Vec<u8>) {
+        let class = mangled(&self.class);
+        // `std::allocator` and a few others have abbreviations.
+        let is_abbreviated = self.class == b"allocator" || self.class.starts_with(b"basic_");
+        self.own.extend(is_abbreviated.then(|| [own.clone(), Vec::new()]));
+        self.own.push([[&class[..], &own].concat(), Vec::new()]);
+        self.own.push([[&class, &b"I"[..]].concat(), [b"E", &own[..]].concat()]);
+        self.own.push([[&class, &b"B"[..]].concat(), own.clone()]);
+        self.local.push([class, own]);
+    }
+
+    /// A C function's local names have no scope, wherever it is declared. `L` marks internal linkage.
+    fn add_in_namespace(&mut self, own: Vec<u8>, namespace: Option<&[u8]>) {
+        let namespace = namespace.map(|it| if it == b"std" { b"St".to_vec() } else { mangled(it) });
+        let unnamed = &b"_GLOBAL__N_1"[..];
+        for own in [[b"L", &own[..]].concat(), own] {
+            let scopes = UNSCOPED.iter().map(|it| it.as_bytes()).chain(namespace.as_deref()).chain([unnamed]);
+            self.own.extend(scopes.map(|scope| [[scope, &own].concat(), Vec::new()]));
+            self.local.push([[b"_", &own[..]].concat(), Vec::new()]);
+        }
     }
 
     /// A name that each of its symbols has, unless it is an operator outside a class.
     pub fn key(&self) -> Option<&[u8]> {
-        match &self.scope {
-            _ if !self.plain.is_empty() => Some(&self.plain),
-            Scope::Class(class) => Some(class.trim_start_with(|it| it.is_ascii_digit())),
-            _ => None,
-        }
+        [&self.plain[..], &self.class].into_iter().find(|it| !it.is_empty())
     }
 
     pub fn matches(&self, symbol: &[u8]) -> bool {
         let Some(rest) = symbol.strip_prefix(b"_Z") else {
             return !self.plain.is_empty() && symbol.split_str(".").next() == Some(&self.plain);
         };
-        let has = |pieces: &[&[u8]]| symbol.contains_str(pieces.concat());
-        let has_local_name = rest.contains(&b'Z');
-        let present = self.components.iter().filter(|it| rest.contains_str(it));
-        present.into_iter().any(|own| {
-            // A guard variable, a temporary or the like, and then the mark of internal linkage.
-            let starts = [&b"Z"[..], b"ZL", b"ZGV", b"ZGVL", b"ZGR", b"ZGRL", b"ZTH", b"ZTHL", b"ZTW", b"ZTWL"];
-            let is_unscoped = || starts.iter().any(|start| has(&[start, own]));
-            match &self.scope {
-                Scope::Class(class) if has_local_name => has(&[class]),
-                Scope::Class(class) => [own, &b"I"[..], b"B"].iter().any(|next| has(&[class, next])),
-                Scope::Namespace(namespace) => has(&[namespace]) || is_unscoped(),
-                Scope::Global => is_unscoped(),
-                Scope::Unknown => true,
-            }
-        })
+        let has_both = |pieces: &[Vec<u8>; 2]| pieces.iter().all(|it| symbol.contains_str(it));
+        (self.plain.is_empty() || rest.contains_str(&self.plain))
+            && (self.own.iter().any(has_both) || rest.contains(&b'Z') && self.local.iter().any(has_both))
     }
 
     /// Whether the symbol is likely to be the function itself or something inside it, and not an
     /// instantiation for one of its lambdas.
     pub fn is_likely_own(&self, symbol: &[u8]) -> bool {
-        let outer = symbol.get(3..).and_then(|rest| rest.find_byte(b'Z'));
-        self.matches(&symbol[..outer.map_or(symbol.len(), |at| at + 3)])
+        self.matches(outer_name(symbol))
     }
+}
+
+/// The symbol up to the first local name among its template arguments or parameters.
+pub fn outer_name(symbol: &[u8]) -> &[u8] {
+    let mut at = if symbol.starts_with(b"_ZZ") { 3 } else { 2 };
+    while let Some(&byte) = symbol.get(at).filter(|&&it| it != b'Z' || !symbol.starts_with(b"_Z")) {
+        let is_name = byte.is_ascii_digit() && !b"STCD".contains(&symbol[at - 1]);
+        let rest = source_name(&symbol[at..]).filter(|_| is_name);
+        at = rest.map_or(at + 1, |(_, rest)| symbol.len() - rest.len());
+    }
+    &symbol[..at.min(symbol.len())]
+}
+
+/// If the symbol's own name may be an operator, the symbol up to the end of that.
+pub fn operator_part(symbol: &[u8]) -> Option<&[u8]> {
+    let mut rest = symbol.strip_prefix(b"_Z")?;
+    loop {
+        rest = match rest {
+            [b'S', b't', tail @ ..] | [b'Z' | b'N' | b'K' | b'L', tail @ ..] => tail,
+            [first, _, tail @ ..] if first.is_ascii_lowercase() => return Some(&symbol[..symbol.len() - tail.len()]),
+            _ => source_name(rest)?.1,
+        };
+    }
+}
+
+/// What stands for the name of an operator, a constructor or a destructor.
+fn codes(unit: &Unit, entry: &Entry, is_special: bool) -> Vec<Vec<u8>> {
+    let mut codes = Vec::new();
+    if is_special {
+        let name = entry.head().split_str("(").next().unwrap_or_default();
+        let may_be_destructor = entry.head().contains(&b'~');
+        codes.extend(may_be_destructor.then(|| "D0 D1 D2 D4 D5".to_owned()));
+        codes.extend((!name.contains(&b'~')).then(|| "C1 C2 C3 C4 C5 CI".to_owned()));
+    } else if entry.has(Flags::FUNCTION) && entry.head().contains_str("operator") {
+        let head = Tokens::new(entry.head(), unit.language);
+        let head: Vec<&[u8]> = head.iter().flat_map(Tokens::spellings).collect();
+        let operators = head.windows(2).filter(|it| it[0] == b"operator");
+        codes.extend(operators.map(|it| operator_codes(it[1])));
+    }
+    codes.iter().flat_map(|it| it.split(' ')).map(Vec::from).collect()
 }
 
 /// `token` follows the keyword `operator`.

@@ -4,7 +4,7 @@
 
 use bstr::ByteSlice;
 use recut_syntax::Names;
-use recut_syntax::scan::{is_word_byte, word_end};
+use recut_syntax::scan::{is_word_byte, word_end, words};
 use recut_syntax::template_ids::template_ids;
 use rustc_hash::FxHashSet;
 
@@ -19,6 +19,8 @@ pub struct Spellings {
     names: FxHashSet<Vec<u8>>,
     /// Templates whose default arguments may now be printed, or no longer.
     with_defaults: FxHashSet<Vec<u8>>,
+    /// Function templates whose types were all formed before the change.
+    pub earlier: FxHashSet<Vec<u8>>,
 }
 
 /// Whether the object holds a signature that some change of unused code may spell differently.
@@ -53,6 +55,10 @@ impl Spellings {
                 return Some(text);
             }
             let (signature, arguments) = text.split_once_str(" [with ")?;
+            let own_name = signature.split_str("(").next().and_then(|it| words(it).last());
+            if own_name.is_some_and(|name| self.earlier.contains(name)) {
+                return None;
+            }
             // What stands before each ` = ` is written as in the template.
             let parameters = arguments
                 .split_str("; ")

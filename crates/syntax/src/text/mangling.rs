@@ -12,7 +12,7 @@ pub fn mangled_names(symbol: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The name that `mangled` starts with, and the rest.
-fn source_name(mangled: &[u8]) -> Option<(&[u8], &[u8])> {
+pub fn source_name(mangled: &[u8]) -> Option<(&[u8], &[u8])> {
     const MOST_DIGITS: usize = 10;
     let digits = mangled
         .iter()

@@ -99,6 +99,16 @@ pub fn split(text: &[u8]) -> Option<Vec<Piece<'_>>> {
     Some(pieces)
 }
 
+/// A digest of which file includes which, and in what order.
+pub fn include_digest(text: &[u8]) -> Option<u128> {
+    let mut hasher = Xxh3Default::new();
+    for piece in split(text)? {
+        hasher.update(&piece.depth.to_le_bytes());
+        hasher.update(&piece.path);
+    }
+    Some(hasher.digest128())
+}
+
 /// A digest of the text from the files that `is_named` accepts, and of what includes them.
 /// Diagnostics that name only those files read the same for texts with the same digest.
 pub fn layout_digest(text: &[u8], mut is_named: impl FnMut(&[u8]) -> bool) -> Option<u128> {
