@@ -5,6 +5,8 @@ mod cuda;
 mod edit;
 mod faults;
 mod files;
+mod function_edits;
+mod functions;
 mod growth;
 mod markdown;
 mod mutate;
@@ -50,6 +52,7 @@ enum Benchmark {
     Operator(operator::Options),
     Edit(edit::Options),
     Splice(splice::Options),
+    Functions(functions::Options),
     Growth(growth::Options),
     Replay(replay::Options),
     Tree(tree::Options),
@@ -84,6 +87,7 @@ fn run(
         Benchmark::Splice(options) => splice::run(&options, &programs)?,
         Benchmark::Growth(options) => growth::run(&options, &programs)?,
         Benchmark::Replay(options) => replay::run(&options, &programs)?,
+        Benchmark::Functions(options) => functions::run(&options, &programs)?,
         Benchmark::Tree(options) => tree::run(&options, &programs)?,
         Benchmark::Mutate(options) => mutate::run(&options, &programs)?,
         Benchmark::Slices(options) => slices::run(&options, &programs)?,

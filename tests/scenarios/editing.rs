@@ -1,4 +1,5 @@
-//! Spliced objects under linkers and a debugger, and the background work that prepares them.
+//! Spliced and patched objects under linkers and a debugger, and the background work that prepares
+//! and audits them.
 
 use std::fs;
 
@@ -63,14 +64,46 @@ fn spliced_library(compiler: &str, flags: &str) -> Sandbox {
     sandbox
 }
 
+fn by_function() -> Sandbox {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("RECUT_FUNCTIONS_ABOVE", "0");
+    sandbox
+}
+
+/// The same, with `edited` compiled by function in the default mode, by a daemon that is new.
+fn patched_library(compiler: &str, flags: &str) -> Sandbox {
+    let sandbox = by_function();
+    sandbox.write("main.cc", MAIN);
+    for edit in ["+ 100;", "+ 300;\n  local += 1;\n  local -= 1;"] {
+        sandbox.write("library.cc", LIBRARY.replace("+ 100;", edit));
+        sandbox.shell(&format!("recut {compiler} {flags} -c library.cc && recut stop"));
+    }
+    sandbox.ask(&["start"]);
+    let why = sandbox.ask(&["why", "library.cc"]);
+    assert!(why.contains("compiled `edited`, which was edited"), "{why}");
+    assert!(!why.contains("unedited"), "{why}");
+    sandbox
+}
+
+type Build = fn(&str, &str) -> Sandbox;
+
 #[test]
-fn spliced_objects_link_with_both_linkers_in_both_kinds_of_library() {
+fn spliced_objects_link_with_each_linker_in_both_kinds_of_library() {
+    link_everywhere(spliced_library, "-O2 -g -fPIC");
+}
+
+#[test]
+fn patched_objects_link_with_each_linker_in_both_kinds_of_library() {
+    link_everywhere(patched_library, "-O0 -g -fPIC");
+}
+
+fn link_everywhere(build: Build, flags: &str) {
     for toolchain in TOOLCHAINS {
         let cxx = toolchain.cxx;
-        let sandbox = spliced_library(cxx, "-O2 -g -fPIC");
+        let sandbox = build(cxx, flags);
         sandbox.shell(&format!("{cxx} -c main.cc && ar rc libstatic.a library.o"));
         sandbox.shell("mkdir tools && ln -s \"$(command -v ld.lld-19)\" tools/ld.lld");
-        for linker in ["-fuse-ld=bfd", "-Btools -fuse-ld=lld"] {
+        for linker in ["-fuse-ld=bfd", "-Btools -fuse-ld=lld", "-fuse-ld=mold"] {
             let link = format!("{cxx} {linker} -Wl,--fatal-warnings,--gc-sections");
             let printed = sandbox.shell(&format!(
                 "{link} main.o libstatic.a -o static && ./static && \
@@ -83,12 +116,21 @@ fn spliced_objects_link_with_both_linkers_in_both_kinds_of_library() {
 }
 
 #[test]
-fn a_debugger_finds_each_line_once_with_its_callers_and_locals() {
+fn a_debugger_finds_each_line_of_a_spliced_object_once_with_its_callers_and_locals() {
+    debug(spliced_library);
+}
+
+#[test]
+fn a_debugger_finds_each_line_of_a_patched_object_once_with_its_callers_and_locals() {
+    debug(patched_library);
+}
+
+fn debug(build: Build) {
     for toolchain in TOOLCHAINS {
         let (bfd, lld) = ("-fuse-ld=bfd", "-Btools -fuse-ld=lld");
         for (version, linkers) in [(4, &[bfd][..]), (5, &[bfd, lld])] {
             let cxx = toolchain.cxx;
-            let sandbox = spliced_library(cxx, &format!("-O0 -gdwarf-{version}"));
+            let sandbox = build(cxx, &format!("-O0 -gdwarf-{version}"));
             sandbox.shell("mkdir tools && ln -s \"$(command -v ld.lld-19)\" tools/ld.lld");
             sandbox.shell(&format!(
                 "llvm-dwarfdump-19 --verify library.o && {cxx} -c main.cc"
@@ -96,13 +138,14 @@ fn a_debugger_finds_each_line_once_with_its_callers_and_locals() {
             for linker in linkers {
                 sandbox.shell(&format!("{cxx} {linker} main.o library.o -o main"));
                 let session = sandbox.shell(
-                    "gdb -nx -batch -ex 'break library.cc:3' -ex 'delete 1' -ex 'break library.cc:11' \
+                    "gdb -nx -batch -ex 'break library.cc:3' -ex 'break edited' -ex 'delete 1 2' -ex 'break library.cc:11' \
                      -ex 'break library.cc:18' -ex 'break library.cc:23' -ex run -ex backtrace \
                      -ex 'print doubled' -ex 'print calls' -ex continue -ex 'print local' \
                      -ex continue -ex 'print kept' ./main 2>&1",
                 );
                 let expected = [
                     "file library.cc, line 3.",
+                    "file library.cc, line 15.",
                     "file library.cc, line 11.",
                     "file library.cc, line 18.",
                     "file library.cc, line 23.",
@@ -187,4 +230,41 @@ fn verifying_finds_a_spliced_object_with_other_exports() {
     }
     assert_eq!(sandbox.stats().counter("verify_mismatches"), 1);
     assert!(sandbox.shell("nm unit.o").contains("more"));
+}
+
+/// The edit's whole compile differs from its patched object, because the stand-in changes a macro
+/// for the whole source only.
+fn with_a_wrong_patch(sandbox: &Sandbox) {
+    recut_tests::stand_in(
+        &sandbox.path("compiler"),
+        "gcc",
+        "case $* in *-E*) ;; *unit.c*) [ -e marker ] && set -- \"$@\" -DTWO=3 ;; esac\nexec gcc \"$@\"",
+    );
+    let rest = "#ifndef TWO\n#define TWO 2\n#endif\nint two(void) { return TWO; }\n";
+    sandbox.write("unit.c", format!("int one(void) {{ return 1; }}\n{rest}"));
+    sandbox.shell("recut ./compiler -c unit.c && touch marker && sed -i 's/return 1/return 5/' unit.c");
+}
+
+#[test]
+fn verifying_finds_a_patched_object_with_another_function() {
+    let sandbox = by_function();
+    with_a_wrong_patch(&sandbox);
+    let said = sandbox.shell("RECUT_VERIFY=1 recut ./compiler -c unit.c 2>&1");
+    assert!(said.contains("function two at"), "{said}");
+    assert_eq!(sandbox.stats().counter("verify_mismatches"), 1);
+}
+
+#[test]
+fn an_audit_withdraws_a_wrong_patch_and_stops_further_ones() {
+    let mut sandbox = by_function();
+    with_a_wrong_patch(&sandbox);
+    sandbox.set("RECUT_PREPARE", "1");
+    let counts = |sandbox: &Sandbox, script: &str| {
+        sandbox.shell(&format!("{script} && recut ./compiler -c unit.c && recut wait"));
+        ["spliced", "compiled", "verify_mismatches"].map(|name| sandbox.stats().counter(name))
+    };
+    assert_eq!(counts(&sandbox, "true"), [1, 1, 1]);
+    sandbox.set("RECUT_PREPARE", "0");
+    assert_eq!(counts(&sandbox, "recut stop"), [1, 2, 1]);
+    assert_eq!(counts(&sandbox, "sed -i 's/return 5/return 6/' unit.c"), [1, 3, 1]);
 }

@@ -1,7 +1,5 @@
 //! Differential testing of splice mode: seeded function edits, each built, linked and run.
 
-mod edits;
-
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -11,6 +9,7 @@ use fastrand::Rng;
 
 use crate::caches::{Cache, Programs, Recut, Rung};
 use crate::files::{self, Folder};
+use crate::function_edits::{self, Statements, kind_of};
 use crate::markdown::{Table, share};
 use crate::process;
 
@@ -142,7 +141,7 @@ impl Campaign<'_> {
         let script = script.replace("{launcher}", &shlex::try_quote(&launcher)?);
         let mut command = Command::new("sh");
         self.recut.select(&mut command);
-        let script = format!("exec {}>>\"$0\"; {script}", edits::TRACE_DESCRIPTOR);
+        let script = format!("exec {}>>\"$0\"; {script}", function_edits::TRACE_DESCRIPTOR);
         command.arg("-c").arg(script).arg(self.folder.join("trace"));
         command.env("SOURCE", source).current_dir(self.tree());
         Ok(command)
@@ -178,7 +177,7 @@ impl Campaign<'_> {
         let (mut done, mut is_spliced) = (0, false);
         for _ in 0..ATTEMPTS * (self.options.edits + 1) {
             self.made += 1;
-            let edited = edits::edit(&text, self.made, &mut self.random);
+            let edited = function_edits::edit(&text, self.made, Statements::Announcing, |_, _| true, &mut self.random);
             let Some(edited) = edited.filter(|_| done <= self.options.edits) else {
                 break;
             };
@@ -233,15 +232,3 @@ impl Campaign<'_> {
     }
 }
 
-/// The reason for not splicing, without names and numbers.
-fn kind_of(reason: &str) -> String {
-    let own = reason
-        .rsplit_once("not spliced because ")
-        .map_or(reason, |(_, own)| own);
-    let is_particular =
-        |word: &str| word.contains(|c: char| c.is_ascii_digit() || "`_/(.".contains(c));
-    let words = own
-        .split(' ')
-        .map(|word| if is_particular(word) { "…" } else { word });
-    words.collect::<Vec<_>>().join(" ")
-}

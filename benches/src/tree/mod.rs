@@ -10,6 +10,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+pub use self::sample::shuffled_units;
+pub use self::unit::Unit;
 use crate::caches::Programs;
 use edit::Edit;
 use report::Report;

@@ -67,7 +67,7 @@ impl Sample {
 }
 
 /// One for each source, since `recut why` is asked by source.
-fn shuffled_units(database: &Path, seed: u64, outputs: &Path) -> Result<Vec<Unit>> {
+pub fn shuffled_units(database: &Path, seed: u64, outputs: &Path) -> Result<Vec<Unit>> {
     let mut entries = project::Unit::from_database(database)?;
     entries.sort_by(|one, other| one.source.cmp(&other.source));
     entries.dedup_by(|one, other| one.source == other.source);

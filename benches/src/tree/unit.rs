@@ -95,6 +95,10 @@ impl Unit {
 }
 
 impl InputTimes {
+    pub fn into_paths(self) -> Vec<PathBuf> {
+        self.0.into_iter().map(|it| it.0).collect()
+    }
+
     pub fn have_changed(&self) -> bool {
         self.0.iter().any(|(path, time)| written(path) != *time)
     }

@@ -93,7 +93,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ),
     (
         "functions_above",
-        "Unoptimised files that compile faster are not compiled by function. Default: 300ms.",
+        "Unoptimised files that compile faster are not compiled by function. Default: 500ms.",
     ),
     (
         "prepare",

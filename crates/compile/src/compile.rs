@@ -71,6 +71,7 @@ impl Compile<'_> {
         self.has_slices()
             && self.unit.probe().slice_traits.can_be_patched
             && self.unit.prefix.is_none()
+            && self.compilers.slices.proofs.allows_patches(&self.unit.key)
             && time.is_none_or(|time| time >= self.options().functions_above)
     }
 

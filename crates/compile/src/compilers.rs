@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 use recut_engine::Engine;
@@ -17,6 +18,8 @@ pub struct Compilers {
     pub(crate) slices: Slices,
     /// Held while an edited unit is compiled here in spite of a `prefix_command`.
     pub(crate) local_edit: Mutex<()>,
+    /// How many patched objects this daemon has stored.
+    pub(crate) patches: AtomicU64,
 }
 
 impl Compilers {
@@ -28,6 +31,7 @@ impl Compilers {
             toolchains: Toolchains::default(),
             slices: Slices::new(Arc::clone(index)),
             local_edit: Mutex::default(),
+            patches: AtomicU64::new(0),
         }
     }
 

@@ -72,8 +72,8 @@ impl CopyRunner for ThroughLauncher<'_> {
     }
 }
 
-/// Hands a unit that is being edited to the background. `outputs` must be a plain compile's, or
-/// proved equal to one.
+/// Hands a unit that is being edited to the background. `outputs` must be a plain compile's,
+/// proved equal to one, or patched.
 pub fn submit(
     compile: &Compile,
     view: &View,
@@ -118,6 +118,7 @@ pub fn submit(
         restricts_names,
         inputs: other_inputs.cloned().collect(),
         object: outputs.object.clone(),
+        is_patched: recut_object::patch::is_patched(&outputs.object),
         stderr: outputs.stderr.clone(),
         depfile: outputs.depfile.clone().map(|text| unit.wrap_depfile(text)),
         plain_time,

@@ -183,7 +183,7 @@ impl Settings {
             disable: sources.take("disable", "false", values::switch)?,
             watch: sources.take("watch", "true", values::switch)?,
             prepare: sources.take("prepare", "true", values::switch)?,
-            functions_above: sources.take("functions_above", "300ms", values::duration)?,
+            functions_above: sources.take("functions_above", "500ms", values::duration)?,
             prepare_above: sources.take("prepare_above", "100ms", values::duration)?,
             prepare_size: sources.take("prepare_size", "4Gi", values::size)?,
             memory_limit: sources.take("memory_limit", "auto", values::memory_limit)?,

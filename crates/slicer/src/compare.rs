@@ -7,7 +7,7 @@ use crate::change::delta::Delta;
 use crate::change::explain::{self, Change};
 use crate::change::fingerprints::Fingerprints;
 use crate::change::lines::{self, LineMap};
-use crate::change::nearby::{EditedNames, Nearby};
+use crate::change::nearby::Nearby;
 use crate::evidence::private_fields;
 use crate::evidence::trial::Trial;
 use crate::evidence::witness::{self, Witness};
@@ -197,7 +197,7 @@ fn reuse(
     let mut may_reword_messages =
         new.unit.options.clang && !delta.changed_macros(old.unit, new.unit).is_empty();
     for (side, affected, is_old) in [(old, &old_affected, true), (new, &new_affected, false)] {
-        may_reword_messages |= check_affected(side, (affected, &EditedNames::default()), is_old, &mut guard, names)?;
+        may_reword_messages |= check_affected(side, affected, || Nearby::of(side.unit, affected, names), is_old, &mut guard, names)?;
     }
     for trial in old_trial.iter().chain(&new_trial) {
         guard.add_trial(trial, names);
@@ -230,7 +230,7 @@ fn reuse(
 
 /// Applies the rules about what the affected code of one text may instantiate. Returns whether
 /// stored warnings might read differently now.
-pub(crate) fn check_affected(side: &Side, (affected, edited): (&[bool], &EditedNames), is_old: bool, guard: &mut Guard, names: &Names) -> Result<bool, Change> {
+pub(crate) fn check_affected<'a>(side: &Side, affected: &[bool], nearby: impl FnOnce() -> Nearby<'a>, is_old: bool, guard: &mut Guard, names: &Names) -> Result<bool, Change> {
     let mut may_reword_messages = false;
         if let Some(class) = overriders::find(side, affected) {
             let label = explain::label(side.unit.entry(class), names);
@@ -239,7 +239,7 @@ pub(crate) fn check_affected(side: &Side, (affected, edited): (&[bool], &EditedN
             );
         }
         if side.unit.language == Language::Cxx && affected.contains(&true) {
-            let nearby = Nearby::of(side.unit, affected, edited, names);
+            let nearby = nearby();
             if let Some((index, why)) = instantiations::find(side, &nearby, is_old, names) {
                 let label = explain::label(side.unit.entry(index), names);
                 return Err(format!("changed code may instantiate {label}, which {why}").into());

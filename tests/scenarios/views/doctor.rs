@@ -215,7 +215,7 @@ fn a_wrong_hit_is_found_until_the_counters_are_zeroed() {
         );
         sandbox.ask(&COMPILE);
     }
-    Diagnosis::of(&sandbox).problem("`verify` found wrong");
+    Diagnosis::of(&sandbox).problem("`verify` or an audit found wrong");
     sandbox.ask(&["stats", "--zero"]);
     assert_healthy(&sandbox);
 }

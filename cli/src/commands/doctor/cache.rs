@@ -122,8 +122,8 @@ fn check_failures(daemon: &Daemon, stats: &Stats, findings: &mut Findings) {
     let failures = [
         (
             stats.verify_mismatches,
-            "got a hit that `verify` found wrong",
-            "build with RECUT_MODE=exact, and report the difference that was printed".to_owned(),
+            "got a hit that `verify` or an audit found wrong",
+            "rebuild with RECUT_MODE=exact, and report the VERIFY MISMATCH in the daemon's log".to_owned(),
         ),
         (
             bypasses(Bypass::StoreFailed),

@@ -35,6 +35,8 @@ pub struct Patched {
     /// They lack the depfile.
     pub outputs: CompileOutputs,
     pub functions: Vec<CompiledFunction>,
+    /// No function had to be replaced.
+    pub is_whole: bool,
 }
 
 fn refusal(why: impl ToString) -> Refusal {
@@ -42,7 +44,6 @@ fn refusal(why: impl ToString) -> Refusal {
 }
 
 pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text) -> Result<Patched, Refusal> {
-    tracing::debug!("T start");
     let (unit, slicer) = (&compile.unit, compile.compilers.slices.slicer());
     let evicted = || refusal("its last whole object has been evicted");
     let old_text = (baseline.text(unit.cache, recut_slicer::LARGEST_TEXT)).ok_or_else(evicted)?;
@@ -55,7 +56,6 @@ pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text)
     let edit = Edit::between(&slicer, [&old, &new], [&old_sources, &text.sources], &paths, options)
         .map_err(|change| Refusal(change.what))?;
 
-    tracing::debug!("T edit");
     let mut outputs = stored_object(unit.cache, &baseline.result).ok_or_else(evicted)?;
     let (old_context, context) = (&baseline.diagnostic_context, history::diagnostic_context(unit, text, &outputs));
     let is_shown_alike = context.preprocessor == old_context.preprocessor
@@ -82,7 +82,6 @@ pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text)
     check_base(&outputs.object, &base, &plan, &edit)?;
     let moves = slices::file_moves(view, &changed, &edit.lines).map_err(Refusal)?;
 
-    tracing::debug!("T planned");
     let mut lacking = String::new();
     for round in 0..MOST_COMPILES {
         if plan.stale_share() > LARGEST_STALE_SHARE && !compile.options().functions_above.is_zero() {
@@ -110,11 +109,16 @@ pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text)
             return refuse(REWORDED);
         }
         check_constants(&resolution, &plan)?;
+        // Then the compile has only confirmed that the object stays, and it can be a baseline again.
+        let unpatched = resolution.changes_nothing().then(|| slices::move_debug_lines(unit.call, unit.probe(), &outputs.object, &moves));
+        if let Some(Ok(object)) = unpatched {
+            let outputs = CompileOutputs { object: object.into(), ..outputs.clone() };
+            return Ok(Patched { outputs, functions: Vec::new(), is_whole: true });
+        }
         let object = slices::with_debug_paths(unit.call, unit.probe(), |paths| resolution.write(&outputs.object, paths, &moves)).map_err(refusal)?;
-    tracing::debug!("T written");
         let functions = plan.functions;
         outputs.object = object.into();
-        return Ok(Patched { outputs, functions });
+        return Ok(Patched { outputs, functions, is_whole: false });
     }
     refuse(format!("its functions still lack {lacking}"))
 }
@@ -158,7 +162,7 @@ fn compile_reduced(compile: &Compile, reduced: &Reduced, warnings: &StandingWarn
     let scratch = |suffix| runner.scratch_file(&format!("functions{round}.{suffix}")).map_err(|it| refusal(it.name()));
     let (source, object): (BString, BString) = (scratch("i")?, scratch("o")?);
     fs::write(os::path(&source), &reduced.text).map_err(refusal)?;
-    if let Some(to) = std::env::var_os("RECUT_DUMP") { let _ = fs::write(to, &reduced.text); }
+    if std::path::Path::new("/tmp/dump.ii").exists() { let _ = fs::write("/tmp/dump.ii", &reduced.text); }
     let plan = TrialPlan {
         args: unit.call.invocation.patch_args(unit.probe(), &source, &object),
         object: object.clone(),
@@ -171,7 +175,6 @@ fn compile_reduced(compile: &Compile, reduced: &Reduced, warnings: &StandingWarn
     };
     tracing::debug!(bytes = reduced.text.len(), "compiling functions");
     let result = runner.run_aside(runs).map_err(refusal)?.trials.pop();
-    tracing::debug!("compiled functions");
     match result {
         _ if !unit.toolchain.is_unchanged(&runner.view()) => refuse("the compiler changed meanwhile"),
         Some(TrialResult::Ended { succeeded, stderr }) => match warnings.first_new(&stderr) {

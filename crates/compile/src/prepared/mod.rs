@@ -1,7 +1,9 @@
-//! What the daemon makes ready for units that are being edited: precompiled includes and parts.
+//! What the daemon makes ready for units that are being edited: precompiled includes and parts. The
+//! same thread audits patched objects.
 //!
 //! All of it belongs to this one daemon and ends with it. The next edit makes it again.
 
+mod audit;
 mod copies;
 mod idle_runner;
 mod includes;
@@ -13,6 +15,7 @@ mod units;
 mod whole;
 mod worker;
 
+pub use audit::Audit;
 pub use copies::{CopyCompiler, CopyRunner, Ran};
 pub use parts::Spliced;
 pub use queue::Job;

@@ -13,6 +13,8 @@ use recut_files::Input;
 use recut_inputs::Toolchain;
 use recut_protocol::Options;
 
+use super::audit::Audit;
+
 /// Nobody edits more units at once. The limit matters after a pull, which may change many sources.
 const MOST_WAITING: usize = 8;
 const LONGEST_CANCELLATION: Duration = Duration::from_secs(1);
@@ -32,9 +34,16 @@ pub struct Job {
     /// All inputs but the source.
     pub inputs: Arc<[Input]>,
     pub object: BString,
+    /// The object is good enough to check parts against, but not precompiled includes.
+    pub is_patched: bool,
     pub stderr: BString,
     pub depfile: Option<Depfile>,
     pub plain_time: Duration,
+}
+
+pub enum Task {
+    Prepare(Box<Job>),
+    Audit(Box<Audit>),
 }
 
 #[derive(Default)]
@@ -46,6 +55,8 @@ pub struct Queue {
 #[derive(Default)]
 struct State {
     waiting: Vec<Job>,
+    /// Only the newest is kept, as its files are the likeliest to be unchanged.
+    audit: Option<Audit>,
     is_working: bool,
     is_cancelled: bool,
     is_closed: bool,
@@ -53,6 +64,12 @@ struct State {
     waiters: usize,
     /// A compiler got too little processor time during `recut wait`.
     has_starved: bool,
+}
+
+impl State {
+    fn is_busy(&self) -> bool {
+        self.is_working || !self.waiting.is_empty() || self.audit.is_some()
+    }
 }
 
 impl Queue {
@@ -66,23 +83,29 @@ impl Queue {
         self.changed.notify_all();
     }
 
-    /// Ends the job at hand, and waits for the newest other one.
-    pub fn next(&self) -> Job {
+    pub fn push_audit(&self, audit: Audit) {
+        self.state.lock().audit = Some(audit);
+        self.changed.notify_all();
+    }
+
+    /// Ends the task at hand, and waits for the newest job or, failing that, an audit.
+    pub fn next(&self) -> Task {
         let mut state = self.state.lock();
         (state.is_working, state.is_cancelled) = (false, false);
         self.changed.notify_all();
         loop {
-            if let Some(job) = state.waiting.pop().filter(|_| !state.is_closed) {
+            let job = state.waiting.pop().map(|job| Task::Prepare(job.into()));
+            let task = job.or_else(|| Some(Task::Audit(state.audit.take()?.into())));
+            if let Some(task) = task.filter(|_| !state.is_closed) {
                 state.is_working = true;
-                return job;
+                return task;
             }
             self.changed.wait(&mut state);
         }
     }
 
     pub fn is_busy(&self) -> bool {
-        let state = self.state.lock();
-        state.is_working || !state.waiting.is_empty()
+        self.state.lock().is_busy()
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -93,7 +116,7 @@ impl Queue {
         let mut state = self.state.lock();
         state.waiters += 1;
         let mut waited = Ok(());
-        while waited.is_ok() && (state.is_working || !state.waiting.is_empty()) {
+        while waited.is_ok() && state.is_busy() {
             self.changed.wait_for(&mut state, Duration::from_secs(1));
             waited = keep_waiting();
         }
@@ -120,6 +143,7 @@ impl Queue {
     pub fn cancel(&self) {
         let mut state = self.state.lock();
         state.waiting.clear();
+        state.audit = None;
         state.is_cancelled = state.is_working;
         let deadline = Instant::now() + LONGEST_CANCELLATION;
         self.changed

@@ -11,6 +11,7 @@ use recut_protocol::{Options, RuntimeDir};
 use recut_records::Cache;
 use recut_splice::Refusal;
 
+use super::audit::Audit;
 use super::includes::Includes;
 use super::parts::Parts;
 use super::queue::{Job, Queue};
@@ -115,6 +116,10 @@ impl Prepared {
             }
         }
         self.queue.push(job);
+    }
+
+    pub(crate) fn submit_audit(&self, audit: Audit) {
+        self.queue.push_audit(audit);
     }
 
     pub(super) fn shared_includes(&self, key: &Hash) -> Vec<Arc<Includes>> {

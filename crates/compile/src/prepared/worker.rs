@@ -1,4 +1,4 @@
-//! The background thread, which prepares one unit at a time.
+//! The background thread, which prepares or audits one unit at a time.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -7,17 +7,19 @@ use std::thread;
 use bstr::BString;
 use recut_cmdline::{Probe, Purpose};
 use recut_engine::Engine;
+use recut_inputs::Toolchain;
 use recut_memory::Work;
 use recut_protocol::TrialPlan;
 use recut_settings::Mode;
 use recut_splice::{Refusal, Source};
 use recut_system as os;
 
-use super::copies::CopyCompiler;
+use super::audit::Audit;
+use super::copies::{CopyCompiler, CopyRunner};
 use super::idle_runner::IdleRunner;
 use super::includes::{Includes, confirm, snapshot};
 use super::parts::Parts;
-use super::queue::{Job, Queue};
+use super::queue::{Job, Queue, Task};
 use super::refusal::refuse;
 use super::units::Prepared;
 use super::whole::VerifiedIncludes;
@@ -27,15 +29,33 @@ const LEAST_SHARED: f64 = 0.5;
 
 pub fn start(engine: &'static Engine, prepared: &'static Prepared) {
     let work = || loop {
-        let job = prepared.queue.next();
-        if catch_unwind(AssertUnwindSafe(|| prepare(engine, prepared, &job))).is_err() {
-            tracing::error!(source = %job.call.invocation.source, "preparing failed");
+        let work = || match prepared.queue.next() {
+            Task::Prepare(job) => prepare(engine, prepared, &job),
+            Task::Audit(audit) => {
+                if let Err(why) = run_audit(engine, &prepared.queue, &audit) {
+                    tracing::debug!(source = %audit.call.invocation.source, "not audited because {why}");
+                }
+            }
+        };
+        if catch_unwind(AssertUnwindSafe(work)).is_err() {
+            tracing::error!("preparing failed");
         }
     };
     if let Err(error) = thread::Builder::new().spawn(work) {
         tracing::error!("nothing will be prepared: {error}");
         prepared.queue.close();
     }
+}
+
+fn run_audit(engine: &Engine, queue: &Queue, audit: &Audit) -> Result<(), Refusal> {
+    let scratch = engine.scratch_folder().or_else(refuse)?;
+    let runner = IdleRunner {
+        call: &audit.call,
+        queue,
+        temporary_folder: scratch.path(),
+    };
+    check_same_compiler(&runner, &audit.toolchain)?;
+    audit.run(engine, &runner, scratch.path())
 }
 
 fn prepare(engine: &Engine, prepared: &Prepared, job: &Job) {
@@ -51,6 +71,9 @@ fn prepare(engine: &Engine, prepared: &Prepared, job: &Job) {
         let Some(parts) = parts else { return };
         is_refused = parts.is_err();
         prepared.record(job, cache, |unit| unit.parts = Some(parts));
+    }
+    if job.is_patched {
+        return;
     }
     let whole = attempt(
         engine,
@@ -105,7 +128,7 @@ fn attempt<T>(
             folder,
             &runner,
         )?;
-        check_same_compiler(&compiler, job)?;
+        check_same_compiler(&runner, &job.toolchain)?;
         make(&compiler)
     };
     let result = try_it();
@@ -117,14 +140,12 @@ fn attempt<T>(
 
 /// Fails if the compiler behaves differently when the daemon runs it: a wrapper may read variables
 /// that only the build has.
-fn check_same_compiler(compiler: &CopyCompiler, job: &Job) -> Result<(), Refusal> {
-    let object = compiler.copy(b"")?;
-    let args = job.call.invocation.probe_args(&object);
-    let ran = compiler.run(&[TrialPlan { args, object }]);
-    let probe = ran
-        .ok()
-        .and_then(|ran| Probe::parse(&job.call, &ran[0].stderr).ok());
-    match probe.is_some_and(|probe| probe.digest == job.toolchain.probe.digest) {
+fn check_same_compiler(runner: &IdleRunner, toolchain: &Toolchain) -> Result<(), Refusal> {
+    let object = BString::from(os::bytes(&runner.temporary_folder.join("probe.o")));
+    let args = runner.call.invocation.probe_args(&object);
+    let ran = runner.run(&[TrialPlan { args, object }]).pop().flatten();
+    let probe = ran.filter(|it| it.succeeded).and_then(|it| Probe::parse(runner.call, &it.stderr).ok());
+    match probe.is_some_and(|probe| probe.digest == toolchain.probe.digest) {
         true => Ok(()),
         false => refuse("its compiler behaves differently outside the build's environment"),
     }

@@ -1,8 +1,13 @@
 //! For an unoptimised unit in which the slice rung has found a change to used code: compile only
 //! the functions that the change concerns.
 
-use recut_engine::{Reply, Stop};
-use recut_files::View;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bstr::BString;
+use recut_engine::{NewResult, Reply, Stop};
+use recut_files::{Input, View};
+use recut_records::Entry;
 use recut_protocol::{Cause, Note, Outcome};
 use recut_settings::Mode;
 use recut_splice::Refusal;
@@ -10,17 +15,19 @@ use recut_splice::Refusal;
 use crate::compile::Compile;
 use crate::functions::{self, Patched};
 use crate::outputs::CompileOutputs;
-use crate::prepared::refuse;
+use crate::prepared::{Audit, refuse};
+use crate::preparing;
 use crate::preprocess::CurrentUnit;
 use crate::storing::{self, Production};
-use crate::slices::history;
+
+const PATCHES_PER_AUDIT: u64 = 32;
 
 pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop> {
     let mut used_change = compile.findings.used_change.borrow_mut();
     let Some((current, evidence)) = used_change.take_if(|_| compile.may_compile_functions()) else {
         return Ok(Reply::PASS);
     };
-    let Patched { outputs, functions } = match patch(compile, &current) {
+    let Patched { outputs, functions, is_whole } = match patch(compile, &current) {
         Ok(patched) => patched,
         Err(Refusal(why)) => {
             tracing::debug!(why, "not compiled by function");
@@ -33,11 +40,19 @@ pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop>
         ..outputs
     };
     let production = Production {
-        is_whole: false,
+        is_whole,
         ..Production::here(compile, Mode::Code)
     };
+    if let Some(cost) = compile.runner.cost().filter(|_| compile.options().mode == Mode::Splice) {
+        let view = compile.runner.view();
+        preparing::submit(compile, &view, &current.output, &current.recorded, &outputs, cost.time);
+    }
     let result = storing::new_result(compile, current.output, current.recorded, &outputs, production);
-    let withdraw = || history::withdraw(&compile.unit);
+    let result = result.map(|result| match !is_whole && is_in_sample(compile) {
+        true => audited(compile, result, outputs.object.clone()),
+        false => result,
+    });
+    let withdraw = || compile.compilers.slices.proofs.forbid_patches(&compile.unit.key);
     let reason = Cause::Spliced(functions).into();
     Ok(storing::answer(Outcome::Spliced, reason, outputs, result, withdraw).into())
 }
@@ -56,5 +71,32 @@ fn patch(compile: &Compile, current: &CurrentUnit) -> Result<Patched, Refusal> {
         _ if reservation.is_none() => refuse("that would not fit in the daemon's memory"),
         Some(baseline) => functions::compile(compile, &view, baseline, &text),
         None => refuse("it has not been compiled whole in this folder"),
+    }
+}
+
+fn is_in_sample(compile: &Compile) -> bool {
+    let options = compile.options();
+    let count = || compile.compilers.patches.fetch_add(1, Ordering::Relaxed);
+    options.prepare && !options.verify && count().is_multiple_of(PATCHES_PER_AUDIT)
+}
+
+/// Has the result checked in the background once it is stored.
+fn audited<'a>(compile: &'a Compile, result: NewResult<'a>, object: BString) -> NewResult<'a> {
+    let (unit, on_stored) = (&compile.unit, result.on_stored);
+    let on_stored = move |entry: Entry, inputs: &[Input]| {
+        compile.compilers.prepared.submit_audit(Audit {
+            call: unit.call.clone(),
+            toolchain: Arc::clone(&unit.toolchain),
+            options: *compile.options(),
+            unit: unit.key,
+            result: entry.result,
+            inputs: inputs.to_vec(),
+            object,
+        });
+        on_stored(entry, inputs)
+    };
+    NewResult {
+        on_stored: Box::new(on_stored),
+        ..result
     }
 }

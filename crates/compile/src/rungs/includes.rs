@@ -17,7 +17,7 @@ use crate::preprocess::{self, CurrentUnit};
 use crate::storing::{self, Production};
 
 /// For a prepared unit whose own tokens were edited. The slice rungs would only delay its compile:
-/// even code that it does not use has to be checked.
+/// even code that it does not use has to be checked. Compiling by function is quicker still.
 pub fn after_edit<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
     let verified = compile
         .compilers
@@ -25,7 +25,7 @@ pub fn after_edit<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>,
         .whole(&compile.unit.key)
         .and_then(Result::ok);
     let has_new_code = verified
-        .filter(|_| compile.is_edited())
+        .filter(|_| compile.is_edited() && !compile.may_compile_functions())
         .is_some_and(|verified| {
             let text = read_source(compile, view)
                 .map(|(_, text)| text)

@@ -31,7 +31,7 @@ const MOST_NAMED_FILES: usize = 3;
 /// What slice hits share across requests: parsed declarations, proofs and excerpts.
 pub struct Slices {
     slicer: Mutex<Arc<Slicer>>,
-    proofs: Proofs,
+    pub proofs: Proofs,
     pub excerpts: Excerpts,
 }
 

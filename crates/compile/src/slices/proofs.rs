@@ -28,6 +28,8 @@ pub enum Property {
     Valid,
     /// This trial's code emits nothing.
     EmitsNothing,
+    /// Of a unit: its patched objects are right. It is only ever refuted.
+    CanBePatched,
 }
 
 /// Identifies a property of one text, under one toolchain, set of flags and version of the rules.
@@ -77,6 +79,15 @@ impl Proofs {
 
     pub fn refute(&self, proof_key: ProofKey) {
         self.index.put(PROOFS, proof_key.0.as_bytes(), &false);
+    }
+
+    /// For a unit whose patched object has differed from a whole compile's.
+    pub fn forbid_patches(&self, unit: &Hash) {
+        self.refute(ProofKey::new(unit, Property::CanBePatched, 0));
+    }
+
+    pub fn allows_patches(&self, unit: &Hash) -> bool {
+        self.outcome(ProofKey::new(unit, Property::CanBePatched, 0)) != Some(false)
     }
 
     /// Waits until nobody else is working on any of `wanted`, and claims those still open. All are

@@ -81,7 +81,7 @@ fn explain(plain: &[u8], candidate: &[u8], with_debug_info: bool) -> Result<(), 
         return Err(Difference("the objects are for different targets".into()));
     }
     let (plain, candidate) = (Graph::build(&plain)?, Graph::build(&candidate)?);
-    if candidate.elf.section_named(patch::MARK).is_some() {
+    if patch::has_mark(candidate.elf) {
         return by_function::compare(&plain, &candidate);
     }
     let pairs = pairing::pair(&plain, &candidate)?;

@@ -14,6 +14,7 @@ mod resolution;
 mod side;
 mod symbols;
 
+use crate::elf::Elf;
 pub use base::{Base, Definition};
 pub use callers::{Assumptions, Dependence};
 pub use numbering::is_numbered;
@@ -21,4 +22,12 @@ pub use resolution::{Replacement, Resolution, Shortfall};
 pub use side::{Atoms, Parsed};
 
 /// An empty section that linkers discard, by which a patched object is known.
-pub(crate) const MARK: &str = ".recut.patched";
+const MARK: &str = ".recut.patched";
+
+pub fn is_patched(object: &[u8]) -> bool {
+    Elf::parse(object).is_ok_and(|elf| has_mark(&elf))
+}
+
+pub(crate) fn has_mark(elf: &Elf) -> bool {
+    elf.section_named(MARK).is_some()
+}

@@ -102,6 +102,10 @@ impl<'a> Resolution<'a> {
         self.is_live[node.side][node.id]
     }
 
+    pub fn changes_nothing(&self) -> bool {
+        !self.is_stale.contains(&true) && !self.is_live[PATCH].contains(&true)
+    }
+
     pub fn patch_defines(&self, name: &[u8]) -> bool {
         self.patch.names.find(name).is_some()
     }

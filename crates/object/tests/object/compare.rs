@@ -225,3 +225,38 @@ fn an_unused_member_that_unused_code_instantiates_is_equivalent() {
         int f() { return get(); }";
     assert_equivalent("clang++-19 -gdwarf-4 ", case);
 }
+
+/// The verdict on the new text's object, if that had been patched.
+fn by_function(command: &str, case: &str) -> Verdict {
+    let (project, [old, new]) = (Project::empty(), texts(case));
+    let mark = r#"__asm__(".pushsection .recut.patched,\"e\",@nobits; .popsection");"#;
+    let [old, new] = [old, new + mark].map(|text| project.compile_text(command, &text));
+    compare(&old, &new)
+}
+
+#[test]
+fn a_patched_object_may_differ_only_in_frames_and_in_clean_ups_that_cannot_run() {
+
+    for compiler in CXX_COMPILERS {
+        let command = format!("{compiler} -O0 -g -fPIC");
+        for case in [
+            "int f(int n) { return n + «1¦2»; }",
+            "int f(int n) { return n «+¦-» n; }",
+            "struct A { int x, y; }; int f(A* a) { return a->«x¦y»; }",
+            "void g(), h(); void f() { «g¦h»(); }",
+            "void g(); void f() {«¦\n» g(); }",
+            "const char* f() { return \"abc«¦d»\"; }",
+            "static int n«¦ = 1»; int f() { return n++; }",
+            "static int a, b; int f() { return a++; } int g() { return «a¦b»++; } int h() { return b++; }",
+            "inline int g() { return «1¦2»; } int f() { return g(); }",
+            "int f() { return 1; } «int g() { return 2; }¦»",
+            "int g(); «static int n = g();¦»",
+            "struct G { ~G(); }; void g()«¦ noexcept»; void f() { G guard; g(); }",
+        ] {
+            let verdict = by_function(&command, case);
+            assert!(matches!(verdict, Verdict::Different(_)), "{compiler}: {case}");
+        }
+        let case = "struct G { ~G(); }; void g()« noexcept¦»; void f() { G guard; g(); }";
+        assert_eq!(by_function(&command, case), Verdict::Equivalent, "{compiler}");
+    }
+}

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::unit::{Entry, Index, SCATTERED_READ, Unit};
 
-const STEPS: usize = 2;
+pub const STEPS: usize = 2;
 
 /// By function, the names in the statements that changed.
 pub type EditedNames = FxHashMap<Index, Vec<Name>>;
@@ -28,8 +28,12 @@ pub struct Nearby<'a> {
 }
 
 impl<'a> Nearby<'a> {
+    pub fn of(unit: &'a Unit<'a>, affected: &'a [bool], names: &'a Names) -> Self {
+        Self::within(STEPS, unit, affected, &EditedNames::default(), names)
+    }
+
     /// For the entries in `edited`, only the names given there count as changed code.
-    pub fn of(unit: &'a Unit<'a>, affected: &'a [bool], edited: &EditedNames, names: &'a Names) -> Self {
+    pub fn within(steps: usize, unit: &'a Unit<'a>, affected: &'a [bool], edited: &EditedNames, names: &'a Names) -> Self {
         let mut nearby = Self {
             unit,
             names,
@@ -50,8 +54,7 @@ impl<'a> Nearby<'a> {
             nearby.follow_implicit_calls(index);
         }
         nearby.is_named_directly = nearby.is_named.clone();
-        // Used code mostly instantiates what it did before, and what other used code does.
-        for _ in 0..if edited.is_empty() { STEPS } else { 1 } {
+        for _ in 0..steps {
             spend(rest.len() * SCATTERED_READ);
             let next: Vec<_> = rest
                 .extract_if(.., |at| nearby.is_next(unit.entry(*at)))

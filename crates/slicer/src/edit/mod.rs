@@ -22,7 +22,7 @@ use crate::change::affected::{Affected, triggers};
 use crate::change::delta::Delta;
 use crate::change::explain::{self, Change};
 use crate::change::lines::{self, LineMap};
-use crate::change::nearby::{EditedNames, Nearby};
+use crate::change::nearby::{EditedNames, Nearby, STEPS};
 use crate::compare::{both, check_affected};
 use crate::evidence::applied::Applied;
 use crate::guard::Guard;
@@ -69,12 +69,14 @@ pub struct Edit<'a> {
     changes: Changes,
     /// By entry of the old text: it changed or depends on a change.
     was_checked: Vec<bool>,
-    /// These three are by entry of the new text.
+    /// These four are by entry of the new text.
     is_used: Vec<bool>,
     /// It changed or depends on a change, so the compiler has to see all of it.
     is_checked: Vec<bool>,
     /// It is checked, and differs in more than numbers.
     may_instantiate: Vec<bool>,
+    /// The changed statements are likely to lead to it.
+    is_nearby: Vec<bool>,
     has_new_declarations: bool,
     old_mentions: FxHashSet<Name>,
     new_mentions: Vec<Name>,
@@ -159,28 +161,32 @@ impl<'a> Edit<'a> {
         }
         let mut guard = Guard::default();
         let mut may_reword_messages = options.clang && !changes.macros.is_empty();
-        let mut old_variable_templates = Vec::new();
         for (side, rewritten, is_old) in [(&old, &was_rewritten, true), (&new, &may_instantiate, false)] {
-            may_reword_messages |= check_affected(side, (rewritten, &edited[usize::from(!is_old)]), is_old, &mut guard, names)?;
-            let mut context = Reach::new(side.unit, Depth::Stubbed(rewritten));
-            context.add_all(|at| rewritten[at as usize]);
-            if rewritten.contains(&true) {
-                context.add_implicit_names();
-            }
-            let applied = Applied::by(side.unit, &context, rewritten);
-            may_reword_messages |= (side.unit.entries.iter().zip(rewritten)).any(|it| *it.1 && it.0.has(Flags::TEMPLATED)) && !applied.is_empty();
+            // Two steps from used code lead to some recursive template in nearly any large project.
+            let nearby = || Nearby::within(1, side.unit, rewritten, &edited[usize::from(!is_old)], names);
+            may_reword_messages |= check_affected(side, rewritten, nearby, is_old, &mut guard, names)?;
+            let nearby = nearby();
+            let changed = side.unit.indices().filter(|&at| rewritten[at as usize]);
+            let applied = Applied::by(side.unit, nearby.entries().map(|it| it.0).chain(changed), rewritten);
+            may_reword_messages |= applied.is_any;
             guard.spellings.add(&applied, names);
-            if is_old {
-                old_variable_templates = variable_templates(side.unit, &context, names)?;
-            }
         }
+        let mut context = Reach::new(old.unit, Depth::Stubbed(&was_rewritten));
+        context.add_all(|at| was_rewritten[at as usize]);
+        if was_rewritten.contains(&true) {
+            context.add_implicit_names();
+        }
+        let old_variable_templates = variable_templates(old.unit, &context, names)?;
         if !options.clang {
             guard.spellings.earlier = earlier_templates(&old, &was_rewritten, &changes, names);
         }
-        let nearby = Nearby::of(new.unit, &is_checked, &EditedNames::default(), names);
+        let nearby = Nearby::of(new.unit, &is_checked, names);
         if let Some((_, entry)) = nearby.entries().find(|it| it.1.has(Flags::READS_TYPE_NAMES) && it.1.has(Flags::TEMPLATED)) {
             return Err(format!("{} computes with the names of types", explain::label(entry, names)).into());
         }
+
+        let nearby = Nearby::within(STEPS, new.unit, &may_instantiate, &edited[1], names);
+        let is_nearby = new.unit.indices().map(|at| nearby.contains(at)).collect();
 
         let mentions = |unit: &Unit, is_checked: &[bool]| -> FxHashSet<Name> {
             let entries = unit.entries.iter().zip(is_checked).filter(|it| *it.1);
@@ -221,6 +227,7 @@ impl<'a> Edit<'a> {
             is_used,
             is_checked,
             may_instantiate,
+            is_nearby,
             old_mentions,
             new_mentions,
             lost_mentions,
@@ -263,7 +270,8 @@ impl<'a> Edit<'a> {
         let start = operator_part(symbol);
         let operators = start.and(self.by_name.get(&Name::NONE)).into_iter().flatten();
         let matches = |&((index, pattern), symbol): &(&(Index, OnceCell<SymbolPattern>), &[u8])| {
-            pattern.get_or_init(|| SymbolPattern::of(&self.new, self.new.entry(*index), names)).matches(symbol)
+            let pattern = pattern.get_or_init(|| SymbolPattern::of(&self.new, self.new.entry(*index), names));
+            (pattern.key().is_some() || pattern.has_operator(symbol)) && pattern.matches(symbol)
         };
         let candidates = named.chain(operators.map(|it| (it, start.unwrap_or_default())));
         candidates.filter(matches).map(|it| DeclarationId(it.0.0)).collect()

@@ -106,7 +106,7 @@ impl Edit<'_> {
             }
         }
         let is_new = |index: Index| self.may_instantiate[index as usize];
-        let trial = Trial::of_functions(unit, &context, is_new, marks);
+        let trial = Trial::of_functions(unit, &context, (is_new, &self.is_nearby), marks);
         let kept = |index| if context.contains(index) { stubs[index as usize] } else { Stub::Omit };
         Ok(Reduced {
             text: trial.text_of_functions(),

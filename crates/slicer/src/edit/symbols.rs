@@ -5,6 +5,7 @@
 //! such as lambdas and static variables, count as its own, and so do instantiations for those.
 
 use bstr::ByteSlice;
+use memchr::memmem::Finder;
 use recut_syntax::mangling::source_name;
 use recut_syntax::{Flags, Name, Names, Tokens, Way};
 
@@ -30,15 +31,23 @@ pub struct SymbolPattern {
     /// Its symbol in C. Empty for an operator, a constructor or a destructor.
     plain: Vec<u8>,
     class: Vec<u8>,
+    /// What stands for its name if it is an operator, a constructor or a destructor.
+    codes: Vec<Vec<u8>>,
+    /// A quick test: all its mangled symbols have this.
+    shared: Finder<'static>,
     /// A symbol may be its own if it has both pieces of any of these.
-    own: Vec<[Vec<u8>; 2]>,
+    own: Vec<[Finder<'static>; 2]>,
     /// The same for a symbol with a local name inside, where scopes may be abbreviated.
-    local: Vec<[Vec<u8>; 2]>,
+    local: Vec<[Finder<'static>; 2]>,
 }
 
 /// A name as mangled symbols have it.
 pub fn mangled(name: &[u8]) -> Vec<u8> {
     [name.len().to_string().as_bytes(), name].concat()
+}
+
+fn finders(pieces: [&[u8]; 2]) -> [Finder<'static>; 2] {
+    pieces.map(|piece| Finder::new(piece).into_owned())
 }
 
 impl SymbolPattern {
@@ -63,10 +72,12 @@ impl SymbolPattern {
         let mut pattern = Self {
             plain: names.text(if is_word { name } else { Name::NONE }).to_vec(),
             class: names.text(class.unwrap_or_default()).to_vec(),
+            codes: codes(unit, entry, is_special),
+            shared: Finder::new(names.text(if is_word { name } else { Name::NONE })).into_owned(),
             own: Vec::new(),
             local: Vec::new(),
         };
-        let mut components = codes(unit, entry, is_special);
+        let mut components = pattern.codes.clone();
         components.extend(is_word.then(|| mangled(&pattern.plain)));
         let is_specialisation = || {
             let rest = entry.head().trim_ascii_start().strip_prefix(b"template").unwrap_or_default();
@@ -76,7 +87,7 @@ impl SymbolPattern {
             match class {
                 Some(_) => pattern.add_member(own),
                 None if entry.has(Flags::QUALIFIED) || entry.parent != NONE && entry.head().contains_str("::") || is_specialisation() => {
-                    pattern.own.push([own, Vec::new()]);
+                    pattern.own.push(finders([&own, b""]));
                 }
                 None => pattern.add_in_namespace(own, unit.namespaces(entry.scope).next().map(|it| names.text(it))),
             }
@@ -89,11 +100,13 @@ impl SymbolPattern {
         let class = mangled(&self.class);
         // `std::allocator` and a few others have abbreviations.
         let is_abbreviated = self.class == b"allocator" || self.class.starts_with(b"basic_");
-        self.own.extend(is_abbreviated.then(|| [own.clone(), Vec::new()]));
-        self.own.push([[&class[..], &own].concat(), Vec::new()]);
-        self.own.push([[&class, &b"I"[..]].concat(), [b"E", &own[..]].concat()]);
-        self.own.push([[&class, &b"B"[..]].concat(), own.clone()]);
-        self.local.push([class, own]);
+        self.own.extend(is_abbreviated.then(|| finders([&own, b""])));
+        self.own.push(finders([&[&class[..], &own].concat(), b""]));
+        self.own.push(finders([&[&class, &b"I"[..]].concat(), &[b"E", &own[..]].concat()]));
+        self.own.push(finders([&[&class, &b"B"[..]].concat(), &own]));
+        // An operator's code is too short to look for by itself.
+        let ends: &[&str] = if own.len() > 2 || matches!(&own[..], b"cv" | b"CI") { &[""] } else { &["E", "I", "B"] };
+        self.local.extend(ends.iter().map(|end| finders([&class, &[&own, end.as_bytes()].concat()])));
     }
 
     /// A C function's local names have no scope, wherever it is declared. `L` marks internal linkage.
@@ -102,8 +115,8 @@ impl SymbolPattern {
         let unnamed = &b"_GLOBAL__N_1"[..];
         for own in [[b"L", &own[..]].concat(), own] {
             let scopes = UNSCOPED.iter().map(|it| it.as_bytes()).chain(namespace.as_deref()).chain([unnamed]);
-            self.own.extend(scopes.map(|scope| [[scope, &own].concat(), Vec::new()]));
-            self.local.push([[b"_", &own[..]].concat(), Vec::new()]);
+            self.own.extend(scopes.map(|scope| finders([&[scope, &own].concat(), b""])));
+            self.local.push(finders([&[b"_", &own[..]].concat(), b""]));
         }
     }
 
@@ -116,9 +129,14 @@ impl SymbolPattern {
         let Some(rest) = symbol.strip_prefix(b"_Z") else {
             return !self.plain.is_empty() && symbol.split_str(".").next() == Some(&self.plain);
         };
-        let has_both = |pieces: &[Vec<u8>; 2]| pieces.iter().all(|it| symbol.contains_str(it));
-        (self.plain.is_empty() || rest.contains_str(&self.plain))
+        let has_both = |pieces: &[Finder; 2]| pieces.iter().all(|it| it.find(symbol).is_some());
+        self.shared.find(rest).is_some()
             && (self.own.iter().any(has_both) || rest.contains(&b'Z') && self.local.iter().any(has_both))
+    }
+
+    /// `start` is a symbol up to the end of its [operator](operator_part).
+    pub(crate) fn has_operator(&self, start: &[u8]) -> bool {
+        self.codes.iter().any(|code| start.ends_with(code))
     }
 
     /// Whether the symbol is likely to be the function itself or something inside it, and not an

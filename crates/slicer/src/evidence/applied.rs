@@ -6,8 +6,7 @@ use bstr::ByteSlice;
 use recut_syntax::{Flags, Language, Name};
 use rustc_hash::FxHashSet;
 
-use crate::slice::reach::Reach;
-use crate::unit::Unit;
+use crate::unit::{Index, Unit};
 
 /// The templates that changed code may apply to template parameters.
 #[derive(Clone, Default)]
@@ -20,16 +19,16 @@ pub struct Applied {
 impl Applied {
     /// A changed template can form any type. Other changed code can only instantiate a class, which
     /// forms the types in that class's member templates.
-    pub fn by(unit: &Unit, context: &Reach, affected: &[bool]) -> Self {
+    pub fn by(unit: &Unit, context: impl Iterator<Item = Index>, affected: &[bool]) -> Self {
         let mut applied = Self::default();
         if unit.options.clang || unit.language == Language::C {
             return applied;
         }
         let mut pending = Vec::new();
-        for index in context.reached() {
+        for index in context {
             let entry = unit.entry(index);
-            applied.is_any |=
-                affected[index as usize] && entry.has(Flags::TEMPLATED | Flags::UNNAMED_TYPE);
+            let has_template = || entry.has(Flags::TEMPLATED) || entry.has(Flags::UNNAMED_TYPE) && may_have_generic_lambda(entry.text());
+            applied.is_any |= affected[index as usize] && has_template();
             applied.has_auto |= affected[index as usize] && has_auto_parameter(entry.text());
             let members = unit.members(index).map(|member| unit.entry(member));
             pending.extend(
@@ -52,6 +51,10 @@ impl Applied {
     pub fn is_empty(&self) -> bool {
         !self.is_any && !self.has_auto && self.names.is_empty()
     }
+}
+
+fn may_have_generic_lambda(text: &[u8]) -> bool {
+    has_auto_parameter(text) || text.find_iter("]").any(|at| text[at + 1..].trim_ascii_start().starts_with(b"<"))
 }
 
 /// `auto` stands in parentheses or in a template's head. A loop's variable passes for one too.

@@ -37,9 +37,16 @@ pub fn asserted(unit: &Unit, context: &Reach) -> FxHashSet<Index> {
 
 /// Those of the [`asserted`] entries of which two instantiations can declare the same entity. The
 /// friends of a class that take that class are compiled like its members.
-pub fn clashing(unit: &Unit, context: &Reach) -> FxHashSet<Index> {
+///
+/// Reduced text also has unchanged code, whose function templates count as changed. So only those
+/// near the change get the assertion.
+pub fn clashing(unit: &Unit, context: &Reach, is_nearby: &[bool]) -> FxHashSet<Index> {
     let mut entries = asserted(unit, context);
-    entries.retain(|&index| unit.entry(index).has(Flags::INJECTS | Flags::FOUND_OUTSIDE));
+    entries.retain(|&index| {
+        let entry = unit.entry(index);
+        let is_near = |at: Index| is_nearby.get(at as usize) == Some(&true);
+        entry.has(Flags::INJECTS) && !entry.has(Flags::SYSTEM) && (is_near(index) || is_near(entry.parent))
+    });
     entries
 }
 

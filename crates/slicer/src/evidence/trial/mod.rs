@@ -76,7 +76,7 @@ impl Trial {
             .filter(|&at| unit.entry(at).must_be_used)
             .find(|&at| may_use(unit, at, is_seed));
         trial.concerned_files = own_files.unwrap_or_else(|| trial.files.clone());
-        trial.applied = Applied::by(unit, &context, affected);
+        trial.applied = Applied::by(unit, context.reached(), affected);
         trial.class_templates = (context.reached().map(|index| unit.entry(index)))
             .filter(|entry| entry.has(Flags::TEMPLATED) && entry.has(Flags::DECLARES_TAG))
             .map(|entry| entry.decl.name)
@@ -169,11 +169,11 @@ impl Trial {
 
     /// Reduced text whose object is to be used. `is_changed` says which entries may be the first to
     /// instantiate something.
-    pub(crate) fn of_functions(unit: &Unit, context: &Reach, is_changed: impl Fn(Index) -> bool, marks: Marks) -> Self {
+    pub(crate) fn of_functions(unit: &Unit, context: &Reach, (is_changed, is_nearby): (impl Fn(Index) -> bool, &[bool]), marks: Marks) -> Self {
         let mut trial = Self::keeping(unit, context);
         trial.marks = marks;
         if unit.indices().any(&is_changed) {
-            trial.asserted = injection::clashing(unit, context);
+            trial.asserted = injection::clashing(unit, context, is_nearby);
             trial.blocks = blocks(unit, context, is_changed);
             trial.blocks.retain(|_, _| !trial.asserted.is_empty());
         }

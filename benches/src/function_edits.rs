@@ -1,4 +1,4 @@
-//! Seeded edits to a source's functions, which show when they run and change nothing else.
+//! Seeded edits to a source's functions, which leave the program's output as it is.
 
 use fastrand::Rng;
 
@@ -11,6 +11,31 @@ pub const TRACE_DESCRIPTOR: u32 = 9;
 const OPEN: &str = "/*<edit";
 const CLOSE: &str = "/*edit>*/";
 
+/// What an edit adds.
+#[derive(Clone, Copy)]
+pub enum Statements {
+    /// One that shows when it runs.
+    Announcing,
+    /// Counters, calls and code that could throw, as users write them.
+    Ordinary { is_cxx: bool },
+}
+
+impl Statements {
+    fn draw(self, number: usize, random: &mut Rng) -> String {
+        let Self::Ordinary { is_cxx } = self else {
+            return announcement(number);
+        };
+        let never = "static volatile int never; if (never)";
+        match random.u8(..if is_cxx { 5 } else { 2 }) {
+            0 => format!("{{ static volatile int calls = {number}; calls = calls + 1; }}"),
+            1 => format!("{{ {never} {{ __builtin_printf(\"%d %f\", __LINE__, {number}.5); }} }}"),
+            2 => format!("{{ {never} {{ delete new int({number}); }} }}"),
+            3 => format!("{{ auto next = [](int n) {{ return n + {number}; }}; (void)next(1); }}"),
+            _ => format!("{{ {never} {{ __builtin_puts(\"edit {number}\"); }} }}"),
+        }
+    }
+}
+
 /// A system call needs no header, and leaves the program's own output alone.
 fn announcement(number: usize) -> String {
     format!(
@@ -19,14 +44,15 @@ fn announcement(number: usize) -> String {
     )
 }
 
-/// The new text, unless the source has no function.
-pub fn edit(text: &str, number: usize, random: &mut Rng) -> Option<String> {
+/// The new text, unless the file has no function that `is_wanted`, by its class and its name.
+pub fn edit(text: &str, number: usize, statements: Statements, is_wanted: impl Fn(Option<&str>, &str) -> bool, random: &mut Rng) -> Option<String> {
     let marked = |inner: &str| format!("{OPEN}{number:07}*/{inner}{CLOSE}");
     let outline = Outline::new(text);
     let sites: Vec<_> = outline
         .declarations
         .iter()
         .filter(|it| it.shape == Shape::Function && !outline.introduced_by(it, "constexpr"))
+        .filter(|it| is_wanted(it.owner, it.name.unwrap_or_default()))
         .filter(|it| {
             !text[..outline.bytes(&it.tokens).start]
                 .rsplit(CLOSE)
@@ -43,23 +69,20 @@ pub fn edit(text: &str, number: usize, random: &mut Rng) -> Option<String> {
         })
         .collect();
     let (start, body, place) = random.choice(sites)?;
-    let mut new = text.to_owned();
+    let (mut new, statement) = (text.to_owned(), statements.draw(number, random));
     match random.u8(..5) {
         0 if text.contains(CLOSE) => return Some(undo_one(text, random)),
         1 if place == Place::Namespace => {
             new.insert_str(body, &marked(&format!("added_{number}();")));
-            let helper = format!(
-                "static void added_{number}(void) {{\n{}\n}}\n",
-                announcement(number)
-            );
+            let helper = format!("static inline void added_{number}(void) {{\n{statement}\n}}\n");
             new.insert_str(start, &marked(&helper));
         }
         2 => new.insert_str(
             body,
             &marked(&format!("{{ volatile int idle = {number}; (void)idle; }}")),
         ),
-        3 => new.insert_str(body, &marked(&format!("\n{}\n", announcement(number)))),
-        _ => new.insert_str(body, &marked(&announcement(number))),
+        3 => new.insert_str(body, &marked(&format!("\n{statement}\n"))),
+        _ => new.insert_str(body, &marked(&statement)),
     }
     Some(new)
 }
@@ -77,6 +100,20 @@ fn undo_one(text: &str, random: &mut Rng) -> String {
     new
 }
 
+/// The reason for not splicing, without names and numbers.
+pub fn kind_of(reason: &str) -> String {
+    let own = reason
+        .rsplit_once("not spliced because ")
+        .map_or(reason, |(_, own)| own);
+    let own = own.split(": ").next().unwrap_or(own);
+    let is_particular =
+        |word: &str| word.contains(|c: char| c.is_ascii_digit() || "`_/(.".contains(c));
+    let words = own
+        .split(' ')
+        .map(|word| if is_particular(word) { "…" } else { word });
+    words.collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -89,7 +126,7 @@ mod tests {
         );
         let mut text = original.to_owned();
         for number in 0..20 {
-            let edited = edit(&text, number, &mut random).unwrap();
+            let edited = edit(&text, number, Statements::Announcing, |_, _| true, &mut random).unwrap();
             assert_ne!(edited, text);
             text = edited;
         }
