@@ -45,7 +45,13 @@ fn announcement(number: usize) -> String {
 }
 
 /// The new text, unless the file has no function that `is_wanted`, by its class and its name.
-pub fn edit(text: &str, number: usize, statements: Statements, is_wanted: impl Fn(Option<&str>, &str) -> bool, random: &mut Rng) -> Option<String> {
+pub fn edit(
+    text: &str,
+    number: usize,
+    statements: Statements,
+    is_wanted: impl Fn(Option<&str>, &str) -> bool,
+    random: &mut Rng,
+) -> Option<String> {
     let marked = |inner: &str| format!("{OPEN}{number:07}*/{inner}{CLOSE}");
     let outline = Outline::new(text);
     let sites: Vec<_> = outline
@@ -126,7 +132,14 @@ mod tests {
         );
         let mut text = original.to_owned();
         for number in 0..20 {
-            let edited = edit(&text, number, Statements::Announcing, |_, _| true, &mut random).unwrap();
+            let edited = edit(
+                &text,
+                number,
+                Statements::Announcing,
+                |_, _| true,
+                &mut random,
+            )
+            .unwrap();
             assert_ne!(edited, text);
             text = edited;
         }

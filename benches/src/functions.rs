@@ -103,15 +103,25 @@ pub fn run(options: &Options, programs: &Programs) -> Result<()> {
         size_ratios: Vec::new(),
         faults: Vec::new(),
     };
-    let threshold = (options.functions_above.as_ref()).map(|time| format!("functions_above = {time:?}"));
-    (campaign.recut).configure(&format!("prepare = false\n{}", threshold.unwrap_or_default()))?;
+    let threshold =
+        (options.functions_above.as_ref()).map(|time| format!("functions_above = {time:?}"));
+    (campaign.recut).configure(&format!(
+        "prepare = false\n{}",
+        threshold.unwrap_or_default()
+    ))?;
     for unit in units.iter().take(options.units) {
         campaign.edit_unit(unit)?;
     }
     campaign.report();
     ensure!(campaign.faults.is_empty(), "{}", campaign.faults.join("\n"));
-    ensure!(campaign.spliced.edits > 0, "no edit was compiled by function");
-    options.test.as_ref().map_or(Ok(()), |test| campaign.test(test))
+    ensure!(
+        campaign.spliced.edits > 0,
+        "no edit was compiled by function"
+    );
+    options
+        .test
+        .as_ref()
+        .map_or(Ok(()), |test| campaign.test(test))
 }
 
 impl Campaign<'_> {
@@ -122,7 +132,9 @@ impl Campaign<'_> {
         }
         let symbols = recut_object::symbols(&files::read(&unit.object())?)?;
         let defined = symbols.iter().filter(|it| it.defined);
-        let defined: String = defined.map(|it| String::from_utf8_lossy(&it.name) + "\n").collect();
+        let defined: String = defined
+            .map(|it| String::from_utf8_lossy(&it.name) + "\n")
+            .collect();
         let mut headers = unit.input_times()?.into_paths();
         headers.retain(|path| path.starts_with(&self.tree) && *path != unit.source);
         for _ in 0..self.options.edits {
@@ -141,12 +153,21 @@ impl Campaign<'_> {
     /// Returns whether the file has a function that the object may hold.
     fn edit_file(&mut self, unit: &Unit, path: &Path, defined: &str) -> Result<bool> {
         let text = files::read_text(path)?;
-        let statements = Statements::Ordinary { is_cxx: files::is_cxx(&unit.source) };
+        let statements = Statements::Ordinary {
+            is_cxx: files::is_cxx(&unit.source),
+        };
         let is_wanted = |owner: Option<&str>, name: &str| {
             let mangled = |name: &str| format!("{}{name}", name.len());
-            path == unit.source || defined.contains(&(owner.map(mangled).unwrap_or_default() + &mangled(name)))
+            path == unit.source
+                || defined.contains(&(owner.map(mangled).unwrap_or_default() + &mangled(name)))
         };
-        let Some(edited) = function_edits::edit(&text, self.made + 1, statements, is_wanted, &mut self.random) else {
+        let Some(edited) = function_edits::edit(
+            &text,
+            self.made + 1,
+            statements,
+            is_wanted,
+            &mut self.random,
+        ) else {
             return Ok(false);
         };
         self.made += 1;
@@ -156,26 +177,43 @@ impl Campaign<'_> {
         let expected = files::take(&unit.object())?;
         let cached = unit.compile(Some(&self.recut))?;
         let decision = self.recut.why(&unit.source)?;
-        let name = format!("edit {} of {} for {}", self.made, path.display(), unit.source.display());
-        eprintln!("{name}: {:.2} s, {:.2} s, {decision} because {}", plain.wall, cached.wall, decision.reason);
+        let name = format!(
+            "edit {} of {} for {}",
+            self.made,
+            path.display(),
+            unit.source.display()
+        );
+        eprintln!(
+            "{name}: {:.2} s, {:.2} s, {decision} because {}",
+            plain.wall, cached.wall, decision.reason
+        );
         if (plain.succeeded, &plain.messages) != (cached.succeeded, &cached.messages) {
-            self.faults.push(format!("{name}: the messages or the status differ"));
+            self.faults
+                .push(format!("{name}: the messages or the status differ"));
         }
         let Some((expected, actual)) = expected.zip(files::take(&unit.object())?) else {
             return files::write(path, text).map(|()| true);
         };
         if let Verdict::Different(how) = recut_object::compare(&expected, &actual) {
             eprintln!("{name}: DIFFERENT: {how}");
-            if let Some(to) = std::env::var_os("KEEP") { let to = PathBuf::from(to); files::write(&to.join(format!("{}-plain.o", self.made)), &expected)?; files::write(&to.join(format!("{}-recut.o", self.made)), &actual)?; }
+            if let Some(to) = std::env::var_os("KEEP") {
+                let to = PathBuf::from(to);
+                files::write(&to.join(format!("{}-plain.o", self.made)), &expected)?;
+                files::write(&to.join(format!("{}-recut.o", self.made)), &actual)?;
+            }
             self.faults.push(format!("{name}: {how}"));
         }
         let tally = match decision.rung {
             Rung::Spliced => {
-                self.size_ratios.push(actual.len() as f64 / expected.len() as f64);
+                self.size_ratios
+                    .push(actual.len() as f64 / expected.len() as f64);
                 &mut self.spliced
             }
             Rung::Compiled if !decision.checking => {
-                let kind = (function_edits::kind_of(&decision.reason), decision.trials > 0);
+                let kind = (
+                    function_edits::kind_of(&decision.reason),
+                    decision.trials > 0,
+                );
                 self.refusals.entry(kind).or_default()
             }
             _ => return Ok(true),
@@ -192,12 +230,21 @@ impl Campaign<'_> {
 
     fn report(&mut self) {
         let mut table = Table::new(&["Edits", "Speed-up", "After compiling functions", "Answer"]);
-        let mut rows: Vec<_> = self.refusals.iter().map(|((why, is_late), tally)| (tally, *is_late, format!("whole, because {why}"))).collect();
+        let mut rows: Vec<_> = self
+            .refusals
+            .iter()
+            .map(|((why, is_late), tally)| (tally, *is_late, format!("whole, because {why}")))
+            .collect();
         rows.push((&self.spliced, true, "by function".into()));
         rows.sort_by_key(|row| std::cmp::Reverse(row.0.edits));
         for (tally, is_late, answer) in &rows {
             let ratio = format!("{:.2}x", tally.plain_time / tally.recut_time);
-            table.row(&[&tally.edits, &ratio, &if *is_late { "yes" } else { "no" }, answer]);
+            table.row(&[
+                &tally.edits,
+                &ratio,
+                &if *is_late { "yes" } else { "no" },
+                answer,
+            ]);
         }
         let used = rows.iter().map(|row| row.0.edits).sum();
         self.size_ratios.sort_by(f64::total_cmp);

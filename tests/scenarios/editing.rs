@@ -76,7 +76,9 @@ fn patched_library(compiler: &str, flags: &str) -> Sandbox {
     sandbox.write("main.cc", MAIN);
     for edit in ["+ 100;", "+ 300;\n  local += 1;\n  local -= 1;"] {
         sandbox.write("library.cc", LIBRARY.replace("+ 100;", edit));
-        sandbox.shell(&format!("recut {compiler} {flags} -c library.cc && recut stop"));
+        sandbox.shell(&format!(
+            "recut {compiler} {flags} -c library.cc && recut stop"
+        ));
     }
     sandbox.ask(&["start"]);
     let why = sandbox.ask(&["why", "library.cc"]);
@@ -242,7 +244,9 @@ fn with_a_wrong_patch(sandbox: &Sandbox) {
     );
     let rest = "#ifndef TWO\n#define TWO 2\n#endif\nint two(void) { return TWO; }\n";
     sandbox.write("unit.c", format!("int one(void) {{ return 1; }}\n{rest}"));
-    sandbox.shell("recut ./compiler -c unit.c && touch marker && sed -i 's/return 1/return 5/' unit.c");
+    sandbox.shell(
+        "recut ./compiler -c unit.c && touch marker && sed -i 's/return 1/return 5/' unit.c",
+    );
 }
 
 #[test]
@@ -260,11 +264,16 @@ fn an_audit_withdraws_a_wrong_patch_and_stops_further_ones() {
     with_a_wrong_patch(&sandbox);
     sandbox.set("RECUT_PREPARE", "1");
     let counts = |sandbox: &Sandbox, script: &str| {
-        sandbox.shell(&format!("{script} && recut ./compiler -c unit.c && recut wait"));
+        sandbox.shell(&format!(
+            "{script} && recut ./compiler -c unit.c && recut wait"
+        ));
         ["spliced", "compiled", "verify_mismatches"].map(|name| sandbox.stats().counter(name))
     };
     assert_eq!(counts(&sandbox, "true"), [1, 1, 1]);
     sandbox.set("RECUT_PREPARE", "0");
     assert_eq!(counts(&sandbox, "recut stop"), [1, 2, 1]);
-    assert_eq!(counts(&sandbox, "sed -i 's/return 5/return 6/' unit.c"), [1, 3, 1]);
+    assert_eq!(
+        counts(&sandbox, "sed -i 's/return 5/return 6/' unit.c"),
+        [1, 3, 1]
+    );
 }

@@ -141,7 +141,10 @@ impl Campaign<'_> {
         let script = script.replace("{launcher}", &shlex::try_quote(&launcher)?);
         let mut command = Command::new("sh");
         self.recut.select(&mut command);
-        let script = format!("exec {}>>\"$0\"; {script}", function_edits::TRACE_DESCRIPTOR);
+        let script = format!(
+            "exec {}>>\"$0\"; {script}",
+            function_edits::TRACE_DESCRIPTOR
+        );
         command.arg("-c").arg(script).arg(self.folder.join("trace"));
         command.env("SOURCE", source).current_dir(self.tree());
         Ok(command)
@@ -177,7 +180,13 @@ impl Campaign<'_> {
         let (mut done, mut is_spliced) = (0, false);
         for _ in 0..ATTEMPTS * (self.options.edits + 1) {
             self.made += 1;
-            let edited = function_edits::edit(&text, self.made, Statements::Announcing, |_, _| true, &mut self.random);
+            let edited = function_edits::edit(
+                &text,
+                self.made,
+                Statements::Announcing,
+                |_, _| true,
+                &mut self.random,
+            );
             let Some(edited) = edited.filter(|_| done <= self.options.edits) else {
                 break;
             };
@@ -231,4 +240,3 @@ impl Campaign<'_> {
         Ok(is_spliced)
     }
 }
-

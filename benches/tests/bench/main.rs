@@ -3,6 +3,7 @@
 mod ahead;
 mod chart;
 mod faults;
+mod functions;
 mod mutate;
 mod replay;
 mod slices;

@@ -38,7 +38,13 @@ impl Invocation {
         self.preprocessed_args(probe, &[own, &sections].concat(), source, object)
     }
 
-    fn preprocessed_args(&self, probe: &Probe, extra: &[&str], source: &[u8], object: &[u8]) -> Vec<BString> {
+    fn preprocessed_args(
+        &self,
+        probe: &Probe,
+        extra: &[&str],
+        source: &[u8],
+        object: &[u8],
+    ) -> Vec<BString> {
         let language = match probe.language {
             Language::Cxx => "c++-cpp-output",
             _ => "cpp-output",

@@ -2,7 +2,9 @@
 
 use bstr::{BString, ByteSlice};
 
-use crate::tables::{PATCH_UNSAFE, SLICE_SAFE_DEBUG, SLICE_SAFE_FEATURES, SLICE_UNSAFE_WARNINGS, listed};
+use crate::tables::{
+    PATCH_UNSAFE, SLICE_SAFE_DEBUG, SLICE_SAFE_FEATURES, SLICE_UNSAFE_WARNINGS, listed,
+};
 use crate::{Family, Flag, Invocation, Language, Role};
 
 /// A `-fdebug-prefix-map` or `-ffile-prefix-map`.

@@ -177,7 +177,8 @@ pub fn new_result<'a>(
         unit.portable()
             .is_some_and(|it| are_relocatable(outputs, unit.call, &it))
     };
-    let portable_inputs = (recorded.portable_inputs).filter(|_| is_all_text && production.is_whole && is_relocatable());
+    let portable_inputs = (recorded.portable_inputs)
+        .filter(|_| is_all_text && production.is_whole && is_relocatable());
     let timed_object =
         (unit.toolchain.records_source_times()).then(|| blake3::hash(&outputs.object));
     let can_be_sliced = is_all_text

@@ -18,7 +18,9 @@ use crate::compile::Compile;
 use crate::compilers::Compilers;
 use crate::identify::identify;
 use crate::outputs::{CompileOutputs, load_ending};
-use crate::rungs::{excerpt, functions, includes, lookups, nvcc, old_format, slice, splice, user_command};
+use crate::rungs::{
+    excerpt, functions, includes, lookups, nvcc, old_format, slice, splice, user_command,
+};
 use crate::{survey, verify};
 
 /// Has the engine answer a compile. Returns how it was counted.

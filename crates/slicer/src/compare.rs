@@ -115,7 +115,11 @@ fn compare_unbounded(
 }
 
 /// Works on the old and the new side at the same time, if a thread can be had.
-pub(crate) fn both<I: Copy + Send, O: Send>(old: I, new: I, work: impl Fn(I) -> O + Sync) -> (O, O) {
+pub(crate) fn both<I: Copy + Send, O: Send>(
+    old: I,
+    new: I,
+    work: impl Fn(I) -> O + Sync,
+) -> (O, O) {
     let work = &work;
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
@@ -197,7 +201,14 @@ fn reuse(
     let mut may_reword_messages =
         new.unit.options.clang && !delta.changed_macros(old.unit, new.unit).is_empty();
     for (side, affected, is_old) in [(old, &old_affected, true), (new, &new_affected, false)] {
-        may_reword_messages |= check_affected(side, affected, || Nearby::of(side.unit, affected, names), is_old, &mut guard, names)?;
+        may_reword_messages |= check_affected(
+            side,
+            affected,
+            || Nearby::of(side.unit, affected, names),
+            is_old,
+            &mut guard,
+            names,
+        )?;
     }
     for trial in old_trial.iter().chain(&new_trial) {
         guard.add_trial(trial, names);
@@ -230,25 +241,32 @@ fn reuse(
 
 /// Applies the rules about what the affected code of one text may instantiate. Returns whether
 /// stored warnings might read differently now.
-pub(crate) fn check_affected<'a>(side: &Side, affected: &[bool], nearby: impl FnOnce() -> Nearby<'a>, is_old: bool, guard: &mut Guard, names: &Names) -> Result<bool, Change> {
+pub(crate) fn check_affected<'a>(
+    side: &Side,
+    affected: &[bool],
+    nearby: impl FnOnce() -> Nearby<'a>,
+    is_old: bool,
+    guard: &mut Guard,
+    names: &Names,
+) -> Result<bool, Change> {
     let mut may_reword_messages = false;
-        if let Some(class) = overriders::find(side, affected) {
-            let label = explain::label(side.unit.entry(class), names);
-            return Err(
-                format!("{label} is affected, and GCC may inline its virtual functions").into(),
-            );
+    if let Some(class) = overriders::find(side, affected) {
+        let label = explain::label(side.unit.entry(class), names);
+        return Err(
+            format!("{label} is affected, and GCC may inline its virtual functions").into(),
+        );
+    }
+    if side.unit.language == Language::Cxx && affected.contains(&true) {
+        let nearby = nearby();
+        if let Some((index, why)) = instantiations::find(side, &nearby, is_old, names) {
+            let label = explain::label(side.unit.entry(index), names);
+            return Err(format!("changed code may instantiate {label}, which {why}").into());
         }
-        if side.unit.language == Language::Cxx && affected.contains(&true) {
-            let nearby = nearby();
-            if let Some((index, why)) = instantiations::find(side, &nearby, is_old, names) {
-                let label = explain::label(side.unit.entry(index), names);
-                return Err(format!("changed code may instantiate {label}, which {why}").into());
-            }
-            let respelled = default_arguments::find(side, &nearby, names);
-            may_reword_messages = !respelled.is_empty();
-            note_respelled(side, &respelled, guard, names)?;
-        }
-        guard.add(side, affected, names);
+        let respelled = default_arguments::find(side, &nearby, names);
+        may_reword_messages = !respelled.is_empty();
+        note_respelled(side, &respelled, guard, names)?;
+    }
+    guard.add(side, affected, names);
     Ok(may_reword_messages)
 }
 

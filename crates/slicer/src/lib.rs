@@ -24,7 +24,9 @@ use recut_syntax::{Names, OutlineCache};
 pub use change::explain::Change;
 pub use change::lines::{Line, LineMap};
 pub use compare::{Comparison, Reuse, compare, used_text};
-pub use edit::{ChangedDefinition, DeclarationId, Edit, Presence, Reduced, Selection, SymbolPattern};
+pub use edit::{
+    ChangedDefinition, DeclarationId, Edit, Presence, Reduced, Selection, SymbolPattern,
+};
 pub use evidence::trial::Trial;
 pub use evidence::witness::Witness;
 pub use guard::Guard;

@@ -189,7 +189,9 @@ pub struct Decl {
     /// The hash of its tokens and source lines. For a class, it leaves out the members that are
     /// declarations of their own.
     pub hash: u128,
-    /// The hash of its source lines alone.
+    /// The hash of its tokens alone.
+    pub tokens: u64,
+    /// The hash of its source lines alone, and of how many tokens each gave.
     pub written: u64,
     /// For a member, the hash of its access and of all that its class has before it.
     pub position: u64,

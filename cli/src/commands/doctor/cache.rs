@@ -123,7 +123,8 @@ fn check_failures(daemon: &Daemon, stats: &Stats, findings: &mut Findings) {
         (
             stats.verify_mismatches,
             "got a hit that `verify` or an audit found wrong",
-            "rebuild with RECUT_MODE=exact, and report the VERIFY MISMATCH in the daemon's log".to_owned(),
+            "rebuild with RECUT_MODE=exact, and report the VERIFY MISMATCH in the daemon's log"
+                .to_owned(),
         ),
         (
             bypasses(Bypass::StoreFailed),

@@ -43,33 +43,62 @@ fn refusal(why: impl ToString) -> Refusal {
     Refusal(why.to_string())
 }
 
-pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text) -> Result<Patched, Refusal> {
+pub fn compile(
+    compile: &Compile,
+    view: &View,
+    baseline: &Baseline,
+    text: &Text,
+) -> Result<Patched, Refusal> {
     let (unit, slicer) = (&compile.unit, compile.compilers.slices.slicer());
     let evicted = || refusal("its last whole object has been evicted");
     let old_text = (baseline.text(unit.cache, recut_slicer::LARGEST_TEXT)).ok_or_else(evicted)?;
     let old_sources = BaselineSources(baseline.sources(unit.cache));
     let (language, options) = slices::slicer_options(unit.probe());
-    let old = slicer.outline(&old_text, language, &old_sources).map_err(refusal)?;
-    let new = slicer.outline(text.preprocessed, language, &text.sources).map_err(refusal)?;
+    let old = slicer
+        .outline(&old_text, language, &old_sources)
+        .map_err(refusal)?;
+    let new = slicer
+        .outline(text.preprocessed, language, &text.sources)
+        .map_err(refusal)?;
     let changed = text.sources.changed_since(baseline);
     let paths: Vec<&[u8]> = changed.iter().map(|it| it.spelled.as_slice()).collect();
-    let edit = Edit::between(&slicer, [&old, &new], [&old_sources, &text.sources], &paths, options)
-        .map_err(|change| Refusal(change.what))?;
+    let edit = Edit::between(
+        &slicer,
+        [&old, &new],
+        [&old_sources, &text.sources],
+        &paths,
+        options,
+    )
+    .map_err(|change| Refusal(change.what))?;
 
     let mut outputs = stored_object(unit.cache, &baseline.result).ok_or_else(evicted)?;
-    let (old_context, context) = (&baseline.diagnostic_context, history::diagnostic_context(unit, text, &outputs));
+    let (old_context, context) = (
+        &baseline.diagnostic_context,
+        history::diagnostic_context(unit, text, &outputs),
+    );
     let is_shown_alike = context.preprocessor == old_context.preprocessor
         && context.diagnostics.map(|it| it.0) == old_context.diagnostics.map(|it| it.0)
         && (diagnostics::are_empty(&outputs)
-            || outputs.stdout.is_empty() && !diagnostics::suggest_names(&outputs) && include_digest(&old_text) == include_digest(text.preprocessed));
+            || outputs.stdout.is_empty()
+                && !diagnostics::suggest_names(&outputs)
+                && include_digest(&old_text) == include_digest(text.preprocessed));
     let is_same_line = |file: &[u8], line: u32| {
-        let read = |sources: &dyn Sources| Some(sources.read(file)?.lines().nth(line.checked_sub(1)? as usize)?.to_vec());
+        let read = |sources: &dyn Sources| {
+            Some(
+                sources
+                    .read(file)?
+                    .lines()
+                    .nth(line.checked_sub(1)? as usize)?
+                    .to_vec(),
+            )
+        };
         match paths.contains(&file) {
             true => read(&old_sources).is_some_and(|old| read(&text.sources) == Some(old)),
             false => text.sources.digest(file).is_some() || file.starts_with(b"<"),
         }
     };
-    let warnings = StandingWarnings::new(&outputs.stderr, &edit, is_same_line).filter(|_| is_shown_alike);
+    let warnings =
+        StandingWarnings::new(&outputs.stderr, &edit, is_same_line).filter(|_| is_shown_alike);
     let warnings = warnings.ok_or_else(|| refusal(REWORDED))?;
     let parsed = Parsed::new(&outputs.object).map_err(refusal)?;
     let atoms = parsed.atoms().map_err(refusal)?;
@@ -84,16 +113,20 @@ pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text)
 
     let mut lacking = String::new();
     for round in 0..MOST_COMPILES {
-        if plan.stale_share() > LARGEST_STALE_SHARE && !compile.options().functions_above.is_zero() {
+        if plan.stale_share() > LARGEST_STALE_SHARE && !compile.options().functions_above.is_zero()
+        {
             return refuse("most of its code is concerned");
         }
-        let reduced = edit.reduce(&plan.selection, &|it| plan.presence(it)).map_err(|it| Refusal(it.what))?;
+        let reduced = edit
+            .reduce(&plan.selection, &|it| plan.presence(it))
+            .map_err(|it| Refusal(it.what))?;
         let patch = compile_reduced(compile, &reduced, &warnings, round)?;
         let parsed = Parsed::new(&patch).map_err(refusal)?;
         let atoms = parsed.atoms().map_err(refusal)?;
         let replacement = Replacement {
             stale: &plan.stale,
             has_initialisers: plan.selection.has_initialisers,
+            inlines_statics: edit.inlines_statics(),
             stub_marker: Reduced::STUB_SYMBOL,
             is_changed: &|symbol| plan.is_of(symbol, |_| true),
             is_rewritten: &|symbol| plan.is_of(symbol, |it| it.is_rewritten),
@@ -110,61 +143,115 @@ pub fn compile(compile: &Compile, view: &View, baseline: &Baseline, text: &Text)
         }
         check_constants(&resolution, &plan)?;
         // Then the compile has only confirmed that the object stays, and it can be a baseline again.
-        let unpatched = resolution.changes_nothing().then(|| slices::move_debug_lines(unit.call, unit.probe(), &outputs.object, &moves));
+        let unpatched = resolution
+            .changes_nothing()
+            .then(|| slices::move_debug_lines(unit.call, unit.probe(), &outputs.object, &moves));
         if let Some(Ok(object)) = unpatched {
-            let outputs = CompileOutputs { object: object.into(), ..outputs.clone() };
-            return Ok(Patched { outputs, functions: Vec::new(), is_whole: true });
+            let outputs = CompileOutputs {
+                object: object.into(),
+                ..outputs.clone()
+            };
+            return Ok(Patched {
+                outputs,
+                functions: Vec::new(),
+                is_whole: true,
+            });
         }
-        let object = slices::with_debug_paths(unit.call, unit.probe(), |paths| resolution.write(&outputs.object, paths, &moves)).map_err(refusal)?;
+        let object = slices::with_debug_paths(unit.call, unit.probe(), |paths| {
+            resolution.write(&outputs.object, paths, &moves)
+        })
+        .map_err(refusal)?;
         let functions = plan.functions;
         outputs.object = object.into();
-        return Ok(Patched { outputs, functions, is_whole: false });
+        return Ok(Patched {
+            outputs,
+            functions,
+            is_whole: false,
+        });
     }
     refuse(format!("its functions still lack {lacking}"))
 }
 
 /// The checks of a slice hit, on all that is to stay.
 fn check_base(object: &[u8], base: &Base, plan: &Plan, edit: &Edit) -> Result<(), Refusal> {
-    let kept = base.definitions().filter(|it| !plan.stale.contains(it) && !base.is_initialiser(*it));
-    if let Some(name) = kept.map(|it| base.name(it)).find(|name| edit.guard.objects_to(name, false)) {
+    let kept = base
+        .definitions()
+        .filter(|it| !plan.stale.contains(it) && !base.is_initialiser(*it));
+    if let Some(name) = kept
+        .map(|it| base.name(it))
+        .find(|name| edit.guard.objects_to(name, false))
+    {
         return refuse(format!("its symbol {} may differ", name.as_bstr()));
     }
     let has_position = |mark| recut_object::program_holds(object, mark).unwrap_or(true);
     match edit.guard.respelled(object) {
-        Some(signature) => refuse(format!("the signature `{}` may read differently", signature.as_bstr())),
-        None if POSITIONS.iter().any(|it| has_position(it.as_bytes())) => refuse("it names a type by its position"),
+        Some(signature) => refuse(format!(
+            "the signature `{}` may read differently",
+            signature.as_bstr()
+        )),
+        None if POSITIONS.iter().any(|it| has_position(it.as_bytes())) => {
+            refuse("it names a type by its position")
+        }
         None => Ok(()),
     }
 }
 
 /// How Clang spells a type without a name: by its line and its column.
-const POSITIONS: [&str; 5] = ["(lambda at ", "(unnamed struct at ", "(unnamed class at ", "(unnamed union at ", "(unnamed enum at "];
+const POSITIONS: [&str; 5] = [
+    "(lambda at ",
+    "(unnamed struct at ",
+    "(unnamed class at ",
+    "(unnamed union at ",
+    "(unnamed enum at ",
+];
 
 /// Reduced text has other columns, and other first mentions of types, which GCC's signatures follow.
 fn check_constants(resolution: &Resolution, plan: &Plan) -> Result<(), Refusal> {
     let is_doubtful = |text: &&[u8]| {
-        let is_signature = |it: &CompiledFunction| text.contains_str(format!("{}(", it.name.rsplit("::").next().unwrap_or_default()));
+        let is_signature = |it: &CompiledFunction| {
+            text.contains_str(format!(
+                "{}(",
+                it.name.rsplit("::").next().unwrap_or_default()
+            ))
+        };
         let arguments = text.split_once_str(" [with ").map(|it| it.1);
         has_unstable_signature(text)
             || POSITIONS.iter().any(|it| text.contains_str(it))
             || arguments.is_some_and(|it| it.contains(&b'<'))
-            || arguments.is_none() && text.contains(&b'<') && text.contains(&b'>') && plan.functions.iter().any(is_signature)
+            || arguments.is_none()
+                && text.contains(&b'<')
+                && text.contains(&b'>')
+                && plan.functions.iter().any(is_signature)
     };
     match resolution.new_constants().find(is_doubtful) {
-        Some(text) => refuse(format!("`{}` may be spelled differently", text.trim_end_with(|it| it == '\0').as_bstr())),
+        Some(text) => refuse(format!(
+            "`{}` may be spelled differently",
+            text.trim_end_with(|it| it == '\0').as_bstr()
+        )),
         None => Ok(()),
     }
 }
 
 /// Fails on any new message, since only the user's command may show one.
-fn compile_reduced(compile: &Compile, reduced: &Reduced, warnings: &StandingWarnings, round: usize) -> Result<Vec<u8>, Refusal> {
+fn compile_reduced(
+    compile: &Compile,
+    reduced: &Reduced,
+    warnings: &StandingWarnings,
+    round: usize,
+) -> Result<Vec<u8>, Refusal> {
     let (unit, runner) = (&compile.unit, compile.runner);
-    let scratch = |suffix| runner.scratch_file(&format!("functions{round}.{suffix}")).map_err(|it| refusal(it.name()));
+    let scratch = |suffix| {
+        runner
+            .scratch_file(&format!("functions{round}.{suffix}"))
+            .map_err(|it| refusal(it.name()))
+    };
     let (source, object): (BString, BString) = (scratch("i")?, scratch("o")?);
     fs::write(os::path(&source), &reduced.text).map_err(refusal)?;
-    if std::path::Path::new("/tmp/dump.ii").exists() { let _ = fs::write("/tmp/dump.ii", &reduced.text); }
     let plan = TrialPlan {
-        args: unit.call.invocation.patch_args(unit.probe(), &source, &object),
+        args: unit
+            .call
+            .invocation
+            .patch_args(unit.probe(), &source, &object),
         object: object.clone(),
     };
     let _admission = runner.admit().map_err(refusal)?;
@@ -176,7 +263,9 @@ fn compile_reduced(compile: &Compile, reduced: &Reduced, warnings: &StandingWarn
     tracing::debug!(bytes = reduced.text.len(), "compiling functions");
     let result = runner.run_aside(runs).map_err(refusal)?.trials.pop();
     match result {
-        _ if !unit.toolchain.is_unchanged(&runner.view()) => refuse("the compiler changed meanwhile"),
+        _ if !unit.toolchain.is_unchanged(&runner.view()) => {
+            refuse("the compiler changed meanwhile")
+        }
         Some(TrialResult::Ended { succeeded, stderr }) => match warnings.first_new(&stderr) {
             Some(message) => refuse(format!("compiling its functions gave `{message}`")),
             None if succeeded => fs::read(os::path(&object)).map_err(refusal),

@@ -46,17 +46,29 @@ impl<'a> Plan<'a> {
         for definition in base.definitions() {
             let name = base.name(definition);
             match name.strip_prefix(b"_ZZ") {
-                Some(inner) if base.is_function(definition) => plan.inner_functions.push((inner, definition)),
+                Some(inner) if base.is_function(definition) => {
+                    plan.inner_functions.push((inner, definition))
+                }
                 Some(_) => {}
                 None => {
                     let own = name.strip_prefix(b"_Z").map_or(vec![name], leading_names);
-                    own.into_iter().for_each(|it| plan.by_name.entry(it).or_default().push(definition));
+                    own.into_iter()
+                        .for_each(|it| plan.by_name.entry(it).or_default().push(definition));
                 }
             }
         }
         plan.inner_functions.sort_unstable();
         for changed in &edit.definitions {
             let matching = plan.matching(&changed.symbols);
+            let is_writable = |&it: &Definition| base.is_function(it) || base.is_writable(it);
+            if changed.must_be_writable
+                && (matching.is_empty() || !matching.iter().all(is_writable))
+            {
+                return refuse(format!(
+                    "{} changed, and its old value may be built in",
+                    changed.label
+                ));
+            }
             if !matching.is_empty() || changed.is_removed {
                 plan.note(&changed.label, &changed.reason, false);
             }
@@ -72,7 +84,11 @@ impl<'a> Plan<'a> {
         let name = label.trim_matches('`');
         if self.functions.iter().all(|it| it.name != name) {
             let (name, reason) = (name.to_owned(), reason.to_owned());
-            self.functions.push(CompiledFunction { name, reason, is_unchanged });
+            self.functions.push(CompiledFunction {
+                name,
+                reason,
+                is_unchanged,
+            });
         }
     }
 
@@ -81,10 +97,15 @@ impl<'a> Plan<'a> {
         self.base.definitions().filter(matches).collect()
     }
 
-    /// An operator outside a class counts as absent.
     pub fn presence(&self, pattern: &SymbolPattern) -> Presence {
-        let candidates = pattern.key().and_then(|key| self.by_name.get(key)).into_iter().flatten();
-        let own: Vec<_> = candidates.copied().filter(|&it| pattern.is_likely_own(self.base.name(it))).collect();
+        let candidates = match pattern.key() {
+            Some(key) => self.by_name.get(key).cloned().unwrap_or_default(),
+            None => self.matching(pattern),
+        };
+        let own: Vec<_> = candidates
+            .into_iter()
+            .filter(|&it| pattern.is_likely_own(self.base.name(it)))
+            .collect();
         match own.iter().all(|&it| !self.base.users(it).is_empty()) {
             _ if own.is_empty() => Presence::Absent,
             true => Presence::Referenced,
@@ -103,9 +124,16 @@ impl<'a> Plan<'a> {
                 continue;
             }
             if self.stale.insert(definition) {
-                pending.extend(base.group(definition).chain(self.functions_in(definition)).map(|it| (it, false)));
+                pending.extend(
+                    base.group(definition)
+                        .chain(self.functions_in(definition))
+                        .map(|it| (it, false)),
+                );
             }
-            let (dependence, is_bound_by_name) = (base.dependence(definition), base.has_stable_name(definition));
+            let (dependence, is_bound_by_name) = (
+                base.dependence(definition),
+                base.has_stable_name(definition),
+            );
             let misleads_callers = match dependence {
                 Dependence::None => false,
                 Dependence::OnNotThrowing { .. } => may_throw,
@@ -124,7 +152,9 @@ impl<'a> Plan<'a> {
         let own = self.base.name(outer).strip_prefix(b"_Z").unwrap_or(b"?");
         let later = &self.inner_functions[self.inner_functions.partition_point(|it| it.0 < own)..];
         let inside = later.iter().take_while(move |it| it.0.starts_with(own));
-        inside.filter(move |it| it.0.get(own.len()) == Some(&b'E')).map(|it| it.1)
+        inside
+            .filter(move |it| it.0.get(own.len()) == Some(&b'E'))
+            .map(|it| it.1)
     }
 
     /// Chooses declarations whose compile gives a successor to each stale definition that needs one.
@@ -138,7 +168,10 @@ impl<'a> Plan<'a> {
             }
         }
         for definition in instantiations {
-            let is_kept = |it: &Definition| !self.stale.contains(it) && !(self.selection.has_initialisers && self.base.is_initialiser(*it));
+            let is_kept = |it: &Definition| {
+                !self.stale.contains(it)
+                    && !(self.selection.has_initialisers && self.base.is_initialiser(*it))
+            };
             if self.base.users(definition).iter().any(is_kept) {
                 self.select_instantiator(definition)?;
             }
@@ -155,7 +188,9 @@ impl<'a> Plan<'a> {
                 self.note(&self.edit.label(declaration), reason, true);
             }
         }
-        self.selection.emitted.extend(self.edit.instantiations_of(name));
+        self.selection
+            .emitted
+            .extend(self.edit.instantiations_of(name));
         !definers.is_empty()
     }
 
@@ -163,7 +198,11 @@ impl<'a> Plan<'a> {
     /// leads to it is compiled too. One whose code changed may no longer lead there.
     fn select_instantiator(&mut self, instantiation: Definition) -> Result<(), Refusal> {
         let (base, edit) = (self.base, self.edit);
-        let is_changed = |it: Definition| edit.definitions.iter().any(|changed| changed.is_rewritten && changed.symbols.matches(base.name(it)));
+        let is_changed = |it: Definition| {
+            edit.definitions
+                .iter()
+                .any(|changed| changed.is_rewritten && changed.symbols.matches(base.name(it)))
+        };
         let mut seen = FxHashSet::from_iter([instantiation]);
         let mut pending = VecDeque::from([instantiation]);
         let mut last_resort = None;
@@ -184,8 +223,16 @@ impl<'a> Plan<'a> {
         }
         match last_resort {
             Some(user) => self.selection.has_initialisers |= base.is_initialiser(user),
-            None if edit.instantiations_of(base.name(instantiation)).next().is_some() => {}
-            None => return refuse(format!("nothing is known to instantiate {}", base.name(instantiation).as_bstr())),
+            None if edit
+                .instantiations_of(base.name(instantiation))
+                .next()
+                .is_some() => {}
+            None => {
+                return refuse(format!(
+                    "nothing is known to instantiate {}",
+                    base.name(instantiation).as_bstr()
+                ));
+            }
         }
         Ok(())
     }
@@ -201,17 +248,38 @@ impl<'a> Plan<'a> {
 
     /// The share of the base's code that is stale.
     pub fn stale_share(&self) -> f64 {
-        let functions = || self.base.definitions().filter(|&it| self.base.is_function(it));
+        let functions = || {
+            self.base
+                .definitions()
+                .filter(|&it| self.base.is_function(it))
+        };
         let size = |it| self.base.size(it) as f64;
-        functions().filter(|it| self.stale.contains(it)).map(size).sum::<f64>() / functions().map(size).sum::<f64>().max(1.0)
+        functions()
+            .filter(|it| self.stale.contains(it))
+            .map(size)
+            .sum::<f64>()
+            / functions().map(size).sum::<f64>().max(1.0)
     }
 
     /// Adds what a patch turned out to lack. Returns what that was, or `None` if it lacks nothing.
-    pub fn complete(&mut self, resolution: &Resolution, reduced: &Reduced) -> Result<Option<String>, Refusal> {
+    pub fn complete(
+        &mut self,
+        resolution: &Resolution,
+        reduced: &Reduced,
+    ) -> Result<Option<String>, Refusal> {
         let shortfall = &resolution.shortfall;
-        let is_stubbed = |symbol: &&&[u8]| self.edit.definers(symbol).iter().any(|&it| !reduced.has_body_of(it));
+        let is_stubbed = |symbol: &&&[u8]| {
+            self.edit
+                .definers(symbol)
+                .iter()
+                .any(|&it| !reduced.has_body_of(it))
+        };
         let mut lacking = None;
-        if let Some(name) = shortfall.stubs.first().or(shortfall.new_imports.iter().find(is_stubbed)) {
+        if let Some(name) = shortfall
+            .stubs
+            .first()
+            .or(shortfall.new_imports.iter().find(is_stubbed))
+        {
             self.selection.has_all_bodies = true;
             lacking = Some(format!("the body of {}", name.as_bstr()));
         }
@@ -221,12 +289,18 @@ impl<'a> Plan<'a> {
         }
         for &function in &shortfall.may_throw {
             self.replace(function, |_| true);
-            lacking = Some(format!("the callers of {}", self.base.name(function).as_bstr()));
+            lacking = Some(format!(
+                "the callers of {}",
+                self.base.name(function).as_bstr()
+            ));
         }
         if lacking.is_some() {
             self.select()?;
         } else if let Some(&definition) = shortfall.missing.first() {
-            return refuse(format!("its functions do not give {}", self.base.name(definition).as_bstr()));
+            return refuse(format!(
+                "its functions do not give {}",
+                self.base.name(definition).as_bstr()
+            ));
         }
         Ok(lacking)
     }
@@ -236,13 +310,34 @@ impl<'a> Plan<'a> {
         let base = self.base;
         for definition in resolution.dropped() {
             let name = base.name(definition);
-            if !self.is_of(name, |it| it.is_removed) && (base.is_exported(definition) || self.edit.misses(name)) {
+            if !self.is_of(name, |it| it.is_removed)
+                && (base.is_exported(definition) || self.edit.misses(name))
+            {
                 return refuse(format!("{} has lost its last use", name.as_bstr()));
             }
         }
-        let mut variables = base.standalone_variables().filter(|&it| !base.is_exported(it)).map(|it| base.name(it));
-        match variables.find(|&it| self.edit.may_have_instantiated(it) && !resolution.patch_defines(it)) {
-            Some(name) => refuse(format!("only the old code may have instantiated {}", name.as_bstr())),
+        // These are initialised in the order in which the unit's code first needs them.
+        let variables = base.initialised_variables().map(|it| base.name(it));
+        let is_instantiated =
+            |it: &&[u8]| !it.starts_with(b"_ZGV") && self.edit.definers(it).is_empty();
+        let instantiated: Vec<_> = variables.filter(is_instantiated).collect();
+        if instantiated.len() > 1
+            && self.has_rewritten()
+            && instantiated.iter().any(|it| resolution.patch_defines(it))
+        {
+            return refuse("the variables of its templates may be initialised in another order");
+        }
+        let mut variables = base
+            .standalone_variables()
+            .filter(|&it| !base.is_exported(it))
+            .map(|it| base.name(it));
+        match variables
+            .find(|&it| self.edit.may_have_instantiated(it) && !resolution.patch_defines(it))
+        {
+            Some(name) => refuse(format!(
+                "only the old code may have instantiated {}",
+                name.as_bstr()
+            )),
             None => Ok(()),
         }
     }

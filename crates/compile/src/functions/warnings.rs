@@ -22,26 +22,37 @@ pub struct StandingWarnings {
 
 impl StandingWarnings {
     /// `None` if the edit may change them. `is_same_line` says whether a file reads as before there.
-    pub fn new(messages: &[u8], edit: &Edit, is_same_line: impl Fn(&[u8], u32) -> bool) -> Option<Self> {
+    pub fn new(
+        messages: &[u8],
+        edit: &Edit,
+        is_same_line: impl Fn(&[u8], u32) -> bool,
+    ) -> Option<Self> {
         let text = without_colour(messages);
         let named = locations(&text, true);
         let is_understood = text.is_empty() || !named.is_empty() && !edit.may_reword_messages;
         let holds = is_understood && named.iter().all(|&(file, line)| is_same_line(file, line));
-        let functions = edit.unchanged_functions_at(&Vec::from_iter(locations(&text, false))).filter(|_| holds)?;
+        let functions = edit
+            .unchanged_functions_at(&Vec::from_iter(locations(&text, false)))
+            .filter(|_| holds)?;
         Some(Self { text, functions })
     }
 
     /// The first of a patch's messages that is not one of these.
     pub fn first_new(&self, messages: &[u8]) -> Option<String> {
         let (text, known) = (without_colour(messages), locations(&self.text, false));
-        let is_message = |line: &&[u8]| line.contains_str("error: ") || line.contains_str("warning: ");
+        let is_message =
+            |line: &&[u8]| line.contains_str("error: ") || line.contains_str("warning: ");
         let is_known = |line: &&[u8]| {
             let words = |line: &[u8]| line.split_once_str("warning: ").map(|it| it.1.to_vec());
-            locations(line, false).is_subset(&known) && (!is_message(line) || words(line).is_some_and(|it| self.text.contains_str(it)))
+            locations(line, false).is_subset(&known)
+                && (!is_message(line) || words(line).is_some_and(|it| self.text.contains_str(it)))
         };
         let unknown = || text.lines().filter(|line| !is_known(line));
         let is_foreign = self.text.is_empty() && !text.is_empty();
-        let first = unknown().find(is_message).or(unknown().next()).or(is_foreign.then_some(&text));
+        let first = unknown()
+            .find(is_message)
+            .or(unknown().next())
+            .or(is_foreign.then_some(&text));
         first.map(|line| line.to_str_lossy().into_owned())
     }
 
@@ -49,11 +60,21 @@ impl StandingWarnings {
     /// compiler first finds a use of each.
     pub fn hold_after(&self, base: &Base, plan: &Plan, resolution: &Resolution) -> bool {
         let is_warned = |name: &[u8]| self.functions.iter().any(|it| it.matches(name));
-        let mut gained_or_lost = resolution.new_functions().chain(resolution.dropped().map(|it| base.name(it)));
+        let mut gained_or_lost = resolution
+            .new_functions()
+            .chain(resolution.dropped().map(|it| base.name(it)));
         let may_be_reordered = || {
-            let rewritten = plan.stale.iter().copied().filter(|&it| plan.is_of(base.name(it), |it| it.is_rewritten));
-            let callees = base.reachable_from(rewritten.chain(resolution.used_by_patch()).collect());
-            base.definitions().filter(|&it| is_warned(base.name(it))).nth(1).is_some()
+            let rewritten = plan
+                .stale
+                .iter()
+                .copied()
+                .filter(|&it| plan.is_of(base.name(it), |it| it.is_rewritten));
+            let callees =
+                base.reachable_from(rewritten.chain(resolution.used_by_patch()).collect());
+            base.definitions()
+                .filter(|&it| is_warned(base.name(it)))
+                .nth(1)
+                .is_some()
                 && plan.has_rewritten()
                 && callees.into_iter().any(|it| is_warned(base.name(it)))
         };
@@ -76,11 +97,16 @@ fn locations(text: &[u8], with_includes: bool) -> FxHashSet<Location<'_>> {
     let location = |line| {
         let line: &[u8] = line;
         let line = line.trim_ascii_start();
-        let included = (line.strip_prefix(b"In file included from ")).or(line.strip_prefix(b"from "));
-        let inlined = line.strip_prefix(b"inlined from ").and_then(|it| Some(it.rsplit_once_str(" at ")?.1));
+        let included =
+            (line.strip_prefix(b"In file included from ")).or(line.strip_prefix(b"from "));
+        let inlined = line
+            .strip_prefix(b"inlined from ")
+            .and_then(|it| Some(it.rsplit_once_str(" at ")?.1));
         let is_source = line.iter().find(|it| !it.is_ascii_digit() && **it != b' ') == Some(&b'|');
         let line = included.or(inlined).unwrap_or(line);
-        let colon = line.find_iter(":").find(|&at| line.get(at + 1).is_some_and(u8::is_ascii_digit))?;
+        let colon = line
+            .find_iter(":")
+            .find(|&at| line.get(at + 1).is_some_and(u8::is_ascii_digit))?;
         let digits = line[colon + 1..].split(|it| !it.is_ascii_digit()).next()?;
         let number = digits.to_str().ok()?.parse().ok()?;
         (!is_source && (with_includes || included.is_none())).then_some((&line[..colon], number))

@@ -32,16 +32,28 @@ pub struct Audit {
 
 impl Audit {
     /// Fails if it cannot tell. `runner` must give the compiler that the build has.
-    pub fn run(&self, engine: &Engine, runner: &dyn CopyRunner, scratch: &Path) -> Result<(), Refusal> {
+    pub fn run(
+        &self,
+        engine: &Engine,
+        runner: &dyn CopyRunner,
+        scratch: &Path,
+    ) -> Result<(), Refusal> {
         let view = engine.files(&self.options).view();
-        let snapshot = view.snapshot(&self.inputs).or_else(|_| refuse("it has been edited again"))?;
-        let [object, depfile] = ["whole.o", "whole.d"].map(|it| BString::from(os::bytes(&scratch.join(it))));
-        let args = (self.call.invocation).redirected_args(self.toolchain.probe.family, &object, &depfile);
+        let snapshot = view
+            .snapshot(&self.inputs)
+            .or_else(|_| refuse("it has been edited again"))?;
+        let [object, depfile] =
+            ["whole.o", "whole.d"].map(|it| BString::from(os::bytes(&scratch.join(it))));
+        let args =
+            (self.call.invocation).redirected_args(self.toolchain.probe.family, &object, &depfile);
         let plan = TrialPlan { args, object };
         let ran = runner.run(std::slice::from_ref(&plan)).pop().flatten();
         let view = view.renewed();
         // A failure may be the machine's, so it says nothing of the answer.
-        if !ran.is_some_and(|it| it.succeeded) || !view.still_holds(&snapshot) || !self.toolchain.is_unchanged(&view) {
+        if !ran.is_some_and(|it| it.succeeded)
+            || !view.still_holds(&snapshot)
+            || !self.toolchain.is_unchanged(&view)
+        {
             return refuse("its whole compile failed, or an input changed meanwhile");
         }
         let whole = fs::read(os::path(&plan.object)).or_else(refuse)?;
@@ -52,7 +64,9 @@ impl Audit {
                 records.manifests.withdraw(&self.unit, &self.result);
                 Proofs::new(Arc::clone(&records.index)).forbid_patches(&self.unit);
                 records.counters.update(|it| it.verify_mismatches += 1);
-                tracing::error!("VERIFY MISMATCH for {source}: {how}. Remove its object and build again.");
+                tracing::error!(
+                    "VERIFY MISMATCH for {source}: {how}. Remove its object and build again."
+                );
             }
             _ => tracing::debug!(%source, "a whole compile agrees with its patched object"),
         }

@@ -144,7 +144,9 @@ fn check_same_compiler(runner: &IdleRunner, toolchain: &Toolchain) -> Result<(),
     let object = BString::from(os::bytes(&runner.temporary_folder.join("probe.o")));
     let args = runner.call.invocation.probe_args(&object);
     let ran = runner.run(&[TrialPlan { args, object }]).pop().flatten();
-    let probe = ran.filter(|it| it.succeeded).and_then(|it| Probe::parse(runner.call, &it.stderr).ok());
+    let probe = ran
+        .filter(|it| it.succeeded)
+        .and_then(|it| Probe::parse(runner.call, &it.stderr).ok());
     match probe.is_some_and(|probe| probe.digest == toolchain.probe.digest) {
         true => Ok(()),
         false => refuse("its compiler behaves differently outside the build's environment"),

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering;
 use bstr::BString;
 use recut_engine::{NewResult, Reply, Stop};
 use recut_files::{Input, View};
-use recut_records::Entry;
 use recut_protocol::{Cause, Note, Outcome};
+use recut_records::Entry;
 use recut_settings::Mode;
 use recut_splice::Refusal;
 
@@ -27,7 +27,11 @@ pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop>
     let Some((current, evidence)) = used_change.take_if(|_| compile.may_compile_functions()) else {
         return Ok(Reply::PASS);
     };
-    let Patched { outputs, functions, is_whole } = match patch(compile, &current) {
+    let Patched {
+        outputs,
+        functions,
+        is_whole,
+    } = match patch(compile, &current) {
         Ok(patched) => patched,
         Err(Refusal(why)) => {
             tracing::debug!(why, "not compiled by function");
@@ -43,16 +47,39 @@ pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop>
         is_whole,
         ..Production::here(compile, Mode::Code)
     };
-    if let Some(cost) = compile.runner.cost().filter(|_| compile.options().mode == Mode::Splice) {
+    if let Some(cost) = compile
+        .runner
+        .cost()
+        .filter(|_| compile.options().mode == Mode::Splice)
+    {
         let view = compile.runner.view();
-        preparing::submit(compile, &view, &current.output, &current.recorded, &outputs, cost.time);
+        preparing::submit(
+            compile,
+            &view,
+            &current.output,
+            &current.recorded,
+            &outputs,
+            cost.time,
+        );
     }
-    let result = storing::new_result(compile, current.output, current.recorded, &outputs, production);
+    let result = storing::new_result(
+        compile,
+        current.output,
+        current.recorded,
+        &outputs,
+        production,
+    );
     let result = result.map(|result| match !is_whole && is_in_sample(compile) {
         true => audited(compile, result, outputs.object.clone()),
         false => result,
     });
-    let withdraw = || compile.compilers.slices.proofs.forbid_patches(&compile.unit.key);
+    let withdraw = || {
+        compile
+            .compilers
+            .slices
+            .proofs
+            .forbid_patches(&compile.unit.key)
+    };
     let reason = Cause::Spliced(functions).into();
     Ok(storing::answer(Outcome::Spliced, reason, outputs, result, withdraw).into())
 }
@@ -61,7 +88,11 @@ fn patch(compile: &Compile, current: &CurrentUnit) -> Result<Patched, Refusal> {
     let reservation = compile.reserve_for_slicing(&current.output.text, &current.recorded.entered);
     let (view, redacted) = (compile.runner.view(), current.output.redacted());
     let text = current.text(&view, &redacted);
-    let history = compile.findings.local_baselines.get().and_then(Option::as_ref);
+    let history = compile
+        .findings
+        .local_baselines
+        .get()
+        .and_then(Option::as_ref);
     let closest = history.filter(|it| !it.is_foreign).and_then(|it| {
         // Warnings seldom outlast an edit, so a baseline without any comes first.
         let all = it.by_closeness(&text.sources.digests).into_iter();

@@ -7,7 +7,11 @@ use recut_inputs::Entered;
 use recut_object::{FileMove, Paths};
 use recut_slicer::{Line, LineMap};
 
-pub fn file_moves(view: &View, changed: &[&Entered], maps: &[LineMap]) -> Result<Vec<FileMove>, String> {
+pub fn file_moves(
+    view: &View,
+    changed: &[&Entered],
+    maps: &[LineMap],
+) -> Result<Vec<FileMove>, String> {
     let mut moves = Vec::new();
     for (file, LineMap { path, lines }) in changed.iter().zip(maps) {
         let Some(contents) = view.read(&file.file) else {
@@ -32,8 +36,10 @@ pub fn move_debug_lines(
     object: &[u8],
     moves: &[FileMove],
 ) -> Result<Vec<u8>, String> {
-    with_debug_paths(call, probe, |paths| recut_object::move_lines(object, paths, moves))
-        .map_err(|error| format!("its debug info cannot be moved: {error}"))
+    with_debug_paths(call, probe, |paths| {
+        recut_object::move_lines(object, paths, moves)
+    })
+    .map_err(|error| format!("its debug info cannot be moved: {error}"))
 }
 
 /// Gives `work` the rules by which the compiler recorded paths.

@@ -99,7 +99,8 @@ impl<'a> Code<'a> {
             let step = &self.steps[at];
             let (instruction, mnemonic) = (&step.instruction, step.instruction.mnemonic());
             if instruction.op0_kind() == OpKind::NearBranch64 {
-                pending.extend((!step.leaves_for_another(own)).then(|| instruction.near_branch64()));
+                pending
+                    .extend((!step.leaves_for_another(own)).then(|| instruction.near_branch64()));
             } else if mnemonic == Mnemonic::Jmp {
                 pending.extend(&self.cases);
             }
@@ -142,7 +143,8 @@ fn cases(graph: &Graph, function: AtomId) -> Vec<u64> {
 fn call_sites(graph: &Graph, function: AtomId) -> Result<Option<Vec<CallSite>>, Error> {
     let records = atoms_used_by(graph, function).filter(|&id| graph.atoms[id].kind == Kind::Unwind);
     let mut used = records.flat_map(|record| atoms_used_by(graph, record));
-    let Some(table) = used.find(|&id| !matches!(graph.atoms[id].kind, Kind::Unwind | Kind::Function))
+    let Some(table) =
+        used.find(|&id| !matches!(graph.atoms[id].kind, Kind::Unwind | Kind::Function))
     else {
         return Ok(None);
     };

@@ -84,7 +84,10 @@ impl Graph<'_> {
 
     /// The atom that a relocation against a local symbol leads to.
     pub fn local_target(&self, section: usize, relocation: &Relocation) -> Option<AtomId> {
-        self.locate(relocation.symbol.section?, self.local_offset(section, relocation))
+        self.locate(
+            relocation.symbol.section?,
+            self.local_offset(section, relocation),
+        )
     }
 
     fn local_offset(&self, section: usize, relocation: &Relocation) -> u64 {

@@ -23,7 +23,8 @@ impl<'a> Names<'a> {
         };
         for (index, symbol) in graph.elf.symbols.iter().enumerate() {
             let kinds = [elf::STT_FUNC, elf::STT_OBJECT, elf::STT_TLS];
-            let is_entity = kinds.contains(&symbol.raw.st_type()) && !symbol.name.starts_with(b".L");
+            let is_entity =
+                kinds.contains(&symbol.raw.st_type()) && !symbol.name.starts_with(b".L");
             if (is_entity || !symbol.is_local())
                 && let Some(id) = symbol.section.and_then(|at| graph.locate(at, symbol.value))
                 && graph.atoms[id].kind != Kind::Literal

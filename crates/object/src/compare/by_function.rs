@@ -26,12 +26,15 @@ struct Object<'a> {
 
 struct Comparison<'a> {
     objects: [Object<'a>; 2],
+    is_by_clang: bool,
     pending: Vec<[AtomId; 2]>,
 }
 
 pub fn compare<'a>(plain: &'a Graph<'a>, candidate: &'a Graph<'a>) -> Result<(), Difference> {
     let mut comparison = Comparison {
         objects: [Object::new(plain)?, Object::new(candidate)?],
+        is_by_clang: (plain.elf.sections.iter())
+            .any(|it| it.name == b".comment" && text(it.data).contains("clang")),
         pending: Vec::new(),
     };
     comparison.pair_symbols()?;
@@ -41,7 +44,8 @@ pub fn compare<'a>(plain: &'a Graph<'a>, candidate: &'a Graph<'a>) -> Result<(),
             Kind::Function => comparison.check_function(pair),
             _ => comparison.check_data(pair),
         };
-        checked.map_err(|Difference(how)| Difference(format!("{} {how}", plain.describe(pair[0]))))?;
+        checked
+            .map_err(|Difference(how)| Difference(format!("{} {how}", plain.describe(pair[0]))))?;
     }
     Ok(())
 }
@@ -58,7 +62,9 @@ impl<'a> Object<'a> {
                 continue;
             };
             while let Some((_, row)) = rows.next_row()? {
-                let file = files.get(row.file_index() as usize).filter(|_| !row.end_sequence());
+                let file = files
+                    .get(row.file_index() as usize)
+                    .filter(|_| !row.end_sequence());
                 let line = row.line().map_or(0, u64::from);
                 lines.extend(file.map(|file| (row.address(), (file.path.clone(), line))));
             }
@@ -79,7 +85,9 @@ impl<'a> Object<'a> {
     fn line_at(&self, function: AtomId, offset: u64) -> Option<&(Vec<u8>, u64)> {
         let atom = &self.graph.atoms[function];
         let address = |offset| dwarf::address(atom.section, offset);
-        let mut rows = self.lines.range(address(atom.range.start)..=address(offset));
+        let mut rows = self
+            .lines
+            .range(address(atom.range.start)..=address(offset));
         rows.next_back().map(|row| row.1)
     }
 
@@ -89,15 +97,28 @@ impl<'a> Object<'a> {
             Some(_) => code.site_of(call.step)?.landing_pad,
             None => None,
         };
-        let reached = pad.map(|pad| code.reachable_from(id, pad)).unwrap_or_default();
+        let reached = pad
+            .map(|pad| code.reachable_from(id, pad))
+            .unwrap_or_default();
         let steps = code.steps.iter().zip(reached);
-        let calls = steps.filter(|(step, is_reached)| *is_reached && !step.is_normal && step.is_call());
+        let calls =
+            steps.filter(|(step, is_reached)| *is_reached && !step.is_normal && step.is_call());
         let name = |target| match self.names.resolve(target) {
-            Some(id) => self.names.symbols(id).map(|it| it.name).min().unwrap_or_default(),
+            Some(id) => self
+                .names
+                .symbols(id)
+                .map(|it| it.name)
+                .min()
+                .unwrap_or_default(),
             None => symbol_name(target),
         };
         let names = calls.filter_map(|(step, _)| Some(name(step.reference?.target)));
-        let without_numbers = |name: &[u8]| name.iter().copied().filter(|it| !it.is_ascii_digit()).collect();
+        let without_numbers = |name: &[u8]| {
+            name.iter()
+                .copied()
+                .filter(|it| !it.is_ascii_digit())
+                .collect()
+        };
         Some(names.map(without_numbers).collect())
     }
 
@@ -111,13 +132,27 @@ impl<'a> Object<'a> {
         while let Some(id) = pending.pop() {
             let code = Code::of(self.graph, id)?;
             // Past a landing pad, the exception goes on only through `_Unwind_Resume`.
-            let passes = |call: &&Step| code.call_sites.is_none() || code.site_of(call).is_some_and(|it| it.landing_pad.is_none());
-            let calls = code.steps.iter().filter(|it| it.leaves_for_another(id)).filter(passes);
+            let passes = |call: &&Step| {
+                code.call_sites.is_none()
+                    || code
+                        .site_of(call)
+                        .is_some_and(|it| it.landing_pad.is_none())
+            };
+            let calls = code
+                .steps
+                .iter()
+                .filter(|it| it.leaves_for_another(id))
+                .filter(passes);
             for target in calls.filter_map(|call| Some(call.reference?.target)) {
                 let throwers = ["_Unwind_Resume", "throw", "_Znwm", "_Znam"];
                 match self.names.resolve(target) {
                     Some(next) => pending.extend(seen.insert(next).then_some(next)),
-                    None if throwers.iter().any(|it| text(symbol_name(target)).contains(it)) => return Ok(true),
+                    None if throwers
+                        .iter()
+                        .any(|it| text(symbol_name(target)).contains(it)) =>
+                    {
+                        return Ok(true);
+                    }
                     None => {}
                 }
             }
@@ -144,10 +179,14 @@ impl<'a> Comparison<'a> {
         let tables = [0, 1].map(|side| self.objects[side].linked_symbols());
         for (side, table) in tables.iter().enumerate() {
             let names = &self.objects[side].names;
-            let is_alone = |name: &[u8]| tables[1 - side].get(name).is_none_or(|it| !it.is_defined());
+            let is_alone =
+                |name: &[u8]| tables[1 - side].get(name).is_none_or(|it| !it.is_defined());
             let is_required = |name| names.find(name).is_none_or(|id| names.is_exported(id));
             let defined = table.values().filter(|it| it.is_defined());
-            if let Some(name) = defined.map(|it| it.name).find(|&it| is_alone(it) && is_required(it)) {
+            if let Some(name) = defined
+                .map(|it| it.name)
+                .find(|&it| is_alone(it) && is_required(it))
+            {
                 return Err(only_in(side == 0, format!("symbol {}", text(name))));
             }
         }
@@ -157,9 +196,13 @@ impl<'a> Comparison<'a> {
             };
             let kind = |it: &Symbol| (it.is_defined(), it.raw.st_bind(), it.raw.st_other);
             if kind(our) != kind(their) {
-                return differs(format!("symbol {} differs in binding or visibility", text(name)));
+                return differs(format!(
+                    "symbol {} differs in binding or visibility",
+                    text(name)
+                ));
             }
-            if let [Some(our), Some(their)] = [0, 1].map(|side| self.objects[side].names.find(name)) {
+            if let [Some(our), Some(their)] = [0, 1].map(|side| self.objects[side].names.find(name))
+            {
                 self.pair([our, their])?;
             }
         }
@@ -204,7 +247,11 @@ impl<'a> Comparison<'a> {
     }
 
     /// `from` are the atoms that hold the references.
-    fn pair_targets(&mut self, from: [AtomId; 2], targets: [(Target<'a>, i64); 2]) -> Result<(), Difference> {
+    fn pair_targets(
+        &mut self,
+        from: [AtomId; 2],
+        targets: [(Target<'a>, i64); 2],
+    ) -> Result<(), Difference> {
         let [our, their] = [0, 1].map(|side| self.objects[side].names.resolve(targets[side].0));
         let is_same_offset = targets[0].1 == targets[1].1;
         match our.zip(their).map(<[AtomId; 2]>::from) {
@@ -212,28 +259,70 @@ impl<'a> Comparison<'a> {
                 self.check_constant(from, pair, targets.map(|it| it.1))
             }
             // The labels of a function may move.
-            Some(pair) if is_same_offset || self.objects[0].graph.atoms[pair[0]].kind == Kind::Function => self.pair(pair),
-            None if is_same_offset && our == their && symbol_name(targets[0].0) == symbol_name(targets[1].0) => Ok(()),
+            Some(pair)
+                if is_same_offset
+                    || self.objects[0].graph.atoms[pair[0]].kind == Kind::Function =>
+            {
+                self.pair(pair)
+            }
+            None if is_same_offset
+                && our == their
+                && symbol_name(targets[0].0) == symbol_name(targets[1].0) =>
+            {
+                Ok(())
+            }
             _ => {
                 let [our, their] = [(0, our), (1, their)].map(|(side, id)| match id {
                     Some(id) => self.objects[side].graph.describe(id),
                     None => text(symbol_name(targets[side].0)).into_owned(),
                 });
-                differs(format!("refers to {our}{:+}, but the candidate to {their}{:+}", targets[0].1, targets[1].1))
+                differs(format!(
+                    "refers to {our}{:+}, but the candidate to {their}{:+}",
+                    targets[0].1, targets[1].1
+                ))
             }
         }
     }
 
     /// Data without a name has no sure end, so it is compared as far as both objects have it.
-    fn check_constant(&mut self, from: [AtomId; 2], pair: [AtomId; 2], offsets: [i64; 2]) -> Result<(), Difference> {
+    fn check_constant(
+        &mut self,
+        from: [AtomId; 2],
+        pair: [AtomId; 2],
+        offsets: [i64; 2],
+    ) -> Result<(), Difference> {
         let atoms = [0, 1].map(|side| &self.objects[side].graph.atoms[pair[side]]);
-        let bytes = [0, 1].map(|side| atoms[side].bytes.get(offsets[side].max(0) as usize..).unwrap_or_default());
-        let with_terminator = |it: &[u8]| it.iter().rposition(|&byte| byte != 0).map_or(1, |last| last + 2).min(it.len());
-        let length = with_terminator(bytes[0]).min(with_terminator(bytes[1]));
+        let bytes = [0, 1].map(|side| {
+            atoms[side]
+                .bytes
+                .get(offsets[side].max(0) as usize..)
+                .unwrap_or_default()
+        });
+        let with_terminator = |it: &[u8]| {
+            it.iter()
+                .rposition(|&byte| byte != 0)
+                .map_or(1, |last| last + 2)
+                .min(it.len())
+        };
+        // What follows a string may be another that nothing refers to.
+        let string_end = bytes[0]
+            .iter()
+            .position(|it| !it.is_ascii_graphic() && !it.is_ascii_whitespace());
+        let string_length = string_end
+            .filter(|&at| at > 0 && bytes[0][at] == 0)
+            .map_or(usize::MAX, |at| at + 1);
+        let length = with_terminator(bytes[0])
+            .min(with_terminator(bytes[1]))
+            .min(string_length);
         if bytes[0][..length] != bytes[1][..length] {
             return differs("uses another constant");
         }
-        for (our, their) in atoms[0].references.iter().zip(&atoms[1].references).filter(|_| from != pair) {
+        for (our, their) in atoms[0]
+            .references
+            .iter()
+            .zip(&atoms[1].references)
+            .filter(|_| from != pair)
+        {
             self.pair_targets(pair, [our, their].map(|it| (it.target, it.addend)))?;
         }
         Ok(())
@@ -242,9 +331,11 @@ impl<'a> Comparison<'a> {
     fn check_data(&mut self, pair: [AtomId; 2]) -> Result<(), Difference> {
         let graphs = [0, 1].map(|side| self.objects[side].graph);
         let [our, their] = [0, 1].map(|side| &graphs[side].atoms[pair[side]]);
-        let families = [0, 1].map(|side| section_name::family(graphs[side].section_of(pair[side]).name));
+        let families =
+            [0, 1].map(|side| section_name::family(graphs[side].section_of(pair[side]).name));
         if (our.size(), &our.bytes, families[0]) != (their.size(), &their.bytes, families[1])
-            || !(our.references.iter().map(|it| it.offset)).eq(their.references.iter().map(|it| it.offset))
+            || !(our.references.iter().map(|it| it.offset))
+                .eq(their.references.iter().map(|it| it.offset))
         {
             return differs("has another value");
         }
@@ -257,13 +348,27 @@ impl<'a> Comparison<'a> {
     fn check_function(&mut self, pair: [AtomId; 2]) -> Result<(), Difference> {
         let graphs = [0, 1].map(|side| self.objects[side].graph);
         let code = [Code::of(graphs[0], pair[0])?, Code::of(graphs[1], pair[1])?];
-        let [ours, theirs] = [0, 1].map(|side| {
-            operations(graphs[side], pair[side], &code[side])
-        });
+        let [mut ours, mut theirs] =
+            [0, 1].map(|side| operations(graphs[side], pair[side], &code[side]));
+        let landing_pads = |code: &Code, all: &[Operation]| {
+            let calls = all.iter().filter(|it| it.step.is_call());
+            calls
+                .map(|it| {
+                    code.site_of(it.step)
+                        .is_some_and(|site| site.landing_pad.is_some())
+                })
+                .collect::<Vec<_>>()
+        };
+        // Clang selects the instructions before a call in another way if the call has a clean-up.
+        if self.is_by_clang && landing_pads(&code[0], &ours) != landing_pads(&code[1], &theirs) {
+            ours.retain(|it| it.step.is_call());
+            theirs.retain(|it| it.step.is_call());
+        }
         for (our, their) in ours.iter().zip(&theirs) {
             let at = graphs[0].atoms[pair[0]].distance_to(our.step.instruction.ip());
             let located = |Difference(how)| Difference(format!("at {at:#x} {how}"));
-            self.check_operation(pair, &code, [our, their]).map_err(located)?;
+            self.check_operation(pair, &code, [our, their])
+                .map_err(located)?;
         }
         match ours.len() == theirs.len() {
             true => Ok(()),
@@ -271,10 +376,18 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn check_operation(&mut self, pair: [AtomId; 2], code: &[Code<'a>; 2], both: [&Operation<'a, '_>; 2]) -> Result<(), Difference> {
+    fn check_operation(
+        &mut self,
+        pair: [AtomId; 2],
+        code: &[Code<'a>; 2],
+        both: [&Operation<'a, '_>; 2],
+    ) -> Result<(), Difference> {
         let [our, their] = both;
         if our.shape != their.shape || our.target.is_some() != their.target.is_some() {
-            return differs(format!("has {:?}, but the candidate {:?}", our.shape, their.shape));
+            return differs(format!(
+                "has {:?}, but the candidate {:?}",
+                our.shape, their.shape
+            ));
         }
         if let Some(targets) = our.target.zip(their.target) {
             self.pair_targets(pair, targets.into())?;
@@ -283,21 +396,33 @@ impl<'a> Comparison<'a> {
             return Ok(());
         }
         let [plain, candidate] = &self.objects;
-        let lines = [0, 1].map(|side| self.objects[side].line_at(pair[side], both[side].step.instruction.ip()));
+        let lines = [0, 1]
+            .map(|side| self.objects[side].line_at(pair[side], both[side].step.instruction.ip()));
         if lines[0] != lines[1] && !crate::patch::is_numbered(plain.graph.atoms[pair[0]].name) {
-            let [our, their] = lines.map(|it| it.map(|(file, line)| format!("{}:{line}", text(file))));
-            return differs(format!("is on line {our:?}, but in the candidate on {their:?}"));
+            let [our, their] =
+                lines.map(|it| it.map(|(file, line)| format!("{}:{line}", text(file))));
+            return differs(format!(
+                "is on line {our:?}, but in the candidate on {their:?}"
+            ));
         }
         // Where the plain compiler has no clean-up, it has shown that none is needed.
         let wanted = plain.clean_ups(pair[0], &code[0], our);
         let found = candidate.clean_ups(pair[1], &code[1], their);
-        let is_in_run = code[0].site_of(our.step).is_some_and(|site| site.range.end != our.step.instruction.next_ip());
+        let is_in_run = code[0]
+            .site_of(our.step)
+            .is_some_and(|site| site.range.end != our.step.instruction.next_ip());
         let is_needed = || our.target.map_or(Ok(true), |it| plain.can_throw(it.0));
         let may_throw = wanted.as_ref().is_some_and(|it| !it.is_empty()) && !is_in_run;
         match may_throw && wanted != found && is_needed()? {
             true => {
-                let list = |names: Option<BTreeSet<Vec<u8>>>| text(&Vec::from_iter(names.unwrap_or_default()).join(&b' ')).into_owned();
-                differs(format!("cleans up with [{}], but the candidate with [{}]", list(wanted), list(found)))
+                let list = |names: Option<BTreeSet<Vec<u8>>>| {
+                    text(&Vec::from_iter(names.unwrap_or_default()).join(&b' ')).into_owned()
+                };
+                differs(format!(
+                    "cleans up with [{}], but the candidate with [{}]",
+                    list(wanted),
+                    list(found)
+                ))
             }
             false => Ok(()),
         }

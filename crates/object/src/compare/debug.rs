@@ -1,11 +1,11 @@
 //! Compares the debug info of two objects whose atoms have been paired.
 
 use super::entries::Entries;
-use crate::atoms::graph::Graph;
 use super::line_table::LineTable;
 use super::pairing::Pair;
 use super::{Difference, declarations, line_table, only_in};
 use crate::Error;
+use crate::atoms::graph::Graph;
 use crate::dwarf::{self, DebugSections, SourceFile};
 use crate::elf::Elf;
 use crate::error::text;

@@ -9,10 +9,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use gimli::DwTag;
 use rustc_hash::FxHashMap;
 
-use crate::atoms::atom::{AtomId, Kind};
 use super::entries::{Entries, Position};
 use super::pairing::Pair;
 use super::{Difference, only_in};
+use crate::atoms::atom::{AtomId, Kind};
 use crate::error::text;
 use crate::{Error, type_name};
 

@@ -4,9 +4,9 @@ use std::fmt;
 
 use gimli::{AttributeValue, DebuggingInformationEntry, DwTag};
 
+use crate::Error;
 use crate::atoms::atom::AtomId;
 use crate::atoms::graph::Graph;
-use crate::Error;
 use crate::dwarf::{self, Dwarf, LONGEST_CHAIN, Slice, SourceFile, Unit};
 use crate::error::text;
 

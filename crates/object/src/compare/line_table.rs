@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::Difference;
-use crate::atoms::atom::AtomId;
-use crate::atoms::graph::Graph;
 use super::pairing::Pair;
 use crate::Error;
+use crate::atoms::atom::AtomId;
+use crate::atoms::graph::Graph;
 use crate::dwarf::{self, SourceFile, Unit};
 use crate::error::text;
 

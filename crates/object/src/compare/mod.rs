@@ -13,9 +13,9 @@ mod pairing;
 
 use std::borrow::Cow;
 
-use crate::{Error, patch};
-use crate::elf::Elf;
 use crate::atoms::graph::Graph;
+use crate::elf::Elf;
+use crate::{Error, patch};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {

@@ -26,25 +26,33 @@ pub struct Shape {
 }
 
 /// Those that can run without an exception, in their order.
-pub fn operations<'a, 'c>(
-    graph: &Graph,
-    id: AtomId,
-    code: &'c Code<'a>,
-) -> Vec<Operation<'a, 'c>> {
+pub fn operations<'a, 'c>(graph: &Graph, id: AtomId, code: &'c Code<'a>) -> Vec<Operation<'a, 'c>> {
     let operation = |step: &'c Step<'a>| {
         let instruction = &step.instruction;
         let is_branch = instruction.op0_kind() == OpKind::NearBranch64;
-        let reference = step.reference.filter(|_| !is_branch || step.leaves_for_another(id));
+        let reference = step
+            .reference
+            .filter(|_| !is_branch || step.leaves_for_another(id));
         let target = reference.map(|it| (it.target, offset_meant(graph, id, instruction, it)));
         let shape = shape(instruction, reference)?;
-        Some(Operation { shape, target, step })
+        Some(Operation {
+            shape,
+            target,
+            step,
+        })
     };
     let normal = code.steps.iter().filter(|step| step.is_normal);
     normal.filter_map(operation).collect()
 }
 
-fn offset_meant(graph: &Graph, id: AtomId, instruction: &Instruction, reference: &Reference) -> i64 {
-    let is_relative = instruction.is_ip_rel_memory_operand() || instruction.op0_kind() == OpKind::NearBranch64;
+fn offset_meant(
+    graph: &Graph,
+    id: AtomId,
+    instruction: &Instruction,
+    reference: &Reference,
+) -> i64 {
+    let is_relative =
+        instruction.is_ip_rel_memory_operand() || instruction.op0_kind() == OpKind::NearBranch64;
     match reference.via {
         Via::Relocation(kind) if is_relative && !is_absolute(kind) => {
             reference.addend + graph.atoms[id].offset_of(instruction.next_ip()) - reference.offset
@@ -67,12 +75,15 @@ fn shape(instruction: &Instruction, reference: Option<&Reference>) -> Option<Sha
     let field = (has_memory && !is_in_frame).then(|| {
         let displacement = match reference {
             Some(_) => 0,
+            // The address of a label.
+            None if instruction.is_ip_rel_memory_operand() => 0,
             None => instruction.memory_displacement64(),
         };
         let width = instruction.memory_size() as usize;
         (displacement, instruction.memory_index_scale(), width)
     });
-    let moves_stack = instruction.op0_kind() == OpKind::Register && instruction.op0_register() == Register::RSP;
+    let moves_stack =
+        instruction.op0_kind() == OpKind::Register && instruction.op0_register() == Register::RSP;
     let through_got = [elf::R_X86_64_GOTPCREL, elf::R_X86_64_REX_GOTPCRELX].map(Via::Relocation);
     let takes_address = reference.is_some_and(|it| {
         instruction.mnemonic() == Lea
@@ -81,10 +92,15 @@ fn shape(instruction: &Instruction, reference: Option<&Reference>) -> Option<Sha
     let (mnemonic, field) = match instruction.mnemonic() {
         _ if takes_address => (Lea, None),
         Nop | Endbr64 | Leave | Pop | Ud2 | Int3 => return None,
-        Jmp if reference.is_none() && instruction.op0_kind() == OpKind::NearBranch64 => return None,
+        Jmp if reference.is_none() && instruction.op0_kind() == OpKind::NearBranch64 => {
+            return None;
+        }
         _ if moves_stack => return None,
         Mov | Movq | Movd | Movss | Movsd | Movaps | Movapd | Movdqa | Lea | Push
-            if immediate.is_none() && field.is_none() => return None,
+            if immediate.is_none() && field.is_none() =>
+        {
+            return None;
+        }
         other => (other, field),
     };
     Some(Shape {

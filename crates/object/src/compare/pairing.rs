@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use object::{LittleEndian as LE, elf};
 use rustc_hash::FxHashSet;
 
+use super::{Difference, only_in};
 use crate::atoms::atom::{Atom, AtomId, Kind, Reference, Target};
 use crate::atoms::graph::Graph;
-use super::{Difference, only_in};
 use crate::elf::Symbol;
 use crate::error::text;
 use crate::section_name;

@@ -36,7 +36,9 @@ pub fn lengths(
         }
         match length.filter(|_| start.is_some_and(|it| state(it) == CodeState::Dead)) {
             Some((field, gimli::DW_FORM_data4 | gimli::DW_FORM_data8)) => fields.push(field),
-            Some((_, form)) => return Err(Error::unsupported(format!("a function's end as {form}"))),
+            Some((_, form)) => {
+                return Err(Error::unsupported(format!("a function's end as {form}")));
+            }
             None => {}
         }
     }

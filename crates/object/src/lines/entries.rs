@@ -13,7 +13,12 @@ use crate::dwarf::{LONGEST_CHAIN, Unit};
 use crate::elf::Elf;
 
 /// The new `.debug_info`, with references still to be fixed, and `.debug_abbrev` if it grew.
-pub fn rewrite(elf: &Elf, unit: &Unit, moves: &Moves, calls: Role) -> Result<(Edited, Option<Edited>), Error> {
+pub fn rewrite(
+    elf: &Elf,
+    unit: &Unit,
+    moves: &Moves,
+    calls: Role,
+) -> Result<(Edited, Option<Edited>), Error> {
     let mut editor = Editor::open(elf, ".debug_info")?;
     let mut abbreviations = NewAbbreviations::beside(&unit.abbreviations);
     let entries = placed_entries(unit)?;

@@ -57,7 +57,8 @@ pub fn move_lines(object: &[u8], paths: &Paths, moves: &[FileMove]) -> Result<Ve
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum CodeState {
     Live,
-    /// It stays, and its lines say little. GCC puts initialisers at the unit's last token.
+    /// It stays, and its lines say little. GCC puts initialisers at the unit's last token, and Clang
+    /// may give them a header's line in the source.
     Generated,
     Dead,
 }
@@ -75,7 +76,10 @@ pub(crate) fn move_live_lines(
         let sections = DebugSections::load(&elf)?;
         let dwarf = sections.dwarf();
         let lengths = dead::lengths(&dwarf, &dwarf::only_unit(&dwarf)?, state)?;
-        let start = elf.sections[info].header.sh_offset.get(object::LittleEndian) as usize;
+        let start = elf.sections[info]
+            .header
+            .sh_offset
+            .get(object::LittleEndian) as usize;
         drop(sections);
         for field in lengths {
             object[start..][field].fill(0);
@@ -118,7 +122,9 @@ fn rewrite(
 
     let mut edits: Vec<Edited> = Vec::new();
     if moves.touch_listed_files() || state.is_some() {
-        edits.push(program::rewrite(&elf, &unit, &files, &moves, by_clang, state)?);
+        edits.push(program::rewrite(
+            &elf, &unit, &files, &moves, by_clang, state,
+        )?);
     }
     if moves.shift_listed_files() {
         // A dead function may have inlined calls on lines that are gone.

@@ -211,10 +211,13 @@ impl Program<'_, '_> {
 
     /// `special` is the opcode that made the row, unless that was `DW_LNS_copy`.
     fn rewrite_row(&mut self, span: Range<usize>, special: Option<u8>) -> Result<(), Error> {
-        let moved = |role| self.moves.new_line(self.sequence.file, self.sequence.line, role);
+        let moved = |role| {
+            self.moves
+                .new_line(self.sequence.file, self.sequence.line, role)
+        };
         let line = match (self.state)(self.sequence.address) {
             CodeState::Live => moved(Role::Code)?,
-            CodeState::Generated => moved(Role::Declaration)?,
+            CodeState::Generated => moved(Role::Declaration).unwrap_or(self.sequence.line),
             CodeState::Dead => 0,
         };
         let before = span.start..span.start;

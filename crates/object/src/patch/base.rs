@@ -1,5 +1,6 @@
 //! The last whole object, as the planning of a patch sees it.
 
+use object::elf;
 use rustc_hash::FxHashSet;
 
 use super::callers::{Assumptions, Callers, Dependence};
@@ -88,19 +89,34 @@ impl<'a> Base<'a> {
         while let Some(id) = pending.pop() {
             pending.extend(self.side.uses(id).filter(|&it| seen.insert(it)));
         }
-        self.definitions().filter(|it| seen.contains(&it.0)).collect()
+        self.definitions()
+            .filter(|it| seen.contains(&it.0))
+            .collect()
     }
 
-    /// The variables that matter even if no function refers to them: those that initialisers set,
-    /// and those that nothing uses.
+    pub fn initialised_variables(&self) -> impl Iterator<Item = Definition> {
+        self.side
+            .initialised_variables()
+            .into_iter()
+            .map(Definition)
+    }
+
+    /// The variables that matter even if no function refers to them: those that initialisers may
+    /// set, and those that nothing uses.
     pub fn standalone_variables(&self) -> impl Iterator<Item = Definition> {
-        let is_unused = |&id: &AtomId| {
-            self.side.kind(id) == Kind::Variable
-                && self.side.users[id].is_empty()
-                && self.side.is_writable(id)
+        let side = &self.side;
+        let is_standalone = |&id: &AtomId| {
+            let is_thread_local =
+                side.graph.section_of(id).has(elf::SHF_TLS) && !side.name(id).starts_with(b"_ZZ");
+            side.is_writable_variable(id) && (side.users[id].is_empty() || is_thread_local)
+                || side.kind(id) == Kind::Section && side.names.is_named(id)
         };
-        let initialised = self.side.initialised_variables().into_iter();
-        (initialised.chain(self.side.ids().filter(is_unused))).map(Definition)
+        self.initialised_variables()
+            .chain(side.ids().filter(is_standalone).map(Definition))
+    }
+
+    pub fn is_writable(&self, Definition(id): Definition) -> bool {
+        self.side.is_writable(id)
     }
 
     /// What the code of its callers owes to its present body.

@@ -63,6 +63,8 @@ pub struct Calls<'a> {
     /// Those that it can make without an exception.
     pub normal: Vec<Callee<'a>>,
     pub exceptional: Vec<Callee<'a>>,
+    /// Of both kinds, those that an exception table does not forbid to throw.
+    unchecked: Vec<Callee<'a>>,
     pub has_exception_table: bool,
 }
 
@@ -73,7 +75,15 @@ impl<'a> Calls<'a> {
             let calls = steps.filter(|it| it.leaves_for_another(id) && it.is_normal == is_normal);
             calls.map(|call| callee(side, id, call)).collect()
         };
+        let is_allowed =
+            |it: &&Step| it.is_call() && (code.call_sites.is_none() || code.site_of(it).is_some());
         Self {
+            unchecked: code
+                .steps
+                .iter()
+                .filter(is_allowed)
+                .map(|it| callee(side, id, it))
+                .collect(),
             normal: calls(true),
             exceptional: calls(false),
             has_exception_table: code.call_sites.is_some(),
@@ -147,8 +157,10 @@ impl<'a> Callers<'a> {
         }
         let passes_exceptions_on = self.assumptions.is_gcc || !calls.has_exception_table;
         let may_throw = self.guarded.contains(&Callee::Defined(id))
-            || calls.all().any(|it| it == Callee::External(b"_Unwind_Resume"))
-            || passes_exceptions_on && calls.all().any(|it| self.guarded.contains(&it));
+            || calls
+                .unchecked
+                .contains(&Callee::External(b"_Unwind_Resume"))
+            || passes_exceptions_on && calls.unchecked.iter().any(|it| self.guarded.contains(it));
         match may_throw || !self.assumptions.has_exceptions {
             true => Dependence::None,
             false => Dependence::OnNotThrowing {

@@ -84,7 +84,8 @@ impl<'r, 'a: 'r> Layout<'r, 'a> {
             if !self.stays(side, index, section) {
                 continue;
             }
-            let is_shared = section_name::is_debug(section.name) || section_name::is_unwind(section.name);
+            let is_shared =
+                section_name::is_debug(section.name) || section_name::is_unwind(section.name);
             let shared = (is_shared && side == PATCH)
                 .then(|| self.sections.iter().position(|it| it.name == section.name));
             let at = shared.flatten().unwrap_or_else(|| {
@@ -108,8 +109,12 @@ impl<'r, 'a: 'r> Layout<'r, 'a> {
             } else {
                 self.sections[at].append(section.data, section.size, section.alignment())
             };
-            self.places[side][index] = Some(Place { section: at, offset });
-            self.relocations.push((SectionId { part: side, index }, relas));
+            self.places[side][index] = Some(Place {
+                section: at,
+                offset,
+            });
+            self.relocations
+                .push((SectionId { part: side, index }, relas));
         }
         Ok(())
     }
@@ -119,7 +124,9 @@ impl<'r, 'a: 'r> Layout<'r, 'a> {
         let (elf, graph) = (self.elves[side], self.resolution.side(side).graph);
         let mut groups = FxHashMap::default();
         for (index, section) in elf.sections.iter().enumerate() {
-            if let Some((_, signature)) = graph.group_of[index].filter(|_| self.stays(side, index, section)) {
+            if let Some((_, signature)) =
+                graph.group_of[index].filter(|_| self.stays(side, index, section))
+            {
                 groups.insert(signature, usize::MAX);
             }
         }
@@ -132,8 +139,13 @@ impl<'r, 'a: 'r> Layout<'r, 'a> {
             let Some(number) = groups.get_mut(signature.name) else {
                 continue;
             };
-            let is_same = |&(_, other): &(usize, usize)| self.elves[BASE].symbols[other].name == signature.name;
-            let mut old = self.signatures.iter().take_while(|it| side == PATCH && it.0 == BASE);
+            let is_same = |&(_, other): &(usize, usize)| {
+                self.elves[BASE].symbols[other].name == signature.name
+            };
+            let mut old = self
+                .signatures
+                .iter()
+                .take_while(|it| side == PATCH && it.0 == BASE);
             if old.any(is_same) {
                 let name = text(signature.name);
                 return Err(Error::unsupported(format!("two groups named {name}")));
@@ -148,7 +160,9 @@ impl<'r, 'a: 'r> Layout<'r, 'a> {
     fn add_strings(&mut self, section: usize, new: &[u8]) {
         fn strings(table: &[u8]) -> impl Iterator<Item = (&[u8], u64)> {
             let strings = table.split_inclusive(|&byte| byte == 0);
-            strings.scan(0, |end, it| Some((it, std::mem::replace(end, *end + it.len() as u64))))
+            strings.scan(0, |end, it| {
+                Some((it, std::mem::replace(end, *end + it.len() as u64)))
+            })
         }
         let old = self.elves[BASE].section_named(".debug_str");
         let old = old.map_or(&[][..], |index| self.elves[BASE].sections[index].data);
@@ -171,7 +185,8 @@ impl<'r, 'a: 'r> Layout<'r, 'a> {
             discarded: DiscardedSection::new(self.sections.len()),
         };
         // Debug info comes last, when it is known which symbols the program needs.
-        let is_debug = |id: &SectionId| section_name::is_debug(self.elves[id.part].sections[id.index].name);
+        let is_debug =
+            |id: &SectionId| section_name::is_debug(self.elves[id.part].sections[id.index].name);
         self.relocations.sort_by_key(|(id, _)| is_debug(id));
         for (id, relas) in &self.relocations {
             let Some(place) = places[id.part][id.index] else {
@@ -183,19 +198,23 @@ impl<'r, 'a: 'r> Layout<'r, 'a> {
                     true => Some(linker.debug_target(id.part, rela)?),
                     false => linker.target(*id, rela)?,
                 };
-                section.references.extend(resolved.map(|(symbol, addend)| Reference {
-                    offset: place.offset + rela.r_offset.get(LE),
-                    kind: rela.r_type(LE, false),
-                    symbol,
-                    addend,
-                }));
+                section
+                    .references
+                    .extend(resolved.map(|(symbol, addend)| Reference {
+                        offset: place.offset + rela.r_offset.get(LE),
+                        kind: rela.r_type(LE, false),
+                        symbol,
+                        addend,
+                    }));
             }
             linker.edit_code(*id, section)?;
         }
         self.sections.extend(linker.discarded.into_section());
-        self.sections.push(OutputSection::excluded(super::MARK.as_bytes(), 0));
+        self.sections
+            .push(OutputSection::excluded(super::MARK.as_bytes(), 0));
         let signatures = self.signatures.iter().enumerate();
-        let groups = signatures.map(|(group, &(side, index))| linker.symbols.signature(side, index, group));
+        let groups =
+            signatures.map(|(group, &(side, index))| linker.symbols.signature(side, index, group));
         Ok(Output {
             sections: self.sections,
             groups: groups.collect(),
@@ -221,10 +240,14 @@ impl<'a> Linker<'_, 'a> {
         let relocation = graph.elf.relocation(rela)?;
         let (symbol, addend) = (relocation.symbol, relocation.addend);
         let is_unwind = section_name::is_unwind(graph.elf.sections[from.index].name);
-        let owner = graph.locate(from.index, relocation.offset).filter(|_| !is_unwind);
+        let owner = graph
+            .locate(from.index, relocation.offset)
+            .filter(|_| !is_unwind);
         let dead = owner.filter(|&id| !resolution.is_live(Node { side, id }));
         let own = match symbol.is_local() {
-            true => graph.local_target(from.index, &relocation).map(|id| Node { side, id }),
+            true => graph
+                .local_target(from.index, &relocation)
+                .map(|id| Node { side, id }),
             false => None,
         };
         let now = match own {
@@ -234,7 +257,9 @@ impl<'a> Linker<'_, 'a> {
         let now = now.filter(|&node| resolution.is_live(node));
         // Code may read data without a name beyond the address that it refers to, so what seems
         // dead keeps the relocations that still have a target.
-        if dead.is_some_and(|id| graph.atoms[id].kind != Kind::Unnamed || now.is_none() || now != own) {
+        if dead
+            .is_some_and(|id| graph.atoms[id].kind != Kind::Unnamed || now.is_none() || now != own)
+        {
             return Ok(None);
         }
         let lost = || Error::unsupported(format!("a reference to what {} held", text(symbol.name)));
@@ -256,16 +281,26 @@ impl<'a> Linker<'_, 'a> {
 
     /// `offset` is from the start of the old target, and may make up for the rest of an instruction.
     fn check_rebinding(&self, old: Node, new: Node, offset: i64) -> Result<(), Error> {
-        let (graph, side) = (self.resolution.side(old.side).graph, self.resolution.side(new.side));
+        let (graph, side) = (
+            self.resolution.side(old.side).graph,
+            self.resolution.side(new.side),
+        );
         let is_exact = match graph.atoms[old.id].kind {
             Kind::Function => (-8..=0).contains(&offset),
             // The end of one variable of the base is also the start of the next.
-            _ => old.side == PATCH || graph.atoms[old.id].range.start == 0 || !self.may_follow_array(old),
+            _ => {
+                old.side == PATCH
+                    || graph.atoms[old.id].range.start == 0
+                    || !self.may_follow_array(old)
+            }
         };
         // The linker may drop a group, and a local reference to it would then lead nowhere.
         match is_exact && side.group(new.id).is_empty() {
             true => Ok(()),
-            false => Err(Error::unsupported(format!("moving {}", graph.describe(old.id)))),
+            false => Err(Error::unsupported(format!(
+                "moving {}",
+                graph.describe(old.id)
+            ))),
         }
     }
 
@@ -289,15 +324,25 @@ impl<'a> Linker<'_, 'a> {
             });
         };
         let place = self.places[side][section];
-        if let Some(place) = place.filter(|_| side == PATCH && elf.sections[section].name == b".debug_str") {
-            let found = self.strings.get(&offset).ok_or_else(|| Error::unsupported("a shared debug string"))?;
+        if let Some(place) =
+            place.filter(|_| side == PATCH && elf.sections[section].name == b".debug_str")
+        {
+            let found = self
+                .strings
+                .get(&offset)
+                .ok_or_else(|| Error::unsupported("a shared debug string"))?;
             return Ok((Target::Section(place.section), *found as i64));
         }
         // A variable is the same one on both sides, but a function's code is not.
         let is_code = elf.sections[section].has(elf::SHF_EXECINSTR);
         let variable = graph.locate(section, offset).filter(|_| !is_code);
-        if let Some(own) = variable.map(|id| Node { side, id }).filter(|&it| !resolution.is_live(it)) {
-            let now = resolution.in_place_of(own).filter(|&it| resolution.is_live(it));
+        if let Some(own) = variable
+            .map(|id| Node { side, id })
+            .filter(|&it| !resolution.is_live(it))
+        {
+            let now = resolution
+                .in_place_of(own)
+                .filter(|&it| resolution.is_live(it));
             return Ok(match now {
                 Some(now) => {
                     let offset = graph.atoms[own.id].distance_to(offset);
@@ -308,13 +353,21 @@ impl<'a> Linker<'_, 'a> {
             });
         }
         Ok(match place {
-            Some(_) if variable.is_some() && !symbol.is_local() => (self.symbols.named(symbol), relocation.addend),
+            Some(_) if variable.is_some() && !symbol.is_local() => {
+                (self.symbols.named(symbol), relocation.addend)
+            }
             Some(place) => match self.symbols.own(side, index, symbol) {
                 Some((target, base)) => (target, relocation.addend.wrapping_add_unsigned(base)),
-                None => (Target::Section(place.section), offset.wrapping_add(place.offset) as i64),
+                None => (
+                    Target::Section(place.section),
+                    offset.wrapping_add(place.offset) as i64,
+                ),
             },
             None => {
-                let id = SectionId { part: side, index: section };
+                let id = SectionId {
+                    part: side,
+                    index: section,
+                };
                 let (target, offset) = self.discarded.find(id, elf.sections[section].size, offset);
                 (target, offset as i64)
             }
@@ -336,7 +389,11 @@ impl<'a> Linker<'_, 'a> {
                 section.data[range].fill(TRAP);
                 continue;
             }
-            for reference in function.references.iter().filter(|it| it.via == Via::Distance) {
+            for reference in function
+                .references
+                .iter()
+                .filter(|it| it.via == Via::Distance)
+            {
                 let atom::Target::Atom(id) = reference.target else {
                     continue;
                 };
@@ -347,9 +404,11 @@ impl<'a> Linker<'_, 'a> {
                 let at = range.start + reference.offset as usize;
                 let field = section.data[at..].first_chunk_mut::<4>();
                 let field = field.filter(|_| function.unrelaxed.is_none());
-                let field = field.ok_or_else(|| Error::unsupported("a jump to a replaced function"))?;
+                let field =
+                    field.ok_or_else(|| Error::unsupported("a jump to a replaced function"))?;
                 let distance = i32::from_le_bytes(std::mem::take(field));
-                let addend = graph.atoms[id].distance_to((at as u64).wrapping_add_signed(distance.into()));
+                let addend =
+                    graph.atoms[id].distance_to((at as u64).wrapping_add_signed(distance.into()));
                 self.check_rebinding(own, now, addend)?;
                 section.references.push(Reference {
                     offset: at as u64,

@@ -24,8 +24,9 @@ pub fn runs_initialisers(name: &[u8]) -> bool {
 fn has_unnamed_type(mangled: &[u8]) -> bool {
     let ends = |at: usize| mangled[at..].iter().find(|it| !it.is_ascii_digit()) == Some(&b'_');
     memmem::find_iter(mangled, b"Ut").any(|at| ends(at + 2))
-        || memmem::find(mangled, b"Ul")
-            .is_some_and(|start| (start..mangled.len()).any(|at| mangled[at] == b'E' && ends(at + 1)))
+        || memmem::find(mangled, b"Ul").is_some_and(|start| {
+            (start..mangled.len()).any(|at| mangled[at] == b'E' && ends(at + 1))
+        })
 }
 
 /// What all the names have in common that one entity can get.

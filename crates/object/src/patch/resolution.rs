@@ -29,11 +29,13 @@ pub struct Replacement<'r> {
     pub stale: &'r FxHashSet<Definition>,
     /// The patch has all of the unit's initialisers.
     pub has_initialisers: bool,
+    /// A static variable of a function may also be in the code of its callers.
+    pub inlines_statics: bool,
     /// The function that the patch's stubs call.
     pub stub_marker: &'r [u8],
     /// Whether a symbol may belong to code that has changed, or is new.
     pub is_changed: &'r dyn Fn(&[u8]) -> bool,
-    /// Whether a symbol's code differs in more than its numbers.
+    /// Whether a symbol's code differs in more than its layout and its line numbers.
     pub is_rewritten: &'r dyn Fn(&[u8]) -> bool,
 }
 
@@ -58,7 +60,8 @@ pub struct Resolution<'a> {
     patch: Side<'a>,
     /// By atom of the base.
     is_stale: Vec<bool>,
-    pub(super) has_initialisers: bool,
+    has_initialisers: bool,
+    inlines_statics: bool,
     is_live: [Vec<bool>; 2],
     /// The base's constants without a name, by their bytes up to the last that is not zero.
     literals: FxHashMap<&'a [u8], Vec<AtomId>>,
@@ -80,6 +83,7 @@ impl<'a> Resolution<'a> {
             base,
             is_stale: old.ids().map(is_stale).collect(),
             has_initialisers: replacement.has_initialisers,
+            inlines_statics: replacement.inlines_statics,
             is_live: [old, &patch].map(|side| vec![false; side.graph.atoms.len()]),
             literals: FxHashMap::default(),
             patch,
@@ -89,6 +93,7 @@ impl<'a> Resolution<'a> {
         }
         resolution.check_custom_sections()?;
         resolution.mark_live(resolution.roots(replacement), replacement.stub_marker)?;
+        resolution.check_thread_locals()?;
         resolution.check_initialisers(replacement)?;
         resolution.find_new_exceptions(replacement)?;
         Ok(resolution)
@@ -130,7 +135,9 @@ impl<'a> Resolution<'a> {
         let taken = self.patch.ids().filter(|&id| self.is_live[PATCH][id]);
         let references = taken.flat_map(|id| &self.patch.graph.atoms[id].references);
         let targets = references.filter_map(|it| self.target_of(PATCH, it.target));
-        targets.filter(|it| it.side == BASE).map(|it| Definition(it.id))
+        targets
+            .filter(|it| it.side == BASE)
+            .map(|it| Definition(it.id))
     }
 
     fn target_of(&self, side: usize, target: Target) -> Option<Node> {
@@ -144,7 +151,10 @@ impl<'a> Resolution<'a> {
     pub fn new_constants(&self) -> impl Iterator<Item = &'a [u8]> {
         let is_constant = |&id: &AtomId| {
             self.is_live[PATCH][id]
-                && matches!(self.patch.kind(id), Kind::Literal | Kind::Unnamed | Kind::Variable)
+                && matches!(
+                    self.patch.kind(id),
+                    Kind::Literal | Kind::Unnamed | Kind::Variable
+                )
         };
         let atoms = &self.patch.graph.atoms;
         (self.patch.ids().filter(is_constant)).map(|id| &atoms[id].bytes[..])
@@ -153,8 +163,15 @@ impl<'a> Resolution<'a> {
     /// The definition that a name has in the new object.
     pub(super) fn definition_of(&self, name: &[u8]) -> Option<Node> {
         let old = self.base.side.names.find(name);
-        let old = old.filter(|&id| !self.is_stale[id]).map(|id| Node { side: BASE, id });
-        old.or_else(|| Some(Node { side: PATCH, id: self.patch.names.find(name)? }))
+        let old = old
+            .filter(|&id| !self.is_stale[id])
+            .map(|id| Node { side: BASE, id });
+        old.or_else(|| {
+            Some(Node {
+                side: PATCH,
+                id: self.patch.names.find(name)?,
+            })
+        })
     }
 
     /// The atom that stands for this one in the new object. `None` if it is stale and has no
@@ -200,10 +217,15 @@ impl<'a> Resolution<'a> {
             new.names.is_named(id)
                 && symbols.all(|it| old.names.find(it.name).is_some_and(|id| !self.is_stale[id]))
         };
-        let stale = old.ids().find(|&id| is_custom(old, id) && self.is_stale[id]);
+        let stale = old
+            .ids()
+            .find(|&id| is_custom(old, id) && self.is_stale[id]);
         let added = new.ids().find(|&id| is_custom(new, id) && !is_in_base(id));
-        let found = (stale.map(|id| old.graph.describe(id))).or(added.map(|id| new.graph.describe(id)));
-        found.map_or(Ok(()), |what| Err(Error::unsupported(format!("a change to the {what}"))))
+        let found =
+            (stale.map(|id| old.graph.describe(id))).or(added.map(|id| new.graph.describe(id)));
+        found.map_or(Ok(()), |what| {
+            Err(Error::unsupported(format!("a change to the {what}")))
+        })
     }
 
     fn roots(&self, replacement: &Replacement) -> Vec<Node> {
@@ -224,8 +246,14 @@ impl<'a> Resolution<'a> {
                     && old.names.find(new.name(id)).is_none()
             }
         };
-        let old = old.ids().filter(is_old_root).map(|id| Node { side: BASE, id });
-        let new = new.ids().filter(is_new_root).map(|id| Node { side: PATCH, id });
+        let old = old
+            .ids()
+            .filter(is_old_root)
+            .map(|id| Node { side: BASE, id });
+        let new = new
+            .ids()
+            .filter(is_new_root)
+            .map(|id| Node { side: PATCH, id });
         (old.chain(new).filter_map(|node| self.in_place_of(node))).collect()
     }
 
@@ -241,7 +269,10 @@ impl<'a> Resolution<'a> {
             let group = self.side(node.side).group(node.id).iter();
             pending.extend(group.map(|&id| Node { id, ..node }));
             if node.side == BASE && self.is_stale[node.id] {
-                return Err(Error::unsupported(format!("replacing only {}", graph.describe(node.id))));
+                return Err(Error::unsupported(format!(
+                    "replacing only {}",
+                    graph.describe(node.id)
+                )));
             }
             for reference in &graph.atoms[node.id].references {
                 let own = self.side(node.side).names.resolve(reference.target);
@@ -262,6 +293,28 @@ impl<'a> Resolution<'a> {
         Ok(())
     }
 
+    /// One function initialises all of a unit's thread-locals, and the patch has only some of them.
+    fn check_thread_locals(&self) -> Result<(), Error> {
+        let (old, new) = (&self.base.side, &self.patch);
+        let initialises = |name: &[u8]| name == b"__tls_init" || name.starts_with(b"_ZTH");
+        let is_stale =
+            |id| self.is_stale[id] && old.names.symbols(id).any(|it| initialises(it.name));
+        let is_new = |id: AtomId| {
+            let mut names = new
+                .names
+                .symbols(id)
+                .map(|it| it.name)
+                .filter(|it| initialises(it));
+            names.any(|name| self.is_live[PATCH][id] || old.names.find(name).is_none())
+        };
+        match old.ids().any(is_stale) || new.ids().any(is_new) {
+            true => Err(Error::unsupported(
+                "a change to the initialisers of thread-locals",
+            )),
+            false => Ok(()),
+        }
+    }
+
     /// The variables that both objects initialise must come in the same order. Any other must
     /// belong to the changed code, since a template's may be registering something.
     fn check_initialisers(&mut self, replacement: &Replacement) -> Result<(), Error> {
@@ -272,14 +325,16 @@ impl<'a> Resolution<'a> {
         });
         let known: FxHashSet<_> = before.iter().copied().collect();
         // An initialiser need not refer to a variable of an empty class.
-        let is_unreferenced = |&id: &AtomId| {
-            new.kind(id) == Kind::Variable && new.users[id].is_empty() && new.is_writable(id)
-        };
+        let is_unreferenced =
+            |&id: &AtomId| new.is_writable_variable(id) && new.users[id].is_empty();
         let unreferenced = new.ids().filter(is_unreferenced).map(|id| new.name(id));
         let is_unexplained = |name: &&[u8]| !(replacement.is_changed)(name);
         let unknown = unreferenced.filter(|name| old.names.find(name).is_none());
         if let Some(name) = unknown.into_iter().find(is_unexplained) {
-            return Err(Error::unsupported(format!("the new variable {}", text(name))));
+            return Err(Error::unsupported(format!(
+                "the new variable {}",
+                text(name)
+            )));
         }
         if !self.has_initialisers {
             self.shortfall.has_new_initialiser = after.iter().any(|name| !known.contains(name));
@@ -288,7 +343,9 @@ impl<'a> Resolution<'a> {
         let [before, after] = [before, after].map(|all| all.into_iter().filter(is_unexplained));
         match before.eq(after) {
             true => Ok(()),
-            false => Err(Error::unsupported("a change to the initialisers of templates")),
+            false => Err(Error::unsupported(
+                "a change to the initialisers of templates",
+            )),
         }
     }
 
@@ -297,9 +354,11 @@ impl<'a> Resolution<'a> {
         let numbered = |at: usize| {
             let side = self.side(at);
             let has_identity = move |&id: &AtomId| {
-                // Such as `__func__.1`, of which each function has its own.
+                // Such as `__func__.1`, or C's `count.2`, which are in only one function's code.
+                let is_static = !self.inlines_statics
+                    && side.name(id).first().is_some_and(u8::is_ascii_alphabetic);
                 let is_private = side.kind(id) == Kind::Variable
-                    && !side.is_writable(id)
+                    && (!side.is_writable(id) || is_static)
                     && !side.name(id).starts_with(b"_Z");
                 self.is_live[at][id]
                     && side.names.is_named(id)
@@ -326,12 +385,18 @@ impl<'a> Resolution<'a> {
     fn find_new_exceptions(&mut self, replacement: &Replacement) -> Result<(), Error> {
         let (old, new) = (&self.base.side, &self.patch);
         let mut calls = FxHashMap::default();
-        for id in new.ids().filter(|&id| self.is_live[PATCH][id] && new.kind(id) == Kind::Function) {
+        for id in new
+            .ids()
+            .filter(|&id| self.is_live[PATCH][id] && new.kind(id) == Kind::Function)
+        {
             calls.insert(id, Calls::of(new, id, &Code::of(new.graph, id)?));
         }
         let mut replaced = Vec::new();
         for id in old.ids().filter(|&id| self.is_stale[id]) {
-            if let Some(Node { side: PATCH, id: now }) = self.in_place_of(Node { side: BASE, id })
+            if let Some(Node {
+                side: PATCH,
+                id: now,
+            }) = self.in_place_of(Node { side: BASE, id })
                 && let Some(new_calls) = calls.get(&now)
             {
                 replaced.push((id, now, new_calls));
@@ -348,11 +413,15 @@ impl<'a> Resolution<'a> {
         may_throw.retain(|&id| assumes(id));
         let mut pending: Vec<_> = may_throw.iter().copied().collect();
         while let Some(id) = pending.pop() {
-            let mut callers = old.users[id].iter().filter(|&&it| old.kind(it) == Kind::Function);
+            let mut callers = old.users[id]
+                .iter()
+                .filter(|&&it| old.kind(it) == Kind::Function);
             if callers.clone().any(|&caller| self.is_live[BASE][caller]) {
                 self.shortfall.may_throw.push(Definition(id));
             }
-            let is_new = |&&caller: &&AtomId| self.is_stale[caller] && assumes(caller) && may_throw.insert(caller);
+            let is_new = |&&caller: &&AtomId| {
+                self.is_stale[caller] && assumes(caller) && may_throw.insert(caller)
+            };
             pending.extend(callers.by_ref().filter(is_new));
         }
         Ok(())
@@ -374,7 +443,11 @@ impl<'a> Resolution<'a> {
             Callee::Pointer => None,
         };
         let old = &self.base.side;
-        let mut known: FxHashSet<_> = before.normal.iter().filter_map(|&it| name_in(old, it)).collect();
+        let mut known: FxHashSet<_> = before
+            .normal
+            .iter()
+            .filter_map(|&it| name_in(old, it))
+            .collect();
         for called in &before.normal {
             if let &Callee::Defined(id) = called {
                 known.extend(old.stable_names(id));
@@ -395,7 +468,11 @@ impl<'a> Resolution<'a> {
     }
 
     /// Whether a call in the patch leads only to functions of this unit, and so to no `throw`.
-    fn calls_nothing_unknown(&self, first: Callee<'a>, patch_calls: &FxHashMap<AtomId, Calls<'a>>) -> bool {
+    fn calls_nothing_unknown(
+        &self,
+        first: Callee<'a>,
+        patch_calls: &FxHashMap<AtomId, Calls<'a>>,
+    ) -> bool {
         let (mut pending, mut seen) = (vec![(PATCH, first)], FxHashSet::default());
         while let Some((side, called)) = pending.pop() {
             let node = match called {
@@ -421,9 +498,14 @@ impl<'a> Resolution<'a> {
 /// Whether nothing outside its COMDAT group refers to it or to that group.
 fn is_unused(side: &Side, id: AtomId) -> bool {
     let group = side.group(id);
-    let members = group.iter().filter(|&&it| side.names.is_named(it)).chain([&id]);
+    let members = group
+        .iter()
+        .filter(|&&it| side.names.is_named(it))
+        .chain([&id]);
     let mut users = members.flat_map(|&member| &side.users[member]);
-    users.all(|user| group.contains(user) || side.kind(*user) == Kind::Unnamed && side.users[*user] == [id])
+    users.all(|user| {
+        group.contains(user) || side.kind(*user) == Kind::Unnamed && side.users[*user] == [id]
+    })
 }
 
 /// The bytes of a constant without a name, up to the last that is not zero.

@@ -31,9 +31,16 @@ impl<'a> Parsed<'a> {
                     && symbol.size == 0
         };
         if let Some(symbol) = elf.symbols.iter().find(is_unplaceable) {
-            return Err(Error::unsupported(format!("the symbol {}", text(symbol.name))));
+            return Err(Error::unsupported(format!(
+                "the symbol {}",
+                text(symbol.name)
+            )));
         }
-        for section in elf.sections.iter().filter(|it| has_atoms(it)) {
+        for section in elf
+            .sections
+            .iter()
+            .filter(|it| has_atoms(it) && (it.size > 0 || it.name != b".linker-options"))
+        {
             merge::check_section(section)?;
         }
         Ok(Self(elf))
@@ -127,6 +134,13 @@ impl<'a> Side<'a> {
         section.has(elf::SHF_WRITE) && !merge::is_constant(section)
     }
 
+    /// One in a section that the linker has to keep is not cut out of that section.
+    pub fn is_writable_variable(&self, id: AtomId) -> bool {
+        matches!(self.kind(id), Kind::Variable | Kind::Section)
+            && self.names.is_named(id)
+            && self.is_writable(id)
+    }
+
     /// The variables that the initialisers refer to, in the order of their first references.
     pub fn initialised_variables(&self) -> Vec<AtomId> {
         let mut is_seen = vec![false; self.graph.atoms.len()];
@@ -142,7 +156,7 @@ impl<'a> Side<'a> {
                 let start = pending.len();
                 pending.extend(self.uses(id));
                 pending[start..].reverse();
-            } else if self.kind(id) == Kind::Variable && self.is_writable(id) {
+            } else if self.is_writable_variable(id) {
                 variables.push(id);
             }
         }

@@ -59,7 +59,9 @@ impl<'r, 'a> Symbols<'r, 'a> {
         let at = self.push(OutputSymbol {
             name: symbol.name,
             raw: *symbol.raw,
-            place: symbol.section.and_then(|section| self.places[side][section]),
+            place: symbol
+                .section
+                .and_then(|section| self.places[side][section]),
             group: None,
             is_needed: true,
         });
@@ -123,7 +125,11 @@ impl<'r, 'a> Symbols<'r, 'a> {
         }
         let mut raw = elf::Sym64::default();
         let is_thread_local = side.graph.section_of(node.id).has(elf::SHF_TLS);
-        let kind = if is_thread_local { elf::STT_TLS } else { elf::STT_NOTYPE };
+        let kind = if is_thread_local {
+            elf::STT_TLS
+        } else {
+            elf::STT_NOTYPE
+        };
         raw.set_st_info(elf::STB_LOCAL, kind);
         raw.st_value.set(LE, atom.range.start);
         let at = self.push(OutputSymbol {

@@ -236,7 +236,6 @@ fn by_function(command: &str, case: &str) -> Verdict {
 
 #[test]
 fn a_patched_object_may_differ_only_in_frames_and_in_clean_ups_that_cannot_run() {
-
     for compiler in CXX_COMPILERS {
         let command = format!("{compiler} -O0 -g -fPIC");
         for case in [
@@ -254,9 +253,16 @@ fn a_patched_object_may_differ_only_in_frames_and_in_clean_ups_that_cannot_run()
             "struct G { ~G(); }; void g()«¦ noexcept»; void f() { G guard; g(); }",
         ] {
             let verdict = by_function(&command, case);
-            assert!(matches!(verdict, Verdict::Different(_)), "{compiler}: {case}");
+            assert!(
+                matches!(verdict, Verdict::Different(_)),
+                "{compiler}: {case}"
+            );
         }
         let case = "struct G { ~G(); }; void g()« noexcept¦»; void f() { G guard; g(); }";
-        assert_eq!(by_function(&command, case), Verdict::Equivalent, "{compiler}");
+        assert_eq!(
+            by_function(&command, case),
+            Verdict::Equivalent,
+            "{compiler}"
+        );
     }
 }

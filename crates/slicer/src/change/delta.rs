@@ -28,7 +28,8 @@ impl Delta {
         let (old, old_values) = new_filter.keep_present(old, &mut delta.removed);
         let (new, new_values) = old_filter.keep_present(new, &mut delta.added);
 
-        for op in capture_diff_slices_deadline(Algorithm::Myers, &old_values, &new_values, deadline())
+        for op in
+            capture_diff_slices_deadline(Algorithm::Myers, &old_values, &new_values, deadline())
         {
             let before = old[op.old_range()].iter().copied();
             let after = new[op.new_range()].iter().copied();

@@ -28,8 +28,12 @@ pub struct LineMap {
 impl LineMap {
     /// Adds the lines after the last declaration, up to `count`.
     pub(crate) fn extend_to(&mut self, count: usize) {
-        let last = self.lines.last().map_or(0, |&(Line::Kept(line) | Line::Gone { near: line })| line);
-        let more = (1..=count.saturating_sub(self.lines.len()) as u32).map(|step| Line::Gone { near: last + step });
+        let last = self
+            .lines
+            .last()
+            .map_or(0, |&(Line::Kept(line) | Line::Gone { near: line })| line);
+        let more = (1..=count.saturating_sub(self.lines.len()) as u32)
+            .map(|step| Line::Gone { near: last + step });
         self.lines.extend(more);
     }
 }

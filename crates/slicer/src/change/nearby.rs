@@ -33,7 +33,13 @@ impl<'a> Nearby<'a> {
     }
 
     /// For the entries in `edited`, only the names given there count as changed code.
-    pub fn within(steps: usize, unit: &'a Unit<'a>, affected: &'a [bool], edited: &EditedNames, names: &'a Names) -> Self {
+    pub fn within(
+        steps: usize,
+        unit: &'a Unit<'a>,
+        affected: &'a [bool],
+        edited: &EditedNames,
+        names: &'a Names,
+    ) -> Self {
         let mut nearby = Self {
             unit,
             names,
@@ -48,7 +54,10 @@ impl<'a> Nearby<'a> {
         let (seeds, mut rest): (Vec<_>, Vec<_>) = code.partition(|&at| affected[at as usize]);
         for index in seeds {
             match edited.get(&index) {
-                Some(named) => named.iter().filter(|it| it.index() < unit.name_count()).for_each(|it| nearby.is_named[it.index()] = true),
+                Some(named) => named
+                    .iter()
+                    .filter(|it| it.index() < unit.name_count())
+                    .for_each(|it| nearby.is_named[it.index()] = true),
                 None => nearby.follow(index),
             }
             nearby.follow_implicit_calls(index);

@@ -31,7 +31,7 @@ use crate::slice::Side;
 use crate::slice::reach::{Depth, Reach};
 use crate::unit::{Entry, Index, NONE, Unit};
 use crate::{Error, Options, Slicer, Sources};
-use changes::{Changes, Why};
+use changes::{Changed, Changes, Why};
 pub use reduce::{Presence, Reduced, Selection};
 pub use symbols::SymbolPattern;
 use symbols::{mangled, operator_part, outer_name};
@@ -47,7 +47,10 @@ pub struct ChangedDefinition {
     pub label: String,
     /// Such as "was edited".
     pub reason: String,
-    /// It differs in more than numbers.
+    /// It is a variable whose old value or type may be known elsewhere in the object, unless the
+    /// program can write to it.
+    pub must_be_writable: bool,
+    /// It differs in more than its layout and its line numbers.
     pub is_rewritten: bool,
     /// It mentions a name that it did not, or one whose meaning has changed.
     pub may_call_more: bool,
@@ -73,12 +76,14 @@ pub struct Edit<'a> {
     is_used: Vec<bool>,
     /// It changed or depends on a change, so the compiler has to see all of it.
     is_checked: Vec<bool>,
-    /// It is checked, and differs in more than numbers.
+    /// It is checked, and differs in more than its layout and its line numbers.
     may_instantiate: Vec<bool>,
     /// The changed statements are likely to lead to it.
     is_nearby: Vec<bool>,
     has_new_declarations: bool,
     old_mentions: FxHashSet<Name>,
+    /// Of the declarations that must be used, and that the old code may have used.
+    reached_names: FxHashSet<Name>,
     new_mentions: Vec<Name>,
     lost_mentions: FxHashSet<Name>,
     /// The mangled names of the templates that the old code may have instantiated, and that define
@@ -112,7 +117,9 @@ impl<'a> Edit<'a> {
         options: Options,
     ) -> Result<Self, Change> {
         let bytes = outlines.map(Outline::text_length);
-        bounded(bytes[0].max(bytes[1]), || Self::read(slicer, outlines, sources, changed_files, options))
+        bounded(bytes[0].max(bytes[1]), || {
+            Self::read(slicer, outlines, sources, changed_files, options)
+        })
     }
 
     fn read(
@@ -123,13 +130,15 @@ impl<'a> Edit<'a> {
         options: Options,
     ) -> Result<Self, Change> {
         let name_count = slicer.names().count();
-        let (old_unit, new_unit) = both(old, new, |outline| Unit::new(outline, options, name_count));
+        let (old_unit, new_unit) =
+            both(old, new, |outline| Unit::new(outline, options, name_count));
         let (old_unit, new_unit) = (old_unit?, new_unit?);
         if (old_unit.final_pragmas, old.macro_stack) != (new_unit.final_pragmas, new.macro_stack) {
             return Err("a pragma changed".to_owned().into());
         }
         let (old_slice, new_slice) = both(&old_unit, &new_unit, Reach::slice);
-        let [old, new] = [(&old_unit, &old_slice), (&new_unit, &new_slice)].map(|(unit, slice)| Side { unit, slice });
+        let [old, new] = [(&old_unit, &old_slice), (&new_unit, &new_slice)]
+            .map(|(unit, slice)| Side { unit, slice });
         let names = &*slicer.names();
         obstacles::in_unit(&old, names)?;
         obstacles::in_unit(&new, names)?;
@@ -141,33 +150,55 @@ impl<'a> Edit<'a> {
         let new_entries = || changes.changed.keys().map(|&at| new.unit.entry(at));
         old_entries().try_for_each(|entry| obstacles::in_declaration(old.unit, entry, names))?;
         new_entries().try_for_each(|entry| obstacles::in_declaration(new.unit, entry, names))?;
+        obstacles::in_pairs(old.unit, new.unit, &changes, names)?;
         obstacles::in_layout([old.unit, new.unit], sources, &changes, names)?;
 
         let [was_checked, is_checked] = affected(&old, &new, &changes);
         let (mut was_rewritten, mut may_instantiate) = (was_checked.clone(), is_checked.clone());
         let mut edited = [EditedNames::default(), EditedNames::default()];
         for (&index, changed) in &changes.changed {
-            let before = changed.before.map(|at| old.unit.entry(at));
-            if let (Why::Body | Why::Numbers, Some(at)) = (changed.why, changed.before)
-                && let Some([before, after]) = statements::differing_names([old.unit.entry(at), new.unit.entry(index)], new.unit.language, names)
+            if let (Why::Body, Some(at)) = (changed.why, changed.before)
+                && let Some([before, after]) = statements::differing_names(
+                    [old.unit.entry(at), new.unit.entry(index)],
+                    new.unit.language,
+                    names,
+                )
             {
                 edited[0].insert(at, before);
                 edited[1].insert(index, after);
             }
-            if before.is_some_and(|it| has_only_moved(it, new.unit.entry(index), changed.why)) {
+            if !changed.why.is_rewritten() {
                 may_instantiate[index as usize] = false;
-                changed.before.inspect(|&at| was_rewritten[at as usize] = false);
+                changed
+                    .before
+                    .inspect(|&at| was_rewritten[at as usize] = false);
             }
         }
         let mut guard = Guard::default();
         let mut may_reword_messages = options.clang && !changes.macros.is_empty();
-        for (side, rewritten, is_old) in [(&old, &was_rewritten, true), (&new, &may_instantiate, false)] {
+        for (side, rewritten, is_old) in [
+            (&old, &was_rewritten, true),
+            (&new, &may_instantiate, false),
+        ] {
             // Two steps from used code lead to some recursive template in nearly any large project.
-            let nearby = || Nearby::within(1, side.unit, rewritten, &edited[usize::from(!is_old)], names);
-            may_reword_messages |= check_affected(side, rewritten, nearby, is_old, &mut guard, names)?;
+            let nearby = || {
+                Nearby::within(
+                    1,
+                    side.unit,
+                    rewritten,
+                    &edited[usize::from(!is_old)],
+                    names,
+                )
+            };
+            may_reword_messages |=
+                check_affected(side, rewritten, nearby, is_old, &mut guard, names)?;
             let nearby = nearby();
             let changed = side.unit.indices().filter(|&at| rewritten[at as usize]);
-            let applied = Applied::by(side.unit, nearby.entries().map(|it| it.0).chain(changed), rewritten);
+            let applied = Applied::by(
+                side.unit,
+                nearby.entries().map(|it| it.0).chain(changed),
+                rewritten,
+            );
             may_reword_messages |= applied.is_any;
             guard.spellings.add(&applied, names);
         }
@@ -176,13 +207,25 @@ impl<'a> Edit<'a> {
         if was_rewritten.contains(&true) {
             context.add_implicit_names();
         }
+        let was_reached = context.reached().map(|at| old.unit.entry(at));
+        let reached_names = was_reached
+            .filter(|it| it.must_be_used)
+            .map(|it| it.decl.name)
+            .collect();
         let old_variable_templates = variable_templates(old.unit, &context, names)?;
         if !options.clang {
             guard.spellings.earlier = earlier_templates(&old, &was_rewritten, &changes, names);
         }
         let nearby = Nearby::of(new.unit, &is_checked, names);
-        if let Some((_, entry)) = nearby.entries().find(|it| it.1.has(Flags::READS_TYPE_NAMES) && it.1.has(Flags::TEMPLATED)) {
-            return Err(format!("{} computes with the names of types", explain::label(entry, names)).into());
+        if let Some((_, entry)) = nearby
+            .entries()
+            .find(|it| it.1.has(Flags::READS_TYPE_NAMES) && it.1.has(Flags::TEMPLATED))
+        {
+            return Err(format!(
+                "{} computes with the names of types",
+                explain::label(entry, names)
+            )
+            .into());
         }
 
         let nearby = Nearby::within(STEPS, new.unit, &may_instantiate, &edited[1], names);
@@ -195,25 +238,56 @@ impl<'a> Edit<'a> {
         let (old_mentions, mut new_mentions) = (mentions(old.unit, &was_checked), Vec::new());
         let mut lost_mentions = FxHashSet::default();
         for (&index, changed) in &changes.changed {
-            let [before, after] = [changed.before.map(|at| old.unit.entry(at)), Some(new.unit.entry(index))]
-                .map(|it| it.into_iter().flat_map(Entry::mentioned_names).collect::<FxHashSet<_>>());
-            new_mentions.extend(after.difference(&before).filter(|_| new.slice.contains(index)));
+            let [before, after] = [
+                changed.before.map(|at| old.unit.entry(at)),
+                Some(new.unit.entry(index)),
+            ]
+            .map(|it| {
+                it.into_iter()
+                    .flat_map(Entry::mentioned_names)
+                    .collect::<FxHashSet<_>>()
+            });
+            new_mentions.extend(
+                after
+                    .difference(&before)
+                    .filter(|_| new.slice.contains(index)),
+            );
             lost_mentions.extend(before.difference(&after));
         }
-        lost_mentions.extend(changes.removed.iter().flat_map(|&at| old.unit.entry(at).mentioned_names()));
+        lost_mentions.extend(
+            changes
+                .removed
+                .iter()
+                .flat_map(|&at| old.unit.entry(at).mentioned_names()),
+        );
 
         let mut lines = match options.debug_info {
-            true => line_maps(&old, &new, &changes.delta, changed_files)?,
+            true => line_maps(&old, &new, &changes, changed_files)?,
             false => Vec::new(),
         };
         // GCC places the unit's initialisers at its very end.
         for map in &mut lines {
-            map.extend_to(sources[0].read(&map.path).map_or(0, |text| text.lines().count() + 1));
+            map.extend_to(
+                sources[0]
+                    .read(&map.path)
+                    .map_or(0, |text| text.lines().count() + 1),
+            );
         }
         let definitions = changed_definitions(&old, &new, &changes, names);
-        let initialises = |entry: &Entry| entry.has(Flags::VARIABLE) && reduce::may_initialise(new.unit, entry);
-        let changes_initialisers = new.unit.language == Language::Cxx && old_entries().chain(new_entries()).any(initialises);
-        let is_used: Vec<_> = new.unit.indices().map(|at| new.slice.contains(at)).collect();
+        let initialises =
+            |entry: &Entry| entry.has(Flags::VARIABLE) && reduce::may_initialise(new.unit, entry);
+        let changes_initialisers = new.unit.language == Language::Cxx && {
+            let removed = changes.removed.iter().map(|&at| old.unit.entry(at));
+            let changed = changes.changed.iter().filter(|it| it.1.why != Why::Layout);
+            removed
+                .chain(changed.map(|it| new.unit.entry(*it.0)))
+                .any(initialises)
+        };
+        let is_used: Vec<_> = new
+            .unit
+            .indices()
+            .map(|at| new.slice.contains(at))
+            .collect();
         let mut edit = Self {
             definitions,
             changes_initialisers,
@@ -221,7 +295,8 @@ impl<'a> Edit<'a> {
             may_reword_messages,
             lines,
             slicer,
-            has_new_declarations: !changes.removed.is_empty() || changes.changed.values().any(|it| it.before.is_none()),
+            has_new_declarations: !changes.removed.is_empty()
+                || changes.changed.values().any(|it| it.before.is_none()),
             changes,
             was_checked,
             is_used,
@@ -229,6 +304,7 @@ impl<'a> Edit<'a> {
             may_instantiate,
             is_nearby,
             old_mentions,
+            reached_names,
             new_mentions,
             lost_mentions,
             old_variable_templates,
@@ -245,17 +321,30 @@ impl<'a> Edit<'a> {
         for (index, entry) in self.new.indices().zip(&self.new.entries) {
             let decl = entry.decl;
             if entry.has(Flags::INSTANTIATION) {
-                let emitted = entry.is_root.then(|| (index, mangled(names.text(decl.owner.some().unwrap_or(decl.name)))));
+                let emitted = entry.is_root.then(|| {
+                    (
+                        index,
+                        mangled(names.text(decl.owner.some().unwrap_or(decl.name))),
+                    )
+                });
                 self.explicit_instantiations.extend(emitted);
-            } else if entry.has(Flags::HAS_BODY | Flags::ROOT | Flags::CONSTANT | Flags::MAY_BE_VARIABLE) && entry.has(Flags::FUNCTION | Flags::VARIABLE) && !entry.has(Flags::TEMPLATED) {
+            } else if entry
+                .has(Flags::HAS_BODY | Flags::ROOT | Flags::CONSTANT | Flags::MAY_BE_VARIABLE)
+                && entry.has(Flags::FUNCTION | Flags::VARIABLE)
+                && !entry.has(Flags::TEMPLATED)
+            {
                 let is_operator = decl.name.is_operator() || decl.name == Name::NONE;
-                let is_member = entry.parent != NONE && !entry.has(Flags::FRIENDS) || self.new.qualifying_class(entry).is_some();
+                let is_member = entry.parent != NONE && !entry.has(Flags::FRIENDS)
+                    || self.new.qualifying_class(entry).is_some();
                 let key = match (is_operator, is_member) {
                     (false, _) => decl.name,
                     (true, true) => decl.owner,
                     (true, false) => Name::NONE,
                 };
-                self.by_name.entry(key).or_default().push((index, OnceCell::new()));
+                self.by_name
+                    .entry(key)
+                    .or_default()
+                    .push((index, OnceCell::new()));
             }
         }
     }
@@ -265,22 +354,37 @@ impl<'a> Edit<'a> {
     pub fn definers(&self, symbol: &[u8]) -> Vec<DeclarationId> {
         let (names, symbol) = (&*self.slicer.names(), outer_name(symbol));
         let plain = symbol.split_str(".").next();
-        let keys: FxHashSet<_> = mangled_names(symbol).chain(plain).filter_map(|name| names.find(name)).collect();
-        let named = keys.iter().filter_map(|key| self.by_name.get(key)).flatten().map(|it| (it, symbol));
+        let keys: FxHashSet<_> = mangled_names(symbol)
+            .chain(plain)
+            .filter_map(|name| names.find(name))
+            .collect();
+        let named = keys
+            .iter()
+            .filter_map(|key| self.by_name.get(key))
+            .flatten()
+            .map(|it| (it, symbol));
         let start = operator_part(symbol);
-        let operators = start.and(self.by_name.get(&Name::NONE)).into_iter().flatten();
+        let operators = start
+            .and(self.by_name.get(&Name::NONE))
+            .into_iter()
+            .flatten();
         let matches = |&((index, pattern), symbol): &(&(Index, OnceCell<SymbolPattern>), &[u8])| {
-            let pattern = pattern.get_or_init(|| SymbolPattern::of(&self.new, self.new.entry(*index), names));
+            let pattern =
+                pattern.get_or_init(|| SymbolPattern::of(&self.new, self.new.entry(*index), names));
             (pattern.key().is_some() || pattern.has_operator(symbol)) && pattern.matches(symbol)
         };
         let candidates = named.chain(operators.map(|it| (it, start.unwrap_or_default())));
-        candidates.filter(matches).map(|it| DeclarationId(it.0.0)).collect()
+        candidates
+            .filter(matches)
+            .map(|it| DeclarationId(it.0.0))
+            .collect()
     }
 
     /// The explicit instantiations that may give a symbol.
     pub fn instantiations_of(&self, symbol: &[u8]) -> impl Iterator<Item = DeclarationId> {
         let all = self.explicit_instantiations.iter();
-        all.filter(|it| outer_name(symbol).contains_str(&it.1)).map(|it| DeclarationId(it.0))
+        all.filter(|it| outer_name(symbol).contains_str(&it.1))
+            .map(|it| DeclarationId(it.0))
     }
 
     /// Whether the plain compiler may emit this symbol though nothing uses it, or warn if nothing
@@ -291,7 +395,8 @@ impl<'a> Edit<'a> {
             entry.must_be_used || entry.has(Flags::KEPT)
         };
         let is_inside_another = symbol.starts_with(b"_ZZ") || symbol.contains(&b'.');
-        self.instantiations_of(symbol).next().is_some() || !is_inside_another && self.definers(symbol).iter().any(is_kept)
+        self.instantiations_of(symbol).next().is_some()
+            || !is_inside_another && self.definers(symbol).iter().any(is_kept)
     }
 
     /// Whether a variable's symbol may exist only because the old code instantiated it.
@@ -308,28 +413,48 @@ impl<'a> Edit<'a> {
             let Some((file, first)) = rows.next().filter(|_| entry.kind == Kind::Code) else {
                 return false;
             };
-            let mut own = lines.iter().filter(|it| it.0 == &*file.path && it.1 >= first.line);
+            let mut own = lines
+                .iter()
+                .filter(|it| it.0 == &*file.path && it.1 >= first.line);
             own.any(|it| entry.rows().any(|(_, row)| it.1 <= row.last_line))
         };
-        let is_concerned = |unit: &Unit, is_checked: &[bool]| (unit.entries.iter().zip(is_checked)).any(|it| *it.1 && has_line(it.0));
+        let is_concerned = |unit: &Unit, is_checked: &[bool]| {
+            (unit.entries.iter().zip(is_checked)).any(|it| *it.1 && has_line(it.0))
+        };
         if lines.is_empty() {
             return Some(Vec::new());
         }
         if is_concerned(&self.old, &self.was_checked) || is_concerned(&self.new, &self.is_checked) {
             return None;
         }
-        // Whether a declaration is used or defined can depend on any code that mentions it.
+        // Any code can be the first or the last to use a declaration.
         let warned: Vec<_> = self.new.entries.iter().filter(|it| has_line(it)).collect();
-        let is_judged_by_use = |it: &&Entry| it.must_be_used || it.has(Flags::PRIVATE_FIELDS) && self.new.options.clang;
-        let is_mentioned = |it: &Entry| {
-            let mut named = it.provides().iter().map(|it| it.0).chain(it.mentioned_names().filter(|_| it.has(Flags::DECLARES_TAG)));
-            named.any(|name| self.old_mentions.contains(&name) || self.new_mentions.contains(&name))
+        let is_judged_by_use = |it: &&Entry| {
+            it.must_be_used
+                || self.new.is_in_unnamed_namespace(it)
+                || it.has(Flags::PRIVATE_FIELDS) && self.new.options.clang
+                || it.has(Flags::FUNCTION | Flags::VARIABLE)
+                    && it.decl.body.is_none()
+                    && it.has(Flags::INLINE | Flags::STATIC | Flags::TEMPLATED)
         };
-        if warned.iter().copied().filter(is_judged_by_use).any(is_mentioned) {
+        if (self.may_instantiate.contains(&true) || self.has_new_declarations)
+            && warned.iter().any(is_judged_by_use)
+        {
             return None;
         }
         let functions = warned.into_iter().filter(|it| it.has(Flags::HAS_BODY));
-        Some(functions.map(|it| SymbolPattern::of(&self.new, it, names)).collect())
+        Some(
+            functions
+                .map(|it| SymbolPattern::of(&self.new, it, names))
+                .collect(),
+        )
+    }
+
+    /// Whether a static variable can be in the code of several functions.
+    pub fn inlines_statics(&self) -> bool {
+        let has_static =
+            |it: &Entry| words(&it.text()[it.head().len()..]).any(|word| word == b"static");
+        (self.new.entries.iter()).any(|it| it.has(Flags::ALWAYS_INLINE) && has_static(it))
     }
 
     pub fn label(&self, DeclarationId(index): DeclarationId) -> String {
@@ -337,48 +462,103 @@ impl<'a> Edit<'a> {
     }
 }
 
-/// Whether the same source lines gave other numbers, which only `__LINE__` and `__COUNTER__` do.
-fn has_only_moved(old: &Entry, new: &Entry, why: Why) -> bool {
-    why == Why::Numbers && old.decl.written == new.decl.written
-}
-
 /// For each text, the changed entries and the unused code that depends on them.
 fn affected(old: &Side, new: &Side, changes: &Changes) -> [Vec<bool>; 2] {
-    let is_visible = |why| !matches!(why, Why::Numbers | Why::Body);
+    let is_visible = |why| !matches!(why, Why::Layout | Why::Moved | Why::Body);
     let visible = changes.changed.iter().filter(|it| is_visible(it.1.why));
-    let is_seen = |side: &Side, index: Index, why| !matches!(why, Why::Uses(_)) || !changes::hides_body(side.unit, side.unit.entry(index));
-    let added: Vec<_> = visible.clone().filter(|it| is_seen(new, *it.0, it.1.why)).map(|it| *it.0).collect();
+    let is_seen = |side: &Side, index: Index, why| {
+        !matches!(why, Why::Uses(_)) || !changes::hides_body(side.unit, side.unit.entry(index))
+    };
+    let added: Vec<_> = visible
+        .clone()
+        .filter(|it| is_seen(new, *it.0, it.1.why))
+        .map(|it| *it.0)
+        .collect();
     let replaced = visible.filter_map(|it| it.1.before.filter(|&at| is_seen(old, at, it.1.why)));
     let removed: Vec<_> = replaced.chain(changes.removed.iter().copied()).collect();
-    let names = |side, entries: &[Index]| entries.iter().flat_map(|&at| triggers(side, at)).collect::<Vec<_>>();
+    let names = |side, entries: &[Index]| {
+        entries
+            .iter()
+            .flat_map(|&at| triggers(side, at))
+            .collect::<Vec<_>>()
+    };
     let mut before = Affected::of(old, &removed, &names(new, &added));
     let mut after = Affected::of(new, &added, &names(old, &removed));
-    changes.old_entries().for_each(|at| before[at as usize] = true);
-    changes.changed.keys().for_each(|&at| after[at as usize] = true);
+    changes
+        .old_entries()
+        .for_each(|at| before[at as usize] = true);
+    changes
+        .changed
+        .keys()
+        .for_each(|&at| after[at as usize] = true);
     [before, after]
 }
 
 /// The names of the used function templates that all come before the first change. A member
 /// template's types are formed again for each class, so its place says nothing.
-fn earlier_templates(old: &Side, was_rewritten: &[bool], changes: &Changes, names: &Names) -> FxHashSet<Vec<u8>> {
-    let first_added = changes.changed.iter().find(|it| it.1.before.is_none()).map(|it| *it.0);
-    let before_added = first_added.map(|added| changes.delta.same.iter().rfind(|it| it.1 < added).map_or(0, |it| it.0));
-    let first_rewritten = was_rewritten.iter().position(|&it| it).map(|at| at as Index);
-    let first = first_rewritten.into_iter().chain(before_added).min().unwrap_or(NONE);
+fn earlier_templates(
+    old: &Side,
+    was_rewritten: &[bool],
+    changes: &Changes,
+    names: &Names,
+) -> FxHashSet<Vec<u8>> {
+    let first_added = changes
+        .changed
+        .iter()
+        .find(|it| it.1.before.is_none())
+        .map(|it| *it.0);
+    let before_added = first_added.map(|added| {
+        changes
+            .delta
+            .same
+            .iter()
+            .rfind(|it| it.1 < added)
+            .map_or(0, |it| it.0)
+    });
+    let first_rewritten = was_rewritten
+        .iter()
+        .position(|&it| it)
+        .map(|at| at as Index);
+    let first = first_rewritten
+        .into_iter()
+        .chain(before_added)
+        .min()
+        .unwrap_or(NONE);
     let is_earlier = |at: Index| at < first && !old.unit.entry(at).has(Flags::MEMBER_TEMPLATE);
     let used = old.slice.reached().map(|at| old.unit.entry(at));
-    let spelling = used.filter(|it| it.has(Flags::SPELLS_TYPES) && it.has(Flags::TEMPLATED) && !it.decl.name.is_operator());
-    let is_settled = |name: &Name| old.unit.providers(*name).all(|it| is_earlier(it.0) || !old.unit.entry(it.0).has(Flags::SPELLS_TYPES));
-    spelling.map(|it| it.decl.name).filter(is_settled).map(|name| names.text(name).to_vec()).collect()
+    let spelling = used.filter(|it| {
+        it.has(Flags::SPELLS_TYPES) && it.has(Flags::TEMPLATED) && !it.decl.name.is_operator()
+    });
+    let is_settled = |name: &Name| {
+        old.unit
+            .providers(*name)
+            .all(|it| is_earlier(it.0) || !old.unit.entry(it.0).has(Flags::SPELLS_TYPES))
+    };
+    spelling
+        .map(|it| it.decl.name)
+        .filter(is_settled)
+        .map(|name| names.text(name).to_vec())
+        .collect()
 }
 
 fn variable_templates(unit: &Unit, context: &Reach, names: &Names) -> Result<Vec<Vec<u8>>, Change> {
     let mut found = Vec::new();
-    for entry in context.reached().map(|at| unit.entry(at)).filter(|it| it.has(Flags::TEMPLATED)) {
+    for entry in context
+        .reached()
+        .map(|at| unit.entry(at))
+        .filter(|it| it.has(Flags::TEMPLATED))
+    {
         if reduce::is_self_starting(entry) {
-            return Err(format!("{} is emitted whenever it is instantiated", explain::label(entry, names)).into());
+            return Err(format!(
+                "{} is emitted whenever it is instantiated",
+                explain::label(entry, names)
+            )
+            .into());
         }
-        let has_inline_variable = || words(entry.text()).any(|it| it == b"inline") && words(entry.text()).any(|it| it == b"static");
+        let has_inline_variable = || {
+            words(entry.text()).any(|it| it == b"inline")
+                && words(entry.text()).any(|it| it == b"static")
+        };
         if entry.has(Flags::VARIABLE) || entry.has(Flags::DECLARES_TAG) && has_inline_variable() {
             found.push(mangled(names.text(entry.decl.name)));
         }
@@ -388,50 +568,104 @@ fn variable_templates(unit: &Unit, context: &Reach, names: &Names) -> Result<Vec
     Ok(found)
 }
 
-fn line_maps(old: &Side, new: &Side, delta: &Delta, changed_files: &[&[u8]]) -> Result<Vec<LineMap>, Change> {
-    let (used, same): (Vec<_>, _) = delta.same.iter().partition(|it| old.slice.contains(it.0));
+fn line_maps(
+    old: &Side,
+    new: &Side,
+    changes: &Changes,
+    changed_files: &[&[u8]],
+) -> Result<Vec<LineMap>, Change> {
+    let delta = &changes.delta;
+    // The code of a class's implicit members stays, and is on the class's lines.
+    let stays = |index, changed: &Changed| {
+        changed.why == Why::Layout && !new.unit.entry(index).has(Flags::HAS_BODY)
+    };
+    let laid_out = changes.changed.iter().filter(|it| stays(*it.0, it.1));
+    let pairs = laid_out
+        .filter_map(|(&index, it)| Some((it.before?, index)))
+        .chain(delta.same.iter().copied());
+    let (used, same): (Vec<_>, _) = pairs.partition(|it| old.slice.contains(it.0));
     let others = Delta {
         removed: delta.removed.clone(),
         added: delta.added.clone(),
         same,
     };
-    lines::map(old.unit, new.unit, &used, &others, changed_files)
-        .ok_or_else(|| "lines did more than shift, which debug info records".to_owned().into())
+    lines::map(old.unit, new.unit, &used, &others, changed_files).ok_or_else(|| {
+        "lines did more than shift, which debug info records"
+            .to_owned()
+            .into()
+    })
 }
 
-fn changed_definitions(old: &Side, new: &Side, changes: &Changes, names: &Names) -> Vec<ChangedDefinition> {
+fn changed_definitions(
+    old: &Side,
+    new: &Side,
+    changes: &Changes,
+    names: &Names,
+) -> Vec<ChangedDefinition> {
     let mut definitions = Vec::new();
-    let mut add = |unit: &Unit, entry: &Entry, why: Option<Why>, reason: String, may_call_more| {
-        if entry.kind == Kind::Code && entry.has(Flags::FUNCTION | Flags::VARIABLE) {
-            definitions.extend(SymbolPattern::all_of(unit, entry, names).map(|symbols| ChangedDefinition {
-                symbols,
-                label: explain::label(entry, names),
-                reason: reason.clone(),
-                is_rewritten: why != Some(Why::Numbers),
-                may_call_more,
-                is_removed: matches!(why, None | Some(Why::Declaration)),
-            }));
-        }
+    // A debugger finds the old description of a variable too.
+    let has_old_users = |why| match why {
+        Some(Why::Moved | Why::Body) => true,
+        Some(Why::Layout) | None => false,
+        Some(Why::Declaration | Why::Uses(_)) => new.unit.options.debug_info,
     };
+    let mut add =
+        |unit: &Unit, entry: &Entry, changed: Option<&Changed>, reason: String, may_call_more| {
+            let why = changed.map(|it| it.why);
+            if entry.kind == Kind::Code && entry.has(Flags::FUNCTION | Flags::VARIABLE) {
+                definitions.extend(SymbolPattern::all_of(unit, entry, names).map(|symbols| {
+                    ChangedDefinition {
+                        symbols,
+                        label: explain::label(entry, names),
+                        reason: reason.clone(),
+                        is_rewritten: why.is_none_or(Why::is_rewritten),
+                        must_be_writable: entry.has(Flags::VARIABLE)
+                            && changed.is_some_and(|it| it.before.is_some())
+                            && has_old_users(why),
+                        may_call_more,
+                        is_removed: matches!(why, None | Some(Why::Declaration)),
+                    }
+                }));
+            }
+        };
     for (&index, changed) in &changes.changed {
-        let (before, after) = (changed.before.map(|at| old.unit.entry(at)), new.unit.entry(index));
+        let (before, after) = (
+            changed.before.map(|at| old.unit.entry(at)),
+            new.unit.entry(index),
+        );
         let was_used = changed.before.is_some_and(|at| old.slice.contains(at));
-        let known: FxHashSet<_> = before.into_iter().flat_map(Entry::mentioned_names).collect();
+        let known: FxHashSet<_> = before
+            .into_iter()
+            .flat_map(Entry::mentioned_names)
+            .collect();
         let is_declared = |name| new.unit.providers(name).next().is_some();
-        let may_call_more = !matches!(changed.why, Why::Numbers | Why::Body)
-            || after.mentioned_names().any(|name| !known.contains(&name) && is_declared(name));
+        let may_call_more = !matches!(changed.why, Why::Layout | Why::Moved | Why::Body)
+            || after
+                .mentioned_names()
+                .any(|name| !known.contains(&name) && is_declared(name));
         let reason = match (changed.why, before) {
-            (why, Some(before)) if has_only_moved(before, after, why) => "moved, and has its line numbers in its code".into(),
-            (Why::Uses(name), _) => format!("mentions `{}`, which changed", names.text(name).as_bstr()),
+            (Why::Layout, _) => "is laid out differently".into(),
+            (Why::Moved, _) => "moved, and has its line numbers in its code".into(),
+            (Why::Uses(name), _) => {
+                format!("mentions `{}`, which changed", names.text(name).as_bstr())
+            }
             (_, None) => "is new, or is declared differently".into(),
             _ => "was edited".into(),
         };
-        if was_used || new.slice.contains(index) {
-            add(new.unit, after, Some(changed.why), reason, may_call_more);
+        // A declaration that is only laid out differently has the same symbols.
+        let is_same = changed.why == Why::Layout && !after.has(Flags::HAS_BODY);
+        if (was_used || new.slice.contains(index)) && !is_same {
+            add(new.unit, after, Some(changed), reason, may_call_more);
         }
     }
     for &index in changes.removed.iter().filter(|&&at| old.slice.contains(at)) {
-        add(old.unit, old.unit.entry(index), None, "was removed".into(), true);
+        add(
+            old.unit,
+            old.unit.entry(index),
+            None,
+            "was removed".into(),
+            true,
+        );
     }
     definitions
 }

@@ -60,7 +60,10 @@ impl Edit<'_> {
         let (unit, names) = (&self.new, &*self.slicer.names());
         let presence = |entry: &Entry| presence(&SymbolPattern::of(unit, entry, names));
         let mut is_seed = self.is_checked.clone();
-        selection.emitted.iter().for_each(|it| is_seed[it.0 as usize] = true);
+        selection
+            .emitted
+            .iter()
+            .for_each(|it| is_seed[it.0 as usize] = true);
         let watched = self.watched(&presence, &mut is_seed, names)?;
         for (entry, is_seed) in unit.entries.iter().zip(&mut is_seed) {
             *is_seed |= selection.has_initialisers && may_initialise(unit, entry);
@@ -77,12 +80,30 @@ impl Edit<'_> {
         context.add_all(|index| {
             let entry = unit.entry(index);
             let acts_unnamed = entry.is_root
-                && (entry.has(Flags::LIBRARY) || !entry.has(Flags::FUNCTION | Flags::VARIABLE | Flags::INSTANTIATION));
-            entry.kind != Kind::Macro && (is_seed[index as usize] || acts_unnamed || entry.has(Flags::AMBIENT))
+                && (entry.has(Flags::LIBRARY)
+                    || !entry.has(Flags::FUNCTION | Flags::VARIABLE | Flags::INSTANTIATION));
+            // A debugger looks names up through those of the function's own compile.
+            let is_using = entry.has(Flags::MAIN_FILE)
+                && entry.parent == NONE
+                && entry.text().starts_with(b"using ")
+                && !entry.has(Flags::ALIAS);
+            entry.kind != Kind::Macro
+                && (is_using && unit.options.debug_info
+                    || is_seed[index as usize]
+                    || acts_unnamed
+                    || entry.has(Flags::AMBIENT))
         });
         context.add_implicit_names();
-        if let Some(entry) = context.reached().map(|at| unit.entry(at)).find(|it| is_self_starting(it)) {
-            return Err(format!("{} is emitted whenever it is instantiated", explain::label(entry, names)).into());
+        if let Some(entry) = context
+            .reached()
+            .map(|at| unit.entry(at))
+            .find(|it| is_self_starting(it))
+        {
+            return Err(format!(
+                "{} is emitted whenever it is instantiated",
+                explain::label(entry, names)
+            )
+            .into());
         }
 
         let mut marks = Marks::default();
@@ -90,24 +111,50 @@ impl Edit<'_> {
             let entry = unit.entry(index);
             let is_emitted = selection.emitted.contains(&DeclarationId(index));
             // The attribute would hide that it is unused. All its users are in the text anyway.
-            let may_be_unused = watched.contains(&index) || entry.must_be_used && self.changes.is_followed[entry.decl.name.index()];
-            if is_emitted && !may_be_unused && entry.has(Flags::HAS_BODY) && !entry.has(Flags::TEMPLATED) {
+            let may_be_unused = watched.contains(&index)
+                || entry.must_be_used && self.changes.is_followed[entry.decl.name.index()];
+            if is_emitted
+                && !may_be_unused
+                && entry.has(Flags::HAS_BODY)
+                && !entry.has(Flags::TEMPLATED)
+            {
                 let head = Tokens::new(entry.head(), unit.language).map_err(|it| it.to_string())?;
-                marks.used.insert(index, entry.decl.span.start + head.place_for_attribute() as u32);
+                marks.used.insert(
+                    index,
+                    entry.decl.span.start + head.place_for_attribute() as u32,
+                );
             }
             let may_seem_unused = match entry.parent {
-                NONE if entry.has(Flags::FUNCTION | Flags::VARIABLE) => !entry.has(Flags::TEMPLATED) && (entry.must_be_used || entry.has(Flags::STATIC | Flags::CONSTANT) || unit.is_in_unnamed_namespace(entry)),
+                NONE if entry.has(Flags::FUNCTION | Flags::VARIABLE) => {
+                    !entry.has(Flags::TEMPLATED)
+                        && (entry.must_be_used
+                            || entry.has(Flags::STATIC | Flags::CONSTANT)
+                            || unit.is_in_unnamed_namespace(entry))
+                }
                 _ => entry.must_be_used || entry.has(Flags::PRIVATE_FIELDS) && unit.options.clang,
             };
-            let has_fall_through = || entry.has(Flags::FUNCTION) && stubs[index as usize] == Stub::Keep && entry.text().contains_str("case ") && !entry.has(Flags::TEMPLATED) && presence(entry) != Presence::Absent;
-            let is_judged = watched.contains(&index) || self.changes.changed.contains_key(&index);
+            let has_fall_through = || {
+                entry.has(Flags::FUNCTION)
+                    && stubs[index as usize] == Stub::Keep
+                    && entry.text().contains_str("case ")
+                    && !entry.has(Flags::TEMPLATED)
+                    && presence(entry) != Presence::Absent
+            };
+            let is_judged = watched.contains(&index)
+                || (self.changes.changed.get(&index)).is_some_and(|it| it.why.is_rewritten());
             if !entry.has(Flags::SYSTEM) && !is_judged && (may_seem_unused || has_fall_through()) {
                 marks.silenced.insert(index);
             }
         }
         let is_new = |index: Index| self.may_instantiate[index as usize];
         let trial = Trial::of_functions(unit, &context, (is_new, &self.is_nearby), marks);
-        let kept = |index| if context.contains(index) { stubs[index as usize] } else { Stub::Omit };
+        let kept = |index| {
+            if context.contains(index) {
+                stubs[index as usize]
+            } else {
+                Stub::Omit
+            }
+        };
         Ok(Reduced {
             text: trial.text_of_functions(),
             stubs: unit.indices().map(kept).collect(),
@@ -120,11 +167,15 @@ impl Edit<'_> {
         let mut seen: FxHashSet<Name> = self.new_mentions.iter().copied().collect();
         let mut names = self.new_mentions.clone();
         for _ in 0..STEPS_FROM_NEW_CALLS {
-            let declared = names.drain(..).flat_map(|name| unit.providers(name)).map(|it| it.0);
+            let declared = names
+                .drain(..)
+                .flat_map(|name| unit.providers(name))
+                .map(|it| it.0);
             let with_members = declared.flat_map(|index| {
                 let is_unnamed = |&member: &Index| {
                     let member = unit.entry(member);
-                    member.has(Flags::FORCED) || member.provides().iter().any(|it| it.0.is_operator())
+                    member.has(Flags::FORCED)
+                        || member.provides().iter().any(|it| it.0.is_operator())
                 };
                 unit.members(index).filter(is_unnamed).chain([index])
             });
@@ -132,7 +183,10 @@ impl Edit<'_> {
             for index in with_members.filter(|&at| self.is_used[at as usize]) {
                 let entry = unit.entry(index);
                 let is_stub = entry.decl.stub != Stub::Keep;
-                if entry.has(Flags::FUNCTION) && is_stub && (!is_on_demand(unit, entry) || presence(entry) != Presence::Absent) {
+                if entry.has(Flags::FUNCTION)
+                    && is_stub
+                    && (!is_on_demand(unit, entry) || presence(entry) != Presence::Absent)
+                {
                     continue;
                 }
                 is_whole[index as usize] |= entry.has(Flags::FUNCTION);
@@ -146,14 +200,22 @@ impl Edit<'_> {
 
     /// The declarations that may have lost their last use, where the object cannot show it. They go
     /// into the text with their warnings on, and so does the code that may still use them.
-    fn watched(&self, presence: &dyn Fn(&Entry) -> Presence, is_seed: &mut [bool], names: &Names) -> Result<FxHashSet<Index>, Change> {
+    fn watched(
+        &self,
+        presence: &dyn Fn(&Entry) -> Presence,
+        is_seed: &mut [bool],
+        names: &Names,
+    ) -> Result<FxHashSet<Index>, Change> {
         let unit = &self.new;
         let mut watched = FxHashSet::default();
         let mut users: FxHashMap<Name, Option<Index>> = FxHashMap::default();
-        for &name in &self.old_mentions {
+        for &name in self.old_mentions.union(&self.reached_names) {
             for index in unit.providers(name).map(|it| it.0) {
                 let entry = unit.entry(index);
-                if entry.must_be_used && entry.has(Flags::FUNCTION | Flags::VARIABLE) && presence(entry) != Presence::Referenced {
+                if entry.must_be_used
+                    && entry.has(Flags::FUNCTION | Flags::VARIABLE)
+                    && presence(entry) != Presence::Referenced
+                {
                     watched.insert(index);
                     users.extend(self.lost_mentions.contains(&name).then_some((name, None)));
                 }
@@ -161,22 +223,41 @@ impl Edit<'_> {
         }
         for (index, entry) in unit.indices().zip(&unit.entries) {
             if entry.must_be_used && !entry.has(Flags::FUNCTION | Flags::VARIABLE) {
-                let has_members = entry.has(Flags::FIELD_USED_BY_TEMPLATE) || words(entry.text()).any(|it| it == b"static");
-                if has_members && entry.mentioned_names().any(|it| self.lost_mentions.contains(&it)) {
-                    return Err(format!("a member of {} may have lost its last use", explain::label(entry, names)).into());
+                let has_members = entry.has(Flags::FIELD_USED_BY_TEMPLATE)
+                    || words(entry.text()).any(|it| it == b"static");
+                if has_members
+                    && entry
+                        .mentioned_names()
+                        .any(|it| self.lost_mentions.contains(&it))
+                {
+                    return Err(format!(
+                        "a member of {} may have lost its last use",
+                        explain::label(entry, names)
+                    )
+                    .into());
                 }
             }
-            for name in entry.mentioned_names().filter(|_| !users.is_empty()).collect::<Vec<_>>() {
+            for name in entry
+                .mentioned_names()
+                .filter(|_| !users.is_empty())
+                .collect::<Vec<_>>()
+            {
                 let is_user = entry.kind == Kind::Code && entry.decl.name != name;
-                users.entry(name).and_modify(|user| *user = user.or(is_user.then_some(index)));
+                users
+                    .entry(name)
+                    .and_modify(|user| *user = user.or(is_user.then_some(index)));
             }
         }
         let mut seeds: Vec<_> = users.into_values().flatten().collect();
         if unit.options.clang {
             let old = self.changes.old_entries().map(|at| self.old.entry(at));
-            let changed: Vec<_> = old.chain(self.changes.changed.keys().map(|&at| unit.entry(at))).collect();
+            let changed: Vec<_> = old
+                .chain(self.changes.changed.keys().map(|&at| unit.entry(at)))
+                .collect();
             for (class, code) in private_fields::users_of_fields(unit, &changed) {
-                let is_named = |name: Name| self.old_mentions.contains(&name) && name != unit.entry(class).decl.name;
+                let is_named = |name: Name| {
+                    self.old_mentions.contains(&name) && name != unit.entry(class).decl.name
+                };
                 if self.has_new_declarations || unit.entry(class).mentioned_names().any(is_named) {
                     watched.insert(class);
                     seeds.extend(code);
@@ -209,7 +290,9 @@ pub fn may_initialise(unit: &Unit, entry: &Entry) -> bool {
 
 /// Whether the compiler may emit the function only if it is used.
 fn is_on_demand(unit: &Unit, entry: &Entry) -> bool {
-    !entry.has(Flags::ROOT) || unit.options.clang && is_internal(unit, entry) || entry.has(Flags::INLINE)
+    !entry.has(Flags::ROOT)
+        || unit.options.clang && is_internal(unit, entry)
+        || entry.has(Flags::INLINE)
 }
 
 fn is_internal(unit: &Unit, entry: &Entry) -> bool {
@@ -219,7 +302,11 @@ fn is_internal(unit: &Unit, entry: &Entry) -> bool {
 /// Unlike in a trial, a stub has to have the symbol and the linkage of the real definition.
 fn stub_of(unit: &Unit, entry: &Entry, has_all_bodies: bool) -> Stub {
     let is_constructor = entry.decl.name == entry.decl.owner && !entry.head().contains(&b'~');
-    let opaque = entry.decl.body.filter(|_| !is_constructor).map(Stub::OpaqueBody);
+    let opaque = entry
+        .decl
+        .body
+        .filter(|_| !is_constructor)
+        .map(Stub::OpaqueBody);
     match entry.decl.stub {
         stub if entry.has(Flags::INSTANTIATION) => stub,
         _ if !entry.has(Flags::FUNCTION) || entry.has(Flags::ALWAYS_INLINE) => Stub::Keep,
@@ -227,7 +314,9 @@ fn stub_of(unit: &Unit, entry: &Entry, has_all_bodies: bool) -> Stub {
         // Clang calls another variant of an inline constructor if it has the body.
         _ if is_constructor && unit.options.clang && is_on_demand(unit, entry) => Stub::Keep,
         stub @ (Stub::Keep | Stub::OpaqueBody(_)) => stub,
-        stub if !is_internal(unit, entry) && (entry.has(Flags::QUALIFIED) || is_constructor) => stub,
+        stub if !is_internal(unit, entry) && (entry.has(Flags::QUALIFIED) || is_constructor) => {
+            stub
+        }
         _ => opaque.unwrap_or(Stub::Keep),
     }
 }

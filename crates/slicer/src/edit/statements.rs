@@ -7,7 +7,11 @@ use crate::change::delta::deadline;
 use crate::unit::Entry;
 
 /// The names in those statements, for the old body and for the new.
-pub fn differing_names(bodies: [&Entry; 2], language: Language, names: &Names) -> Option<[Vec<Name>; 2]> {
+pub fn differing_names(
+    bodies: [&Entry; 2],
+    language: Language,
+    names: &Names,
+) -> Option<[Vec<Name>; 2]> {
     let [old, new] = bodies.map(|entry| Tokens::new(entry.text(), language).ok());
     let tokens = [old?, new?];
     let spellings = [0, 1].map(|side| tokens[side].spellings().collect::<Vec<_>>());
@@ -16,11 +20,20 @@ pub fn differing_names(bodies: [&Entry; 2], language: Language, names: &Names) -
         spellings[side].split_inclusive(ends).collect::<Vec<_>>()
     });
     // `__LINE__` makes all later statements differ, but only in the arguments of calls.
-    let keys = [0, 1].map(|side| statements[side].iter().map(|it| without_line_numbers(it)).collect::<Vec<_>>());
+    let keys = [0, 1].map(|side| {
+        statements[side]
+            .iter()
+            .map(|it| without_line_numbers(it))
+            .collect::<Vec<_>>()
+    });
     let mut found = [Vec::new(), Vec::new()];
     for op in capture_diff_slices_deadline(Algorithm::Myers, &keys[0], &keys[1], deadline()) {
         let ranges = [op.old_range(), op.new_range()];
-        for (side, range) in ranges.into_iter().enumerate().filter(|_| op.tag() != DiffTag::Equal) {
+        for (side, range) in ranges
+            .into_iter()
+            .enumerate()
+            .filter(|_| op.tag() != DiffTag::Equal)
+        {
             let words = statements[side][range].iter().copied().flatten();
             found[side].extend(words.filter_map(|word| names.find(word)));
         }

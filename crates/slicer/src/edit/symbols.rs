@@ -57,15 +57,24 @@ impl SymbolPattern {
 
     /// A declaration such as `int a, b;` has several.
     pub(crate) fn all_of(unit: &Unit, entry: &Entry, names: &Names) -> impl Iterator<Item = Self> {
-        let provided = entry.provides().iter().filter(|it| it.1 == Way::NAME).map(|it| it.0);
-        let others = provided.filter(|&it| it != entry.decl.name && !it.is_operator() && entry.decl.body.is_none());
+        let provided = entry
+            .provides()
+            .iter()
+            .filter(|it| it.1 == Way::NAME)
+            .map(|it| it.0);
+        let others = provided
+            .filter(|&it| it != entry.decl.name && !it.is_operator() && entry.decl.body.is_none());
         (others.chain([entry.decl.name])).map(move |name| Self::for_name(unit, entry, name, names))
     }
 
     fn for_name(unit: &Unit, entry: &Entry, name: Name, names: &Names) -> Self {
         let class = match entry.parent {
             NONE => unit.qualifying_class(entry),
-            _ => entry.decl.owner.some().filter(|_| !entry.has(Flags::FRIENDS)),
+            _ => entry
+                .decl
+                .owner
+                .some()
+                .filter(|_| !entry.has(Flags::FRIENDS)),
         };
         let is_special = entry.has(Flags::FUNCTION) && name == entry.decl.owner;
         let is_word = !name.is_operator() && name != Name::NONE && !(is_special && class.is_some());
@@ -80,16 +89,33 @@ impl SymbolPattern {
         let mut components = pattern.codes.clone();
         components.extend(is_word.then(|| mangled(&pattern.plain)));
         let is_specialisation = || {
-            let rest = entry.head().trim_ascii_start().strip_prefix(b"template").unwrap_or_default();
-            rest.iter().filter(|it| !it.is_ascii_whitespace()).take(2).eq(b"<>")
+            let rest = entry
+                .head()
+                .trim_ascii_start()
+                .strip_prefix(b"template")
+                .unwrap_or_default();
+            rest.iter()
+                .filter(|it| !it.is_ascii_whitespace())
+                .take(2)
+                .eq(b"<>")
         };
         for own in components {
+            // A friend with a constraint is mangled like a member.
+            if entry.has(Flags::FRIENDS) {
+                pattern.own.push(finders([&[b"F", &own[..]].concat(), b""]));
+            }
             match class {
                 Some(_) => pattern.add_member(own),
-                None if entry.has(Flags::QUALIFIED) || entry.parent != NONE && entry.head().contains_str("::") || is_specialisation() => {
+                None if entry.has(Flags::QUALIFIED)
+                    || entry.parent != NONE && entry.head().contains_str("::")
+                    || is_specialisation() =>
+                {
                     pattern.own.push(finders([&own, b""]));
                 }
-                None => pattern.add_in_namespace(own, unit.namespaces(entry.scope).next().map(|it| names.text(it))),
+                None => pattern.add_in_namespace(
+                    own,
+                    unit.namespaces(entry.scope).next().map(|it| names.text(it)),
+                ),
             }
         }
         pattern
@@ -100,29 +126,54 @@ impl SymbolPattern {
         let class = mangled(&self.class);
         // `std::allocator` and a few others have abbreviations.
         let is_abbreviated = self.class == b"allocator" || self.class.starts_with(b"basic_");
-        self.own.extend(is_abbreviated.then(|| finders([&own, b""])));
+        self.own
+            .extend(is_abbreviated.then(|| finders([&own, b""])));
         self.own.push(finders([&[&class[..], &own].concat(), b""]));
-        self.own.push(finders([&[&class, &b"I"[..]].concat(), &[b"E", &own[..]].concat()]));
-        self.own.push(finders([&[&class, &b"B"[..]].concat(), &own]));
+        self.own.push(finders([
+            &[&class, &b"I"[..]].concat(),
+            &[b"E", &own[..]].concat(),
+        ]));
+        self.own
+            .push(finders([&[&class, &b"B"[..]].concat(), &own]));
         // An operator's code is too short to look for by itself.
-        let ends: &[&str] = if own.len() > 2 || matches!(&own[..], b"cv" | b"CI") { &[""] } else { &["E", "I", "B"] };
-        self.local.extend(ends.iter().map(|end| finders([&class, &[&own, end.as_bytes()].concat()])));
+        let ends: &[&str] = if own.len() > 2 || matches!(&own[..], b"cv" | b"CI") {
+            &[""]
+        } else {
+            &["E", "I", "B"]
+        };
+        self.local.extend(
+            ends.iter()
+                .map(|end| finders([&class, &[&own, end.as_bytes()].concat()])),
+        );
     }
 
     /// A C function's local names have no scope, wherever it is declared. `L` marks internal linkage.
     fn add_in_namespace(&mut self, own: Vec<u8>, namespace: Option<&[u8]>) {
-        let namespace = namespace.map(|it| if it == b"std" { b"St".to_vec() } else { mangled(it) });
+        let namespace = namespace.map(|it| {
+            if it == b"std" {
+                b"St".to_vec()
+            } else {
+                mangled(it)
+            }
+        });
         let unnamed = &b"_GLOBAL__N_1"[..];
         for own in [[b"L", &own[..]].concat(), own] {
-            let scopes = UNSCOPED.iter().map(|it| it.as_bytes()).chain(namespace.as_deref()).chain([unnamed]);
-            self.own.extend(scopes.map(|scope| finders([&[scope, &own].concat(), b""])));
+            let scopes = UNSCOPED
+                .iter()
+                .map(|it| it.as_bytes())
+                .chain(namespace.as_deref())
+                .chain([unnamed]);
+            self.own
+                .extend(scopes.map(|scope| finders([&[scope, &own].concat(), b""])));
             self.local.push(finders([&[b"_", &own[..]].concat(), b""]));
         }
     }
 
     /// A name that each of its symbols has, unless it is an operator outside a class.
     pub fn key(&self) -> Option<&[u8]> {
-        [&self.plain[..], &self.class].into_iter().find(|it| !it.is_empty())
+        [&self.plain[..], &self.class]
+            .into_iter()
+            .find(|it| !it.is_empty())
     }
 
     pub fn matches(&self, symbol: &[u8]) -> bool {
@@ -131,7 +182,8 @@ impl SymbolPattern {
         };
         let has_both = |pieces: &[Finder; 2]| pieces.iter().all(|it| it.find(symbol).is_some());
         self.shared.find(rest).is_some()
-            && (self.own.iter().any(has_both) || rest.contains(&b'Z') && self.local.iter().any(has_both))
+            && (self.own.iter().any(has_both)
+                || rest.contains(&b'Z') && self.local.iter().any(has_both))
     }
 
     /// `start` is a symbol up to the end of its [operator](operator_part).
@@ -149,7 +201,10 @@ impl SymbolPattern {
 /// The symbol up to the first local name among its template arguments or parameters.
 pub fn outer_name(symbol: &[u8]) -> &[u8] {
     let mut at = if symbol.starts_with(b"_ZZ") { 3 } else { 2 };
-    while let Some(&byte) = symbol.get(at).filter(|&&it| it != b'Z' || !symbol.starts_with(b"_Z")) {
+    while let Some(&byte) = symbol
+        .get(at)
+        .filter(|&&it| it != b'Z' || !symbol.starts_with(b"_Z"))
+    {
         let is_name = byte.is_ascii_digit() && !b"STCD".contains(&symbol[at - 1]);
         let rest = source_name(&symbol[at..]).filter(|_| is_name);
         at = rest.map_or(at + 1, |(_, rest)| symbol.len() - rest.len());
@@ -163,7 +218,9 @@ pub fn operator_part(symbol: &[u8]) -> Option<&[u8]> {
     loop {
         rest = match rest {
             [b'S', b't', tail @ ..] | [b'Z' | b'N' | b'K' | b'L', tail @ ..] => tail,
-            [first, _, tail @ ..] if first.is_ascii_lowercase() => return Some(&symbol[..symbol.len() - tail.len()]),
+            [first, _, tail @ ..] if first.is_ascii_lowercase() => {
+                return Some(&symbol[..symbol.len() - tail.len()]);
+            }
             _ => source_name(rest)?.1,
         };
     }
@@ -183,17 +240,27 @@ fn codes(unit: &Unit, entry: &Entry, is_special: bool) -> Vec<Vec<u8>> {
         let operators = head.windows(2).filter(|it| it[0] == b"operator");
         codes.extend(operators.map(|it| operator_codes(it[1])));
     }
-    codes.iter().flat_map(|it| it.split(' ')).map(Vec::from).collect()
+    codes
+        .iter()
+        .flat_map(|it| it.split(' '))
+        .map(Vec::from)
+        .collect()
 }
 
 /// `token` follows the keyword `operator`.
 fn operator_codes(token: &[u8]) -> String {
     let known = OPERATORS.iter().find(|it| it.0.as_bytes() == token);
-    let is_spelled_out = || ["and", "or", "not", "xor", "bit", "compl", "<:"].iter().any(|it| token.starts_with_str(it));
+    let is_spelled_out = || {
+        ["and", "or", "not", "xor", "bit", "compl", "<:"]
+            .iter()
+            .any(|it| token.starts_with_str(it))
+    };
     match known {
         Some((_, codes)) => (*codes).into(),
         None if token.starts_with(b"\"") => "li".into(),
-        None if is_spelled_out() => OPERATORS.iter().fold("cv".into(), |all, it| all + " " + it.1),
+        None if is_spelled_out() => OPERATORS
+            .iter()
+            .fold("cv".into(), |all, it| all + " " + it.1),
         None => "cv".into(),
     }
 }

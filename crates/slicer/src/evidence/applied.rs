@@ -27,7 +27,10 @@ impl Applied {
         let mut pending = Vec::new();
         for index in context {
             let entry = unit.entry(index);
-            let has_template = || entry.has(Flags::TEMPLATED) || entry.has(Flags::UNNAMED_TYPE) && may_have_generic_lambda(entry.text());
+            let has_template = || {
+                entry.has(Flags::TEMPLATED)
+                    || entry.has(Flags::UNNAMED_TYPE) && may_have_generic_lambda(entry.text())
+            };
             applied.is_any |= affected[index as usize] && has_template();
             applied.has_auto |= affected[index as usize] && has_auto_parameter(entry.text());
             let members = unit.members(index).map(|member| unit.entry(member));
@@ -54,7 +57,10 @@ impl Applied {
 }
 
 fn may_have_generic_lambda(text: &[u8]) -> bool {
-    has_auto_parameter(text) || text.find_iter("]").any(|at| text[at + 1..].trim_ascii_start().starts_with(b"<"))
+    has_auto_parameter(text)
+        || text
+            .find_iter("]")
+            .any(|at| text[at + 1..].trim_ascii_start().starts_with(b"<"))
 }
 
 /// `auto` stands in parentheses or in a template's head. A loop's variable passes for one too.

@@ -55,7 +55,10 @@ impl Spellings {
                 return Some(text);
             }
             let (signature, arguments) = text.split_once_str(" [with ")?;
-            let own_name = signature.split_str("(").next().and_then(|it| words(it).last());
+            let own_name = signature
+                .split_str("(")
+                .next()
+                .and_then(|it| words(it).last());
             if own_name.is_some_and(|name| self.earlier.contains(name)) {
                 return None;
             }

@@ -6,6 +6,7 @@ use memchr::memmem;
 use recut_budget::spend;
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::hash::mix;
 use crate::parse::lexer::Lexed;
 use crate::parse::mentions::Mentions;
 use crate::segment::Row;
@@ -17,7 +18,8 @@ pub struct DeclBuilder {
     hasher: Xxh3Default,
     pub rows: Vec<Row>,
     /// See [`Decl::written`](crate::Decl::written).
-    pub written: u64,
+    pub written: u128,
+    tokens_taken: u64,
     pub head: Mentions,
     /// Mentions of the part that a stub leaves out.
     pub tail: Mentions,
@@ -38,12 +40,13 @@ impl DeclBuilder {
             if previous_row != Some(row) {
                 if let Some(previous) = previous_row {
                     let gap: u64 = lexed.written[previous].gap;
-                    self.feed(&gap.to_le_bytes());
+                    self.written = mix(self.written, gap.into());
                 }
                 self.take_row(lexed, row);
                 previous_row = Some(row);
             }
             self.feed(&lexed.text[token.start as usize..token.end as usize]);
+            self.tokens_taken += 1;
         }
         let first = lexed
             .directives
@@ -64,8 +67,8 @@ impl DeclBuilder {
 
     fn take_row(&mut self, lexed: &Lexed, index: usize) {
         let (row, written) = (lexed.rows[index], &lexed.written[index]);
-        self.feed(&(written.hash ^ u64::from(row.system)).to_le_bytes());
-        self.written = self.written.rotate_left(7) ^ written.hash;
+        let lines = u128::from(written.hash ^ u64::from(row.system));
+        self.written = mix(self.written, lines << 64 | u128::from(self.tokens_taken));
         if self.rows.last() != Some(&row) {
             self.rows.push(row);
         }
@@ -86,6 +89,10 @@ impl DeclBuilder {
     }
 
     pub fn hash(&self) -> u128 {
+        mix(self.tokens_hash(), self.written)
+    }
+
+    pub fn tokens_hash(&self) -> u128 {
         self.hasher.digest128()
     }
 }

@@ -141,7 +141,7 @@ impl Cutter<'_> {
         builder: &mut DeclBuilder,
     ) {
         let mut position = DeclBuilder::default();
-        position.feed(&builder.hash().to_le_bytes());
+        position.feed(&builder.tokens_hash().to_le_bytes());
         position.feed(access);
         class.position = position.hash();
         let index = self.segment.decls.len();

@@ -323,7 +323,8 @@ impl<'a> Cutter<'a> {
         segment.decls[index as usize] = Decl {
             names,
             hash: builder.hash(),
-            written: builder.written,
+            tokens: builder.tokens_hash() as u64,
+            written: builder.written as u64,
             position: 0,
             body: None,
             kind,

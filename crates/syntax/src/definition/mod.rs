@@ -26,7 +26,12 @@ impl Tokens {
         Self::from_line(text, 1, None, language)
     }
 
-    fn from_line(text: &[u8], line: u32, source: Option<&Source>, language: Language) -> Result<Self, Error> {
+    fn from_line(
+        text: &[u8],
+        line: u32,
+        source: Option<&Source>,
+        language: Language,
+    ) -> Result<Self, Error> {
         let (mut lexed, mut names) = (Lexed::default(), Names::default());
         let marker = format!("# {line} \"\"\n");
         let lexer = Lexer {
@@ -38,7 +43,11 @@ impl Tokens {
         };
         lexer.lex(&[marker.as_bytes(), text].concat())?;
         let prefix = marker.len() as u32;
-        Ok(Self { lexed, language, prefix })
+        Ok(Self {
+            lexed,
+            language,
+            prefix,
+        })
     }
 
     fn cursor(&self) -> Cursor<'_> {
@@ -72,6 +81,18 @@ impl Tokens {
             hasher.update(&spelling);
         }
         hasher.digest()
+    }
+
+    /// For a function's head: whether its body decides its result type.
+    pub fn deduces_result(&self) -> bool {
+        let c = self.cursor();
+        let outermost = std::iter::successors(Some(0), |&at| c.step(at));
+        let mut outermost = outermost.take_while(|&at| at < c.tokens.len());
+        let is_arrow = |&at: &usize| c.kind(at) == T::Arrow && c.kind_before(at) != T::Operator;
+        c.any(
+            outermost.find(is_arrow).unwrap_or(0)..c.tokens.len(),
+            T::Auto,
+        )
     }
 
     /// The offset in a function's declaration at which a GNU attribute can be added.

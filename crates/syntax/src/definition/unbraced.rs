@@ -34,7 +34,12 @@ pub fn unbraced_doubts(
 ) -> Result<Vec<u64>, Error> {
     let source = Source::new(file);
     let expanded = Tokens::from_line(text, *lines.start(), Some(&source), language)?;
-    let code = lines.clone().map(|line| source.code(line).strip_suffix(b"\\").unwrap_or(source.code(line)));
+    let code = lines.clone().map(|line| {
+        source
+            .code(line)
+            .strip_suffix(b"\\")
+            .unwrap_or(source.code(line))
+    });
     let written = Tokens::from_line(&bstr::join("\n", code), *lines.start(), None, language)?;
     let mut doubts = Vec::new();
     let mut written_guards = FxHashSet::default();
@@ -42,12 +47,19 @@ pub fn unbraced_doubts(
         let c = tokens.cursor();
         let row = |at: usize| tokens.lexed.rows[c.tokens[at].row as usize];
         for statement in statements(c) {
-            let Unbraced { keyword, body, next } = statement;
-            let guard = [keyword, body.saturating_sub(2).max(keyword), body].map(|at| c.spelling(at));
+            let Unbraced {
+                keyword,
+                body,
+                next,
+            } = statement;
+            let guard =
+                [keyword, body.saturating_sub(2).max(keyword), body].map(|at| c.spelling(at));
             if is_written {
                 written_guards.insert(guard);
             }
-            if matches!(c.kind(next), T::CloseBrace | T::Semicolon | T::End) || c.spelling(next) == b"else" {
+            if matches!(c.kind(next), T::CloseBrace | T::Semicolon | T::End)
+                || c.spelling(next) == b"else"
+            {
                 continue;
             }
             let digest = tokens.digest_of(keyword..next + 1);
@@ -117,8 +129,11 @@ fn end_of(c: Cursor, mut at: usize) -> usize {
         }
         at = c.group(at, T::OpenBrace).unwrap_or_else(|| {
             let mut rest = std::iter::successors(Some(at), |&it| c.step(it));
-            let last = rest.find(|&it| matches!(c.kind(it), T::Semicolon | T::End) || c.kind(it).closes());
-            last.map_or(c.tokens.len(), |it| it + usize::from(c.kind(it) == T::Semicolon))
+            let last =
+                rest.find(|&it| matches!(c.kind(it), T::Semicolon | T::End) || c.kind(it).closes());
+            last.map_or(c.tokens.len(), |it| {
+                it + usize::from(c.kind(it) == T::Semicolon)
+            })
         });
         if open_ifs == 0 || c.spelling(at) != b"else" {
             return at;
@@ -135,15 +150,38 @@ mod tests {
     fn only_a_statement_that_may_seem_guarded_is_in_doubt() {
         for (written, expanded, expected) in [
             ("{\n if (a)\n  b();\n c();\n}", None, false),
-            ("{\n if (a) b(); else c();\n do d(); while (e);\n f(); }", None, false),
+            (
+                "{\n if (a) b(); else c();\n do d(); while (e);\n f(); }",
+                None,
+                false,
+            ),
             ("{\n if (a)\n  b();\n  c();\n}", None, true),
             ("{\n while (a) b(); c();\n}", None, true),
-            ("{\n if (a)\n  TWO;\n}", Some("{\n if (a)\n  b(); c();\n}"), true),
-            ("{\n EACH\n  b();\n  c();\n}", Some("{\n for (;;)\n  b();\n  c();\n}"), true),
-            ("{\n M({\n if (a)\n  b();\n c();\n });\n}", Some("{\n { if (a) b(); c(); };\n\n\n\n\n}"), false),
-            ("{\n M({\n if (a)\n  b();\n  c();\n });\n}", Some("{\n { if (a) b(); c(); };\n\n\n\n\n}"), true),
+            (
+                "{\n if (a)\n  TWO;\n}",
+                Some("{\n if (a)\n  b(); c();\n}"),
+                true,
+            ),
+            (
+                "{\n EACH\n  b();\n  c();\n}",
+                Some("{\n for (;;)\n  b();\n  c();\n}"),
+                true,
+            ),
+            (
+                "{\n M({\n if (a)\n  b();\n c();\n });\n}",
+                Some("{\n { if (a) b(); c(); };\n\n\n\n\n}"),
+                false,
+            ),
+            (
+                "{\n M({\n if (a)\n  b();\n  c();\n });\n}",
+                Some("{\n { if (a) b(); c(); };\n\n\n\n\n}"),
+                true,
+            ),
         ] {
-            let (text, lines) = (expanded.unwrap_or(written), 1..=written.lines().count() as u32);
+            let (text, lines) = (
+                expanded.unwrap_or(written),
+                1..=written.lines().count() as u32,
+            );
             let doubts = unbraced_doubts(text.as_bytes(), written.as_bytes(), lines, Language::Cxx);
             assert_eq!(!doubts.unwrap().is_empty(), expected, "{written}");
         }

@@ -131,7 +131,10 @@ impl Mentions {
             match attributes::bare(c.spelling(at)) {
                 // On a typedef, Clang applies these to types that other code uses.
                 b"transparent_union" | b"ext_vector_type" => self.flags |= Flags::ROOT,
-                name if known::KEEPING_ATTRIBUTES.iter().any(|it| it.as_bytes() == name) => {
+                name if known::KEEPING_ATTRIBUTES
+                    .iter()
+                    .any(|it| it.as_bytes() == name) =>
+                {
                     self.flags |= Flags::KEPT;
                     if matches!(name, b"alias" | b"ifunc" | b"weakref" | b"symver") {
                         self.symbols(c, c.inside(at + 1));

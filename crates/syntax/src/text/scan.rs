@@ -84,13 +84,16 @@ pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let line = text.get(start..)?;
         let mut end = line_end(line, 0);
-        let may_have_raw_string = !line.starts_with(b"#") && memmem::find(&line[..end], b"R\"").is_some();
+        let may_have_raw_string =
+            !line.starts_with(b"#") && memmem::find(&line[..end], b"R\"").is_some();
         let mut at = if may_have_raw_string { 0 } else { end };
         while at < end {
             let word = word_end(line, at);
             at = match (line[at], line.get(word)) {
                 (b'0'..=b'9', _) => number_end(line, at),
-                (_, Some(b'"')) if is_raw_prefix(&line[at..word]) => raw_string_end(line, word).unwrap_or(line.len()),
+                (_, Some(b'"')) if is_raw_prefix(&line[at..word]) => {
+                    raw_string_end(line, word).unwrap_or(line.len())
+                }
                 (b'"' | b'\'', _) => quoted_end(line, at),
                 _ => word.max(at + 1),
             };

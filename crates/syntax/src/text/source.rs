@@ -96,7 +96,11 @@ impl Source {
     /// Like [`Source::line`], and empty where the line has only a comment.
     pub fn code(&self, line: u32) -> &[u8] {
         let text = self.line(line);
-        if text.trim_ascii_start() == [OUTDENTED_COMMENT] { &[] } else { text }
+        if text.trim_ascii_start() == [OUTDENTED_COMMENT] {
+            &[]
+        } else {
+            text
+        }
     }
 
     /// The last line before `limit` of what starts on `first`. The preprocessor prints a macro

@@ -45,7 +45,9 @@ pub fn clashing(unit: &Unit, context: &Reach, is_nearby: &[bool]) -> FxHashSet<I
     entries.retain(|&index| {
         let entry = unit.entry(index);
         let is_near = |at: Index| is_nearby.get(at as usize) == Some(&true);
-        entry.has(Flags::INJECTS) && !entry.has(Flags::SYSTEM) && (is_near(index) || is_near(entry.parent))
+        entry.has(Flags::INJECTS)
+            && !entry.has(Flags::SYSTEM)
+            && (is_near(index) || is_near(entry.parent))
     });
     entries
 }

@@ -169,7 +169,12 @@ impl Trial {
 
     /// Reduced text whose object is to be used. `is_changed` says which entries may be the first to
     /// instantiate something.
-    pub(crate) fn of_functions(unit: &Unit, context: &Reach, (is_changed, is_nearby): (impl Fn(Index) -> bool, &[bool]), marks: Marks) -> Self {
+    pub(crate) fn of_functions(
+        unit: &Unit,
+        context: &Reach,
+        (is_changed, is_nearby): (impl Fn(Index) -> bool, &[bool]),
+        marks: Marks,
+    ) -> Self {
         let mut trial = Self::keeping(unit, context);
         trial.marks = marks;
         if unit.indices().any(&is_changed) {

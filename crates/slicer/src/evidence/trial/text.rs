@@ -42,9 +42,22 @@ fn first_use_warnings(trial: &Trial) -> &'static [&'static str] {
 fn reduction_warnings(trial: &Trial, flags: Flags) -> &'static [&'static str] {
     match (trial.options.clang, flags.contains(Flags::FUNCTION)) {
         (false, true) => &["unused-function", "implicit-fallthrough"],
-        (false, false) => &["unused-variable", "unused-const-variable", "unused-function"],
-        (true, true) => &["unused-function", "unneeded-internal-declaration", "unneeded-member-function"],
-        (true, false) => &["unused-variable", "unused-const-variable", "unused-private-field", "unneeded-internal-declaration"],
+        (false, false) => &[
+            "unused-variable",
+            "unused-const-variable",
+            "unused-function",
+        ],
+        (true, true) => &[
+            "unused-function",
+            "unneeded-internal-declaration",
+            "unneeded-member-function",
+        ],
+        (true, false) => &[
+            "unused-variable",
+            "unused-const-variable",
+            "unused-private-field",
+            "unneeded-internal-declaration",
+        ],
     }
 }
 
@@ -129,7 +142,10 @@ impl Output<'_> {
     fn marker(&mut self, line: u32, path: &[u8], is_system: bool) {
         // Compilers warn of some unused things only in the source.
         let is_in_header = self.style != Style::Functions || path != self.source;
-        let nesting = match (std::mem::replace(&mut self.is_in_header, is_in_header), is_in_header) {
+        let nesting = match (
+            std::mem::replace(&mut self.is_in_header, is_in_header),
+            is_in_header,
+        ) {
             (false, true) if self.style == Style::Functions => " 1",
             (true, false) => " 2",
             _ => "",
@@ -139,7 +155,10 @@ impl Output<'_> {
             Style::Trial => self.push(Trial::FILE_NAME),
             _ => self.push(path.replace("\\", "\\\\").replace("\"", "\\\"")),
         }
-        self.push(format!("\"{nesting}{}\n", if is_system { " 3" } else { "" }));
+        self.push(format!(
+            "\"{nesting}{}\n",
+            if is_system { " 3" } else { "" }
+        ));
     }
 
     /// Writes code that recut adds. It is marked as part of a system header, so that it gets no
@@ -197,8 +216,14 @@ impl Writer<'_, '_> {
         });
         let end = index + 1 + inner.count();
         let start = decl.span.start;
-        let has_pragmas = (index + 1..end).any(|at| matches!(segment.decls[at].kind, Kind::Pragma(_)));
-        let is_silenced = !has_pragmas && self.trial.marks.silenced.contains(&((self.first + index) as Index));
+        let has_pragmas =
+            (index + 1..end).any(|at| matches!(segment.decls[at].kind, Kind::Pragma(_)));
+        let is_silenced = !has_pragmas
+            && self
+                .trial
+                .marks
+                .silenced
+                .contains(&((self.first + index) as Index));
         if is_silenced {
             self.out.silence(reduction_warnings(self.trial, decl.flags));
         }
@@ -228,7 +253,10 @@ impl Writer<'_, '_> {
             Stub::OpaqueBody(cut) => {
                 self.out.silence(&["unused-parameter", "missing-noreturn"]);
                 // Without optimisation GCC would emit a static function that is not inline.
-                if self.out.style != Style::Functions && decl.parent == NO_PARENT && !decl.flags.contains(Flags::INLINE) {
+                if self.out.style != Style::Functions
+                    && decl.parent == NO_PARENT
+                    && !decl.flags.contains(Flags::INLINE)
+                {
                     self.out.push("__inline__");
                 }
                 self.text(index, start..cut);
@@ -293,7 +321,10 @@ impl Writer<'_, '_> {
     fn position(&mut self, index: usize, offset: u32, start: (u32, Vec<u8>)) -> (u32, Vec<u8>) {
         let first = self.segment.decls[index].span.start;
         // A class is written in many pieces, so the search goes on from the last.
-        let known = self.last_position.take().filter(|it| (first + 1..=offset).contains(&it.0));
+        let known = self
+            .last_position
+            .take()
+            .filter(|it| (first + 1..=offset).contains(&it.0));
         let (from, mut position) = known.unwrap_or((first, start));
         position.0 = position.0.wrapping_sub(1);
         for line in lines(part(&self.segment.text, &(from..offset))) {
@@ -333,7 +364,8 @@ impl Writer<'_, '_> {
         // GCC marks the tokens of a system header's macro as that header's, yet a real compile gives
         // some warnings about them, such as for `NULL`.
         let may_be_system = !is_unsuppressed && segment.decls[index].flags.contains(Flags::SYSTEM);
-        self.out.marker(row.line, &path, row.system && may_be_system);
+        self.out
+            .marker(row.line, &path, row.system && may_be_system);
         for line in lines(text) {
             let is_macro = line.starts_with(b"#define") || line.starts_with(b"#undef");
             let suppresses =
@@ -342,7 +374,8 @@ impl Writer<'_, '_> {
                 self.out
                     .marker(marker.line, &marker.path(), marker.system && may_be_system);
             } else {
-                self.out.push(if is_macro || suppresses { &[] } else { line });
+                self.out
+                    .push(if is_macro || suppresses { &[] } else { line });
                 self.out.push("\n");
             }
         }
