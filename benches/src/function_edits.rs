@@ -31,7 +31,7 @@ impl Statements {
             1 => format!("{{ {never} {{ __builtin_printf(\"%d %f\", __LINE__, {number}.5); }} }}"),
             2 => format!("{{ {never} {{ delete new int({number}); }} }}"),
             3 => format!("{{ auto next = [](int n) {{ return n + {number}; }}; (void)next(1); }}"),
-            _ => format!("{{ {never} {{ __builtin_puts(\"edit {number}\"); }} }}"),
+            _ => format!("{{ {never} {{ __builtin_printf(\"edit {number}\"); }} }}"),
         }
     }
 }

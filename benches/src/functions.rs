@@ -196,11 +196,6 @@ impl Campaign<'_> {
         };
         if let Verdict::Different(how) = recut_object::compare(&expected, &actual) {
             eprintln!("{name}: DIFFERENT: {how}");
-            if let Some(to) = std::env::var_os("KEEP") {
-                let to = PathBuf::from(to);
-                files::write(&to.join(format!("{}-plain.o", self.made)), &expected)?;
-                files::write(&to.join(format!("{}-recut.o", self.made)), &actual)?;
-            }
             self.faults.push(format!("{name}: {how}"));
         }
         let tally = match decision.rung {

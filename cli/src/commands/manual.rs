@@ -31,7 +31,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ),
     (
         "mode",
-        "exact: only objects compiled from these very inputs. code (the default): also objects for which only unused code differed. splice: also objects merged from separately compiled functions.",
+        "exact: only objects compiled from these very inputs. code (the default): also objects for which only unused code differed, and unoptimised objects with some functions replaced. splice: also optimised objects merged from separately compiled functions.",
     ),
     (
         "max_size",

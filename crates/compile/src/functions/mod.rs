@@ -2,26 +2,27 @@
 //! object.
 
 mod plan;
+mod spellings;
 mod warnings;
 
 use std::fs;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use recut_cmdline::Family;
 use recut_files::View;
 use recut_object::patch::{Assumptions, Base, Parsed, Replacement, Resolution};
 use recut_protocol::{CompiledFunction, SideRuns, TrialPlan, TrialResult};
 use recut_records::baselines::Baseline;
-use recut_slicer::{Edit, Reduced, Sources, has_unstable_signature};
+use recut_slicer::{Edit, Reduced};
 use recut_splice::Refusal;
-use recut_syntax::include_digest;
 use recut_system as os;
 
 use crate::compile::Compile;
 use crate::outputs::{CompileOutputs, stored_object};
 use crate::prepared::refuse;
-use crate::slices::{self, BaselineSources, Text, diagnostics, history};
+use crate::slices::{self, BaselineSources, Text};
 use plan::Plan;
+use spellings::{check_base, check_constants};
 use warnings::StandingWarnings;
 
 /// A patch that lacks something is compiled once more, with that.
@@ -72,34 +73,9 @@ pub fn compile(
     .map_err(|change| Refusal(change.what))?;
 
     let mut outputs = stored_object(unit.cache, &baseline.result).ok_or_else(evicted)?;
-    let (old_context, context) = (
-        &baseline.diagnostic_context,
-        history::diagnostic_context(unit, text, &outputs),
-    );
-    let is_shown_alike = context.preprocessor == old_context.preprocessor
-        && context.diagnostics.map(|it| it.0) == old_context.diagnostics.map(|it| it.0)
-        && (diagnostics::are_empty(&outputs)
-            || outputs.stdout.is_empty()
-                && !diagnostics::suggest_names(&outputs)
-                && include_digest(&old_text) == include_digest(text.preprocessed));
-    let is_same_line = |file: &[u8], line: u32| {
-        let read = |sources: &dyn Sources| {
-            Some(
-                sources
-                    .read(file)?
-                    .lines()
-                    .nth(line.checked_sub(1)? as usize)?
-                    .to_vec(),
-            )
-        };
-        match paths.contains(&file) {
-            true => read(&old_sources).is_some_and(|old| read(&text.sources) == Some(old)),
-            false => text.sources.digest(file).is_some() || file.starts_with(b"<"),
-        }
-    };
+    let old = (baseline, &old_text[..], &old_sources);
     let warnings =
-        StandingWarnings::new(&outputs.stderr, &edit, is_same_line).filter(|_| is_shown_alike);
-    let warnings = warnings.ok_or_else(|| refusal(REWORDED))?;
+        StandingWarnings::of(unit, old, text, &outputs, &edit).ok_or_else(|| refusal(REWORDED))?;
     let parsed = Parsed::new(&outputs.object).map_err(refusal)?;
     let atoms = parsed.atoms().map_err(refusal)?;
     let assumptions = Assumptions {
@@ -170,66 +146,6 @@ pub fn compile(
         });
     }
     refuse(format!("its functions still lack {lacking}"))
-}
-
-/// The checks of a slice hit, on all that is to stay.
-fn check_base(object: &[u8], base: &Base, plan: &Plan, edit: &Edit) -> Result<(), Refusal> {
-    let kept = base
-        .definitions()
-        .filter(|it| !plan.stale.contains(it) && !base.is_initialiser(*it));
-    if let Some(name) = kept
-        .map(|it| base.name(it))
-        .find(|name| edit.guard.objects_to(name, false))
-    {
-        return refuse(format!("its symbol {} may differ", name.as_bstr()));
-    }
-    let has_position = |mark| recut_object::program_holds(object, mark).unwrap_or(true);
-    match edit.guard.respelled(object) {
-        Some(signature) => refuse(format!(
-            "the signature `{}` may read differently",
-            signature.as_bstr()
-        )),
-        None if POSITIONS.iter().any(|it| has_position(it.as_bytes())) => {
-            refuse("it names a type by its position")
-        }
-        None => Ok(()),
-    }
-}
-
-/// How Clang spells a type without a name: by its line and its column.
-const POSITIONS: [&str; 5] = [
-    "(lambda at ",
-    "(unnamed struct at ",
-    "(unnamed class at ",
-    "(unnamed union at ",
-    "(unnamed enum at ",
-];
-
-/// Reduced text has other columns, and other first mentions of types, which GCC's signatures follow.
-fn check_constants(resolution: &Resolution, plan: &Plan) -> Result<(), Refusal> {
-    let is_doubtful = |text: &&[u8]| {
-        let is_signature = |it: &CompiledFunction| {
-            text.contains_str(format!(
-                "{}(",
-                it.name.rsplit("::").next().unwrap_or_default()
-            ))
-        };
-        let arguments = text.split_once_str(" [with ").map(|it| it.1);
-        has_unstable_signature(text)
-            || POSITIONS.iter().any(|it| text.contains_str(it))
-            || arguments.is_some_and(|it| it.contains(&b'<'))
-            || arguments.is_none()
-                && text.contains(&b'<')
-                && text.contains(&b'>')
-                && plan.functions.iter().any(is_signature)
-    };
-    match resolution.new_constants().find(is_doubtful) {
-        Some(text) => refuse(format!(
-            "`{}` may be spelled differently",
-            text.trim_end_with(|it| it == '\0').as_bstr()
-        )),
-        None => Ok(()),
-    }
 }
 
 /// Fails on any new message, since only the user's command may show one.

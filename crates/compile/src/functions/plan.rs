@@ -168,11 +168,11 @@ impl<'a> Plan<'a> {
             }
         }
         for definition in instantiations {
-            let is_kept = |it: &Definition| {
-                !self.stale.contains(it)
-                    && !(self.selection.has_initialisers && self.base.is_initialiser(*it))
+            let is_replaced = |it: &Definition| {
+                self.stale.contains(it)
+                    || self.selection.has_initialisers && self.base.is_initialiser(*it)
             };
-            if self.base.users(definition).iter().any(is_kept) {
+            if !self.base.users(definition).iter().all(is_replaced) {
                 self.select_instantiator(definition)?;
             }
         }

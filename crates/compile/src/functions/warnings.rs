@@ -5,10 +5,15 @@
 
 use bstr::ByteSlice;
 use recut_object::patch::{Base, Resolution};
-use recut_slicer::{Edit, SymbolPattern};
+use recut_records::baselines::Baseline;
+use recut_slicer::{Edit, Sources, SymbolPattern};
+use recut_syntax::include_digest;
 use rustc_hash::FxHashSet;
 
 use super::plan::Plan;
+use crate::outputs::CompileOutputs;
+use crate::slices::{BaselineSources, Text, diagnostics, history};
+use crate::unit::TranslationUnit;
 
 /// A file and a line that a message names.
 type Location<'a> = (&'a [u8], u32);
@@ -21,8 +26,45 @@ pub struct StandingWarnings {
 }
 
 impl StandingWarnings {
-    /// `None` if the edit may change them. `is_same_line` says whether a file reads as before there.
-    pub fn new(
+    /// `outputs` are the baseline's. `None` if the edit may change their messages.
+    pub fn of(
+        unit: &TranslationUnit,
+        (baseline, old_text, old_sources): (&Baseline, &[u8], &BaselineSources),
+        text: &Text,
+        outputs: &CompileOutputs,
+        edit: &Edit,
+    ) -> Option<Self> {
+        let changed = text.sources.changed_since(baseline);
+        let (old_context, context) = (
+            &baseline.diagnostic_context,
+            history::diagnostic_context(unit, text, outputs),
+        );
+        let is_shown_alike = context.preprocessor == old_context.preprocessor
+            && context.diagnostics.map(|it| it.0) == old_context.diagnostics.map(|it| it.0)
+            && (diagnostics::are_empty(outputs)
+                || outputs.stdout.is_empty()
+                    && !diagnostics::suggest_names(outputs)
+                    && include_digest(old_text) == include_digest(text.preprocessed));
+        let is_same_line = |file: &[u8], line: u32| {
+            let read = |sources: &dyn Sources| {
+                Some(
+                    sources
+                        .read(file)?
+                        .lines()
+                        .nth(line.checked_sub(1)? as usize)?
+                        .to_vec(),
+                )
+            };
+            match changed.iter().any(|it| it.spelled == file) {
+                true => read(old_sources).is_some_and(|old| read(&text.sources) == Some(old)),
+                false => text.sources.digest(file).is_some() || file.starts_with(b"<"),
+            }
+        };
+        Self::new(&outputs.stderr, edit, is_same_line).filter(|_| is_shown_alike)
+    }
+
+    /// `is_same_line` says whether a file reads as before there.
+    fn new(
         messages: &[u8],
         edit: &Edit,
         is_same_line: impl Fn(&[u8], u32) -> bool,

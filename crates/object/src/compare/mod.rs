@@ -7,6 +7,7 @@ mod by_function;
 mod debug;
 mod declarations;
 mod entries;
+mod inspected;
 mod line_table;
 mod operations;
 mod pairing;

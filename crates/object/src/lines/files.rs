@@ -15,6 +15,8 @@ pub struct Moves<'a> {
 pub struct Changed<'a> {
     pub file: &'a FileMove,
     shifts: bool,
+    /// Its map has all of its lines.
+    is_complete: bool,
     /// What the debug info may call it, in the form of [`SourceFile::path`].
     recorded_as: Vec<Vec<u8>>,
     is_mapped: bool,
@@ -35,11 +37,13 @@ impl<'a> Moves<'a> {
         paths: &Paths,
         unit: &Unit<'a>,
         files: &[SourceFile],
+        is_complete: bool,
     ) -> Result<Self, Error> {
         let compilation_folder = dwarf::compilation_folder(unit);
-        let changed = moves
-            .iter()
-            .map(|file| Changed::new(file, paths, compilation_folder));
+        let changed = moves.iter().map(|file| Changed {
+            is_complete,
+            ..Changed::new(file, paths, compilation_folder)
+        });
         let mut moves = Self {
             compilation_folder,
             changed: changed.collect(),
@@ -157,6 +161,7 @@ impl<'a> Changed<'a> {
         };
         Self {
             file,
+            is_complete: false,
             shifts: file
                 .lines
                 .iter()
@@ -181,6 +186,8 @@ impl<'a> Changed<'a> {
             Some(&Line::Kept(new)) => Ok(new.into()),
             Some(&Line::Gone { near }) if role == Role::Declaration => Ok(near.into()),
             Some(Line::Gone { .. }) => Err(Error::CodeOnGoneLine { path: path(), line }),
+            // Clang places its built-in types in the source, on a line of whichever file it is in.
+            None if self.is_complete && role == Role::Declaration => Ok(line),
             None => Err(Error::unsupported(format!(
                 "line {line} is past the end of {}",
                 path()

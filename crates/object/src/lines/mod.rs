@@ -63,7 +63,8 @@ pub(crate) enum CodeState {
     Dead,
 }
 
-/// Like [`move_lines`], and takes the dead code out of the debug info.
+/// Like [`move_lines`], and takes the dead code out of the debug info. `moves` must have every line
+/// of their files.
 pub(crate) fn move_live_lines(
     object: &[u8],
     paths: &Paths,
@@ -117,7 +118,7 @@ fn rewrite(
         )));
     }
     let files = dwarf::source_files(&dwarf, &unit)?;
-    let moves = Moves::resolve(moves, paths, &unit, &files)?;
+    let moves = Moves::resolve(moves, paths, &unit, &files, state.is_some())?;
     let by_clang = is_by_clang(&dwarf, &unit)?;
 
     let mut edits: Vec<Edited> = Vec::new();

@@ -8,8 +8,11 @@
 
 mod base;
 mod callers;
+mod checks;
+mod exceptions;
 mod layout;
 mod numbering;
+mod relocations;
 mod resolution;
 mod side;
 mod symbols;

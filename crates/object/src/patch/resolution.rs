@@ -5,13 +5,9 @@ use object::elf;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::base::{Base, Definition};
-use super::callers::{Callee, Calls, Dependence};
-use super::numbering::without_numbers;
 use super::side::{Atoms, Side};
 use crate::Error;
 use crate::atoms::atom::{AtomId, Kind, Target};
-use crate::atoms::code::Code;
-use crate::error::text;
 
 pub const BASE: usize = 0;
 pub const PATCH: usize = 1;
@@ -56,13 +52,13 @@ pub struct Shortfall<'a> {
 
 pub struct Resolution<'a> {
     pub shortfall: Shortfall<'a>,
-    base: &'a Base<'a>,
-    patch: Side<'a>,
+    pub(super) base: &'a Base<'a>,
+    pub(super) patch: Side<'a>,
     /// By atom of the base.
-    is_stale: Vec<bool>,
-    has_initialisers: bool,
-    inlines_statics: bool,
-    is_live: [Vec<bool>; 2],
+    pub(super) is_stale: Vec<bool>,
+    pub(super) has_initialisers: bool,
+    pub(super) inlines_statics: bool,
+    pub(super) is_live: [Vec<bool>; 2],
     /// The base's constants without a name, by their bytes up to the last that is not zero.
     literals: FxHashMap<&'a [u8], Vec<AtomId>>,
 }
@@ -202,32 +198,6 @@ impl<'a> Resolution<'a> {
         equal.find(fits).map(|&id| Node { side: BASE, id })
     }
 
-    /// A section with a name of the user's is one atom, so none of it can be replaced.
-    fn check_custom_sections(&self) -> Result<(), Error> {
-        let is_custom = |side: &Side, id: AtomId| {
-            let section = side.graph.section_of(id);
-            side.kind(id) == Kind::Section
-                && section.size > 0
-                && !side.is_initialiser[id]
-                && !matches!(section.name, b".comment" | b".note.gnu.property")
-        };
-        let (old, new) = (&self.base.side, &self.patch);
-        let is_in_base = |id: AtomId| {
-            let mut symbols = new.names.symbols(id);
-            new.names.is_named(id)
-                && symbols.all(|it| old.names.find(it.name).is_some_and(|id| !self.is_stale[id]))
-        };
-        let stale = old
-            .ids()
-            .find(|&id| is_custom(old, id) && self.is_stale[id]);
-        let added = new.ids().find(|&id| is_custom(new, id) && !is_in_base(id));
-        let found =
-            (stale.map(|id| old.graph.describe(id))).or(added.map(|id| new.graph.describe(id)));
-        found.map_or(Ok(()), |what| {
-            Err(Error::unsupported(format!("a change to the {what}")))
-        })
-    }
-
     fn roots(&self, replacement: &Replacement) -> Vec<Node> {
         let (old, new) = (&self.base.side, &self.patch);
         let is_old_root = |&id: &AtomId| {
@@ -291,207 +261,6 @@ impl<'a> Resolution<'a> {
             }
         }
         Ok(())
-    }
-
-    /// One function initialises all of a unit's thread-locals, and the patch has only some of them.
-    fn check_thread_locals(&self) -> Result<(), Error> {
-        let (old, new) = (&self.base.side, &self.patch);
-        let initialises = |name: &[u8]| name == b"__tls_init" || name.starts_with(b"_ZTH");
-        let is_stale =
-            |id| self.is_stale[id] && old.names.symbols(id).any(|it| initialises(it.name));
-        let is_new = |id: AtomId| {
-            let mut names = new
-                .names
-                .symbols(id)
-                .map(|it| it.name)
-                .filter(|it| initialises(it));
-            names.any(|name| self.is_live[PATCH][id] || old.names.find(name).is_none())
-        };
-        match old.ids().any(is_stale) || new.ids().any(is_new) {
-            true => Err(Error::unsupported(
-                "a change to the initialisers of thread-locals",
-            )),
-            false => Ok(()),
-        }
-    }
-
-    /// The variables that both objects initialise must come in the same order. Any other must
-    /// belong to the changed code, since a template's may be registering something.
-    fn check_initialisers(&mut self, replacement: &Replacement) -> Result<(), Error> {
-        let (old, new) = (&self.base.side, &self.patch);
-        let [before, after] = [old, new].map(|side| {
-            let variables = side.initialised_variables().into_iter();
-            variables.map(|id| side.name(id)).collect::<Vec<_>>()
-        });
-        let known: FxHashSet<_> = before.iter().copied().collect();
-        // An initialiser need not refer to a variable of an empty class.
-        let is_unreferenced =
-            |&id: &AtomId| new.is_writable_variable(id) && new.users[id].is_empty();
-        let unreferenced = new.ids().filter(is_unreferenced).map(|id| new.name(id));
-        let is_unexplained = |name: &&[u8]| !(replacement.is_changed)(name);
-        let unknown = unreferenced.filter(|name| old.names.find(name).is_none());
-        if let Some(name) = unknown.into_iter().find(is_unexplained) {
-            return Err(Error::unsupported(format!(
-                "the new variable {}",
-                text(name)
-            )));
-        }
-        if !self.has_initialisers {
-            self.shortfall.has_new_initialiser = after.iter().any(|name| !known.contains(name));
-            return Ok(());
-        }
-        let [before, after] = [before, after].map(|all| all.into_iter().filter(is_unexplained));
-        match before.eq(after) {
-            true => Ok(()),
-            false => Err(Error::unsupported(
-                "a change to the initialisers of templates",
-            )),
-        }
-    }
-
-    /// Fails if an entity with a numbered name may now exist twice.
-    pub(super) fn check_duplicates(&self) -> Result<(), Error> {
-        let numbered = |at: usize| {
-            let side = self.side(at);
-            let has_identity = move |&id: &AtomId| {
-                // Such as `__func__.1`, or C's `count.2`, which are in only one function's code.
-                let is_static = !self.inlines_statics
-                    && side.name(id).first().is_some_and(u8::is_ascii_alphabetic);
-                let is_private = side.kind(id) == Kind::Variable
-                    && (!side.is_writable(id) || is_static)
-                    && !side.name(id).starts_with(b"_Z");
-                self.is_live[at][id]
-                    && side.names.is_named(id)
-                    && side.stable_names(id).next().is_none()
-                    && !is_private
-            };
-            side.ids().filter(has_identity).map(|id| side.name(id))
-        };
-        let old: FxHashSet<_> = numbered(BASE).map(without_numbers).collect();
-        let twice = numbered(PATCH).find(|name| old.contains(&without_numbers(name)));
-        // GCC counts unnamed types through the unit, even in names that other objects can see.
-        let taken = self.patch.ids().filter(|&id| self.is_live[PATCH][id]);
-        let used = taken.flat_map(|id| self.patch.uses(id).chain([id]));
-        let renamed = (used.map(|id| self.patch.name(id)))
-            .find(|name| memchr::memmem::find(name, b"._anon_").is_some());
-        match twice.or(renamed) {
-            Some(name) => Err(Error::unsupported(format!("a second {}", text(name)))),
-            None => Ok(()),
-        }
-    }
-
-    /// A replaced function throws no more than before if it makes no new call, and the same holds
-    /// for the replaced functions that it calls.
-    fn find_new_exceptions(&mut self, replacement: &Replacement) -> Result<(), Error> {
-        let (old, new) = (&self.base.side, &self.patch);
-        let mut calls = FxHashMap::default();
-        for id in new
-            .ids()
-            .filter(|&id| self.is_live[PATCH][id] && new.kind(id) == Kind::Function)
-        {
-            calls.insert(id, Calls::of(new, id, &Code::of(new.graph, id)?));
-        }
-        let mut replaced = Vec::new();
-        for id in old.ids().filter(|&id| self.is_stale[id]) {
-            if let Some(Node {
-                side: PATCH,
-                id: now,
-            }) = self.in_place_of(Node { side: BASE, id })
-                && let Some(new_calls) = calls.get(&now)
-            {
-                replaced.push((id, now, new_calls));
-            }
-        }
-        let mut may_throw = FxHashSet::default();
-        for &(id, _, after) in &replaced {
-            let is_rewritten = old.stable_names(id).any(replacement.is_rewritten);
-            if self.calls_more(id, after, is_rewritten, &calls) {
-                may_throw.insert(id);
-            }
-        }
-        let assumes = |id| self.base.dependence(Definition(id)) != Dependence::None;
-        may_throw.retain(|&id| assumes(id));
-        let mut pending: Vec<_> = may_throw.iter().copied().collect();
-        while let Some(id) = pending.pop() {
-            let mut callers = old.users[id]
-                .iter()
-                .filter(|&&it| old.kind(it) == Kind::Function);
-            if callers.clone().any(|&caller| self.is_live[BASE][caller]) {
-                self.shortfall.may_throw.push(Definition(id));
-            }
-            let is_new = |&&caller: &&AtomId| {
-                self.is_stale[caller] && assumes(caller) && may_throw.insert(caller)
-            };
-            pending.extend(callers.by_ref().filter(is_new));
-        }
-        Ok(())
-    }
-
-    fn calls_more(
-        &self,
-        function: AtomId,
-        after: &Calls<'a>,
-        is_rewritten: bool,
-        patch_calls: &FxHashMap<AtomId, Calls<'a>>,
-    ) -> bool {
-        let Some(before) = &self.base.callers.calls[function] else {
-            return true;
-        };
-        let name_in = |side: &Side<'a>, called| match called {
-            Callee::Defined(id) => side.stable_names(id).min(),
-            Callee::External(name) => Some(name),
-            Callee::Pointer => None,
-        };
-        let old = &self.base.side;
-        let mut known: FxHashSet<_> = before
-            .normal
-            .iter()
-            .filter_map(|&it| name_in(old, it))
-            .collect();
-        for called in &before.normal {
-            if let &Callee::Defined(id) = called {
-                known.extend(old.stable_names(id));
-            }
-        }
-        let is_harmless = |called: Callee<'a>| match name_in(&self.patch, called) {
-            Some(name) if known.contains(name) => true,
-            _ if called == Callee::Pointer => true,
-            _ => self.calls_nothing_unknown(called, patch_calls),
-        };
-        let has_new_pointer_call = match is_rewritten {
-            true => after.through_pointers() > 0,
-            false => after.through_pointers() > before.through_pointers(),
-        };
-        is_rewritten && before.has_exception_table
-            || has_new_pointer_call
-            || !after.normal.iter().copied().all(is_harmless)
-    }
-
-    /// Whether a call in the patch leads only to functions of this unit, and so to no `throw`.
-    fn calls_nothing_unknown(
-        &self,
-        first: Callee<'a>,
-        patch_calls: &FxHashMap<AtomId, Calls<'a>>,
-    ) -> bool {
-        let (mut pending, mut seen) = (vec![(PATCH, first)], FxHashSet::default());
-        while let Some((side, called)) = pending.pop() {
-            let node = match called {
-                Callee::Defined(id) => self.in_place_of(Node { side, id }),
-                Callee::External(name) => self.definition_of(name),
-                Callee::Pointer => None,
-            };
-            let calls = node.and_then(|node| match node.side {
-                BASE => self.base.callers.calls[node.id].as_ref(),
-                _ => patch_calls.get(&node.id),
-            });
-            let Some((node, calls)) = node.zip(calls) else {
-                return false;
-            };
-            if seen.insert(node) {
-                pending.extend(calls.normal.iter().map(|&it| (node.side, it)));
-            }
-        }
-        true
     }
 }
 

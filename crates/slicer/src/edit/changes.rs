@@ -87,6 +87,10 @@ impl Changes {
         Ok(changes)
     }
 
+    pub fn adds_or_removes(&self) -> bool {
+        !self.removed.is_empty() || self.changed.values().any(|it| it.before.is_none())
+    }
+
     /// The entries of the old text that changed or are gone.
     pub fn old_entries(&self) -> impl Iterator<Item = Index> {
         let replaced = self.changed.values().filter_map(|it| it.before);

@@ -5,10 +5,10 @@ use recut_syntax::scan::{lines, word_end, words};
 use recut_syntax::{Effect, Flags, Kind, Names, Way, unbraced_doubts};
 
 use super::changes::{Changed, Changes, Why};
-use crate::Sources;
 use crate::change::explain::{self, Change};
 use crate::slice::Side;
 use crate::unit::{Entry, Unit};
+use crate::{Sources, rules};
 
 /// What reduced text cannot have as the unit has it.
 pub fn in_unit(&Side { unit, slice }: &Side, names: &Names) -> Result<(), Change> {
@@ -67,12 +67,34 @@ pub fn in_unit(&Side { unit, slice }: &Side, names: &Names) -> Result<(), Change
     Ok(())
 }
 
+/// The arrays have the old text first.
+pub fn in_changes(
+    [old, new]: [&Side; 2],
+    sources: [&dyn Sources; 2],
+    changes: &Changes,
+    names: &Names,
+) -> Result<(), Change> {
+    if let Some(why) = rules::obstacle(old, new, &changes.delta, names) {
+        return Err(why.into());
+    }
+    let (old, new) = (old.unit, new.unit);
+    changes
+        .old_entries()
+        .try_for_each(|at| in_declaration(old, old.entry(at), names))?;
+    changes
+        .changed
+        .keys()
+        .try_for_each(|&at| in_declaration(new, new.entry(at), names))?;
+    in_pairs(old, new, changes, names)?;
+    in_layout([old, new], sources, changes, names)
+}
+
 fn has_assembly(entry: &Entry) -> bool {
     words(entry.text()).any(|it| matches!(it, b"asm" | b"__asm" | b"__asm__"))
 }
 
 /// What makes a changed declaration's symbols or sections unknown.
-pub fn in_declaration(unit: &Unit, entry: &Entry, names: &Names) -> Result<(), Change> {
+fn in_declaration(unit: &Unit, entry: &Entry, names: &Names) -> Result<(), Change> {
     let same_name = entry
         .provides()
         .iter()
@@ -115,7 +137,7 @@ pub fn in_declaration(unit: &Unit, entry: &Entry, names: &Names) -> Result<(), C
 }
 
 /// What lets old code or old debug info depend on a definition that is to be replaced.
-pub fn in_pairs(old: &Unit, new: &Unit, changes: &Changes, names: &Names) -> Result<(), Change> {
+fn in_pairs(old: &Unit, new: &Unit, changes: &Changes, names: &Names) -> Result<(), Change> {
     let is_empty = |it: &Entry| {
         it.text()[it.head().len()..]
             .iter()
@@ -197,7 +219,7 @@ fn may_split_token_pair(unit: &Unit, entry: &Entry) -> bool {
 }
 
 /// Refuses changed code that may have a warning which only its written form gets.
-pub fn in_layout(
+fn in_layout(
     units: [&Unit; 2],
     sources: [&dyn Sources; 2],
     changes: &Changes,

@@ -3,13 +3,14 @@
 
 use bstr::ByteSlice;
 use recut_syntax::scan::words;
-use recut_syntax::{Flags, Kind, Language, Name, Names, Stub, Tokens};
-use rustc_hash::{FxHashMap, FxHashSet};
+use recut_syntax::{Flags, Kind, Language, Name, Stub, Tokens};
+use rustc_hash::FxHashSet;
 
+use super::extent::NEW;
+use super::mentions::is_self_starting;
 use super::symbols::SymbolPattern;
 use super::{DeclarationId, Edit};
 use crate::change::explain::{self, Change};
-use crate::evidence::private_fields;
 use crate::evidence::trial::{Marks, Trial};
 use crate::slice::reach::{Depth, Reach};
 use crate::unit::{Entry, Index, NONE, Unit};
@@ -59,7 +60,7 @@ impl Edit<'_> {
     ) -> Result<Reduced, Change> {
         let (unit, names) = (&self.new, &*self.slicer.names());
         let presence = |entry: &Entry| presence(&SymbolPattern::of(unit, entry, names));
-        let mut is_seed = self.is_checked.clone();
+        let mut is_seed = self.extent.is_checked[NEW].clone();
         selection
             .emitted
             .iter()
@@ -146,7 +147,7 @@ impl Edit<'_> {
                 marks.silenced.insert(index);
             }
         }
-        let is_new = |index: Index| self.may_instantiate[index as usize];
+        let is_new = |index: Index| self.extent.is_rewritten[NEW][index as usize];
         let trial = Trial::of_functions(unit, &context, (is_new, &self.is_nearby), marks);
         let kept = |index| {
             if context.contains(index) {
@@ -164,8 +165,8 @@ impl Edit<'_> {
     /// Gives bodies to the functions that the edit may be the first to call.
     fn add_new_callees(&self, is_whole: &mut [bool], presence: &dyn Fn(&Entry) -> Presence) {
         let unit = &self.new;
-        let mut seen: FxHashSet<Name> = self.new_mentions.iter().copied().collect();
-        let mut names = self.new_mentions.clone();
+        let mut seen: FxHashSet<Name> = self.mentions.gained.iter().copied().collect();
+        let mut names = self.mentions.gained.clone();
         for _ in 0..STEPS_FROM_NEW_CALLS {
             let declared = names
                 .drain(..)
@@ -197,83 +198,6 @@ impl Edit<'_> {
             names = next;
         }
     }
-
-    /// The declarations that may have lost their last use, where the object cannot show it. They go
-    /// into the text with their warnings on, and so does the code that may still use them.
-    fn watched(
-        &self,
-        presence: &dyn Fn(&Entry) -> Presence,
-        is_seed: &mut [bool],
-        names: &Names,
-    ) -> Result<FxHashSet<Index>, Change> {
-        let unit = &self.new;
-        let mut watched = FxHashSet::default();
-        let mut users: FxHashMap<Name, Option<Index>> = FxHashMap::default();
-        for &name in self.old_mentions.union(&self.reached_names) {
-            for index in unit.providers(name).map(|it| it.0) {
-                let entry = unit.entry(index);
-                if entry.must_be_used
-                    && entry.has(Flags::FUNCTION | Flags::VARIABLE)
-                    && presence(entry) != Presence::Referenced
-                {
-                    watched.insert(index);
-                    users.extend(self.lost_mentions.contains(&name).then_some((name, None)));
-                }
-            }
-        }
-        for (index, entry) in unit.indices().zip(&unit.entries) {
-            if entry.must_be_used && !entry.has(Flags::FUNCTION | Flags::VARIABLE) {
-                let has_members = entry.has(Flags::FIELD_USED_BY_TEMPLATE)
-                    || words(entry.text()).any(|it| it == b"static");
-                if has_members
-                    && entry
-                        .mentioned_names()
-                        .any(|it| self.lost_mentions.contains(&it))
-                {
-                    return Err(format!(
-                        "a member of {} may have lost its last use",
-                        explain::label(entry, names)
-                    )
-                    .into());
-                }
-            }
-            for name in entry
-                .mentioned_names()
-                .filter(|_| !users.is_empty())
-                .collect::<Vec<_>>()
-            {
-                let is_user = entry.kind == Kind::Code && entry.decl.name != name;
-                users
-                    .entry(name)
-                    .and_modify(|user| *user = user.or(is_user.then_some(index)));
-            }
-        }
-        let mut seeds: Vec<_> = users.into_values().flatten().collect();
-        if unit.options.clang {
-            let old = self.changes.old_entries().map(|at| self.old.entry(at));
-            let changed: Vec<_> = old
-                .chain(self.changes.changed.keys().map(|&at| unit.entry(at)))
-                .collect();
-            for (class, code) in private_fields::users_of_fields(unit, &changed) {
-                let is_named = |name: Name| {
-                    self.old_mentions.contains(&name) && name != unit.entry(class).decl.name
-                };
-                if self.has_new_declarations || unit.entry(class).mentioned_names().any(is_named) {
-                    watched.insert(class);
-                    seeds.extend(code);
-                }
-            }
-        }
-        for index in watched.iter().copied().chain(seeds) {
-            is_seed[index as usize] = true;
-        }
-        Ok(watched)
-    }
-}
-
-/// A template that leaves something in the object which nothing refers to.
-pub fn is_self_starting(entry: &Entry) -> bool {
-    entry.has(Flags::KEPT) && entry.has(Flags::TEMPLATED) && !entry.has(Flags::SYSTEM)
 }
 
 pub fn may_initialise(unit: &Unit, entry: &Entry) -> bool {

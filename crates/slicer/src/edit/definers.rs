@@ -1,0 +1,109 @@
+//! Finds the declarations of the new text that a symbol of the old object comes from.
+
+use std::cell::OnceCell;
+
+use bstr::ByteSlice;
+use recut_syntax::mangling::mangled_names;
+use recut_syntax::{Flags, Name, Names};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::symbols::{SymbolPattern, mangled, operator_part, outer_name};
+use super::{DeclarationId, Edit};
+use crate::unit::{Index, NONE, Unit};
+
+#[derive(Default)]
+pub struct Definers {
+    /// The definitions that are no templates, by a name that their symbols have.
+    by_name: FxHashMap<Name, Vec<(Index, OnceCell<SymbolPattern>)>>,
+    /// Each with the mangled name of its template.
+    explicit_instantiations: Vec<(Index, Vec<u8>)>,
+}
+
+impl Definers {
+    pub fn of(unit: &Unit, names: &Names) -> Self {
+        let mut definers = Self::default();
+        for (index, entry) in unit.indices().zip(&unit.entries) {
+            let decl = entry.decl;
+            if entry.has(Flags::INSTANTIATION) {
+                let emitted = entry.is_root.then(|| {
+                    (
+                        index,
+                        mangled(names.text(decl.owner.some().unwrap_or(decl.name))),
+                    )
+                });
+                definers.explicit_instantiations.extend(emitted);
+            } else if entry
+                .has(Flags::HAS_BODY | Flags::ROOT | Flags::CONSTANT | Flags::MAY_BE_VARIABLE)
+                && entry.has(Flags::FUNCTION | Flags::VARIABLE)
+                && !entry.has(Flags::TEMPLATED)
+            {
+                let is_operator = decl.name.is_operator() || decl.name == Name::NONE;
+                let is_member = entry.parent != NONE && !entry.has(Flags::FRIENDS)
+                    || unit.qualifying_class(entry).is_some();
+                let key = match (is_operator, is_member) {
+                    (false, _) => decl.name,
+                    (true, true) => decl.owner,
+                    (true, false) => Name::NONE,
+                };
+                definers
+                    .by_name
+                    .entry(key)
+                    .or_default()
+                    .push((index, OnceCell::new()));
+            }
+        }
+        definers
+    }
+}
+
+impl Edit<'_> {
+    /// The declarations that are likely to give a symbol when they are compiled, which a template by
+    /// itself does not.
+    pub fn definers(&self, symbol: &[u8]) -> Vec<DeclarationId> {
+        let (names, symbol) = (&*self.slicer.names(), outer_name(symbol));
+        let plain = symbol.split_str(".").next();
+        let keys: FxHashSet<_> = mangled_names(symbol)
+            .chain(plain)
+            .filter_map(|name| names.find(name))
+            .collect();
+        let named = keys
+            .iter()
+            .filter_map(|key| self.definers.by_name.get(key))
+            .flatten()
+            .map(|it| (it, symbol));
+        let start = operator_part(symbol);
+        let operators = start
+            .and(self.definers.by_name.get(&Name::NONE))
+            .into_iter()
+            .flatten();
+        let matches = |&((index, pattern), symbol): &(&(Index, OnceCell<SymbolPattern>), &[u8])| {
+            let pattern =
+                pattern.get_or_init(|| SymbolPattern::of(&self.new, self.new.entry(*index), names));
+            (pattern.key().is_some() || pattern.has_operator(symbol)) && pattern.matches(symbol)
+        };
+        let candidates = named.chain(operators.map(|it| (it, start.unwrap_or_default())));
+        candidates
+            .filter(matches)
+            .map(|it| DeclarationId(it.0.0))
+            .collect()
+    }
+
+    /// The explicit instantiations that may give a symbol.
+    pub fn instantiations_of(&self, symbol: &[u8]) -> impl Iterator<Item = DeclarationId> {
+        let all = self.definers.explicit_instantiations.iter();
+        all.filter(|it| outer_name(symbol).contains_str(&it.1))
+            .map(|it| DeclarationId(it.0))
+    }
+
+    /// Whether the plain compiler may emit this symbol though nothing uses it, or warn if nothing
+    /// does.
+    pub fn misses(&self, symbol: &[u8]) -> bool {
+        let is_kept = |&DeclarationId(index): &DeclarationId| {
+            let entry = self.new.entry(index);
+            entry.must_be_used || entry.has(Flags::KEPT)
+        };
+        let is_inside_another = symbol.starts_with(b"_ZZ") || symbol.contains(&b'.');
+        self.instantiations_of(symbol).next().is_some()
+            || !is_inside_another && self.definers(symbol).iter().any(is_kept)
+    }
+}
