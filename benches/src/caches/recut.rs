@@ -23,6 +23,8 @@ pub struct Recut {
 pub struct Stats {
     pub direct: u64,
     pub slice: u64,
+    #[serde(default)]
+    pub spliced: u64,
     pub compiled: u64,
     pub bypassed: u64,
     /// Those of `compiled` that ran only to check edited code which the unit does not use.
@@ -152,13 +154,14 @@ impl Stats {
     }
 
     pub fn requests(self) -> u64 {
-        self.hits() + self.compiled + self.bypassed
+        self.hits() + self.spliced + self.compiled + self.bypassed
     }
 
     fn combine(self, other: Self, with: fn(u64, u64) -> u64) -> Self {
         Self {
             direct: with(self.direct, other.direct),
             slice: with(self.slice, other.slice),
+            spliced: with(self.spliced, other.spliced),
             compiled: with(self.compiled, other.compiled),
             bypassed: with(self.bypassed, other.bypassed),
             checking: with(self.checking, other.checking),

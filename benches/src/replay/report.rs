@@ -52,8 +52,13 @@ pub fn print(
     };
     let (answers, requests) = (recut.answers(), recut.recompiles().count() as u64);
     println!(
-        "recut: {} direct, {} slice, {} compiled (of which {} checking), {} bypassed.\n",
-        answers.direct, answers.slice, answers.compiled, answers.checking, answers.bypassed
+        "recut: {} direct, {} slice, {} spliced, {} compiled (of which {} checking), {} bypassed.\n",
+        answers.direct,
+        answers.slice,
+        answers.spliced,
+        answers.compiled,
+        answers.checking,
+        answers.bypassed
     );
     if options.verbose {
         print_needless_compiles(recut, baseline);

@@ -124,13 +124,14 @@ pub fn answer<'a>(
     result: Result<NewResult<'a>, Bypass>,
     withdraw: impl FnOnce() + 'a,
 ) -> Answer<'a> {
+    let is_of_parts = result.is_err() && !recut_object::patch::is_patched(&outputs.object);
     Answer {
         outcome,
         reason,
         outputs: outputs.into_list(),
         mode: match (&result, outcome) {
             (Ok(result), _) => result.mode,
-            (Err(_), Outcome::Spliced) => Mode::Splice,
+            (Err(_), Outcome::Spliced) if is_of_parts => Mode::Splice,
             (Err(_), _) => Mode::Code,
         },
         keep: result.map_or(Keep::Nothing, |result| Keep::New(Box::new(result))),
