@@ -89,6 +89,10 @@ impl Player {
     fn expand(&self, text: &str) -> String {
         let path = self.sandbox.variable("PATH").unwrap();
         text.replace("${NEW_GXX}", tool_in("gcc-16", "g++").to_str().unwrap())
+            .replace(
+                "${NEW_CLANGXX}",
+                tool_in("clang-22", "clang++").to_str().unwrap(),
+            )
             .replace("${CC}", self.toolchain.cc)
             .replace("${CXX}", self.toolchain.cxx)
             .replace("${WORK}", self.sandbox.work().to_str().unwrap())

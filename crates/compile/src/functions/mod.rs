@@ -134,7 +134,7 @@ pub fn compile(
             });
         }
         let object = slices::with_debug_paths(unit.call, unit.probe(), |paths| {
-            resolution.write(&outputs.object, paths, &moves)
+            resolution.write([&outputs.object, &patch], paths, &moves)
         })
         .map_err(refusal)?;
         let functions = plan.functions;

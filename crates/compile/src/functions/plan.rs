@@ -59,7 +59,14 @@ impl<'a> Plan<'a> {
         }
         plan.inner_functions.sort_unstable();
         for changed in &edit.definitions {
-            let matching = plan.matching(&changed.symbols);
+            let mut matching = plan.matching(&changed.symbols);
+            // A variable that is outside all functions only shares its name with this one.
+            let is_outside = |it| {
+                !base.is_function(it)
+                    && !base.name(it).get(2..).is_some_and(|it| it.contains(&b'Z'))
+                    && !base.name(it).contains(&b'.')
+            };
+            matching.retain(|&it| !(changed.is_function && is_outside(it)));
             let is_writable = |&it: &Definition| base.is_function(it) || base.is_writable(it);
             if changed.must_be_writable
                 && (matching.is_empty() || !matching.iter().all(is_writable))

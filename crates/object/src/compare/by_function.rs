@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::inspected::{Object, symbol_name};
 use super::operations::{Operation, operations};
+use super::pairing::without_digits;
 use super::{Difference, only_in};
 use crate::atoms::atom::{AtomId, Kind, Target};
 use crate::atoms::code::Code;
@@ -88,6 +89,7 @@ impl<'a> Comparison<'a> {
                 graph.atoms[id].kind == Kind::Section
                     && section.size > 0
                     && section.has(object::elf::SHF_ALLOC)
+                    && section.name != b".note.gnu.property"
             };
             let lists = (0..graph.atoms.len()).filter(is_list);
             let mut lists: Vec<_> = lists.map(|id| (graph.section_of(id).name, id)).collect();
@@ -123,6 +125,20 @@ impl<'a> Comparison<'a> {
         targets: [(Target<'a>, i64); 2],
     ) -> Result<(), Difference> {
         let [our, their] = [0, 1].map(|side| self.objects[side].names.resolve(targets[side].0));
+        // The end of an array is also the start of whatever follows it.
+        let ends = [(0, our), (1, their)]
+            .map(|(side, id)| self.objects[side].variable_ending_at(id?, targets[side].1));
+        let name = |side: usize, id: Option<AtomId>| {
+            id.map(|id| without_digits(self.objects[side].graph.atoms[id].name))
+        };
+        let is_same_start =
+            name(0, our) == name(1, their) && name(0, our).is_some_and(|it| !it.is_empty());
+        if let [Some(our), Some(their)] = ends
+            && name(0, Some(our)) == name(1, Some(their))
+            && !is_same_start
+        {
+            return self.pair([our, their]);
+        }
         let is_same_offset = targets[0].1 == targets[1].1;
         match our.zip(their).map(<[AtomId; 2]>::from) {
             Some(pair) if !self.objects[0].names.is_named(pair[0]) => {

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashSet;
 
 use super::operations::Operation;
+use super::pairing::without_digits;
 use crate::Error;
-use crate::atoms::atom::{AtomId, Target};
+use crate::atoms::atom::{AtomId, Kind, Target};
 use crate::atoms::code::{Code, Step};
 use crate::atoms::graph::Graph;
 use crate::atoms::names::Names;
@@ -55,6 +56,16 @@ impl<'a> Object<'a> {
         linked.map(|symbol| (symbol.name, symbol)).collect()
     }
 
+    pub fn variable_ending_at(&self, id: AtomId, offset: i64) -> Option<AtomId> {
+        let atoms = &self.graph.atoms;
+        let end = atoms[id].range.start.wrapping_add_signed(offset);
+        let ends_there = |&it: &AtomId| {
+            atoms[it].kind == Kind::Variable
+                && (atoms[it].section, atoms[it].range.end) == (atoms[id].section, end)
+        };
+        (id.saturating_sub(1)..=id).find(ends_there)
+    }
+
     pub fn line_at(&self, function: AtomId, offset: u64) -> Option<&(Vec<u8>, u64)> {
         let atom = &self.graph.atoms[function];
         let address = |offset| dwarf::address(atom.section, offset);
@@ -91,13 +102,7 @@ impl<'a> Object<'a> {
             None => symbol_name(target),
         };
         let names = calls.filter_map(|(step, _)| Some(name(step.reference?.target)));
-        let without_numbers = |name: &[u8]| {
-            name.iter()
-                .copied()
-                .filter(|it| !it.is_ascii_digit())
-                .collect()
-        };
-        Some(names.map(without_numbers).collect())
+        Some(names.map(without_digits).collect())
     }
 
     /// Whether an exception can be seen to leave the function. One that the object does not define

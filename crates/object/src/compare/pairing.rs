@@ -322,7 +322,7 @@ fn without_padding<'b>(atom: &'b Atom) -> &'b [u8] {
     &atom.bytes[..last.map_or(0, |last| last + 1)]
 }
 
-fn without_digits(name: &[u8]) -> Vec<u8> {
+pub fn without_digits(name: &[u8]) -> Vec<u8> {
     name.iter()
         .copied()
         .filter(|byte| !byte.is_ascii_digit())

@@ -1,4 +1,4 @@
-//! Adds abbreviations for entries whose line no longer fits the one they have.
+//! Adds abbreviations for entries that no longer fit the one they have.
 
 use gimli::leb128::write::Leb128;
 use gimli::{
@@ -10,17 +10,19 @@ use super::edit::{Edited, Editor};
 use crate::Error;
 use crate::elf::Elf;
 
-/// The forms that an entry's lines need, where they differ from its abbreviation's.
+/// How an entry differs from its abbreviation: in the forms that its lines need, or as a class that
+/// is now only declared.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct LineForms {
+pub struct Variant {
     /// Goes after `DW_AT_decl_file` if the abbreviation has no such attribute.
     pub declared: Option<DwForm>,
     pub called: Option<DwForm>,
+    pub is_declaration: bool,
 }
 
 pub struct NewAbbreviations<'a> {
     existing: &'a Abbreviations,
-    codes: FxHashMap<(u64, LineForms), u64>,
+    codes: FxHashMap<(u64, Variant), u64>,
     last_code: u64,
     encoded: Vec<u8>,
 }
@@ -36,7 +38,7 @@ impl<'a> NewAbbreviations<'a> {
     }
 
     /// The code of an abbreviation that is `base` but for `forms`.
-    pub fn code(&mut self, base: &Abbreviation, forms: LineForms) -> u64 {
+    pub fn code(&mut self, base: &Abbreviation, forms: Variant) -> u64 {
         if let Some(&code) = self.codes.get(&(base.code(), forms)) {
             return code;
         }
@@ -49,7 +51,7 @@ impl<'a> NewAbbreviations<'a> {
         self.last_code
     }
 
-    fn encode(&mut self, base: &Abbreviation, forms: LineForms) {
+    fn encode(&mut self, base: &Abbreviation, forms: Variant) {
         self.push(self.last_code);
         self.push(base.tag().0.into());
         self.push(base.has_children().into());
@@ -63,7 +65,12 @@ impl<'a> NewAbbreviations<'a> {
                 gimli::DW_AT_call_line => forms.called,
                 _ => None,
             };
-            self.push_attribute(spec.name(), new_form.unwrap_or(spec.form()));
+            // Debuggers take a class with a size for a definition. They pass over a vendor's attribute.
+            let name = match spec.name() {
+                gimli::DW_AT_byte_size if forms.is_declaration => gimli::DW_AT_lo_user,
+                name => name,
+            };
+            self.push_attribute(name, new_form.unwrap_or(spec.form()));
             if let (None, Some(value)) = (new_form, spec.implicit_const_value()) {
                 self.encoded.extend(Leb128::signed(value).bytes());
             }
@@ -72,6 +79,9 @@ impl<'a> NewAbbreviations<'a> {
             {
                 self.push_attribute(gimli::DW_AT_decl_line, form);
             }
+        }
+        if forms.is_declaration {
+            self.push_attribute(gimli::DW_AT_declaration, gimli::DW_FORM_flag_present);
         }
         self.push_attribute(gimli::DW_AT_null, gimli::DW_FORM_null);
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use gimli::leb128::write::Leb128;
 use gimli::{Abbreviation, AttributeValue, DwForm};
 
-use super::abbreviations::{LineForms, NewAbbreviations};
+use super::abbreviations::{NewAbbreviations, Variant};
 use super::edit::{Edited, Editor};
 use super::files::{Moves, Role};
 use crate::Error;
@@ -196,11 +196,12 @@ fn apply(
     abbreviations: &mut NewAbbreviations,
     editor: &mut Editor,
 ) -> Result<(), Error> {
-    let forms = LineForms {
+    let forms = Variant {
         declared: declared.and_then(|change| change.wider_form()),
         called: called.and_then(|change| change.wider_form()),
+        is_declaration: false,
     };
-    if forms != LineForms::default() {
+    if forms != Variant::default() {
         let code = Leb128::unsigned(abbreviations.code(entry.abbreviation, forms));
         editor.replace(
             entry.code.start as usize..entry.code.end as usize,

@@ -4,6 +4,7 @@
 //! changes its size, whatever holds an offset into it is made to follow.
 
 mod abbreviations;
+pub(crate) mod classes;
 mod dead;
 mod edit;
 mod entries;

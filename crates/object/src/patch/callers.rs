@@ -63,8 +63,8 @@ pub struct Calls<'a> {
     /// Those that it can make without an exception.
     pub normal: Vec<Callee<'a>>,
     pub exceptional: Vec<Callee<'a>>,
-    /// Of both kinds, those that an exception table does not forbid to throw.
-    unchecked: Vec<Callee<'a>>,
+    /// Of both kinds, those from which an exception goes straight on to the caller.
+    passing: Vec<Callee<'a>>,
     pub has_exception_table: bool,
 }
 
@@ -75,13 +75,18 @@ impl<'a> Calls<'a> {
             let calls = steps.filter(|it| it.leaves_for_another(id) && it.is_normal == is_normal);
             calls.map(|call| callee(side, id, call)).collect()
         };
-        let is_allowed =
-            |it: &&Step| it.is_call() && (code.call_sites.is_none() || code.site_of(it).is_some());
+        let passes = |it: &&Step| {
+            it.is_call()
+                && (code.call_sites.is_none()
+                    || code
+                        .site_of(it)
+                        .is_some_and(|site| site.landing_pad.is_none()))
+        };
         Self {
-            unchecked: code
+            passing: code
                 .steps
                 .iter()
-                .filter(is_allowed)
+                .filter(passes)
                 .map(|it| callee(side, id, it))
                 .collect(),
             normal: calls(true),
@@ -104,48 +109,65 @@ pub struct Callers<'a> {
     assumptions: Assumptions,
     /// By atom. `None` for data.
     pub calls: Vec<Option<Calls<'a>>>,
-    /// The functions that some caller's exception table shows to be taken for throwing.
-    guarded: FxHashSet<Callee<'a>>,
+    /// The functions that no caller can have taken for unable to throw.
+    throwing: FxHashSet<Callee<'a>>,
 }
 
 impl<'a> Callers<'a> {
     pub fn new(side: &Side<'a>, assumptions: Assumptions) -> Result<Self, Error> {
-        let allocators = [&b"_Znwm"[..], b"_Znam", b"__cxa_throw", b"__cxa_rethrow"];
+        let runtime = [
+            &b"_Unwind_Resume"[..],
+            b"_Znwm",
+            b"_Znam",
+            b"__cxa_throw",
+            b"__cxa_rethrow",
+        ];
         let mut callers = Self {
             assumptions,
             calls: Vec::new(),
-            guarded: allocators.into_iter().map(Callee::External).collect(),
+            throwing: runtime.into_iter().map(Callee::External).collect(),
         };
+        let mut guarded = FxHashSet::default();
         for id in side.ids() {
             let is_function = side.kind(id) == Kind::Function;
             let code = is_function.then(|| Code::of(side.graph, id)).transpose()?;
-            if let Some(code) = &code {
-                callers.note_guarded(side, id, code);
+            for called in code
+                .iter()
+                .flat_map(|it| guarded_calls(side, id, it, assumptions))
+            {
+                // A compiler learns that a function cannot throw when it compiles that function. So
+                // only a caller that comes later has the last word, and only GCC's order shows.
+                let is_final = match called {
+                    Callee::Defined(callee) => {
+                        assumptions.is_gcc && is_emitted_before(side, callee, id)
+                    }
+                    _ => true,
+                };
+                guarded.insert(called);
+                callers.throwing.extend(is_final.then_some(called));
             }
             (callers.calls).push(code.map(|code| Calls::of(side, id, &code)));
+        }
+        // One that is never guarded may be declared not to throw, whatever it calls.
+        let mut pending: Vec<_> = side
+            .ids()
+            .filter(|&id| guarded.contains(&Callee::Defined(id)))
+            .collect();
+        while let Some(id) = pending.pop() {
+            if callers.lets_exception_out(id) && callers.throwing.insert(Callee::Defined(id)) {
+                pending.extend(
+                    side.users[id]
+                        .iter()
+                        .filter(|&&it| guarded.contains(&Callee::Defined(it))),
+                );
+            }
         }
         Ok(callers)
     }
 
-    /// An entry of an exception table may cover calls that cannot throw, but not at its ends. Clang
-    /// lets only entries with a landing pad end at a call, and judges a function that the unit
-    /// defines by whether it has compiled it yet, which differs from caller to caller.
-    fn note_guarded(&mut self, side: &Side<'a>, id: AtomId, code: &Code<'a>) {
-        for call in code.steps.iter().filter(|step| step.is_call()) {
-            let Some(site) = code.site_of(call) else {
-                continue;
-            };
-            let is_first = site.range.start == call.instruction.ip();
-            let is_last = site.range.end == call.instruction.next_ip();
-            let called = callee(side, id, call);
-            let is_guarded = match called {
-                Callee::Pointer => false,
-                _ if self.assumptions.is_gcc => is_first || is_last,
-                Callee::External(_) => is_last && site.landing_pad.is_some(),
-                Callee::Defined(_) => false,
-            };
-            self.guarded.extend(is_guarded.then_some(called));
-        }
+    fn lets_exception_out(&self, id: AtomId) -> bool {
+        let mut calls = self.calls[id].iter().flat_map(|it| &it.passing);
+        calls.any(|it| self.throwing.contains(it))
     }
 
     pub fn dependence(&self, side: &Side<'a>, id: AtomId) -> Dependence {
@@ -155,12 +177,7 @@ impl<'a> Callers<'a> {
         if self.assumptions.is_gcc && !self.gets_aligned_stack(side, id) {
             return Dependence::OnStackUse;
         }
-        let passes_exceptions_on = self.assumptions.is_gcc || !calls.has_exception_table;
-        let may_throw = self.guarded.contains(&Callee::Defined(id))
-            || calls
-                .unchecked
-                .contains(&Callee::External(b"_Unwind_Resume"))
-            || passes_exceptions_on && calls.unchecked.iter().any(|it| self.guarded.contains(it));
+        let may_throw = self.throwing.contains(&Callee::Defined(id)) || self.lets_exception_out(id);
         match may_throw || !self.assumptions.has_exceptions {
             true => Dependence::None,
             false => Dependence::OnNotThrowing {
@@ -188,4 +205,43 @@ impl<'a> Callers<'a> {
         }
         false
     }
+}
+
+/// The callees that a function's exception table takes for throwing. An entry may cover calls that
+/// cannot throw, but not at its ends. Clang lets only entries with a landing pad end at a call.
+fn guarded_calls<'a>(
+    side: &Side<'a>,
+    id: AtomId,
+    code: &Code<'a>,
+    assumptions: Assumptions,
+) -> Vec<Callee<'a>> {
+    let is_guarded = |call: &&Step| {
+        code.site_of(call).is_some_and(|site| {
+            let is_last = site.range.end == call.instruction.next_ip();
+            match assumptions.is_gcc {
+                true => is_last || site.range.start == call.instruction.ip(),
+                false => is_last && site.landing_pad.is_some(),
+            }
+        })
+    };
+    let calls = code
+        .steps
+        .iter()
+        .filter(|step| step.is_call())
+        .filter(is_guarded);
+    calls
+        .map(|call| callee(side, id, call))
+        .filter(|&it| it != Callee::Pointer)
+        .collect()
+}
+
+/// Unwind records are in the order of the assembly, whatever the functions' sections are.
+fn is_emitted_before(side: &Side, one: AtomId, other: AtomId) -> bool {
+    let record = |function| {
+        side.uses(function)
+            .find(|&id| side.kind(id) == Kind::Unwind)
+    };
+    record(one)
+        .zip(record(other))
+        .is_some_and(|(one, other)| one < other)
 }

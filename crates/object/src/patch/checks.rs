@@ -1,5 +1,7 @@
 //! What a patch cannot replace: things of which a unit has only one, and their order.
 
+use memchr::memmem;
+use object::elf;
 use rustc_hash::FxHashSet;
 
 use super::numbering::without_numbers;
@@ -7,6 +9,7 @@ use super::resolution::{BASE, PATCH, Replacement, Resolution};
 use super::side::Side;
 use crate::Error;
 use crate::atoms::atom::{AtomId, Kind};
+use crate::elf::Section;
 use crate::error::text;
 
 impl Resolution<'_> {
@@ -92,6 +95,44 @@ impl Resolution<'_> {
         }
     }
 
+    /// A reference into the middle of a string cuts it into atoms, which then match no string of the
+    /// patch.
+    pub(super) fn check_strings(&self) -> Result<(), Error> {
+        let (old, new) = (self.base.side.graph.elf, self.patch.graph);
+        let is_unmerged = |it: &&Section| {
+            it.name.starts_with(b".rodata") && !it.has(elf::SHF_MERGE) && !it.has(elf::SHF_GROUP)
+        };
+        let constants: Vec<_> = old
+            .sections
+            .iter()
+            .filter(is_unmerged)
+            .map(|it| it.data)
+            .collect();
+        let is_in_base = |string: &[u8]| {
+            let is_whole = |data: &[u8], at: usize| at == 0 || data[at - 1] == 0;
+            constants
+                .iter()
+                .any(|data| memmem::find_iter(data, string).any(|at| is_whole(data, at)))
+        };
+        let is_string = |&id: &AtomId| {
+            self.is_live[PATCH][id]
+                && new.section_of(id).has(elf::SHF_STRINGS)
+                && new.atoms[id].size() > 2
+        };
+        match self
+            .patch
+            .ids()
+            .filter(is_string)
+            .find(|&id| is_in_base(&new.atoms[id].bytes))
+        {
+            Some(id) => Err(Error::unsupported(format!(
+                "a second copy of {}",
+                new.describe(id)
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// Fails if an entity with a numbered name may now exist twice.
     pub(super) fn check_duplicates(&self) -> Result<(), Error> {
         let numbered = |at: usize| {
@@ -102,7 +143,8 @@ impl Resolution<'_> {
                     && side.name(id).first().is_some_and(u8::is_ascii_alphabetic);
                 let is_private = side.kind(id) == Kind::Variable
                     && (!side.is_writable(id) || is_static)
-                    && !side.name(id).starts_with(b"_Z");
+                    && !side.name(id).starts_with(b"_Z")
+                    && side.name(id).contains(&b'.');
                 self.is_live[at][id]
                     && side.names.is_named(id)
                     && side.stable_names(id).next().is_none()
@@ -116,7 +158,7 @@ impl Resolution<'_> {
         let taken = self.patch.ids().filter(|&id| self.is_live[PATCH][id]);
         let used = taken.flat_map(|id| self.patch.uses(id).chain([id]));
         let renamed = (used.map(|id| self.patch.name(id)))
-            .find(|name| memchr::memmem::find(name, b"._anon_").is_some());
+            .find(|name| memmem::find(name, b"._anon_").is_some());
         match twice.or(renamed) {
             Some(name) => Err(Error::unsupported(format!("a second {}", text(name)))),
             None => Ok(()),

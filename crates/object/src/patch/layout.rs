@@ -20,10 +20,15 @@ use crate::merge::{DiscardedSection, SectionId, unwind};
 use crate::{Error, dwarf, section_name};
 
 impl<'a> Resolution<'a> {
-    /// The shortfall must have been dealt with. `base` is the base's bytes, and `moves` say where
-    /// its lines are now.
-    pub fn write(&self, base: &[u8], paths: &Paths, moves: &[FileMove]) -> Result<Vec<u8>, Error> {
+    /// The shortfall must have been dealt with. `moves` say where the base's lines are now.
+    pub fn write(
+        &self,
+        [base, patch]: [&[u8]; 2],
+        paths: &Paths,
+        moves: &[FileMove],
+    ) -> Result<Vec<u8>, Error> {
         self.check_duplicates()?;
+        self.check_strings()?;
         let old = self.side(BASE);
         let state = |address: u64| {
             let (section, offset) = dwarf::section_and_offset(address);
@@ -35,9 +40,11 @@ impl<'a> Resolution<'a> {
         };
         let moved = lines::move_live_lines(base, paths, moves, &state)?;
         let moved = Elf::parse(&moved)?;
+        let patch = lines::classes::declare_known(patch, &moved)?;
+        let patch = Elf::parse(&patch)?;
         let mut layout = Layout {
             resolution: self,
-            elves: [&moved, self.side(PATCH).graph.elf],
+            elves: [&moved, &patch],
             sections: Vec::new(),
             places: Vec::new(),
             signatures: Vec::new(),
@@ -46,6 +53,7 @@ impl<'a> Resolution<'a> {
         };
         layout.place(BASE)?;
         layout.place(PATCH)?;
+        layout.join_properties();
         // GCC names its own ABI only in objects that use its extensions.
         let headers = layout.elves.map(|elf| elf.header);
         let header = headers.into_iter().max_by_key(|it| it.e_ident.os_abi.0);
@@ -55,7 +63,7 @@ impl<'a> Resolution<'a> {
 
 struct Layout<'r, 'a> {
     resolution: &'r Resolution<'a>,
-    /// The base with its lines moved, and the patch.
+    /// The base and the patch, with their debug info edited.
     elves: [&'r Elf<'r>; 2],
     sections: Vec<OutputSection<'r>>,
     places: Places,
@@ -151,6 +159,25 @@ impl<'r, 'a: 'r> Layout<'r, 'a> {
             self.signatures.push((side, index));
         }
         Ok(groups)
+    }
+
+    /// Some assemblers note the processor features that the code uses, as bits.
+    fn join_properties(&mut self) {
+        const NAME: &str = ".note.gnu.property";
+        let patch = self.elves[PATCH];
+        let new = patch
+            .section_named(NAME)
+            .map_or(&[][..], |at| patch.sections[at].data);
+        let old = self
+            .sections
+            .iter_mut()
+            .find(|it| it.name == NAME.as_bytes());
+        if let Some(old) = old.filter(|it| it.data.len() == new.len()) {
+            old.data
+                .iter_mut()
+                .zip(new)
+                .for_each(|(old, new)| *old |= new);
+        }
     }
 
     /// Most of the patch's names are in the base too.

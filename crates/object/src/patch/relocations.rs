@@ -79,11 +79,10 @@ impl<'a> Linker<'_, 'a> {
         );
         let is_exact = match graph.atoms[old.id].kind {
             Kind::Function => (-8..=0).contains(&offset),
+            _ if old.side == PATCH => true,
             // The end of one variable of the base is also the start of the next.
             _ => {
-                old.side == PATCH
-                    || graph.atoms[old.id].range.start == 0
-                    || !self.may_follow_array(old)
+                !self.may_follow_array(old) && graph.atoms[old.id].size() <= size_of::<u64>() as u64
             }
         };
         // The linker may drop a group, and a local reference to it would then lead nowhere.
@@ -98,8 +97,11 @@ impl<'a> Linker<'_, 'a> {
 
     fn may_follow_array(&self, Node { side, id }: Node) -> bool {
         let atoms = &self.resolution.side(side).graph.atoms;
-        let before = &atoms[id - 1];
-        before.kind == Kind::Variable && before.range.end == atoms[id].range.start
+        let before = id
+            .checked_sub(1)
+            .map(|it| &atoms[it])
+            .filter(|it| it.section == atoms[id].section);
+        before.is_some_and(|it| it.kind == Kind::Variable && it.range.end == atoms[id].range.start)
     }
 
     pub fn debug_target(&mut self, side: usize, rela: &Rela) -> Result<(Target, i64), Error> {

@@ -277,7 +277,11 @@ fn has_same_head(old: &Entry, new: &Entry, language: Language) -> bool {
     };
     let is_alike =
         || old.decl.tokens == new.decl.tokens || new.decl.body.is_some() && has_same_tokens();
-    new.kind == Kind::Code && old.kind == Kind::Code && place(old) == place(new) && is_alike()
+    !new.has(Flags::UNPARSED)
+        && new.kind == Kind::Code
+        && old.kind == Kind::Code
+        && place(old) == place(new)
+        && is_alike()
 }
 
 /// Whether other code compiles alike whatever the function's body or the variable's initialiser is.
@@ -298,6 +302,12 @@ pub fn hides_body(unit: &Unit, entry: &Entry) -> bool {
             && allocates
             && !has("auto")
             && !entry.head().contains(&b'[');
+    }
+    // From version 21 on, Clang infers `noreturn` for a body that only throws or calls such a function.
+    let body = &entry.text()[entry.head().len()..];
+    let is_one_statement = body.iter().filter(|&&it| it == b';').count() == 1;
+    if unit.infers_noreturn() && is_one_statement && !words(body).any(|it| it == b"return") {
+        return false;
     }
     // An earlier declaration may have the attribute.
     let is_inlined = |it: &Entry| {

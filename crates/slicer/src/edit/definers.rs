@@ -15,8 +15,10 @@ use crate::unit::{Index, NONE, Unit};
 pub struct Definers {
     /// The definitions that are no templates, by a name that their symbols have.
     by_name: FxHashMap<Name, Vec<(Index, OnceCell<SymbolPattern>)>>,
-    /// Each with the mangled name of its template.
+    /// Each with the mangled name of its template, if its symbols are sure to have that.
     explicit_instantiations: Vec<(Index, Vec<u8>)>,
+    /// The mangled names of the classes whose key function may be defined here.
+    keyed_classes: FxHashSet<Vec<u8>>,
 }
 
 impl Definers {
@@ -24,14 +26,27 @@ impl Definers {
         let mut definers = Self::default();
         for (index, entry) in unit.indices().zip(&unit.entries) {
             let decl = entry.decl;
+            if entry.has(Flags::ROOT) && entry.has(Flags::QUALIFIED) && entry.has(Flags::FUNCTION) {
+                let class = unit
+                    .qualifying_class(entry)
+                    .map(|it| mangled(names.text(it)));
+                let is_alias = || {
+                    unit.providers(decl.owner)
+                        .any(|it| unit.entry(it.0).has(Flags::ALIAS))
+                };
+                definers
+                    .keyed_classes
+                    .extend(class.or_else(|| is_alias().then(Vec::new)));
+            }
             if entry.has(Flags::INSTANTIATION) {
-                let emitted = entry.is_root.then(|| {
-                    (
-                        index,
-                        mangled(names.text(decl.owner.some().unwrap_or(decl.name))),
-                    )
-                });
-                definers.explicit_instantiations.extend(emitted);
+                // The symbols of an operator or a constructor need not have its name.
+                let is_named =
+                    !decl.name.is_operator() && decl.name != Name::NONE && decl.name != decl.owner;
+                let name = match is_named {
+                    true => mangled(names.text(decl.name)),
+                    false => Vec::new(),
+                };
+                (definers.explicit_instantiations).extend(entry.is_root.then_some((index, name)));
             } else if entry
                 .has(Flags::HAS_BODY | Flags::ROOT | Flags::CONSTANT | Flags::MAY_BE_VARIABLE)
                 && entry.has(Flags::FUNCTION | Flags::VARIABLE)
@@ -103,7 +118,17 @@ impl Edit<'_> {
             entry.must_be_used || entry.has(Flags::KEPT)
         };
         let is_inside_another = symbol.starts_with(b"_ZZ") || symbol.contains(&b'.');
-        self.instantiations_of(symbol).next().is_some()
+        // GCC puts a virtual table in a group even where this is the only unit that has it.
+        let is_table = ["_ZTV", "_ZTI", "_ZTS", "_ZTT", "_ZTC"]
+            .iter()
+            .any(|it| symbol.starts_with_str(it));
+        is_table
+            && self
+                .definers
+                .keyed_classes
+                .iter()
+                .any(|it| symbol.contains_str(it))
+            || self.instantiations_of(symbol).next().is_some()
             || !is_inside_another && self.definers(symbol).iter().any(is_kept)
     }
 }

@@ -25,6 +25,7 @@ pub struct ChangedDefinition {
     /// It mentions a name that it did not, or one whose meaning has changed.
     pub may_call_more: bool,
     pub is_removed: bool,
+    pub is_function: bool,
 }
 
 pub fn changed_definitions(
@@ -54,6 +55,7 @@ pub fn changed_definitions(
                             && changed.is_some_and(|it| it.before.is_some())
                             && has_old_users(why),
                         may_call_more,
+                        is_function: entry.has(Flags::HAS_BODY),
                         is_removed: matches!(why, None | Some(Why::Declaration)),
                     }
                 }));

@@ -46,9 +46,6 @@ pub fn in_unit(&Side { unit, slice }: &Side, names: &Names) -> Result<(), Change
             Kind::Code if entry.has(Flags::NUMBERS_LAMBDAS) && !entry.has(Flags::SYSTEM) => {
                 "has a lambda outside a body"
             }
-            Kind::Code if entry.has(Flags::UNPARSED) && !entry.has(Flags::SYSTEM) => {
-                "is not understood"
-            }
             Kind::Code if entry.is_root && entry.provides().is_empty() && has_assembly(entry) => {
                 "is assembly"
             }

@@ -69,6 +69,15 @@ impl Edit<'_> {
         for (entry, is_seed) in unit.entries.iter().zip(&mut is_seed) {
             *is_seed |= selection.has_initialisers && may_initialise(unit, entry);
         }
+        // A debugger looks for a static variable in the function's own unit, and then in any.
+        let is_shown = |&at: &Index| {
+            let entry = unit.entry(at);
+            unit.options.debug_info
+                && is_simple_static(unit, entry)
+                && presence(entry) != Presence::Absent
+        };
+        let shown: FxHashSet<_> = unit.indices().filter(is_shown).collect();
+        shown.iter().for_each(|&at| is_seed[at as usize] = true);
         let mut is_whole = is_seed.clone();
         self.add_new_callees(&mut is_whole, &presence);
         let stub = |(entry, &is_whole): (&Entry, &bool)| match is_whole {
@@ -114,11 +123,10 @@ impl Edit<'_> {
             // The attribute would hide that it is unused. All its users are in the text anyway.
             let may_be_unused = watched.contains(&index)
                 || entry.must_be_used && self.changes.is_followed[entry.decl.name.index()];
-            if is_emitted
-                && !may_be_unused
-                && entry.has(Flags::HAS_BODY)
-                && !entry.has(Flags::TEMPLATED)
-            {
+            let is_wanted =
+                is_emitted && entry.has(Flags::HAS_BODY) && !entry.has(Flags::TEMPLATED)
+                    || shown.contains(&index) && !self.changes.changed.contains_key(&index);
+            if is_wanted && !may_be_unused {
                 let head = Tokens::new(entry.head(), unit.language).map_err(|it| it.to_string())?;
                 marks.used.insert(
                     index,
@@ -210,6 +218,18 @@ pub fn may_initialise(unit: &Unit, entry: &Entry) -> bool {
         && (is_constructor || is_variable && !words(entry.head()).any(|it| it == b"constexpr"))
         || entry.is_root && entry.has(Flags::INSTANTIATION)
         || entry.has(Flags::KEPT) && entry.has(Flags::FUNCTION) && !entry.has(Flags::TEMPLATED)
+}
+
+/// An internal variable of the source that is quick to compile.
+fn is_simple_static(unit: &Unit, entry: &Entry) -> bool {
+    const LONGEST: usize = 1024;
+    entry.has(Flags::VARIABLE)
+        && entry.has(Flags::MAIN_FILE)
+        && (entry.has(Flags::CONSTANT) || is_internal(unit, entry))
+        && entry.parent == NONE
+        && !entry
+            .has(Flags::TEMPLATED | Flags::UNNAMED_TYPE | Flags::QUALIFIED | Flags::DECLARES_TAG)
+        && entry.text().len() <= LONGEST
 }
 
 /// Whether the compiler may emit the function only if it is used.

@@ -149,19 +149,15 @@ impl SymbolPattern {
 
     /// A C function's local names have no scope, wherever it is declared. `L` marks internal linkage.
     fn add_in_namespace(&mut self, own: Vec<u8>, namespace: Option<&[u8]>) {
-        let namespace = namespace.map(|it| {
-            if it == b"std" {
-                b"St".to_vec()
-            } else {
-                mangled(it)
-            }
-        });
+        let abbreviation = (namespace == Some(b"std")).then_some(&b"St"[..]);
+        let namespace = namespace.map(mangled);
         let unnamed = &b"_GLOBAL__N_1"[..];
         for own in [[b"L", &own[..]].concat(), own] {
             let scopes = UNSCOPED
                 .iter()
                 .map(|it| it.as_bytes())
                 .chain(namespace.as_deref())
+                .chain(abbreviation)
                 .chain([unnamed]);
             self.own
                 .extend(scopes.map(|scope| finders([&[scope, &own].concat(), b""])));

@@ -84,8 +84,11 @@ impl Edit<'_> {
             }
         }
         for (index, entry) in unit.indices().zip(&unit.entries) {
-            if entry.must_be_used && !entry.has(Flags::FUNCTION | Flags::VARIABLE) {
-                let has_members = entry.has(Flags::FIELD_USED_BY_TEMPLATE)
+            let may_have_members = !entry.has(Flags::FUNCTION | Flags::VARIABLE)
+                || entry.has(Flags::RETURNS_LOCAL_ALIAS);
+            if entry.must_be_used && may_have_members {
+                let has_members = entry
+                    .has(Flags::FIELD_USED_BY_TEMPLATE | Flags::RETURNS_LOCAL_ALIAS)
                     || words(entry.text()).any(|it| it == b"static");
                 if has_members
                     && entry
@@ -116,6 +119,7 @@ impl Edit<'_> {
             let changed: Vec<_> = old
                 .chain(self.changes.changed.keys().map(|&at| unit.entry(at)))
                 .collect();
+            seeds.extend(self.allocators_and_deleters(&changed));
             for (class, code) in private_fields::users_of_fields(unit, &changed) {
                 let is_named = |name: Name| {
                     self.mentions.old.contains(&name) && name != unit.entry(class).decl.name
@@ -132,5 +136,27 @@ impl Edit<'_> {
             is_seed[index as usize] = true;
         }
         Ok(watched)
+    }
+
+    /// Clang checks each `delete` of a field against the `new` in the constructors of its class.
+    fn allocators_and_deleters(&self, changed: &[&Entry]) -> impl Iterator<Item = Index> {
+        let allocates = |it: &Entry| {
+            it.decl.name == it.decl.owner
+                && it.has(Flags::HAS_BODY)
+                && words(it.text()).any(|it| it == b"new")
+        };
+        let is_concerned = changed
+            .iter()
+            .any(|it| it.has(Flags::DELETES) || allocates(it));
+        let used = self
+            .new
+            .indices()
+            .filter(move |&at| is_concerned && self.is_used[at as usize]);
+        used.filter(move |&at| {
+            let entry = self.new.entry(at);
+            !entry.has(Flags::SYSTEM)
+                && entry.has(Flags::FUNCTION)
+                && (entry.has(Flags::DELETES) || allocates(entry))
+        })
     }
 }

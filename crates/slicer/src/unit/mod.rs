@@ -421,14 +421,22 @@ impl<'a> Unit<'a> {
 
     /// The value of `__cplusplus` or `__STDC_VERSION__`, as the compiler defines it.
     pub fn standard(&self) -> Option<u32> {
-        let definitions = self.providers(match self.language {
+        self.predefined_number(match self.language {
             Language::C => Name::C_VERSION,
             Language::Cxx => Name::CXX_VERSION,
-        });
+        })
+    }
+
+    pub fn infers_noreturn(&self) -> bool {
+        self.predefined_number(Name::CLANG_VERSION) >= Some(21)
+    }
+
+    fn predefined_number(&self, name: Name) -> Option<u32> {
+        let definitions = self.providers(name);
         let (first, _) = definitions.filter(|&(_, way)| way == Way::MACRO).last()?;
         let text = str::from_utf8(self.entry(first).text()).ok()?;
         let value = text.split_whitespace().last()?;
-        value.strip_suffix('L')?.parse().ok()
+        value.trim_end_matches('L').parse().ok()
     }
 }
 

@@ -49,6 +49,7 @@ known_names! {
     NUM = "num",
     CXX_VERSION = "__cplusplus",
     C_VERSION = "__STDC_VERSION__",
+    CLANG_VERSION = "__clang_major__",
     PRETTY_FUNCTION = "__PRETTY_FUNCTION__",
 }
 
