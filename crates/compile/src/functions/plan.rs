@@ -301,13 +301,13 @@ impl<'a> Plan<'a> {
                 self.base.name(function).as_bstr()
             ));
         }
+        // Such as an implicit constructor, which was taken for one that the class declares.
+        for &definition in shortfall.missing.iter().collect::<FxHashSet<_>>() {
+            self.select_instantiator(definition)?;
+            lacking = Some(self.base.name(definition).to_str_lossy().into_owned());
+        }
         if lacking.is_some() {
             self.select()?;
-        } else if let Some(&definition) = shortfall.missing.first() {
-            return refuse(format!(
-                "its functions do not give {}",
-                self.base.name(definition).as_bstr()
-            ));
         }
         Ok(lacking)
     }
