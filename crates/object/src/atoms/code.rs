@@ -133,7 +133,7 @@ fn cases(graph: &Graph, function: AtomId) -> Vec<u64> {
         .filter(|entry| matches!(entry.target, Target::Atom(id) if id == function))
         .map(|entry| match entry.via {
             // These entries count from the start of their table.
-            Via::Relocation(elf::R_X86_64_PC32) => entry.addend - entry.offset,
+            Via::Relocation(elf::R_X86_64_PC32) => entry.addend.wrapping_sub(entry.offset),
             _ => entry.addend,
         })
         .map(|offset| start.wrapping_add_signed(offset))

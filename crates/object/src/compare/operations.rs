@@ -54,9 +54,9 @@ fn offset_meant(
     let is_relative =
         instruction.is_ip_rel_memory_operand() || instruction.op0_kind() == OpKind::NearBranch64;
     match reference.via {
-        Via::Relocation(kind) if is_relative && !is_absolute(kind) => {
-            reference.addend + graph.atoms[id].offset_of(instruction.next_ip()) - reference.offset
-        }
+        Via::Relocation(kind) if is_relative && !is_absolute(kind) => reference
+            .addend
+            .wrapping_add(graph.atoms[id].offset_of(instruction.next_ip()) - reference.offset),
         _ => reference.addend,
     }
 }

@@ -7,7 +7,7 @@ use super::numbering::{is_numbered, runs_initialisers};
 use crate::atoms::atom::{AtomId, Kind};
 use crate::atoms::graph::{Graph, has_atoms};
 use crate::atoms::names::Names;
-use crate::elf::{Elf, Symbol};
+use crate::elf::{Elf, Section, Symbol};
 use crate::error::text;
 use crate::{Error, merge};
 
@@ -36,10 +36,13 @@ impl<'a> Parsed<'a> {
                 text(symbol.name)
             )));
         }
+        let is_content =
+            |it: &&Section| has_atoms(it) && (it.size > 0 || it.name != b".linker-options");
         for section in elf
             .sections
             .iter()
-            .filter(|it| has_atoms(it) && (it.size > 0 || it.name != b".linker-options"))
+            .filter(is_content)
+            .chain(elf.debug_sections())
         {
             merge::check_section(section)?;
         }

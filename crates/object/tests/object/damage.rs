@@ -1,6 +1,7 @@
 //! Damaged objects give errors, not panics.
 
-use recut_object::{Verdict, compare, emission, merge, symbols};
+use recut_object::patch::{Assumptions, Base, Parsed, Replacement, Resolution};
+use recut_object::{Error, Paths, Verdict, compare, emission, merge, symbols};
 
 use crate::project::Project;
 use crate::shift::{self, Random};
@@ -37,6 +38,56 @@ fn corrupted_objects() {
         assert!(
             0 < different && different < ROUNDS,
             "{command}: {different} different"
+        );
+    }
+}
+
+/// Replaces every other exported function.
+fn patch(objects: [&[u8]; 2]) -> Result<Vec<u8>, Error> {
+    let parsed = [Parsed::new(objects[0])?, Parsed::new(objects[1])?];
+    let atoms = [parsed[0].atoms()?, parsed[1].atoms()?];
+    let assumptions = Assumptions {
+        has_exceptions: true,
+        is_gcc: true,
+    };
+    let base = Base::new(&atoms[0], assumptions)?;
+    let functions = base
+        .definitions()
+        .filter(|&it| base.is_function(it) && base.is_exported(it));
+    let replacement = Replacement {
+        stale: &functions.step_by(2).collect(),
+        has_initialisers: false,
+        inlines_statics: false,
+        stub_marker: b"stub",
+        is_changed: &|_| true,
+        is_rewritten: &|_| true,
+    };
+    let paths = Paths {
+        cwd: b"/",
+        prefix_maps: &[],
+    };
+    Resolution::new(&base, &atoms[1], &replacement)?.write(objects, &paths, &[])
+}
+
+#[test]
+fn corrupted_bases_and_patches() {
+    for command in ["gcc -g totals.c", "clang++-19 -g shapes.cc"] {
+        let project = Project::with_fixtures();
+        let base = project.compile(command);
+        let new = project.compile(&format!("{command} -ffunction-sections -fdata-sections"));
+        let whole = patch([&base, &new]).unwrap();
+        assert_eq!(compare(&base, &whole), Verdict::Equivalent, "{command}");
+        let mut patched = 0;
+        for seed in 0..ROUNDS / 2 {
+            let [bad_base, bad_patch, bad_whole] =
+                [&base, &new, &whole].map(|it| corrupt(it, &mut Random(seed)));
+            patched += u64::from(patch([&bad_base, &new]).is_ok())
+                + u64::from(patch([&base, &bad_patch]).is_ok());
+            compare(&base, &bad_whole);
+        }
+        assert!(
+            0 < patched && patched < ROUNDS,
+            "{command}: {patched} patched"
         );
     }
 }
