@@ -83,6 +83,9 @@ pub fn compile(
         is_gcc: unit.probe().family == Family::Gcc,
     };
     let base = Base::new(&atoms, assumptions).map_err(refusal)?;
+    if assumptions.is_gcc && assumptions.has_exceptions && edit.changes_imports(&base.imports()) {
+        return refuse("it may rely on the old body of a function that another unit defines");
+    }
     let mut plan = Plan::new(&base, &edit)?;
     check_base(&outputs.object, &base, &plan, &edit)?;
     let moves = slices::file_moves(view, &changed, &edit.lines).map_err(Refusal)?;

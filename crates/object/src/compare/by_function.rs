@@ -247,8 +247,12 @@ impl<'a> Comparison<'a> {
         };
         // Clang selects the instructions before a call in another way if the call has a clean-up.
         if self.is_by_clang && landing_pads(&code[0], &ours) != landing_pads(&code[1], &theirs) {
-            ours.retain(|it| it.step.is_call());
-            theirs.retain(|it| it.step.is_call());
+            // That includes whether it copies and fills memory by a call.
+            let is_memory =
+                |it: (Target, i64)| matches!(symbol_name(it.0), b"memset" | b"memcpy" | b"memmove");
+            for all in [&mut ours, &mut theirs] {
+                all.retain(|it| it.step.is_call() && !it.target.is_some_and(is_memory));
+            }
         }
         for (our, their) in ours.iter().zip(&theirs) {
             let at = graphs[0].atoms[pair[0]].distance_to(our.step.instruction.ip());

@@ -29,6 +29,15 @@ impl<'a> Base<'a> {
         self.side.ids().filter(is_named).map(Definition)
     }
 
+    /// The symbols that it takes from other objects.
+    pub fn imports(&self) -> Vec<&'a [u8]> {
+        let symbols = self.side.graph.elf.symbols.iter();
+        symbols
+            .filter(|it| !it.is_defined())
+            .map(|it| it.name)
+            .collect()
+    }
+
     pub fn names(&self, Definition(id): Definition) -> impl Iterator<Item = &'a [u8]> + Clone {
         self.side.names.symbols(id).map(|symbol| symbol.name)
     }

@@ -141,7 +141,11 @@ impl<'a> Callers<'a> {
                     Callee::Defined(callee) => {
                         assumptions.is_gcc && is_emitted_before(side, callee, id)
                     }
-                    _ => true,
+                    // These throw at some calls and not at others.
+                    Callee::External(name) => {
+                        !name.starts_with(b"__cxa_") && !name.starts_with(b"mem")
+                    }
+                    Callee::Pointer => false,
                 };
                 guarded.insert(called);
                 callers.throwing.extend(is_final.then_some(called));
@@ -191,7 +195,9 @@ impl<'a> Callers<'a> {
     fn gets_aligned_stack(&self, side: &Side<'a>, function: AtomId) -> bool {
         let (mut pending, mut seen) = (vec![function], FxHashSet::from_iter([function]));
         while let Some(id) = pending.pop() {
-            if (side.names.symbols(id)).any(|it| it.raw.st_bind() == elf::STB_WEAK) {
+            if side.names.is_named(id)
+                && (side.names.symbols(id)).all(|it| it.raw.st_bind() == elf::STB_WEAK)
+            {
                 return true;
             }
             for called in self.calls[id].iter().flat_map(Calls::all) {

@@ -111,11 +111,14 @@ impl<'a> Resolution<'a> {
         self.patch.names.find(name).is_some()
     }
 
-    /// The definitions of the base that the new object has no version of.
+    /// The definitions of the base that the new object has no version of, under one of their names.
     pub fn dropped(&self) -> impl Iterator<Item = Definition> {
         self.base.definitions().filter(|&Definition(id)| {
             let now = self.in_place_of(Node { side: BASE, id });
-            !self.base.side.is_initialiser[id] && !now.is_some_and(|node| self.is_live(node))
+            let mut linked = self.base.side.names.symbols(id).filter(|it| !it.is_local());
+            let is_kept = now.is_some_and(|node| self.is_live(node))
+                && linked.all(|it| self.definition_of(it.name).is_some());
+            !self.base.side.is_initialiser[id] && !is_kept
         })
     }
 

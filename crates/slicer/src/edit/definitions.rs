@@ -73,9 +73,10 @@ pub fn changed_definitions(
             .collect();
         let is_declared = |name| new.unit.providers(name).next().is_some();
         let may_call_more = !matches!(changed.why, Why::Layout | Why::Moved | Why::Body)
-            || after
-                .mentioned_names()
-                .any(|name| !known.contains(&name) && is_declared(name));
+            || after.mentioned_names().any(|name| {
+                changes.is_followed[name.index()] || !known.contains(&name) && is_declared(name)
+            })
+            || before.is_some_and(|before| promises(before) != promises(after));
         let reason = match (changed.why, before) {
             (Why::Layout, _) => "is laid out differently".into(),
             (Why::Moved, _) => "moved, and has its line numbers in its code".into(),
@@ -101,4 +102,18 @@ pub fn changed_definitions(
         );
     }
     definitions
+}
+
+/// The statements of a body with which it may say that something does not throw.
+fn promises<'a>(function: &Entry<'a>) -> Vec<&'a [u8]> {
+    let has_promise = |statement: &&[u8]| {
+        ["noexcept", "throw()", "throw ()", "__attribute", "[["]
+            .iter()
+            .any(|it| statement.contains_str(it))
+    };
+    let statements = function.text()[function.head().len()..].split(|byte| b";{}".contains(byte));
+    statements
+        .filter(has_promise)
+        .map(<[u8]>::trim_ascii)
+        .collect()
 }

@@ -9,6 +9,7 @@ mod definers;
 mod definitions;
 mod extent;
 mod first_uses;
+mod imports;
 mod mentions;
 mod moves;
 mod obstacles;

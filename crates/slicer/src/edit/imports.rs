@@ -1,0 +1,48 @@
+//! GCC learns from a body that a function cannot throw even if it leaves that function to another
+//! unit, as with `extern template`. The object then shows neither that body nor what it calls.
+
+use bstr::ByteSlice;
+use recut_syntax::{Flags, Name};
+use rustc_hash::FxHashSet;
+
+use super::Edit;
+use super::extent::OLD;
+use super::symbols::SymbolPattern;
+use crate::slice::reach::{Depth, Reach};
+use crate::unit::{Entry, Index};
+
+impl Edit<'_> {
+    /// Whether the edit changes what one of the old object's undefined functions would do.
+    pub fn changes_imports(&self, imports: &[&[u8]]) -> bool {
+        let (unit, names) = (&self.old, &*self.slicer.names());
+        // The standard library's own are for its own types, and so call none of the project's code.
+        let is_external = |it: &&Entry| it.has(Flags::INSTANTIATION) && !it.has(Flags::SYSTEM);
+        let external = unit.entries.iter().filter(is_external);
+        let templates: FxHashSet<Name> = external
+            .flat_map(|it| it.mentioned_names().chain([it.decl.name]))
+            .collect();
+        let is_of_template = |entry: &Entry| {
+            let classes =
+                std::iter::successors(Some(entry), |it| unit.entries.get(it.parent as usize));
+            let mut named = classes
+                .flat_map(|it| [it.decl.name, it.decl.owner])
+                .filter_map(Name::some);
+            entry.has(Flags::TEMPLATED) && named.any(|it| templates.contains(&it))
+        };
+        let is_imported = |index: Index| {
+            let entry = unit.entry(index);
+            let is_only_inlined =
+                || !entry.has(Flags::SYSTEM) && entry.head().contains_str("gnu_inline");
+            entry.has(Flags::HAS_BODY) && (is_of_template(entry) || is_only_inlined()) && {
+                let pattern = SymbolPattern::of(unit, entry, names);
+                imports.iter().any(|it| pattern.matches(it))
+            }
+        };
+        let mut bodies = Reach::new(unit, Depth::Whole);
+        bodies.add_all(is_imported);
+        if bodies.reached().next().is_some() {
+            bodies.add_implicit_names();
+        }
+        (bodies.reached()).any(|at| self.extent.is_rewritten[OLD][at as usize])
+    }
+}
