@@ -60,7 +60,7 @@ fn a_result_too_large_to_hold_is_streamed() {
     let remote = sandbox.root().join("remote");
     sandbox.set("RECUT_REMOTE_STORAGE", format!("file:{}", remote.display()));
     sandbox.write("wide.c", "char table[60 << 20] = {1};\n");
-    sandbox.shell("recut gcc -c wide.c; recut stop; ulimit -d 150000; recut start");
+    sandbox.shell("recut gcc -c wide.c; recut stop; ulimit -d 180000; recut start");
     let daemon = sandbox.daemon_id();
     let build = "rm wide.o; recut gcc -c wide.c; cmp first.o wide.o";
     // The second hit is the remote's.

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
+use recut_object::Verdict;
 use tempfile::TempDir;
 
 use crate::caches::{Cache, Recut};
@@ -109,16 +110,14 @@ impl Checkout {
         process::time(self.command("ninja").args(["-C", "build"]))
     }
 
-    pub fn object(&self, number: usize) -> Result<Vec<u8>> {
-        files::read(&self.path(&format!("build/CMakeFiles/sample.dir/unit{number}.cc.o")))
-    }
-
     pub fn check_object(&self, number: usize) -> Result<()> {
         let (source, plain) = (self.path(&format!("unit{number}.cc")), self.path("plain.o"));
         let mut compiler = self.command(&self.compiler);
         process::run(compiler.arg("-c").arg(&source).arg("-o").arg(&plain))?;
-        let is_right = files::take(&plain)? == Some(self.object(number)?);
-        ensure!(is_right, "wrong object for {}", source.display());
-        Ok(())
+        let built = self.path(&format!("build/CMakeFiles/sample.dir/unit{number}.cc.o"));
+        match recut_object::compare(&files::read(&plain)?, &files::read(&built)?) {
+            Verdict::Different(how) => bail!("wrong object for {}: {how}", source.display()),
+            _ => Ok(()),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::Options;
 use super::checkout::{Checkout, Upstream, git};
@@ -36,12 +36,10 @@ pub fn run(options: &Options, programs: &Programs, targets: &mut Targets) -> Res
         }
         let [without, with] = seconds.each_ref().map(|all| duration(all[round]));
         eprintln!("A build after a pull: {without} without work ahead, {with} with");
-        for unit in 0..units {
-            let agree = checkouts[0].object(unit)? == checkouts[1].object(unit)?;
-            ensure!(agree, "work ahead gave another object for unit {unit}");
-        }
     }
-    (0..units).try_for_each(|unit| checkouts[1].check_object(unit))?;
+    for checkout in &checkouts {
+        (0..units).try_for_each(|unit| checkout.check_object(unit))?;
+    }
 
     let [without, with] = seconds;
     let ratios = with.iter().zip(&without).map(|(on, off)| on / off);

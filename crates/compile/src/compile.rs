@@ -67,12 +67,12 @@ impl Compile<'_> {
 
     /// A compile through a `prefix_command` may have used another compiler than a patch would.
     pub fn may_compile_functions(&self) -> bool {
-        let time = self.runner.cost().map(|cost| cost.time);
+        let time = self.runner.cost().unwrap_or_default().time;
         self.has_slices()
             && self.unit.probe().slice_traits.can_be_patched
             && self.unit.prefix.is_none()
             && self.compilers.slices.proofs.allows_patches(&self.unit.key)
-            && time.is_none_or(|time| time >= self.options().functions_above)
+            && time >= self.options().functions_above
     }
 
     pub fn note_slicing(&self, change: impl FnOnce(&mut SlicingCost)) {

@@ -18,7 +18,7 @@ const RECENT_PEAKS: usize = 64;
 /// The assumed peak until one has been measured: that of a medium C++ unit.
 const DEFAULT_PEAK: u64 = 256 << 20;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Cost {
     pub time: Duration,
     pub peak_memory: u64,
