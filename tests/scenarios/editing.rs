@@ -87,6 +87,56 @@ fn patched_library(compiler: &str, flags: &str) -> Sandbox {
     sandbox
 }
 
+#[test]
+fn a_function_of_a_header_is_compiled_once_for_the_units_that_declare_the_same_for_it() {
+    for toolchain in TOOLCHAINS {
+        let (sandbox, cxx) = (by_function(), toolchain.cxx);
+        let header =
+            "#pragma once\nlong pick(long);\ninline int shared() {\n  return pick(1) + 10;\n}\n";
+        sandbox.write("shared.h", header);
+        let units = [
+            ("one", "static int own = 1;", "own"),
+            (
+                "two",
+                "#include <errno.h>\nnamespace other { int idle; }",
+                "2",
+            ),
+            ("three", "long pick(int);", "3"),
+        ];
+        for (name, before, value) in units {
+            let text = format!(
+                "{before}\n#include \"shared.h\"\nint {name}() {{ return shared() + {value}; }}\n"
+            );
+            sandbox.write(&format!("{name}.cc"), text);
+        }
+        let compile = |name: &str| {
+            sandbox.shell(&format!("RECUT_VERIFY=1 recut {cxx} -g -c {name}.cc"));
+            let why = sandbox.ask(&["why", "--json", &format!("{name}.cc")]);
+            let why: serde_json::Value = serde_json::from_str(&why).unwrap();
+            why["trials"].as_u64().unwrap()
+        };
+        assert_eq!(units.map(|it| compile(it.0)), [0; 3]);
+        sandbox.write("shared.h", header.replace("10", "20"));
+        assert_eq!(units.map(|it| compile(it.0)), [1, 0, 1], "{cxx}");
+        assert_eq!(sandbox.stats().counter("spliced"), 3);
+        assert_eq!(sandbox.stats().counter("verify_mismatches"), 0);
+
+        let main = "long pick(long) { return 0; }\nint one(), two();\nint main() { return two() + one(); }\n";
+        sandbox.write("main.cc", main);
+        let session = sandbox.shell(&format!(
+            "{cxx} main.cc two.o one.o -o main && \
+             gdb -nx -batch -ex 'break shared.h:4' -ex run -ex backtrace -ex delete -ex continue ./main 2>&1"
+        ));
+        for expected in [
+            "shared () at ",
+            "two () at two.cc:4",
+            "exited with code 053",
+        ] {
+            assert!(session.contains(expected), "{session}");
+        }
+    }
+}
+
 type Build = fn(&str, &str) -> Sandbox;
 
 #[test]

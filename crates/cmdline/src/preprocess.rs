@@ -22,6 +22,8 @@ pub struct PreprocessPlan {
     prints_includes: bool,
     /// Flags that choose one of several passes over the source.
     pass: Vec<BString>,
+    /// It is read in place of the source and any forced includes.
+    stand_in: Option<BString>,
 }
 
 impl PreprocessPlan {
@@ -34,6 +36,7 @@ impl PreprocessPlan {
         Self {
             output,
             depfile: None,
+            stand_in: None,
             family: probe.family,
             date_is_fixed,
             prints_includes: probe.language == Language::Cuda,
@@ -50,6 +53,14 @@ impl PreprocessPlan {
     pub fn with_includes(self) -> Self {
         Self {
             prints_includes: true,
+            ..self
+        }
+    }
+
+    /// `source` has line markers, and the extension of the call's own.
+    pub fn with_stand_in(self, source: BString) -> Self {
+        Self {
+            stand_in: Some(source),
             ..self
         }
     }
@@ -72,6 +83,7 @@ impl PreprocessPlan {
             !listed(&["-P", "-Wp,-P", "-fpch-preprocess"], &flag.word)
                 && !listed(&["showIncludes*", "WX"], &flag.word[1..])
                 && flag.role != Role::NamedOutput
+                && (flag.role != Role::ForcedInclude || self.stand_in.is_none())
                 && flag.value() != b"-emit-pch"
         };
         let flags = invocation.flags.iter().filter(is_kept);
@@ -97,11 +109,12 @@ impl PreprocessPlan {
         args.extend_from_slice(&self.pass);
         if self.family == Family::Clang {
             args.push("-Qunused-arguments".into());
+            args.extend(self.stand_in.iter().map(|_| "-Wno-gnu-line-marker".into()));
         }
         if let Some(path) = &self.depfile {
             args.extend(invocation.depfile_args(self.family, path));
         }
-        let source = invocation.source.clone();
+        let source = self.stand_in.as_ref().unwrap_or(&invocation.source).clone();
         if invocation.is_msvc_style {
             args.insert(0, POSIX_QUOTING.into());
             let output = [&b"/Fi"[..], &self.output].concat().into();

@@ -32,7 +32,7 @@ pub struct Compile<'a> {
 pub struct Findings<'a> {
     pub local_baselines: OnceCell<Option<History>>,
     pub remote_baselines: OnceCell<Vec<(Arc<Remote>, History)>>,
-    /// Set if the slice rung found a change to used code: the preprocessed text, and the evidence
+    /// Set if a slice rung found a change to used code: the preprocessed text, and the evidence
     /// that this unit's compile can provide for other units.
     pub used_change: RefCell<Option<(CurrentUnit, Option<Evidence<'a>>)>>,
     pub has_tried_includes: Cell<bool>,

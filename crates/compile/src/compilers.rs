@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use recut_engine::Engine;
 use recut_inputs::{FactsCache, Toolchains};
 
+use crate::functions::SharedPatches;
 use crate::prepared::{self, Prepared};
 use crate::slices::Slices;
 
@@ -20,6 +21,7 @@ pub struct Compilers {
     pub(crate) local_edit: Mutex<()>,
     /// How many patched objects this daemon has stored.
     pub(crate) patches: AtomicU64,
+    pub(crate) shared_patches: SharedPatches,
 }
 
 impl Compilers {
@@ -32,6 +34,7 @@ impl Compilers {
             slices: Slices::new(Arc::clone(index)),
             local_edit: Mutex::default(),
             patches: AtomicU64::new(0),
+            shared_patches: SharedPatches::default(),
         }
     }
 

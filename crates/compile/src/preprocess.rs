@@ -23,6 +23,11 @@ pub struct CurrentUnit {
 }
 
 impl CurrentUnit {
+    /// Whether the text was put together from excerpts. No plain result may rest on such a text.
+    pub fn is_predicted(&self) -> bool {
+        self.output.is_redacted
+    }
+
     /// For the slicer, given the `redacted` text.
     pub fn text<'a>(&'a self, view: &'a View, redacted: &'a [u8]) -> Text<'a> {
         Text {
@@ -70,6 +75,22 @@ pub fn side_run(plan: &PreprocessPlan) -> SideRuns {
 /// `None` if the preprocessor fails.
 pub fn run(compile: &Compile, plan: &PreprocessPlan) -> Result<Option<Preprocessed>, Stop> {
     Ok(compile.runner.run_aside(side_run(plan))?.preprocessed)
+}
+
+/// Preprocesses `text` in place of the source, and returns the redacted output. `None` if there is
+/// any message.
+pub fn run_stand_in(compile: &Compile, text: &[u8]) -> Option<Vec<u8>> {
+    let own = os::path(&compile.unit.call.invocation.source);
+    let extension = own.extension().unwrap_or_default().to_string_lossy();
+    let scratch = |name: &str| compile.runner.scratch_file(name).ok();
+    let source = scratch(&format!("stand-in.{extension}"))?;
+    fs::write(os::path(&scratch("stand-in.inc")?), text).ok()?;
+    fs::write(os::path(&source), "#include \"stand-in.inc\"\n").ok()?;
+    let plan = plan(compile).ok()?.with_stand_in(source);
+    let output = PreprocessorOutput::read(&plan, run(compile, &plan).ok()?).ok()?;
+    let messages = &output.run.diagnostics;
+    tracing::debug!(bytes = text.len(), %messages, "preprocessed a stand-in");
+    messages.is_empty().then(|| output.redacted().into_owned())
 }
 
 /// Reads and records a run that was planned with its depfile.

@@ -5,7 +5,7 @@ use recut_syntax::Language;
 use recut_syntax::scan::words;
 
 use crate::Obstacle;
-use crate::lines::{Lines, directive, is_include};
+use crate::lines::{BYTE_ORDER_MARK, Lines, directive, is_include};
 
 /// Two versions of a header that have the same directives.
 pub struct Edit {
@@ -13,16 +13,23 @@ pub struct Edit {
     pub(crate) path: Vec<u8>,
     pub(crate) old: Header,
     pub(crate) new: Header,
+    pub(crate) new_source: Vec<u8>,
 }
 
 impl Edit {
     pub fn new(path: &[u8], old: &[u8], new: &[u8], language: Language) -> Result<Self, Obstacle> {
+        let new_source = new.strip_prefix(BYTE_ORDER_MARK).unwrap_or(new).into();
         let (old, new) = (Header::read(old, language)?, Header::read(new, language)?);
         if old.structure != new.structure {
             return Err(Obstacle::Directives);
         }
         let path = path.into();
-        Ok(Self { path, old, new })
+        Ok(Self {
+            path,
+            old,
+            new,
+            new_source,
+        })
     }
 }
 

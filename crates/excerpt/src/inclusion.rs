@@ -74,7 +74,7 @@ impl<'a> Inclusion<'a> {
     ) -> Result<(), Obstacle> {
         let first_line = piece.text.lines().next().unwrap_or_default();
         let marker = Marker::parse(first_line).ok_or(Obstacle::Output)?;
-        if piece.depth == 0 || marker.enters != self.runs.is_empty() {
+        if marker.enters != (piece.depth > 0 && self.runs.is_empty()) {
             return Err(Obstacle::InclusionCount);
         }
         let starts = &header.stretches;
@@ -135,12 +135,39 @@ impl<'a> Inclusion<'a> {
     }
 }
 
+/// Cuts the output into pieces, of which those with the source's path have only its own lines.
+pub fn pieces(output: &[u8]) -> Option<Vec<Piece<'_>>> {
+    let mut pieces = recut_syntax::split(output)?;
+    let source = pieces.first()?.path.clone();
+    let mut follows_built_ins = false;
+    for at in 0..pieces.len() {
+        let Piece { text, depth, .. } = pieces[at];
+        let mut start = 0;
+        for line in text.lines_with_terminator() {
+            let path = Marker::parse(line.trim_ascii_end()).map(|it| it.path());
+            follows_built_ins |= path.as_ref().is_some_and(|it| it.starts_with(b"<"));
+            if follows_built_ins && depth == 0 && path.as_ref() == Some(&source) {
+                let (before, text) = text.split_at(start);
+                pieces[at].text = before;
+                for piece in pieces[..=at].iter_mut().filter(|it| it.depth == 0) {
+                    piece.path = b"<built-in>".into();
+                }
+                let path = source;
+                pieces.insert(at + 1, Piece { text, path, depth });
+                return Some(pieces);
+            }
+            start += line.len();
+        }
+    }
+    None
+}
+
 fn after_number(marker: &[u8]) -> &[u8] {
     &marker[marker.find(" \"").unwrap_or(0)..]
 }
 
 /// A marker for `line` of the same file, without the flags for entering a file or returning to it.
-fn marker_within(marker: &[u8], line: u32) -> Vec<u8> {
+pub fn marker_within(marker: &[u8], line: u32) -> Vec<u8> {
     let marker = after_number(marker);
     let (name, flags) = marker.split_at(marker.rfind_byte(b'"').map_or(0, |quote| quote + 1));
     let kept = flags.strip_prefix(b" 1").or(flags.strip_prefix(b" 2"));

@@ -1,5 +1,6 @@
 //! Predicts a unit's `-E -dD` output after a header was edited, from its earlier output and from
-//! the excerpt that another unit left: what the preprocessor printed for that header there.
+//! the excerpt that another unit left: what the preprocessor printed for that header there. The
+//! other unit can be a [stand-in](Text::stand_in), and the unit's own source counts as a header.
 //!
 //! Two things make this sound. The edit leaves every directive as it was and touches no state of
 //! the preprocessor, so all output outside the header stays. And the header's own output is a
@@ -11,6 +12,7 @@ mod header;
 mod inclusion;
 mod lines;
 mod outline;
+mod stand_in;
 mod state;
 mod text;
 mod unseen;

@@ -11,6 +11,8 @@ use recut_syntax::scan::{
 
 use crate::Obstacle;
 
+pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
 pub fn is_include(name: &[u8]) -> bool {
     matches!(name, b"include" | b"include_next" | b"import")
 }
@@ -47,7 +49,7 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(source: &[u8], language: Language) -> Result<Self, Obstacle> {
-        let source = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
+        let source = source.strip_prefix(BYTE_ORDER_MARK).unwrap_or(source);
         let trigraphs = ["??=", "??/", "??'"];
         if trigraphs.iter().any(|it| source.contains_str(it)) {
             return Err(Obstacle::Dialect("a trigraph"));

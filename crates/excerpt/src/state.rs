@@ -95,23 +95,35 @@ impl<'a> State<'a> {
             } else {
                 self.macros.remove(name);
             }
-        } else {
-            match words(line).take(4).collect::<Vec<_>>()[..] {
-                [b"pragma", _, b"diagnostic", verb] => {
-                    self.warns_once |= verb != b"ignored" && line.contains_str("-compat");
-                    self.diagnostics.apply(verb, line);
-                }
-                [b"pragma", b"GCC", verb, ..]
-                    if verb.ends_with(b"_options") || verb == b"target" || verb == b"optimize" =>
-                {
-                    self.options.apply(verb, line);
-                }
-                _ => {}
-            }
+        } else if let Some(verb) = diagnostic_verb(line) {
+            self.warns_once |= verb != b"ignored" && line.contains_str("-compat");
+            self.diagnostics.apply(verb, line);
+        } else if let Some(verb) = option_verb(line) {
+            self.options.apply(verb, line);
         }
     }
 
     pub fn pragmas(&self) -> [Hash; 2] {
         [self.diagnostics.all(), self.options.all()]
+    }
+}
+
+/// Whether the line is one of the pragmas that are part of the state.
+pub fn is_lasting_pragma(line: &[u8]) -> bool {
+    diagnostic_verb(line).or(option_verb(line)).is_some()
+}
+
+fn diagnostic_verb(line: &[u8]) -> Option<&[u8]> {
+    match words(line).take(4).collect::<Vec<_>>()[..] {
+        [b"pragma", _, b"diagnostic", verb] => Some(verb),
+        _ => None,
+    }
+}
+
+fn option_verb(line: &[u8]) -> Option<&[u8]> {
+    match words(line).take(3).collect::<Vec<_>>()[..] {
+        [b"pragma", b"GCC", verb] => Some(verb)
+            .filter(|it| it.ends_with(b"_options") || matches!(*it, b"target" | b"optimize")),
+        _ => None,
     }
 }

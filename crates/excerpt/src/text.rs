@@ -6,16 +6,17 @@ use blake3::{Hash, Hasher};
 use bstr::ByteSlice;
 use memchr::memmem;
 use recut_syntax::Piece;
-use recut_syntax::scan::{is_raw_prefix, raw_string_end};
+use recut_syntax::scan::{is_raw_prefix, raw_string_end, word_end};
+use rustc_hash::FxHashSet;
 
 use crate::context::MacroScanner;
-use crate::inclusion::{Inclusion, Printed};
+use crate::inclusion::{self, Inclusion, Printed, marker_within};
 use crate::state::State;
 use crate::{Edit, Obstacle, Unseen};
 
 /// A unit's `-E -dD` output.
 pub struct Text<'a> {
-    bytes: &'a [u8],
+    pub(crate) bytes: &'a [u8],
     pieces: Vec<Piece<'a>>,
     /// The offsets of the raw strings that span lines.
     raw_strings: Vec<usize>,
@@ -33,8 +34,10 @@ pub struct Excerpt {
 pub struct Site<'a> {
     /// An excerpt fits here only if it has the same context.
     pub context: Hash,
-    edit: &'a Edit,
-    inclusion: Inclusion<'a>,
+    /// The names of the macros in that context.
+    pub(crate) macros: FxHashSet<&'a [u8]>,
+    pub(crate) edit: &'a Edit,
+    pub(crate) inclusion: Inclusion<'a>,
 }
 
 impl Excerpt {
@@ -48,7 +51,7 @@ impl<'a> Text<'a> {
     pub fn read(bytes: &'a [u8], unseen: &'a Unseen) -> Result<Self, Obstacle> {
         Ok(Self {
             bytes,
-            pieces: recut_syntax::split(bytes).ok_or(Obstacle::Output)?,
+            pieces: inclusion::pieces(bytes).ok_or(Obstacle::Output)?,
             raw_strings: long_raw_strings(bytes).ok_or(Obstacle::Output)?,
             unseen,
         })
@@ -62,7 +65,7 @@ impl<'a> Text<'a> {
             bstr::concat(rows.flat_map(|it| [&it.marker[..], &self.bytes[it.span.clone()]]))
         };
         Ok(Excerpt {
-            context: self.context(edit, &inclusion)?,
+            context: self.context(edit, &inclusion)?.0,
             stretches: inclusion.stretches.iter().map(text).collect(),
             directives: directives(&inclusion),
         })
@@ -71,8 +74,10 @@ impl<'a> Text<'a> {
     /// Finds the header's place in output that was made before the edit.
     pub fn site(&self, edit: &'a Edit) -> Result<Site<'a>, Obstacle> {
         let inclusion = self.checked(Inclusion::find(&self.pieces, &edit.path, &edit.old)?)?;
+        let (context, macros) = self.context(edit, &inclusion)?;
         Ok(Site {
-            context: self.context(edit, &inclusion)?,
+            context,
+            macros,
             edit,
             inclusion,
         })
@@ -116,12 +121,22 @@ impl<'a> Text<'a> {
         }
     }
 
-    fn context(&self, edit: &Edit, inclusion: &Inclusion) -> Result<Hash, Obstacle> {
+    /// Its digest, and the names of its macros.
+    fn context<'e>(
+        &self,
+        edit: &'e Edit,
+        inclusion: &Inclusion,
+    ) -> Result<(Hash, FxHashSet<&'e [u8]>), Obstacle>
+    where
+        'a: 'e,
+    {
         let (mut state, mut scanner) =
             (State::at_start(self.bytes), MacroScanner::new(self.unseen));
-        let mut hasher = Hasher::new();
+        let (mut hasher, mut macros) = (Hasher::new(), FxHashSet::default());
         // The line marker has the name for `__FILE__`, and says whether this is a system header.
-        hasher.update(inclusion.runs[0].marker).update(b"\n");
+        hasher
+            .update(&marker_within(inclusion.runs[0].marker, 1))
+            .update(b"\n");
         let versions = edit.old.stretches.iter().zip(&edit.new.stretches);
         for ((old, new), printed) in versions.zip(&inclusion.stretches) {
             state.advance_to(printed.start);
@@ -130,6 +145,7 @@ impl<'a> Text<'a> {
             for definition in scanner.definitions(new, &state)? {
                 hasher.update(&[1 + u8::from(definition.is_system)]);
                 hasher.update(definition.text).update(b"\n");
+                macros.insert(&definition.text[..word_end(definition.text, 0)]);
             }
             hasher.update(&[0]);
             for pragmas in state.pragmas() {
@@ -139,7 +155,7 @@ impl<'a> Text<'a> {
         state.advance_to(self.bytes.len());
         match state.warns_once {
             true => Err(Obstacle::Stateful("a future keyword".into())),
-            false => Ok(hasher.finalize()),
+            false => Ok((hasher.finalize(), macros)),
         }
     }
 }

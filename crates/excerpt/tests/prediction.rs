@@ -9,6 +9,7 @@ use bstr::{BString, ByteSlice};
 use fastrand::Rng;
 use recut_excerpt::{Edit, Outline, Text, Unseen};
 use recut_syntax::{Language, Marker};
+use tempfile::TempDir;
 
 const HEADER: &str = "./edited.h";
 const FLAG_VALUE: &str = "WO";
@@ -74,6 +75,7 @@ const CODE: &[&str] = &[
     "int line = HERE;",
     "int call = CALL(1,\n\n  2); int spl\\\nit;",
     "const char *file = __FILE__;",
+    "(3) int unfinished = CALL",
     HAZARDS,
     "int count = __COUNTER__;",
     "int count = CAT(__COUN, TER__);",
@@ -126,10 +128,14 @@ fn unit(rng: &mut Rng) -> String {
 
 /// `None` if it fails or warns.
 fn preprocess(compiler: &str, folder: &Path, source: &str) -> Option<Vec<u8>> {
-    fs::write(folder.join("unit.cc"), source).unwrap();
+    preprocess_as(compiler, folder, "unit.cc", source)
+}
+
+fn preprocess_as(compiler: &str, folder: &Path, name: &str, source: &str) -> Option<Vec<u8>> {
+    fs::write(folder.join(name), source).unwrap();
     let output = Command::new(compiler)
         .args(["-E", "-dD", "-undef", "-Wno-builtin-macro-redefined"])
-        .args(["-isystem", "system", "unit.cc"])
+        .args(["-isystem", "system", name])
         .arg(format!("-DENDING={FLAG_VALUE}"))
         .current_dir(folder)
         .output()
@@ -161,6 +167,15 @@ fn unseen(output: &[u8], sources: [&str; 2]) -> Option<Unseen> {
     Unseen::find(output, FLAG_VALUE.into(), &outlines).ok()
 }
 
+fn folder_with_other_files() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("system")).unwrap();
+    for (name, text) in OTHER_FILES {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    folder
+}
+
 /// Returns how many predictions were made for one unit from another's excerpt.
 fn check(compiler: &str, [old, new]: &[String; 2], units: &[String]) -> usize {
     let Ok(edit) = Edit::new(
@@ -171,12 +186,8 @@ fn check(compiler: &str, [old, new]: &[String; 2], units: &[String]) -> usize {
     ) else {
         return 0;
     };
-    let folder = tempfile::tempdir().unwrap();
+    let folder = folder_with_other_files();
     let folder = folder.path();
-    fs::create_dir(folder.join("system")).unwrap();
-    for (name, text) in OTHER_FILES {
-        fs::write(folder.join(name), text).unwrap();
-    }
     let [before, after] = [old, new].map(|header| {
         fs::write(folder.join(HEADER), header).unwrap();
         let outputs = units.iter().map(|unit| preprocess(compiler, folder, unit));
@@ -197,19 +208,92 @@ fn check(compiler: &str, [old, new]: &[String; 2], units: &[String]) -> usize {
             continue;
         };
         let case = [old, new, &units[first], &units[second]].map(String::as_str);
-        let case = case.join("-----\n");
-        let real = after[second]
-            .as_ref()
-            .unwrap_or_else(|| panic!("{compiler} objects:\n{case}"));
-        let (real, prediction) = (meaning(real), meaning(&prediction));
-        let difference = real
-            .iter()
-            .zip(&prediction)
-            .find(|(one, other)| one != other);
-        assert!(real == prediction, "{compiler}: {difference:?}\n{case}");
+        assert_same(compiler, &case, after[second].as_deref(), &prediction);
         predictions += usize::from(first != second);
     }
     predictions
+}
+
+fn assert_same(compiler: &str, case: &[&str], real: Option<&[u8]>, prediction: &[u8]) {
+    let case = case.join("-----\n");
+    let real = real.unwrap_or_else(|| panic!("{compiler} objects:\n{case}"));
+    let (real, prediction) = (meaning(real), meaning(prediction));
+    let difference = real
+        .iter()
+        .zip(&prediction)
+        .find(|(one, other)| one != other);
+    assert!(real == prediction, "{compiler}: {difference:?}\n{case}");
+}
+
+/// Edits `path`, which is the header that `unit` includes or else the source. Returns whether a
+/// stand-in gave a prediction, or `None` if no excerpt could.
+fn check_stand_in(
+    compiler: &str,
+    path: &str,
+    [old, new]: &[String; 2],
+    unit: &str,
+) -> Option<bool> {
+    let edit = Edit::new(
+        path.as_bytes(),
+        old.as_bytes(),
+        new.as_bytes(),
+        Language::Cxx,
+    )
+    .ok()?;
+    let folder = folder_with_other_files();
+    let folder = folder.path();
+    let [before, after] = [old, new].map(|text| {
+        fs::write(folder.join(HEADER), text).unwrap();
+        preprocess(compiler, folder, if path == HEADER { unit } else { text })
+    });
+    let (before, unseen) =
+        before.and_then(|it| unseen(&it, [unit, new]).map(|unseen| (it, unseen)))?;
+    let text = Text::read(&before, &unseen).ok()?;
+    let site = text.site(&edit).ok()?;
+    fs::write(folder.join("stand-in.inc"), text.stand_in(&site)).unwrap();
+    let printed = preprocess_as(
+        compiler,
+        folder,
+        "stand-in.cc",
+        "#include \"stand-in.inc\"\n",
+    );
+    let prediction = printed.and_then(|printed| {
+        let excerpt = Text::read(&printed, &unseen).ok()?.excerpt(&edit).ok()?;
+        text.with(&[(site, &excerpt)]).ok()
+    });
+    if let Some(prediction) = &prediction {
+        assert_same(compiler, &[old, new, unit], after.as_deref(), prediction);
+    }
+    after.map(|_| prediction.is_some())
+}
+
+fn check_stand_ins(compiler: &str, seeds: Range<u64>) {
+    let mut outcomes = Vec::new();
+    for seed in seeds.clone() {
+        let mut rng = Rng::with_seed(seed);
+        let (headers, unit) = (headers(&mut rng), unit(&mut rng));
+        outcomes.extend(check_stand_in(compiler, HEADER, &headers, &unit));
+        let prelude = pick(&mut rng, PRELUDES);
+        let sources =
+            headers.map(|it| format!("{COMMON}{prelude}\n{}", it.replace("#pragma once", "")));
+        outcomes.extend(check_stand_in(compiler, "unit.cc", &sources, ""));
+    }
+    let predictions = outcomes.iter().filter(|&&it| it).count();
+    let summary = format!(
+        "{compiler}: {predictions} predictions of {}",
+        outcomes.len()
+    );
+    println!("{summary}");
+    assert!(
+        2 * predictions > seeds.count() && 10 * predictions >= 9 * outcomes.len(),
+        "{summary}"
+    );
+}
+
+#[test]
+fn stand_ins_of_headers_and_sources() {
+    check_stand_ins("g++", 0..30);
+    check_stand_ins("clang++-19", 0..12);
 }
 
 fn check_seeds(compiler: &str, seeds: Range<u64>) {
@@ -237,6 +321,8 @@ fn random_edits() {
 fn many_random_edits() {
     check_seeds("g++", 24..500);
     check_seeds("clang++-19", 8..200);
+    check_stand_ins("g++", 30..500);
+    check_stand_ins("clang++-19", 12..200);
 }
 
 #[test]

@@ -48,7 +48,7 @@ static SHARED_SOURCE: SharedKind = SharedKind {
 const LARGEST_SHARED_PACK: usize = 16 << 20;
 
 /// Enough to go back and forth between a few branches or sets of options.
-const MOST_BASELINES: usize = 4;
+pub const MOST_BASELINES: usize = 4;
 const SMALLEST_TEXT_PACK: usize = 32 << 10;
 /// One boundary in this many ends a pack.
 const PACK_ODDS: u8 = 8;

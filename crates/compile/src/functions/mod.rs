@@ -1,26 +1,24 @@
 //! Compiling only the functions that an edit concerns, and patching them into the last whole
 //! object.
 
+mod patches;
 mod plan;
 mod spellings;
 mod warnings;
 
-use std::fs;
-
-use bstr::BString;
 use recut_cmdline::Family;
 use recut_files::View;
 use recut_object::patch::{Assumptions, Base, Parsed, Replacement, Resolution};
-use recut_protocol::{CompiledFunction, SideRuns, TrialPlan, TrialResult};
+use recut_protocol::CompiledFunction;
 use recut_records::baselines::Baseline;
 use recut_slicer::{Edit, Reduced};
 use recut_splice::Refusal;
-use recut_system as os;
 
 use crate::compile::Compile;
 use crate::outputs::{CompileOutputs, stored_object};
 use crate::prepared::refuse;
 use crate::slices::{self, BaselineSources, Text};
+pub use patches::SharedPatches;
 use plan::Plan;
 use spellings::{check_base, check_constants};
 use warnings::StandingWarnings;
@@ -99,7 +97,7 @@ pub fn compile(
         let reduced = edit
             .reduce(&plan.selection, &|it| plan.presence(it))
             .map_err(|it| Refusal(it.what))?;
-        let patch = compile_reduced(compile, &reduced, &warnings, round)?;
+        let patch = patches::of(compile, &reduced, &warnings, round)?;
         let parsed = Parsed::new(&patch).map_err(refusal)?;
         let atoms = parsed.atoms().map_err(refusal)?;
         let replacement = Replacement {
@@ -149,47 +147,4 @@ pub fn compile(
         });
     }
     refuse(format!("its functions still lack {lacking}"))
-}
-
-/// Fails on any new message, since only the user's command may show one.
-fn compile_reduced(
-    compile: &Compile,
-    reduced: &Reduced,
-    warnings: &StandingWarnings,
-    round: usize,
-) -> Result<Vec<u8>, Refusal> {
-    let (unit, runner) = (&compile.unit, compile.runner);
-    let scratch = |suffix| {
-        runner
-            .scratch_file(&format!("functions{round}.{suffix}"))
-            .map_err(|it| refusal(it.name()))
-    };
-    let (source, object): (BString, BString) = (scratch("i")?, scratch("o")?);
-    fs::write(os::path(&source), &reduced.text).map_err(refusal)?;
-    let plan = TrialPlan {
-        args: unit
-            .call
-            .invocation
-            .patch_args(unit.probe(), &source, &object),
-        object: object.clone(),
-    };
-    let _admission = runner.admit().map_err(refusal)?;
-    compile.note_slicing(|cost| cost.trials += 1);
-    let runs = SideRuns {
-        preprocess: None,
-        trials: vec![plan],
-    };
-    tracing::debug!(bytes = reduced.text.len(), "compiling functions");
-    let result = runner.run_aside(runs).map_err(refusal)?.trials.pop();
-    match result {
-        _ if !unit.toolchain.is_unchanged(&runner.view()) => {
-            refuse("the compiler changed meanwhile")
-        }
-        Some(TrialResult::Ended { succeeded, stderr }) => match warnings.first_new(&stderr) {
-            Some(message) => refuse(format!("compiling its functions gave `{message}`")),
-            None if succeeded => fs::read(os::path(&object)).map_err(refusal),
-            None => refuse("compiling its functions failed"),
-        },
-        _ => refuse("compiling its functions did not finish"),
-    }
 }

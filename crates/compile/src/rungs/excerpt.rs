@@ -1,23 +1,26 @@
-//! A slice hit without the preprocessor: the unit's new text is put together from its baseline and
-//! from excerpts of the edited headers, which other units have left.
+//! Comparing without preprocessing the unit: its new text is put together from its baseline and
+//! from excerpts of the edited files.
 //!
-//! This rung never has the unit compiled, so no plain result rests on such a text.
+//! The user's command always gets a real run of the preprocessor, so no plain result rests on such
+//! a text.
 
 use std::time::SystemTime;
 
 use bstr::BString;
 use recut_engine::{Reply, Stop};
 use recut_files::{Expectation, Seen, View};
+use recut_inputs::Recorded;
 use recut_memory::Work;
 use recut_protocol::{Note, Preprocessed};
-use recut_records::baselines::History;
+use recut_records::baselines::{Baseline, History};
+use recut_settings::Mode;
 
-use super::comparing::{baselines, gather, slice_hit};
+use super::comparing::{baselines, gather, remote_baselines, slice_hit};
 use crate::compile::Compile;
 use crate::outputs::stored_depfile;
 use crate::preprocess::{self, CompileFacts, CurrentUnit};
 use crate::preprocessed::PreprocessorOutput;
-use crate::slices::{CurrentSources, Need, Provenance};
+use crate::slices::{CurrentSources, Need, Provenance, Text};
 
 pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
     let may_apply = compile.options().direct && !compile.changed_files.is_empty();
@@ -41,18 +44,91 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
         .slices
         .compare(&compile.unit, history, &text);
     drop(reservation);
-    let (Ok(candidate), Some(evidence)) = (comparison.verdict, comparison.evidence) else {
-        return Ok(Reply::PASS);
-    };
-    let _claim = gather(compile, &evidence)?;
-    if evidence.need() != Need::Nothing {
-        return Ok(Reply::PASS);
-    }
     compile.note_slicing(|cost| {
         cost.preprocessed_bytes = current.output.text.len();
         cost.slicer_time = comparison.slicer_time;
     });
-    Ok(slice_hit(compile, current, candidate, Some(Note::NoPreprocessorRan)).into())
+    let has_closer_remote = || {
+        let mut remotes = remote_baselines(compile).iter();
+        remotes.any(|it| {
+            it.1.better_than_any_in(history, &text.sources.digests)
+                .is_some()
+        })
+    };
+    match (comparison.verdict, comparison.evidence) {
+        (Ok(candidate), Some(evidence)) => {
+            let _claim = gather(compile, &evidence)?;
+            Ok(match evidence.need() {
+                Need::Nothing => {
+                    slice_hit(compile, current, candidate, Some(Note::NoPreprocessorRan)).into()
+                }
+                _ => Reply::PASS,
+            })
+        }
+        (Err(reason), evidence) if may_patch(compile) && !has_closer_remote() => {
+            (compile.findings.used_change).replace(Some((current, evidence)));
+            Ok(Reply::Pass(reason))
+        }
+        _ => Ok(Reply::PASS),
+    }
+}
+
+/// In `splice` mode a patched unit is then prepared, which takes the preprocessor's own text.
+fn may_patch(compile: &Compile) -> bool {
+    compile.may_compile_functions() && compile.options().mode != Mode::Splice
+}
+
+/// A baseline's text, and the files that it names as they are now.
+struct OldUnit<'a> {
+    baseline: &'a Baseline,
+    provenance: Provenance,
+    output: PreprocessorOutput,
+    recorded: Recorded,
+}
+
+impl<'a> OldUnit<'a> {
+    /// Only a text names the files, so the newest baseline is read to find the closest.
+    fn closest(
+        compile: &Compile,
+        view: &View,
+        history: &'a History,
+        started: SystemTime,
+    ) -> Option<Self> {
+        let read = |baseline| Self::read(compile, view, baseline, started);
+        let newest = history.iter().find_map(read)?;
+        let current = CurrentSources::new(view, &newest.recorded.entered).digests;
+        let closer = history.by_closeness(&current).into_iter();
+        let mut closer = closer.take_while(|&it| !std::ptr::eq(it, newest.baseline));
+        closer.find_map(read).or(Some(newest))
+    }
+
+    fn read(
+        compile: &Compile,
+        view: &View,
+        baseline: &'a Baseline,
+        started: SystemTime,
+    ) -> Option<Self> {
+        let unit = &compile.unit;
+        let provenance = Provenance::load(&compile.runner.records().index, &unit.key, baseline)?;
+        let output = PreprocessorOutput {
+            run: Preprocessed {
+                started,
+                search_path: provenance.search_path.clone(),
+                diagnostics: BString::default(),
+            },
+            text: baseline.text(unit.cache, recut_slicer::LARGEST_TEXT)?,
+            is_redacted: true,
+        };
+        // The old text still gives the right inputs, because the edits change no line marker,
+        // definition or directive.
+        let recorded = preprocess::record(compile, view, &output, CompileFacts::default()).ok()?;
+        Some(Self {
+            baseline,
+            provenance,
+            output,
+            recorded,
+        })
+    }
 }
 
 /// What a run of the preprocessor would give.
@@ -63,45 +139,39 @@ fn predict(
     started: SystemTime,
 ) -> Option<CurrentUnit> {
     let (unit, excerpts) = (&compile.unit, &compile.compilers.slices.excerpts);
-    let size = |path: &BString| match view.look(path).seen {
-        Seen::File(file) => file.stamp.size,
-        _ => 0,
+    let has_stand_ins = may_patch(compile);
+    (excerpts.may_cover(unit, view, &compile.changed_files, has_stand_ins)).then_some(())?;
+    let OldUnit {
+        baseline,
+        provenance,
+        mut output,
+        recorded,
+    } = OldUnit::closest(compile, view, history, started)?;
+    let old = Text {
+        preprocessed: &output.text,
+        diagnostics: b"",
+        sources: CurrentSources::new(view, &recorded.entered),
     };
-    let changed_bytes = compile.changed_files.iter().map(size).sum();
-    let _reservation = recut_memory::reserve(Work::Slicing, changed_bytes).ok()?;
-    let headers = excerpts.versions(unit, view, &compile.changed_files)?;
-    let provenance = Provenance::load(&compile.runner.records().index, &unit.key)?;
-    let baseline = provenance.baseline(history)?;
-    let mut output = PreprocessorOutput {
-        run: Preprocessed {
-            started,
-            search_path: provenance.search_path.clone(),
-            diagnostics: BString::default(),
-        },
-        text: baseline.text(unit.cache, recut_slicer::LARGEST_TEXT)?,
-        is_redacted: true,
+    let is_entered = |path: &BString| match view.look(path).seen {
+        Seen::File(file) => recorded.entered.iter().any(|it| it.file.real == file.real),
+        _ => false,
     };
-    // The old text still gives the right inputs, because the edits change no line marker,
-    // definition or directive.
-    let recorded = preprocess::record(compile, view, &output, CompileFacts::default()).ok()?;
-    let old = (baseline, &output.text[..], &recorded.entered[..]);
-    let prediction = excerpts.predict(unit, view, old, &headers)?;
+    compile.changed_files.iter().all(is_entered).then_some(())?;
+    let edited = old.sources.changed_since(baseline);
+    let edited_bytes = edited.iter().map(|it| it.file.stamp.size).sum();
+    let _reservation = recut_memory::reserve(Work::Slicing, edited_bytes).ok()?;
+    let run = |text: &[u8]| has_stand_ins.then(|| preprocess::run_stand_in(compile, text))?;
+    let prediction = excerpts.predict(unit, (baseline, &old), &edited, run)?;
 
     let mut former_inputs = recorded.inputs.clone();
     for input in &mut former_inputs {
         if let Expectation::Contents { digest, .. } = &mut input.expected
-            && let Some(at) = headers.iter().position(|it| it.digest == *digest)
+            && let Some(at) = edited.iter().position(|it| it.digest == *digest)
         {
             *digest = prediction.former_digests[at];
         }
     }
-    let changed = CurrentSources::new(view, &recorded.entered).changed_since(baseline);
-    let is_covered = changed.len() == headers.len()
-        && changed.iter().all(|file| {
-            let mut all = headers.iter();
-            all.any(|it| it.spelled == file.spelled && it.digest == file.digest)
-        });
-    (is_covered && provenance.had(&former_inputs)).then_some(())?;
+    provenance.had(&former_inputs).then_some(())?;
 
     output.text = prediction.text;
     recorded.check_text(&output.text, unit.probe()).ok()?;

@@ -1,11 +1,11 @@
-//! For an unoptimised unit in which the slice rung has found a change to used code: compile only
+//! For an unoptimised unit in which a slice rung has found a change to used code: compile only
 //! the functions that the change concerns.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bstr::BString;
-use recut_engine::{NewResult, Reply, Stop};
+use recut_engine::{NewResult, Reason, Reply, Stop};
 use recut_files::{Input, View};
 use recut_protocol::{Cause, Note, Outcome};
 use recut_records::Entry;
@@ -38,6 +38,10 @@ pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop>
             *used_change = Some((current, evidence));
             return Ok(Reply::Pass(Note::NotSpliced(why).into()));
         }
+    };
+    let reason = Reason {
+        cause: Some(Cause::Spliced(functions)),
+        note: current.is_predicted().then_some(Note::NoPreprocessorRan),
     };
     let outputs = CompileOutputs {
         depfile: current.depfile,
@@ -80,7 +84,6 @@ pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop>
             .proofs
             .forbid_patches(&compile.unit.key)
     };
-    let reason = Cause::Spliced(functions).into();
     Ok(storing::answer(Outcome::Spliced, reason, outputs, result, withdraw).into())
 }
 

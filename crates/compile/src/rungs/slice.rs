@@ -18,6 +18,7 @@ use crate::storing::EndedCompile;
 pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
     let (unit, slices) = (&compile.unit, &compile.compilers.slices);
     let history = match baselines(compile, view) {
+        _ if compile.findings.used_change.borrow().is_some() => return Ok(Reply::PASS),
         Ok(history) => history,
         Err(reason) => return Ok(Reply::Pass(reason)),
     };

@@ -11,7 +11,7 @@ use recut_files::{File, Seen, View};
 use recut_inputs::Entered;
 use recut_records::baselines::Baseline;
 use recut_store::codec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::options::slicer_options;
 use super::sources::Text;
@@ -37,19 +37,11 @@ struct Outlines {
 
 #[derive(Default)]
 struct Collected {
-    /// How line markers spell each header, by [`Version::key`].
-    names: FxHashMap<Hash, BString>,
+    /// The [`version_key`] of each header that has an excerpt.
+    versions: FxHashSet<Hash>,
     /// By the same key and the context of the `#include`.
     excerpts: FxHashMap<(Hash, Hash), Arc<Excerpt>>,
     bytes: usize,
-}
-
-/// A header as it is now.
-pub struct Version {
-    pub spelled: BString,
-    file: Arc<File>,
-    pub digest: Hash,
-    key: Hash,
 }
 
 /// A unit's text after an edit, worked out from its baseline.
@@ -138,67 +130,72 @@ impl Excerpts {
         for (header, edit) in edits {
             if let Some(excerpt) = report(&header.spelled, output.excerpt(&edit)) {
                 let key = version_key(&flags, &header.file, &header.digest);
-                self.collected.lock().add(key, &header.spelled, excerpt);
+                self.collected.lock().add(key, excerpt);
             }
         }
         Some(())
     }
 
-    /// The files at `paths`, if some unit has left an excerpt of each.
-    pub fn versions(
+    /// A quick test of whether the files at `paths` may get excerpts: from other units, or else
+    /// from stand-ins.
+    pub fn may_cover(
         &self,
         unit: &TranslationUnit,
         view: &View,
         paths: &[BString],
-    ) -> Option<Vec<Version>> {
-        if paths.is_empty() || paths.len() > MOST_EDITED_HEADERS {
-            return None;
-        }
-        let flags = flags_key(unit)?;
-        let mut versions = Vec::<Version>::new();
-        for path in paths {
-            let Seen::File(file) = view.look(path).seen else {
-                return None;
-            };
-            let digest = view.digest(&file)?;
-            let key = version_key(&flags, &file, &digest);
-            let spelled = self.collected.lock().names.get(&key)?.clone();
-            // One file may have been looked up under several names.
-            if versions.iter().all(|it| it.key != key) {
-                versions.push(Version {
-                    spelled,
-                    file,
-                    digest,
-                    key,
-                });
-            }
-        }
-        Some(versions)
+        has_stand_ins: bool,
+    ) -> bool {
+        let Some(flags) = flags_key(unit).filter(|_| paths.len() <= MOST_EDITED_HEADERS) else {
+            return false;
+        };
+        let is_collected = |file: &Arc<File>| {
+            let key = view.digest(file).map(|it| version_key(&flags, file, &it));
+            key.is_some_and(|key| self.collected.lock().versions.contains(&key))
+        };
+        paths.iter().all(|path| match view.look(path).seen {
+            Seen::File(file) => has_stand_ins || is_collected(&file),
+            _ => false,
+        })
     }
 
-    /// `old_text` is the baseline's, and `entered` the files that it names, as they are now. The
-    /// caller has to show that only `headers` have changed.
+    /// `old` is the baseline's text, with the files that it names as they are now. The caller has
+    /// to show that only the `edited` ones have changed. `preprocess` runs a stand-in.
     pub fn predict(
         &self,
         unit: &TranslationUnit,
-        view: &View,
-        (baseline, old_text, entered): (&Baseline, &[u8], &[Entered]),
-        headers: &[Version],
+        (baseline, old): (&Baseline, &Text),
+        edited: &[&Entered],
+        preprocess: impl Fn(&[u8]) -> Option<Vec<u8>>,
     ) -> Option<Prediction> {
-        let edit = |it: &Version| edit_since(unit, baseline, &it.spelled, &view.read(&it.file)?);
+        let (view, flags) = (old.sources.view, flags_key(unit)?);
+        let first = &edited
+            .first()
+            .filter(|_| edited.len() <= MOST_EDITED_HEADERS)?
+            .spelled;
+        let edit = |it: &&Entered| edit_since(unit, baseline, &it.spelled, &view.read(&it.file)?);
         let (edits, former_digests): (Vec<_>, _) =
-            headers.iter().map(edit).collect::<Option<_>>()?;
-        let first = &headers.first()?.spelled;
-        let unseen = self.unseen(unit, view, entered, old_text)?;
-        let output = report(first, recut_excerpt::Text::read(old_text, &unseen))?;
-        let (mut sites, mut excerpts) = (Vec::new(), Vec::new());
-        for (header, edit) in headers.iter().zip(&edits) {
-            let site = report(&header.spelled, output.site(edit))?;
-            let collected = self.collected.lock();
-            excerpts.push(Arc::clone(
-                collected.excerpts.get(&(header.key, site.context))?,
-            ));
-            sites.push(site);
+            edited.iter().map(edit).collect::<Option<_>>()?;
+        let unseen = self.unseen(unit, view, old.sources.entered, old.preprocessed)?;
+        let output = report(first, recut_excerpt::Text::read(old.preprocessed, &unseen))?;
+        let site = |(file, edit): (&&Entered, _)| report(&file.spelled, output.site(edit));
+        let sites: Vec<_> = edited.iter().zip(&edits).map(site).collect::<Option<_>>()?;
+        let mut excerpts = Vec::new();
+        for ((file, edit), site) in edited.iter().zip(&edits).zip(&sites) {
+            let key = version_key(&flags, &file.file, &file.digest);
+            let known = self
+                .collected
+                .lock()
+                .excerpts
+                .get(&(key, site.context))
+                .cloned();
+            let make = || {
+                let printed = preprocess(&output.stand_in(site))?;
+                let excerpt =
+                    recut_excerpt::Text::read(&printed, &unseen).and_then(|it| it.excerpt(edit));
+                let excerpt = report(&file.spelled, excerpt)?;
+                Some(self.collected.lock().add(key, excerpt))
+            };
+            excerpts.push(known.or_else(make)?);
         }
         let pairs: Vec<_> = (sites.into_iter().zip(excerpts.iter().map(|it| &**it))).collect();
         Some(Prediction {
@@ -250,16 +247,15 @@ impl Excerpts {
 }
 
 impl Collected {
-    fn add(&mut self, key: Hash, spelled: &BString, excerpt: Excerpt) {
+    fn add(&mut self, key: Hash, excerpt: Excerpt) -> Arc<Excerpt> {
         if self.bytes + excerpt.bytes() > MOST_BYTES {
             *self = Self::default();
         }
-        self.names.insert(key, spelled.clone());
-        self.excerpts
-            .entry((key, excerpt.context))
-            .or_insert_with(|| {
-                self.bytes += excerpt.bytes();
-                Arc::new(excerpt)
-            });
+        self.versions.insert(key);
+        let entry = self.excerpts.entry((key, excerpt.context));
+        Arc::clone(entry.or_insert_with(|| {
+            self.bytes += excerpt.bytes();
+            Arc::new(excerpt)
+        }))
     }
 }

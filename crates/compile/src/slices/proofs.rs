@@ -90,6 +90,16 @@ impl Proofs {
         self.outcome(ProofKey::new(unit, Property::CanBePatched, 0)) != Some(false)
     }
 
+    /// Waits until nobody else is compiling the patch with this key, and claims that work.
+    pub fn claim_patch(
+        &self,
+        key: &Hash,
+        launcher: u32,
+        is_worth_waiting_for: impl FnMut(u32) -> bool,
+    ) -> Claim<'_> {
+        self.claim(&[ProofKey(*key)], launcher, is_worth_waiting_for)
+    }
+
     /// Waits until nobody else is working on any of `wanted`, and claims those still open. All are
     /// claimed at once, so no two requests can wait for each other. The wait ends early once
     /// `is_worth_waiting_for` rejects the launcher that holds a claim.

@@ -23,8 +23,11 @@ pub fn runs_initialisers(name: &[u8]) -> bool {
 /// `Ut`, a number and `_`; or `Ul`, a lambda's parameters, `E`, a number and `_`.
 fn has_unnamed_type(mangled: &[u8]) -> bool {
     let ends = |at: usize| mangled[at..].iter().find(|it| !it.is_ascii_digit()) == Some(&b'_');
-    memmem::find_iter(mangled, b"Ut").any(|at| ends(at + 2))
-        || memmem::find(mangled, b"Ul").is_some_and(|start| {
+    let starts = |kind| {
+        memchr::memchr_iter(b'U', mangled).filter(move |&at| mangled.get(at + 1) == Some(&kind))
+    };
+    starts(b't').any(|at| ends(at + 2))
+        || starts(b'l').next().is_some_and(|start| {
             (start..mangled.len()).any(|at| mangled[at] == b'E' && ends(at + 1))
         })
 }

@@ -2,6 +2,7 @@
 //! unit, as with `extern template`. The object then shows neither that body nor what it calls.
 
 use bstr::ByteSlice;
+use recut_syntax::scan::words;
 use recut_syntax::{Flags, Name};
 use rustc_hash::FxHashSet;
 
@@ -19,7 +20,13 @@ impl Edit<'_> {
         let is_external = |it: &&Entry| it.has(Flags::INSTANTIATION) && !it.has(Flags::SYSTEM);
         let external = unit.entries.iter().filter(is_external);
         let templates: FxHashSet<Name> = external
-            .flat_map(|it| it.mentioned_names().chain([it.decl.name]))
+            .flat_map(|it| {
+                let own = outside_arguments(it.text());
+                let named = it
+                    .mentioned_names()
+                    .filter(move |&name| words(&own).any(|word| word == names.text(name)));
+                named.chain([it.decl.name])
+            })
             .collect();
         let is_of_template = |entry: &Entry| {
             let classes =
@@ -45,4 +52,18 @@ impl Edit<'_> {
         }
         (bodies.reached()).any(|at| self.extent.is_rewritten[OLD][at as usize])
     }
+}
+
+/// An explicit instantiation without its template arguments, where those are easy to tell.
+fn outside_arguments(text: &[u8]) -> Vec<u8> {
+    let count = |byte| text.iter().filter(|&&it| it == byte).count();
+    if text.contains_str("operator") || count(b'<') != count(b'>') {
+        return text.into();
+    }
+    let mut depth = 0;
+    let blank = |&byte: &u8| {
+        depth += i32::from(byte == b'<') - i32::from(byte == b'>');
+        if depth > 0 { b' ' } else { byte }
+    };
+    text.iter().map(blank).collect()
 }

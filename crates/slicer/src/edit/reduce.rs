@@ -40,6 +40,8 @@ pub enum Presence {
 pub struct Reduced {
     /// For `-x cpp-output` or `-x c++-cpp-output`.
     pub text: Vec<u8>,
+    /// Set if it has only code from headers. Units with the same key can share the patch.
+    pub key: Option<u128>,
     stubs: Vec<Stub>,
 }
 
@@ -69,12 +71,18 @@ impl Edit<'_> {
         for (entry, is_seed) in unit.entries.iter().zip(&mut is_seed) {
             *is_seed |= selection.has_initialisers && may_initialise(unit, entry);
         }
+        // A function of a header that is not internal may run in any unit's copy.
+        let is_own =
+            |&at: &Index| unit.entry(at).has(Flags::MAIN_FILE) || is_internal(unit, unit.entry(at));
+        let mut seeds = unit
+            .indices()
+            .filter(|&at| is_seed[at as usize] && unit.entry(at).kind == Kind::Code);
+        let first_seed = seeds.clone().next();
+        let shows_source = unit.options.debug_info && seeds.any(|at| is_own(&at));
         // A debugger looks for a static variable in the function's own unit, and then in any.
         let is_shown = |&at: &Index| {
             let entry = unit.entry(at);
-            unit.options.debug_info
-                && is_simple_static(unit, entry)
-                && presence(entry) != Presence::Absent
+            shows_source && is_simple_static(unit, entry) && presence(entry) != Presence::Absent
         };
         let shown: FxHashSet<_> = unit.indices().filter(is_shown).collect();
         shown.iter().for_each(|&at| is_seed[at as usize] = true);
@@ -98,7 +106,7 @@ impl Edit<'_> {
                 && entry.text().starts_with(b"using ")
                 && !entry.has(Flags::ALIAS);
             entry.kind != Kind::Macro
-                && (is_using && unit.options.debug_info
+                && (is_using && shows_source
                     || is_seed[index as usize]
                     || acts_unnamed
                     || entry.has(Flags::AMBIENT))
@@ -116,7 +124,17 @@ impl Edit<'_> {
             .into());
         }
 
-        let mut marks = Marks::default();
+        let is_of_source =
+            |at| unit.entry(at).kind == Kind::Code && unit.entry(at).has(Flags::MAIN_FILE);
+        let has_source =
+            shows_source || selection.has_initialisers || context.reached().any(is_of_source);
+        let first_row = first_seed
+            .filter(|_| !has_source)
+            .and_then(|at| unit.entry(at).rows().next());
+        let mut marks = Marks {
+            header: first_row.map(|(file, _)| file.path.to_vec()),
+            ..Marks::default()
+        };
         for index in context.reached() {
             let entry = unit.entry(index);
             let is_emitted = selection.emitted.contains(&DeclarationId(index));
@@ -166,6 +184,7 @@ impl Edit<'_> {
         };
         Ok(Reduced {
             text: trial.text_of_functions(),
+            key: first_row.map(|_| trial.key_of_functions(unit, &context)),
             stubs: unit.indices().map(kept).collect(),
         })
     }
@@ -175,7 +194,25 @@ impl Edit<'_> {
         let unit = &self.new;
         let mut seen: FxHashSet<Name> = self.mentions.gained.iter().copied().collect();
         let mut names = self.mentions.gained.clone();
-        for _ in 0..STEPS_FROM_NEW_CALLS {
+        // A name does not tell which operator is meant, nor which overload the object has.
+        if self
+            .changes
+            .changed
+            .values()
+            .any(|it| it.why.is_rewritten())
+        {
+            for (index, entry) in unit
+                .entries
+                .iter()
+                .enumerate()
+                .filter(|it| self.is_used[it.0])
+            {
+                is_whole[index] |= entry.has(Flags::FUNCTION)
+                    && is_on_demand(unit, entry)
+                    && entry.provides().iter().any(|it| it.0.is_operator());
+            }
+        }
+        for step in 0..STEPS_FROM_NEW_CALLS {
             let declared = names
                 .drain(..)
                 .flat_map(|name| unit.providers(name))
@@ -194,7 +231,8 @@ impl Edit<'_> {
                 let is_stub = entry.decl.stub != Stub::Keep;
                 if entry.has(Flags::FUNCTION)
                     && is_stub
-                    && (!is_on_demand(unit, entry) || presence(entry) != Presence::Absent)
+                    && (!is_on_demand(unit, entry)
+                        || step > 0 && presence(entry) != Presence::Absent)
                 {
                     continue;
                 }

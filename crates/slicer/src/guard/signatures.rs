@@ -3,6 +3,7 @@
 //! GCC also numbers `auto` parameters through the unit: `auto:1`, `auto:2`.
 
 use bstr::ByteSlice;
+use memchr::memmem::Finder;
 use recut_syntax::Names;
 use recut_syntax::scan::{is_word_byte, word_end, words};
 use recut_syntax::template_ids::template_ids;
@@ -48,13 +49,14 @@ impl Spellings {
     /// A signature in the object that the change may spell differently.
     pub fn find<'a>(&self, object: &'a [u8]) -> Option<&'a [u8]> {
         let is_changed = |name: &[u8]| self.is_any || self.names.contains(name);
-        let mut strings = object.split(|&byte| byte == 0);
+        let (mut strings, with) = (object.split(|&byte| byte == 0), Finder::new(" [with "));
         strings.find_map(|text| {
             let applies = |name: &Vec<u8>| template_ids(text, name).next().is_some();
             if text.contains(&b'(') && self.with_defaults.iter().any(applies) {
                 return Some(text);
             }
-            let (signature, arguments) = text.split_once_str(" [with ")?;
+            let (signature, arguments) = text.split_at(with.find(text)?);
+            let arguments = &arguments[with.needle().len()..];
             let own_name = signature
                 .split_str("(")
                 .next()

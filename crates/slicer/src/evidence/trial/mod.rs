@@ -4,11 +4,15 @@
 mod injection;
 mod text;
 
+use std::hash::Hash;
+use std::mem::discriminant;
+
 use bstr::ByteSlice;
 use recut_budget::spend;
 use recut_syntax::scan::words;
 use recut_syntax::{Flags, Kind, Language, Name, Outline, Stub, Way, mix};
 use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use self::text::Style;
 use crate::Options;
@@ -49,6 +53,8 @@ pub(crate) struct Marks {
     pub used: FxHashMap<Index, u32>,
     /// These get no warning that only the reduction or the preprocessor would cause.
     pub silenced: FxHashSet<Index>,
+    /// The header that names the compile unit, if the text has no code of the source.
+    pub header: Option<Vec<u8>>,
 }
 
 impl Trial {
@@ -183,6 +189,32 @@ impl Trial {
             trial.blocks.retain(|_, _| !trial.asserted.is_empty());
         }
         trial
+    }
+
+    /// Equal for two units whose reduced texts have the same code on the same lines. The texts
+    /// themselves also have all of a unit's namespaces and pragmas.
+    pub(crate) fn key_of_functions(&self, unit: &Unit, context: &Reach) -> u128 {
+        let mut hasher = Xxh3Default::new();
+        (self.key, &self.marks.header).hash(&mut hasher);
+        for index in context.reached() {
+            let entry = unit.entry(index);
+            let place = entry
+                .rows()
+                .next()
+                .map(|(file, row)| (file.path_hash, row.line, row.system));
+            let offset = |at: &u32| at - entry.decl.span.start;
+            let marks = (
+                self.marks.used.get(&index).map(offset),
+                self.marks.silenced.contains(&index),
+                self.asserted.contains(&index),
+                discriminant(&self.kept[index as usize]),
+            );
+            (entry.text(), place, marks).hash(&mut hasher);
+        }
+        let mut blocks = Vec::from_iter(&self.blocks);
+        blocks.sort_unstable();
+        blocks.iter().for_each(|it| it.1.hash(&mut hasher));
+        hasher.digest128()
     }
 
     pub(crate) fn text_of_functions(&self) -> Vec<u8> {

@@ -74,11 +74,13 @@ pub enum Style {
 pub fn write(trial: &Trial, style: Style) -> Vec<u8> {
     let mut files = trial.outline.segments.iter().flat_map(|it| &it.files);
     let source = files.find(|file| file.is_main).map(|file| &*file.path);
+    let source = source.unwrap_or_default();
+    let header = trial.marks.header.as_deref();
     let mut out = Output {
         text: Vec::new(),
         phases: Phases::default(),
         style,
-        source: source.unwrap_or_default(),
+        source: Some(source).filter(|_| header.is_none()),
         is_in_header: false,
     };
     let silenced = match (style, trial.options.clang) {
@@ -88,7 +90,7 @@ pub fn write(trial: &Trial, style: Style) -> Vec<u8> {
         (_, false) => GCC_SILENCED,
     };
     if style == Style::Functions {
-        out.marker(1, out.source, false);
+        out.marker_in(1, header.unwrap_or(source), false, false);
         out.text.remove(0);
     } else if !trial.options.clang {
         out.push("# 0 \"trial\"\n");
@@ -120,7 +122,7 @@ pub fn write(trial: &Trial, style: Style) -> Vec<u8> {
         out.enter_phase(true);
     }
     match style {
-        Style::Functions => out.marker(1, out.source, false),
+        Style::Functions => out.marker_in(1, header.unwrap_or(source), false, false),
         _ => out.push("\n# 1 \"trial\" 2\n"),
     }
     out.text
@@ -130,7 +132,8 @@ struct Output<'a> {
     text: Vec<u8>,
     phases: Phases,
     style: Style,
-    source: &'a [u8],
+    /// `None` if all code counts as included.
+    source: Option<&'a [u8]>,
     is_in_header: bool,
 }
 
@@ -141,7 +144,11 @@ impl Output<'_> {
 
     fn marker(&mut self, line: u32, path: &[u8], is_system: bool) {
         // Compilers warn of some unused things only in the source.
-        let is_in_header = self.style != Style::Functions || path != self.source;
+        let is_in_header = self.style != Style::Functions || Some(path) != self.source;
+        self.marker_in(line, path, is_system, is_in_header);
+    }
+
+    fn marker_in(&mut self, line: u32, path: &[u8], is_system: bool, is_in_header: bool) {
         let nesting = match (
             std::mem::replace(&mut self.is_in_header, is_in_header),
             is_in_header,
