@@ -107,7 +107,7 @@ fn a_function_of_a_header_is_compiled_once_for_the_units_that_declare_the_same_f
             let text = format!(
                 "{before}\n#include \"shared.h\"\nint {name}() {{ return shared() + {value}; }}\n"
             );
-            sandbox.write(&format!("{name}.cc"), text);
+            sandbox.write(format!("{name}.cc"), text);
         }
         let compile = |name: &str| {
             sandbox.shell(&format!("RECUT_VERIFY=1 recut {cxx} -g -c {name}.cc"));
