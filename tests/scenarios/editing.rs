@@ -327,3 +327,23 @@ fn an_audit_withdraws_a_wrong_patch_and_stops_further_ones() {
         [1, 3, 1]
     );
 }
+
+#[test]
+fn a_unit_gets_a_fresh_base_after_a_patch_that_gained_nothing() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("RECUT_FUNCTIONS_ABOVE", "1ms");
+    let slow_patches =
+        "case $* in *cpp-output*) [ -e slow ] && rm slow && sleep 5 ;; esac\nexec gcc \"$@\"";
+    recut_tests::stand_in(&sandbox.path("compiler"), "gcc", slow_patches);
+    sandbox.write("slow", "");
+    let others = "int two(int n) { return n * n; }\nint three(int n) { return n * n * n; }\n";
+    let counts = |value: u8| {
+        sandbox.write(
+            "unit.c",
+            format!("int one(void) {{ return {value}; }}\n{others}"),
+        );
+        sandbox.shell("recut ./compiler -c unit.c");
+        ["compiled", "spliced"].map(|name| sandbox.stats().counter(name))
+    };
+    assert_eq!([1, 2, 3, 4].map(counts), [[1, 0], [1, 1], [2, 1], [2, 2]]);
+}

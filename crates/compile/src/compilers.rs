@@ -4,9 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use blake3::Hash;
 use parking_lot::Mutex;
 use recut_engine::Engine;
 use recut_inputs::{FactsCache, Toolchains};
+use rustc_hash::FxHashSet;
 
 use crate::functions::SharedPatches;
 use crate::prepared::{self, Prepared};
@@ -22,6 +24,8 @@ pub struct Compilers {
     /// How many patched objects this daemon has stored.
     pub(crate) patches: AtomicU64,
     pub(crate) shared_patches: SharedPatches,
+    /// Edits add up in a patch, so these units get a fresh base at their next edit.
+    pub(crate) slowly_patched: Mutex<FxHashSet<Hash>>,
 }
 
 impl Compilers {
@@ -35,6 +39,7 @@ impl Compilers {
             local_edit: Mutex::default(),
             patches: AtomicU64::new(0),
             shared_patches: SharedPatches::default(),
+            slowly_patched: Mutex::default(),
         }
     }
 

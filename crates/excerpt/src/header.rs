@@ -13,17 +13,24 @@ pub struct Edit {
     pub(crate) path: Vec<u8>,
     pub(crate) old: Header,
     pub(crate) new: Header,
-    pub(crate) new_source: Vec<u8>,
+    /// `None` if a line with an `#include` has another comment now, which may get a warning.
+    pub(crate) new_source: Option<Vec<u8>>,
 }
 
 impl Edit {
     pub fn new(path: &[u8], old: &[u8], new: &[u8], language: Language) -> Result<Self, Obstacle> {
-        let new_source = new.strip_prefix(BYTE_ORDER_MARK).unwrap_or(new).into();
+        let sources = [old, new];
         let (old, new) = (Header::read(old, language)?, Header::read(new, language)?);
         if old.structure != new.structure {
             return Err(Obstacle::Directives);
         }
-        let path = path.into();
+        let source = sources[1]
+            .strip_prefix(BYTE_ORDER_MARK)
+            .unwrap_or(sources[1]);
+        let has_same_includes = old
+            .include_lines(sources[0])
+            .eq(new.include_lines(sources[1]));
+        let (path, new_source) = (path.into(), has_same_includes.then(|| source.into()));
         Ok(Self {
             path,
             old,
@@ -41,8 +48,8 @@ pub struct Header {
 #[derive(PartialEq)]
 enum Element {
     Directive(Vec<u8>),
-    /// Code outside every `#if`. With such code, the compiler does not take the header for one with
-    /// an include guard.
+    /// Code outside every `#if`, or between a first `#if` and the next directive. With such code,
+    /// the compiler does not take the header for one with an include guard, or does not check that.
     Unguarded,
 }
 
@@ -59,6 +66,18 @@ pub struct Stretch {
 }
 
 impl Header {
+    fn include_lines<'a>(&'a self, source: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let precedes_stretch = |next: &u32| {
+            self.stretches
+                .binary_search_by_key(next, |it| it.first_line)
+                .is_ok()
+        };
+        let lines = source.lines().zip(2..);
+        lines
+            .filter(move |it| precedes_stretch(&it.1))
+            .map(|it| it.0)
+    }
+
     fn read(source: &[u8], language: Language) -> Result<Self, Obstacle> {
         let mut lines = Lines::new(source, language)?;
         let (mut stretches, mut structure) = (Vec::new(), Vec::new());
@@ -66,7 +85,8 @@ impl Header {
         let (mut open_conditions, mut open_parentheses) = (0_usize, 0);
         while let Some(line) = lines.next()? {
             let Some((name, operands)) = directive(&line.text) else {
-                let is_unguarded = open_conditions == 0 && !line.text.trim_ascii().is_empty();
+                let is_unguarded = (open_conditions == 0 || structure.len() == 1)
+                    && !line.text.trim_ascii().is_empty();
                 if is_unguarded && structure.last() != Some(&Element::Unguarded) {
                     structure.push(Element::Unguarded);
                 }

@@ -44,6 +44,8 @@ impl Outline {
             }
             match name {
                 b"define" | b"undef" | b"ifdef" | b"ifndef" | b"error" | b"warning" => continue,
+                // The output does not show these, and a macro can test them.
+                b"assert" | b"unassert" => return Err(Obstacle::Dialect("an assertion")),
                 b"pragma" if let Some(name) = popped_macro(operands) => {
                     restored.push(name.to_vec());
                     continue;

@@ -1,7 +1,7 @@
 //! A small unit that gives the same excerpt as a large one: the edited file alone, with each
 //! `#include` replaced by what it did to the file's context.
 //!
-//! Nothing rests on this being right. Its excerpt is used only if the contexts turn out equal.
+//! Like any unit's, its excerpt is used only if the two contexts turn out equal.
 
 use bstr::ByteSlice;
 use memchr::memmem;
@@ -10,14 +10,15 @@ use recut_syntax::scan::{line_end, word_end};
 
 use crate::inclusion::marker_within;
 use crate::state::is_lasting_pragma;
-use crate::{Site, Text};
+use crate::{Obstacle, Site, Text};
 
 const ENTER: &[u8] = b"# 1 \"recut-macros\" 1\n";
 
 impl Text<'_> {
     /// The text has to be included, since some pragmas are not allowed in a main file.
-    pub fn stand_in(&self, site: &Site) -> Vec<u8> {
+    pub fn stand_in(&self, site: &Site) -> Result<Vec<u8>, Obstacle> {
         let (runs, edit) = (&site.inclusion.runs, site.edit);
+        let source = edit.new_source.as_ref().ok_or(Obstacle::Directives)?;
         let mut text = directives(&self.bytes[..runs[0].span.start], site);
         // The flag for entering comes between the file's name and any other flags.
         let first = marker_within(runs[0].marker, 1);
@@ -26,7 +27,7 @@ impl Text<'_> {
 
         let mut stretches = edit.new.stretches.iter().enumerate().skip(1).peekable();
         let mut returns = runs.iter().zip(&runs[1..]).peekable();
-        for (line, next) in edit.new_source.lines_with_terminator().zip(2..) {
+        for (line, next) in source.lines_with_terminator().zip(2..) {
             let Some((stretch, _)) = stretches.next_if(|it| it.1.first_line == next) else {
                 text.extend(line);
                 continue;
@@ -41,19 +42,25 @@ impl Text<'_> {
                 None => text.extend(b"#\n"),
             }
         }
-        text
+        Ok(text)
     }
 }
 
 /// Those lines of `output` that shape the site's context, apart from the compiler's own.
 fn directives(output: &[u8], site: &Site) -> Vec<u8> {
     let mut text = Vec::new();
-    let (mut marker, mut is_built_in) = (None, false);
+    let (mut marker, mut is_written, mut is_built_in) = (&b""[..], true, false);
+    let (mut last_end, mut marker_of_code) = (0, None);
     let later = memmem::find_iter(output, "\n#").map(|newline| newline + 1);
-    for start in std::iter::once(0).chain(later) {
-        let line = &output[start..line_end(output, start)];
+    for start in std::iter::once(0).chain(later).chain([output.len()]) {
+        if !output[last_end..start].trim_ascii().is_empty() {
+            marker_of_code = Some(marker);
+        }
+        last_end = line_end(output, start);
+        let line = &output[start..last_end];
         if let Some(parsed) = Marker::parse(line) {
-            (marker, is_built_in) = (Some(line), parsed.path().starts_with(b"<"));
+            (marker, is_written) = (line, false);
+            is_built_in = parsed.path().starts_with(b"<");
             continue;
         }
         let is_wanted = match line.strip_prefix(b"#define ") {
@@ -62,11 +69,15 @@ fn directives(output: &[u8], site: &Site) -> Vec<u8> {
         };
         if is_wanted && !is_built_in {
             // It says whether a macro is a system header's.
-            if let Some(marker) = marker.take() {
+            if !std::mem::replace(&mut is_written, true) {
                 text.extend([&marker_within(marker, 1)[..], b"\n"].concat());
             }
             text.extend([line, b"\n"].concat());
         }
+    }
+    // GCC marks a token as a system header's only if the token before it was not.
+    if let Some(marker) = marker_of_code {
+        text.extend([&marker_within(marker, 1)[..], b"\n;\n"].concat());
     }
     text
 }

@@ -24,6 +24,9 @@ pub struct State<'a> {
     pub macros: FxHashMap<&'a [u8], Definition<'a>>,
     /// The diagnostic pragmas, which decide what the preprocessor warns of.
     diagnostics: Pragmas,
+    /// The same for GCC, which ignores Clang's, and whose `pop` does not restore a warning's level.
+    gcc_diagnostics: Pragmas,
+    levels: Pragmas,
     /// The `target` and `optimize` pragmas, for which GCC defines macros.
     options: Pragmas,
 }
@@ -60,6 +63,8 @@ impl<'a> State<'a> {
             warns_once: false,
             macros: FxHashMap::default(),
             diagnostics: Pragmas::default(),
+            gcc_diagnostics: Pragmas::default(),
+            levels: Pragmas::default(),
             options: Pragmas::default(),
         }
     }
@@ -98,13 +103,25 @@ impl<'a> State<'a> {
         } else if let Some(verb) = diagnostic_verb(line) {
             self.warns_once |= verb != b"ignored" && line.contains_str("-compat");
             self.diagnostics.apply(verb, line);
+            if words(line).nth(1) == Some(b"GCC") {
+                self.gcc_diagnostics.apply(verb, line);
+            }
+            if matches!(verb, b"warning" | b"error") {
+                self.levels.apply(verb, line);
+            }
         } else if let Some(verb) = option_verb(line) {
             self.options.apply(verb, line);
         }
     }
 
-    pub fn pragmas(&self) -> [Hash; 2] {
-        [self.diagnostics.all(), self.options.all()]
+    pub fn pragmas(&self) -> [Hash; 4] {
+        [
+            &self.diagnostics,
+            &self.gcc_diagnostics,
+            &self.levels,
+            &self.options,
+        ]
+        .map(Pragmas::all)
     }
 }
 

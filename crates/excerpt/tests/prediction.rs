@@ -68,6 +68,7 @@ const CODE: &[&str] = &[
     "  int indented; /* a comment\n#include \"always.h\"\n */",
     "int one = ONE;",
     "int two = TWO, three = FROM_ONCE;",
+    "SYS(3);",
     "int sys = SYS(1) +\n SYS(2);",
     "int pasted = CAT(ITEM, 7);",
     "int pasted = CAT(T, ENDING);",
@@ -250,7 +251,7 @@ fn check_stand_in(
         before.and_then(|it| unseen(&it, [unit, new]).map(|unseen| (it, unseen)))?;
     let text = Text::read(&before, &unseen).ok()?;
     let site = text.site(&edit).ok()?;
-    fs::write(folder.join("stand-in.inc"), text.stand_in(&site)).unwrap();
+    fs::write(folder.join("stand-in.inc"), text.stand_in(&site).unwrap()).unwrap();
     let printed = preprocess_as(
         compiler,
         folder,

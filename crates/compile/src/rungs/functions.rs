@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use bstr::BString;
 use recut_engine::{NewResult, Reason, Reply, Stop};
@@ -101,11 +102,24 @@ fn patch(compile: &Compile, current: &CurrentUnit) -> Result<Patched, Refusal> {
         let all = it.by_closeness(&text.sources.digests).into_iter();
         all.min_by_key(|baseline| baseline.diagnostic_context.diagnostics.is_some())
     });
-    match closest {
+    let (slow, began) = (&compile.compilers.slowly_patched, Instant::now());
+    let baseline = match closest {
         _ if reservation.is_none() => refuse("that would not fit in the daemon's memory"),
-        Some(baseline) => functions::compile(compile, &view, baseline, &text),
+        _ if slow.lock().remove(&compile.unit.key) => {
+            refuse("its last patch was no quicker than a whole compile")
+        }
+        Some(baseline) => Ok(baseline),
         None => refuse("it has not been compiled whole in this folder"),
+    }?;
+    let patched = functions::compile(compile, &view, baseline, &text)?;
+    let is_slow = compile
+        .runner
+        .cost()
+        .is_some_and(|whole| began.elapsed() >= whole.time);
+    if is_slow && !compile.options().functions_above.is_zero() {
+        slow.lock().insert(compile.unit.key);
     }
+    Ok(patched)
 }
 
 fn is_in_sample(compile: &Compile) -> bool {

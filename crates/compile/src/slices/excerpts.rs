@@ -189,7 +189,7 @@ impl Excerpts {
                 .get(&(key, site.context))
                 .cloned();
             let make = || {
-                let printed = preprocess(&output.stand_in(site))?;
+                let printed = preprocess(&report(&file.spelled, output.stand_in(site))?)?;
                 let excerpt =
                     recut_excerpt::Text::read(&printed, &unseen).and_then(|it| it.excerpt(edit));
                 let excerpt = report(&file.spelled, excerpt)?;

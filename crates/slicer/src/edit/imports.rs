@@ -17,7 +17,10 @@ impl Edit<'_> {
     pub fn changes_imports(&self, imports: &[&[u8]]) -> bool {
         let (unit, names) = (&self.old, &*self.slicer.names());
         // The standard library's own are for its own types, and so call none of the project's code.
-        let is_external = |it: &&Entry| it.has(Flags::INSTANTIATION) && !it.has(Flags::SYSTEM);
+        let mut rewritten = unit.entries.iter().zip(&self.extent.is_rewritten[OLD]);
+        let changes_system = rewritten.any(|(entry, &it)| it && entry.has(Flags::SYSTEM));
+        let may_matter = |it: &Entry| changes_system || !it.has(Flags::SYSTEM);
+        let is_external = |it: &&Entry| it.has(Flags::INSTANTIATION) && may_matter(it);
         let external = unit.entries.iter().filter(is_external);
         let templates: FxHashSet<Name> = external
             .flat_map(|it| {
@@ -38,8 +41,7 @@ impl Edit<'_> {
         };
         let is_imported = |index: Index| {
             let entry = unit.entry(index);
-            let is_only_inlined =
-                || !entry.has(Flags::SYSTEM) && entry.head().contains_str("gnu_inline");
+            let is_only_inlined = || may_matter(entry) && entry.head().contains_str("gnu_inline");
             entry.has(Flags::HAS_BODY) && (is_of_template(entry) || is_only_inlined()) && {
                 let pattern = SymbolPattern::of(unit, entry, names);
                 imports.iter().any(|it| pattern.matches(it))

@@ -82,6 +82,7 @@ pub fn in_changes(
         .changed
         .keys()
         .try_for_each(|&at| in_declaration(new, new.entry(at), names))?;
+    in_system_headers(old, new, changes, names)?;
     in_pairs(old, new, changes, names)?;
     in_layout([old, new], sources, changes, names)
 }
@@ -102,7 +103,6 @@ fn in_declaration(unit: &Unit, entry: &Entry, names: &Names) -> Result<(), Chang
     let body = &entry.text()[entry.head().len()..];
     let why = match entry.kind {
         Kind::Pragma(_) | Kind::Open if entry.is_root => "changed",
-        Kind::Code if entry.has(Flags::SYSTEM) => "changed in a system header",
         Kind::Code if has_assembly(entry) => "has assembly",
         Kind::Code
             if declarations.any(|it| {
@@ -131,6 +131,29 @@ fn in_declaration(unit: &Unit, entry: &Entry, names: &Names) -> Result<(), Chang
         _ => return Ok(()),
     };
     Err(format!("{} {why}", explain::label(entry, names)).into())
+}
+
+/// Only bodies may change there. What a system header's macro declares, as a test framework's does,
+/// counts as part of that header.
+fn in_system_headers(
+    old: &Unit,
+    new: &Unit,
+    changes: &Changes,
+    names: &Names,
+) -> Result<(), Change> {
+    let is_plain = |why: Why| !why.is_rewritten() || why == Why::Body && changes.macros.is_empty();
+    let rewritten = changes.changed.iter().filter(|it| !is_plain(it.1.why));
+    let before = rewritten.clone().filter_map(|it| it.1.before);
+    let before = before.chain(changes.removed.iter().copied());
+    let mut entries = (before.map(|at| old.entry(at))).chain(rewritten.map(|it| new.entry(*it.0)));
+    match entries.find(|it| it.kind == Kind::Code && it.has(Flags::SYSTEM)) {
+        Some(entry) => Err(format!(
+            "{} changed in a system header",
+            explain::label(entry, names)
+        )
+        .into()),
+        None => Ok(()),
+    }
 }
 
 /// What lets old code or old debug info depend on a definition that is to be replaced.

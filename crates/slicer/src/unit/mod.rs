@@ -5,6 +5,7 @@ mod linkage;
 use std::ops::Range;
 
 use recut_budget::spend;
+use recut_syntax::scan::words;
 use recut_syntax::{
     DEEPEST_NESTING, Decl, Effect, Facts, File, Flags, Kind, Language, Mention, NO_PARENT, Name,
     NameFilter, Outline, Row, Segment, Stack, Way, mix, part,
@@ -156,6 +157,18 @@ struct Pragmas {
 }
 
 impl Pragmas {
+    fn obey(&mut self, effect: Effect, text: &[u8], is_clang: bool) {
+        match words(text).take(4).collect::<Vec<_>>()[..] {
+            [_, b"clang", b"diagnostic", _] if !is_clang => return,
+            // Turning a warning on sets GCC's option, and `pop` does not restore its level.
+            [_, _, b"diagnostic", b"warning" | b"error"] if !is_clang => {
+                self.apply(Effect::Lasting, xxh3_128(text));
+            }
+            _ => {}
+        }
+        self.apply(effect, xxh3_128(text));
+    }
+
     fn apply(&mut self, effect: Effect, text: u128) {
         match effect {
             Effect::Push(stack) => {
@@ -251,7 +264,7 @@ impl<'a> Unit<'a> {
                         ));
                     }
                     Kind::Pragma(effect) => {
-                        pragmas.apply(effect, xxh3_128(entry.text()));
+                        pragmas.obey(effect, entry.text(), self.options.clang);
                         follows_pragma |= entry.has(Flags::APPLIES_TO_NEXT);
                     }
                     Kind::Close => {
