@@ -159,7 +159,17 @@ impl Resolution<'_> {
         let used = taken.flat_map(|id| self.patch.uses(id).chain([id]));
         let renamed = (used.map(|id| self.patch.name(id)))
             .find(|name| memmem::find(name, b"._anon_").is_some());
-        match twice.or(renamed) {
+        // Clang counts some lambdas through the unit, and a program can read a type's name.
+        let base = &self.base.side;
+        let is_new_type_name = |name: &&[u8]| {
+            name.starts_with(b"_ZTS")
+                && name.contains(&b'$')
+                && base.ids().all(|id| base.name(id) != *name)
+        };
+        match twice
+            .or(renamed)
+            .or_else(|| numbered(PATCH).find(is_new_type_name))
+        {
             Some(name) => Err(Error::unsupported(format!("a second {}", text(name)))),
             None => Ok(()),
         }

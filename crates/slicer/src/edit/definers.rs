@@ -115,7 +115,13 @@ impl Edit<'_> {
     pub fn misses(&self, symbol: &[u8]) -> bool {
         let is_kept = |&DeclarationId(index): &DeclarationId| {
             let entry = self.new.entry(index);
-            entry.must_be_used || entry.has(Flags::KEPT)
+            // In a system header, these get no warning, and GCC emits them all the same.
+            let is_internal = entry.has(Flags::STATIC) && entry.parent == NONE
+                || self.new.is_in_unnamed_namespace(entry);
+            let is_emitted = is_internal
+                && !self.new.options.clang
+                && !entry.has(Flags::INLINE | Flags::CONSTANT);
+            entry.must_be_used || entry.has(Flags::KEPT) || entry.has(Flags::SYSTEM) && is_emitted
         };
         let is_inside_another = symbol.starts_with(b"_ZZ") || symbol.contains(&b'.');
         // GCC puts a virtual table in a group even where this is the only unit that has it.

@@ -47,6 +47,11 @@ impl Extent {
         extent
     }
 
+    /// Whether the edit only adds statements to this function of the old text, as far as names show.
+    pub fn only_adds_to(&self, index: Index) -> bool {
+        self.edited[OLD].get(&index).is_some_and(Vec::is_empty)
+    }
+
     /// The declarations that the changed statements of one text lead to in so many steps.
     pub fn nearby<'a>(
         &'a self,

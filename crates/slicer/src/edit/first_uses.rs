@@ -1,7 +1,7 @@
 //! The edited code may be the first in its unit to instantiate or spell a template that other code
 //! uses. This applies the rules that slice hits have for that.
 
-use recut_syntax::{Flags, Name, Names};
+use recut_syntax::{Flags, Kind, Language, Name, Names};
 use rustc_hash::FxHashSet;
 
 use super::changes::Changes;
@@ -12,7 +12,7 @@ use crate::compare::check_affected;
 use crate::evidence::applied::Applied;
 use crate::guard::Guard;
 use crate::slice::Side;
-use crate::unit::{Entry, Index, NONE};
+use crate::unit::{Entry, Index, NONE, Unit};
 
 /// Returns what to look for in the old object, and whether its warnings may read differently.
 pub fn check(
@@ -41,6 +41,26 @@ pub fn check(
         may_reword_messages |= applied.is_any;
         guard.spellings.add(&applied, names);
     }
+    let (old, new) = (sides[OLD].unit, sides[NEW].unit);
+    let near = extent.nearby(1, OLD, old, names);
+    let may_have_first_use = |&at: &Index| match extent.is_rewritten[OLD][at as usize] {
+        true => !extent.only_adds_to(at),
+        false => {
+            near.contains(at)
+                && old.entry(at).has(Flags::TEMPLATED)
+                && !old.entry(at).has(Flags::SYSTEM)
+        }
+    };
+    if let Some(at) = old
+        .indices()
+        .filter(may_have_first_use)
+        .find(|&at| hides_first_use(old, old.entry(at)))
+    {
+        let label = explain::label(old.entry(at), names);
+        return Err(format!("{label} may have hidden a warning that only a first use gets").into());
+    }
+    let mut rewritten = new.entries.iter().zip(&extent.is_rewritten[NEW]);
+    may_reword_messages |= rewritten.any(|(entry, &it)| it && hides_first_use(new, entry));
     if !is_clang {
         guard.spellings.earlier =
             earlier_templates(sides[OLD], &extent.is_rewritten[OLD], changes, names);
@@ -55,6 +75,14 @@ pub fn check(
         .into()),
         None => Ok((guard, may_reword_messages)),
     }
+}
+
+/// GCC has no such warning for C++, apart from those that an instantiation gets.
+fn hides_first_use(unit: &Unit, entry: &Entry) -> bool {
+    let (is_cxx, is_system) = (unit.language == Language::Cxx, entry.has(Flags::SYSTEM));
+    entry.kind == Kind::Code
+        && (is_cxx && !is_system && entry.has(Flags::SUPPRESSES_WARNINGS)
+            || (unit.options.clang || !is_cxx) && (is_system || unit.has_own_warnings(entry)))
 }
 
 /// The names of the used function templates that all come before the first change. A member

@@ -19,7 +19,7 @@ impl Edit<'_> {
         // The standard library's own are for its own types, and so call none of the project's code.
         let mut rewritten = unit.entries.iter().zip(&self.extent.is_rewritten[OLD]);
         let changes_system = rewritten.any(|(entry, &it)| it && entry.has(Flags::SYSTEM));
-        let may_matter = |it: &Entry| changes_system || !it.has(Flags::SYSTEM);
+        let may_matter = |it: &Entry| changes_system || !unit.is_standard(it);
         let is_external = |it: &&Entry| it.has(Flags::INSTANTIATION) && may_matter(it);
         let external = unit.entries.iter().filter(is_external);
         let templates: FxHashSet<Name> = external

@@ -68,8 +68,8 @@ impl Mentions {
 }
 
 /// A template that leaves something in the object which nothing refers to.
-pub fn is_self_starting(entry: &Entry) -> bool {
-    entry.has(Flags::KEPT) && entry.has(Flags::TEMPLATED) && !entry.has(Flags::SYSTEM)
+pub fn is_self_starting(unit: &Unit, entry: &Entry) -> bool {
+    entry.has(Flags::KEPT) && entry.has(Flags::TEMPLATED) && !unit.is_standard(entry)
 }
 
 fn variable_templates(unit: &Unit, context: &Reach, names: &Names) -> Result<Vec<Vec<u8>>, Change> {
@@ -79,7 +79,7 @@ fn variable_templates(unit: &Unit, context: &Reach, names: &Names) -> Result<Vec
         .map(|at| unit.entry(at))
         .filter(|it| it.has(Flags::TEMPLATED))
     {
-        if is_self_starting(entry) {
+        if is_self_starting(unit, entry) {
             return Err(format!(
                 "{} is emitted whenever it is instantiated",
                 explain::label(entry, names)

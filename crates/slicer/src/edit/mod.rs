@@ -20,7 +20,7 @@ mod warnings;
 
 use bstr::ByteSlice;
 use recut_syntax::scan::words;
-use recut_syntax::{Flags, Language, Outline, bounded};
+use recut_syntax::{Flags, Language, Name, Outline, bounded};
 
 use crate::change::explain::{self, Change};
 use crate::change::lines::LineMap;
@@ -148,6 +148,27 @@ impl<'a> Edit<'a> {
     /// Whether a variable's symbol may exist only because the old code instantiated it.
     pub fn may_have_instantiated(&self, symbol: &[u8]) -> bool {
         (self.mentions.variable_templates.iter()).any(|name| symbol.contains_str(name))
+    }
+
+    /// The symbols of the changed functions that seem unused, and whose symbols lack their names.
+    /// A variable that reads like a prototype may use one, and the guard would not see that.
+    pub fn unused_special_members(&self) -> Vec<SymbolPattern> {
+        let names = &*self.slicer.names();
+        let unused = self
+            .changes
+            .changed
+            .keys()
+            .filter(|&&at| !self.is_used[at as usize]);
+        let is_special = |it: &&Entry| {
+            it.has(Flags::HAS_BODY)
+                && (it.decl.name == it.decl.owner
+                    || it.decl.name.is_operator()
+                    || it.decl.name == Name::NONE)
+        };
+        let special = unused.map(|&at| self.new.entry(at)).filter(is_special);
+        special
+            .map(|it| SymbolPattern::of(&self.new, it, names))
+            .collect()
     }
 
     /// Whether a static variable can be in the code of several functions.

@@ -69,7 +69,13 @@ impl Edit<'_> {
             .for_each(|it| is_seed[it.0 as usize] = true);
         let watched = self.watched(&presence, &mut is_seed, names)?;
         for (entry, is_seed) in unit.entries.iter().zip(&mut is_seed) {
-            *is_seed |= selection.has_initialisers && may_initialise(unit, entry);
+            let is_variable = || {
+                entry.has(Flags::MAY_BE_VARIABLE)
+                    && !entry.has(Flags::TEMPLATED)
+                    && presence(entry) != Presence::Absent
+            };
+            *is_seed |=
+                selection.has_initialisers && (may_initialise(unit, entry) || is_variable());
         }
         // A function of a header that is not internal may run in any unit's copy.
         let is_own =
@@ -115,7 +121,7 @@ impl Edit<'_> {
         if let Some(entry) = context
             .reached()
             .map(|at| unit.entry(at))
-            .find(|it| is_self_starting(it))
+            .find(|it| is_self_starting(unit, it))
         {
             return Err(format!(
                 "{} is emitted whenever it is instantiated",
@@ -133,6 +139,7 @@ impl Edit<'_> {
             .and_then(|at| unit.entry(at).rows().next());
         let mut marks = Marks {
             header: first_row.map(|(file, _)| file.path.to_vec()),
+            end: last_token(unit).filter(|_| selection.has_initialisers),
             ..Marks::default()
         };
         for index in context.reached() {
@@ -169,6 +176,15 @@ impl Edit<'_> {
             };
             let is_judged = watched.contains(&index)
                 || (self.changes.changed.get(&index)).is_some_and(|it| it.why.is_rewritten());
+            if entry.has(Flags::SYSTEM)
+                && self
+                    .changes
+                    .changed
+                    .get(&index)
+                    .is_some_and(|it| it.why.is_rewritten())
+            {
+                marks.exposed.insert(index);
+            }
             if !entry.has(Flags::SYSTEM) && !is_judged && (may_seem_unused || has_fall_through()) {
                 marks.silenced.insert(index);
             }
@@ -256,6 +272,12 @@ pub fn may_initialise(unit: &Unit, entry: &Entry) -> bool {
         && (is_constructor || is_variable && !words(entry.head()).any(|it| it == b"constexpr"))
         || entry.is_root && entry.has(Flags::INSTANTIATION)
         || entry.has(Flags::KEPT) && entry.has(Flags::FUNCTION) && !entry.has(Flags::TEMPLATED)
+}
+
+fn last_token(unit: &Unit) -> Option<(u32, Vec<u8>)> {
+    let is_code = |it: &&Entry| matches!(it.kind, Kind::Code | Kind::Close) && it.parent == NONE;
+    let (file, row) = unit.entries.iter().rfind(is_code)?.rows().last()?;
+    (unit.language == Language::Cxx).then(|| (row.line, file.path.to_vec()))
 }
 
 /// An internal variable of the source that is quick to compile.

@@ -154,7 +154,7 @@ impl Edit<'_> {
             .filter(move |&at| is_concerned && self.is_used[at as usize]);
         used.filter(move |&at| {
             let entry = self.new.entry(at);
-            !entry.has(Flags::SYSTEM)
+            !self.new.is_standard(entry)
                 && entry.has(Flags::FUNCTION)
                 && (entry.has(Flags::DELETES) || allocates(entry))
         })

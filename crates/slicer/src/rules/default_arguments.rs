@@ -24,7 +24,10 @@ pub fn find(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> Vec
         // An ordinary class may have alias templates, which are no entries of their own.
         is_affected(index) || entry.has(Flags::TEMPLATED | Flags::DECLARES_TAG)
     };
-    let firsts: Vec<_> = nearby.entries().filter(may_be_first).collect();
+    let all = unit.indices().zip(&unit.entries);
+    let near =
+        all.filter(|it| nearby.contains(it.0) || is_affected(it.0) && it.1.has(Flags::HAS_BODY));
+    let firsts: Vec<_> = near.filter(may_be_first).collect();
     let mut templates: FxHashSet<Name> = firsts
         .iter()
         .flat_map(|it| it.1.mentioned_names())
@@ -32,7 +35,12 @@ pub fn find(&Side { unit, slice }: &Side, nearby: &Nearby, names: &Names) -> Vec
     templates.retain(|&name| slice.is_marked(name, Way::NAME) && has_default(unit, name, names));
     let mut counts = Counts::default();
     for (index, entry) in firsts {
-        for name in entry.mentioned_names().filter(|it| templates.contains(it)) {
+        // Of an edited function, only the changed statements count.
+        let counts_here = |&name: &Name| nearby.contains(index) || nearby.is_named_directly(name);
+        for name in entry
+            .mentioned_names()
+            .filter(|it| templates.contains(it) && counts_here(it))
+        {
             let is_all_new = is_affected(index) || entry.has(Flags::TEMPLATED);
             for id in new_types(unit, nearby, index, name, names) {
                 if is_all_new || is_in_template(&entry.text()[..id.start]) {

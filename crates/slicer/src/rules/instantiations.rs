@@ -22,7 +22,7 @@ pub fn find(
 ) -> Option<(Index, &'static str)> {
     let Side { unit, slice } = side;
     let shared = || {
-        let is_shared = |it: &(Index, &Entry)| slice.contains(it.0) && !it.1.has(Flags::SYSTEM);
+        let is_shared = |it: &(Index, &Entry)| slice.contains(it.0) && !unit.is_standard(it.1);
         nearby.entries().filter(is_shared)
     };
     let first = |has_property: &dyn Fn(&Entry) -> bool, why| {

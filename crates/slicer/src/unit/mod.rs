@@ -4,6 +4,7 @@ mod linkage;
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
 use recut_budget::spend;
 use recut_syntax::scan::words;
 use recut_syntax::{
@@ -416,6 +417,21 @@ impl<'a> Unit<'a> {
         std::iter::successors(Some(scope), outer)
             .inspect(|_| spend(2))
             .filter_map(|scope| self.scopes[scope as usize].name.some())
+    }
+
+    /// Whether it is the C++ standard library's. Other system headers may hold anything.
+    pub fn is_standard(&self, entry: &Entry) -> bool {
+        entry.has(Flags::SYSTEM)
+            && matches!(
+                self.namespaces(entry.scope).last(),
+                Some(Name::STD | Name::GNU_CXX)
+            )
+    }
+
+    /// Whether a pragma may turn off a warning in it.
+    pub fn has_own_warnings(&self, entry: &Entry) -> bool {
+        let usual = self.entries.last().map(|last| last.warnings);
+        Some(entry.warnings) != usual || entry.text().contains_str(" diagnostic ")
     }
 
     pub fn is_in_unnamed_namespace(&self, entry: &Entry) -> bool {

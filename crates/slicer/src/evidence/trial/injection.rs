@@ -9,7 +9,7 @@
 //! Wherever the text enters or leaves changed code, a better overload with another result follows.
 //! Function templates are instantiated at the end of the text, which counts as changed code.
 
-use recut_syntax::{Flags, Name};
+use recut_syntax::Flags;
 use rustc_hash::FxHashSet;
 
 use crate::slice::reach::Reach;
@@ -24,13 +24,11 @@ pub fn asserted(unit: &Unit, context: &Reach) -> FxHashSet<Index> {
     let needs_assertion = |&index: &Index| {
         let entry = unit.entry(index);
         // No program may declare the standard library's friends again.
-        let is_standard = || {
-            let outermost = unit.namespaces(entry.scope).last();
-            entry.has(Flags::SYSTEM) && matches!(outermost, Some(Name::STD | Name::GNU_CXX))
-        };
         !entry.decl.injections.is_empty()
             && (entry.has(Flags::INJECTS)
-                || entry.has(Flags::FRIENDS) && entry.has(Flags::FUNCTION) && !is_standard())
+                || entry.has(Flags::FRIENDS)
+                    && entry.has(Flags::FUNCTION)
+                    && !unit.is_standard(entry))
     };
     context.reached().filter(needs_assertion).collect()
 }
@@ -46,7 +44,7 @@ pub fn clashing(unit: &Unit, context: &Reach, is_nearby: &[bool]) -> FxHashSet<I
         let entry = unit.entry(index);
         let is_near = |at: Index| is_nearby.get(at as usize) == Some(&true);
         entry.has(Flags::INJECTS)
-            && !entry.has(Flags::SYSTEM)
+            && !unit.is_standard(entry)
             && (is_near(index) || is_near(entry.parent))
     });
     entries

@@ -53,6 +53,10 @@ pub(crate) struct Marks {
     pub used: FxHashMap<Index, u32>,
     /// These get no warning that only the reduction or the preprocessor would cause.
     pub silenced: FxHashSet<Index>,
+    /// These are not written as a system header's, since they may only come from one's macro.
+    pub exposed: FxHashSet<Index>,
+    /// The line and the file of the unit's last token, where GCC's debug info has the initialisers.
+    pub end: Option<(u32, Vec<u8>)>,
     /// The header that names the compile unit, if the text has no code of the source.
     pub header: Option<Vec<u8>>,
 }
@@ -101,19 +105,15 @@ impl Trial {
     /// that use, the next use gets the warning. So this trial makes those warnings errors, to show
     /// whether the old code had such a use.
     pub(crate) fn unsuppressed(mut self, unit: &Unit, affected: &[bool]) -> Self {
-        let usual = unit.entries.last().map(|last| last.warnings);
-        let is_suppressed = |entry: &Entry| {
-            Some(entry.warnings) != usual || entry.text().contains_str(" diagnostic ")
-        };
         let may_have_first_use = |&(index, entry): &(Index, &Entry)| match affected[index as usize]
         {
-            true => entry.rows().any(|(_, row)| row.system) || is_suppressed(entry),
+            true => entry.rows().any(|(_, row)| row.system) || unit.has_own_warnings(entry),
             // The affected code may instantiate it.
             false => {
                 self.kept[index as usize] == Stub::Keep
                     && entry.has(Flags::TEMPLATED)
                     && !entry.has(Flags::SYSTEM)
-                    && is_suppressed(entry)
+                    && unit.has_own_warnings(entry)
             }
         };
         self.unsuppressed = (unit.indices().zip(&unit.entries))
@@ -206,6 +206,7 @@ impl Trial {
             let marks = (
                 self.marks.used.get(&index).map(offset),
                 self.marks.silenced.contains(&index),
+                self.marks.exposed.contains(&index),
                 self.asserted.contains(&index),
                 discriminant(&self.kept[index as usize]),
             );

@@ -121,6 +121,10 @@ pub fn write(trial: &Trial, style: Style) -> Vec<u8> {
     if !trial.asserted.is_empty() {
         out.enter_phase(true);
     }
+    if let Some((line, path)) = &trial.marks.end {
+        out.marker(*line, path, false);
+        out.push("extern \"C++\" {}");
+    }
     match style {
         Style::Functions => out.marker_in(1, header.unwrap_or(source), false, false),
         _ => out.push("\n# 1 \"trial\" 2\n"),
@@ -370,7 +374,13 @@ impl Writer<'_, '_> {
         }
         // GCC marks the tokens of a system header's macro as that header's, yet a real compile gives
         // some warnings about them, such as for `NULL`.
-        let may_be_system = !is_unsuppressed && segment.decls[index].flags.contains(Flags::SYSTEM);
+        let is_exposed = self
+            .trial
+            .marks
+            .exposed
+            .contains(&((self.first + index) as Index));
+        let may_be_system =
+            !is_unsuppressed && !is_exposed && segment.decls[index].flags.contains(Flags::SYSTEM);
         self.out
             .marker(row.line, &path, row.system && may_be_system);
         for line in lines(text) {
