@@ -61,19 +61,7 @@ pub fn compile(
         .map_err(refusal)?;
     let changed = text.sources.changed_since(baseline);
     let paths: Vec<&[u8]> = changed.iter().map(|it| it.spelled.as_slice()).collect();
-    let edit = Edit::between(
-        &slicer,
-        [&old, &new],
-        [&old_sources, &text.sources],
-        &paths,
-        options,
-    )
-    .map_err(|change| Refusal(change.what))?;
-
     let mut outputs = stored_object(unit.cache, &baseline.result).ok_or_else(evicted)?;
-    let old = (baseline, &old_text[..], &old_sources);
-    let warnings =
-        StandingWarnings::of(unit, old, text, &outputs, &edit).ok_or_else(|| refusal(REWORDED))?;
     let parsed = Parsed::new(&outputs.object).map_err(refusal)?;
     let atoms = parsed.atoms().map_err(refusal)?;
     let assumptions = Assumptions {
@@ -81,6 +69,21 @@ pub fn compile(
         is_gcc: unit.probe().family == Family::Gcc,
     };
     let base = Base::new(&atoms, assumptions).map_err(refusal)?;
+    let variables = base.definitions().filter(|&it| !base.is_function(it));
+    let variables: Vec<_> = variables.flat_map(|it| base.names(it)).collect();
+    let edit = Edit::between(
+        &slicer,
+        [&old, &new],
+        [&old_sources, &text.sources],
+        &paths,
+        &variables,
+        options,
+    )
+    .map_err(|change| Refusal(change.what))?;
+
+    let old = (baseline, &old_text[..], &old_sources);
+    let warnings =
+        StandingWarnings::of(unit, old, text, &outputs, &edit).ok_or_else(|| refusal(REWORDED))?;
     if assumptions.is_gcc && assumptions.has_exceptions && edit.changes_imports(&base.imports()) {
         return refuse("it may rely on the old body of a function that another unit defines");
     }

@@ -23,7 +23,7 @@ pub fn check_base(object: &[u8], base: &Base, plan: &Plan, edit: &Edit) -> Resul
     let kept = base
         .definitions()
         .filter(|it| !plan.stale.contains(it) && !base.is_initialiser(*it));
-    let unused = edit.unused_special_members();
+    let unused = edit.unused_functions();
     if let Some(name) = kept
         .map(|it| base.name(it))
         .find(|name| edit.guard.objects_to(name, false) || unused.iter().any(|it| it.matches(name)))

@@ -19,8 +19,10 @@ mod symbols;
 mod warnings;
 
 use bstr::ByteSlice;
+use recut_syntax::mangling::mangled_names;
 use recut_syntax::scan::words;
-use recut_syntax::{Flags, Language, Name, Outline, bounded};
+use recut_syntax::{Flags, Language, Name, Names, Outline, bounded};
+use rustc_hash::FxHashSet;
 
 use crate::change::explain::{self, Change};
 use crate::change::lines::LineMap;
@@ -79,17 +81,18 @@ impl From<Error> for Change {
 
 impl<'a> Edit<'a> {
     /// The arrays have the old text first. `changed_files` are those that both texts read, with
-    /// different contents.
+    /// different contents. `variables` are the symbols of the old object's variables.
     pub fn between(
         slicer: &'a Slicer,
         outlines: [&'a Outline; 2],
         sources: [&dyn Sources; 2],
         changed_files: &[&[u8]],
+        variables: &[&[u8]],
         options: Options,
     ) -> Result<Self, Change> {
         let bytes = outlines.map(Outline::text_length);
         bounded(bytes[0].max(bytes[1]), || {
-            Self::read(slicer, outlines, sources, changed_files, options)
+            Self::read(slicer, outlines, sources, changed_files, variables, options)
         })
     }
 
@@ -98,12 +101,17 @@ impl<'a> Edit<'a> {
         [old, new]: [&'a Outline; 2],
         sources: [&dyn Sources; 2],
         changed_files: &[&[u8]],
+        variables: &[&[u8]],
         options: Options,
     ) -> Result<Self, Change> {
         let name_count = slicer.names().count();
         let (old_unit, new_unit) =
             both(old, new, |outline| Unit::new(outline, options, name_count));
-        let (old_unit, new_unit) = (old_unit?, new_unit?);
+        let (mut old_unit, mut new_unit) = (old_unit?, new_unit?);
+        let variables = variable_names(variables, &slicer.names());
+        for unit in [&mut old_unit, &mut new_unit] {
+            unit.settle_variables(|name| variables.contains(&name));
+        }
         if (old_unit.final_pragmas, old.macro_stack) != (new_unit.final_pragmas, new.macro_stack) {
             return Err("a pragma changed".to_owned().into());
         }
@@ -150,23 +158,18 @@ impl<'a> Edit<'a> {
         (self.mentions.variable_templates.iter()).any(|name| symbol.contains_str(name))
     }
 
-    /// The symbols of the changed functions that seem unused, and whose symbols lack their names.
-    /// A variable that reads like a prototype may use one, and the guard would not see that.
-    pub fn unused_special_members(&self) -> Vec<SymbolPattern> {
+    /// The symbols of the changed functions that seem unused, which the old object must not have.
+    pub fn unused_functions(&self) -> Vec<SymbolPattern> {
         let names = &*self.slicer.names();
         let unused = self
             .changes
             .changed
             .keys()
             .filter(|&&at| !self.is_used[at as usize]);
-        let is_special = |it: &&Entry| {
-            it.has(Flags::HAS_BODY)
-                && (it.decl.name == it.decl.owner
-                    || it.decl.name.is_operator()
-                    || it.decl.name == Name::NONE)
-        };
-        let special = unused.map(|&at| self.new.entry(at)).filter(is_special);
-        special
+        let functions = unused
+            .map(|&at| self.new.entry(at))
+            .filter(|it| it.has(Flags::HAS_BODY));
+        functions
             .map(|it| SymbolPattern::of(&self.new, it, names))
             .collect()
     }
@@ -181,6 +184,20 @@ impl<'a> Edit<'a> {
     pub fn label(&self, DeclarationId(index): DeclarationId) -> String {
         explain::label(self.new.entry(index), &self.slicer.names())
     }
+}
+
+/// The names that variables outside functions with these symbols may have been declared with.
+fn variable_names(symbols: &[&[u8]], names: &Names) -> FxHashSet<Name> {
+    let is_outside = |it: &&&[u8]| {
+        !["_ZZ", "_ZT", "_ZG"]
+            .iter()
+            .any(|start| it.starts_with_str(start))
+    };
+    let spelled = symbols
+        .iter()
+        .filter(is_outside)
+        .flat_map(|&it| mangled_names(it).chain([it]));
+    spelled.filter_map(|it| names.find(it)).collect()
 }
 
 fn changes_initialisers(old: &Unit, new: &Unit, changes: &Changes) -> bool {

@@ -39,6 +39,7 @@ pub fn in_unit(&Side { unit, slice }: &Side, names: &Names) -> Result<(), Change
                 "may apply to any declaration"
             }
             Kind::Code if !is_used => continue,
+            Kind::Code if has_decorated_symbols(entry) => "has symbols of other names",
             Kind::Code if entry.has(Flags::READS_POSITION) => {
                 "computes with positions in the source"
             }
@@ -85,6 +86,21 @@ pub fn in_changes(
     in_system_headers(old, new, changes, names)?;
     in_pairs(old, new, changes, names)?;
     in_layout([old, new], sources, changes, names)
+}
+
+/// The C library declares its own vector functions, and defines none.
+fn has_decorated_symbols(entry: &Entry) -> bool {
+    const ATTRIBUTES: [&str; 3] = ["simd", "vectorcall", "regcall"];
+    let is_attribute = |word: &[u8]| {
+        ATTRIBUTES
+            .iter()
+            .any(|it| word.trim_with(|c| c == '_') == it.as_bytes())
+    };
+    let is_marked = || entry.head().contains_str("__") || entry.head().contains_str("[[");
+    entry.has(Flags::FUNCTION)
+        && (entry.has(Flags::HAS_BODY) || !entry.has(Flags::SYSTEM))
+        && words(entry.head()).any(is_attribute)
+        && is_marked()
 }
 
 fn has_assembly(entry: &Entry) -> bool {

@@ -69,13 +69,7 @@ impl Edit<'_> {
             .for_each(|it| is_seed[it.0 as usize] = true);
         let watched = self.watched(&presence, &mut is_seed, names)?;
         for (entry, is_seed) in unit.entries.iter().zip(&mut is_seed) {
-            let is_variable = || {
-                entry.has(Flags::MAY_BE_VARIABLE)
-                    && !entry.has(Flags::TEMPLATED)
-                    && presence(entry) != Presence::Absent
-            };
-            *is_seed |=
-                selection.has_initialisers && (may_initialise(unit, entry) || is_variable());
+            *is_seed |= selection.has_initialisers && may_initialise(unit, entry);
         }
         // A function of a header that is not internal may run in any unit's copy.
         let is_own =

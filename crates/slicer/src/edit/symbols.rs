@@ -99,6 +99,11 @@ impl SymbolPattern {
                 .take(2)
                 .eq(b"<>")
         };
+        // Its friends belong to the namespace that it names.
+        let is_in_qualified_class = || {
+            let outer = |it: &Entry| unit.entries.get(it.parent as usize);
+            std::iter::successors(outer(entry), |it| outer(it)).any(|it| it.has(Flags::QUALIFIED))
+        };
         for own in components {
             // A friend with a constraint is mangled like a member.
             if entry.has(Flags::FRIENDS) {
@@ -108,6 +113,7 @@ impl SymbolPattern {
                 Some(_) => pattern.add_member(own),
                 None if entry.has(Flags::QUALIFIED)
                     || entry.parent != NONE && entry.head().contains_str("::")
+                    || is_in_qualified_class()
                     || is_specialisation() =>
                 {
                     pattern.own.push(finders([&own, b""]));

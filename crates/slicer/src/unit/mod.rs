@@ -419,6 +419,19 @@ impl<'a> Unit<'a> {
             .filter_map(|scope| self.scopes[scope as usize].name.some())
     }
 
+    /// `T x(a);` is taken for a prototype, unless `is_variable` says otherwise of its name.
+    pub fn settle_variables(&mut self, is_variable: impl Fn(Name) -> bool) {
+        for entry in &mut self.entries {
+            if entry.has(Flags::MAY_BE_VARIABLE) && is_variable(entry.decl.name) {
+                entry.flags = (entry.flags - Flags::FUNCTION) | Flags::VARIABLE;
+                if !entry.has(Flags::TEMPLATED) {
+                    entry.flags |= Flags::ROOT;
+                    entry.is_root = true;
+                }
+            }
+        }
+    }
+
     /// Whether it is the C++ standard library's. Other system headers may hold anything.
     pub fn is_standard(&self, entry: &Entry) -> bool {
         entry.has(Flags::SYSTEM)
