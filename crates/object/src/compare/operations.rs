@@ -30,9 +30,15 @@ pub fn operations<'a, 'c>(graph: &Graph, id: AtomId, code: &'c Code<'a>) -> Vec<
     let operation = |step: &'c Step<'a>| {
         let instruction = &step.instruction;
         let is_branch = instruction.op0_kind() == OpKind::NearBranch64;
+        // Clang jumps there after a call that never returns, and another function may start there.
+        let goes_to_end = is_branch
+            && !step.is_call()
+            && step.reference.is_some_and(|it| it.via == Via::Distance)
+            && instruction.near_branch64() == graph.atoms[id].range.end
+            && instruction.next_ip() != graph.atoms[id].range.end;
         let reference = step
             .reference
-            .filter(|_| !is_branch || step.leaves_for_another(id));
+            .filter(|_| !is_branch || step.leaves_for_another(id) && !goes_to_end);
         let target = reference.map(|it| (it.target, offset_meant(graph, id, instruction, it)));
         let shape = shape(instruction, reference)?;
         Some(Operation {

@@ -43,6 +43,8 @@ impl<'a> Linker<'_, 'a> {
             false => None,
         };
         let now = match own {
+            // A group may keep a second copy of an internal function, with its own unwind record.
+            Some(node) if is_unwind && resolution.is_live(node) => Some(node),
             Some(node) => resolution.in_place_of(node),
             None => resolution.definition_of(symbol.name),
         };
