@@ -10,8 +10,8 @@ use recut_engine::Engine;
 use recut_inputs::{FactsCache, Toolchains};
 use rustc_hash::FxHashSet;
 
-use crate::functions::SharedPatches;
 use crate::prepared::{self, Prepared};
+use crate::shared_patches::SharedPatches;
 use crate::slices::Slices;
 
 pub struct Compilers {

@@ -18,6 +18,7 @@ mod preprocess;
 mod preprocessed;
 mod remote_results;
 mod rungs;
+mod shared_patches;
 mod slices;
 mod storing;
 mod survey;

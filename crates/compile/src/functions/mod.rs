@@ -18,7 +18,6 @@ use crate::compile::Compile;
 use crate::outputs::{CompileOutputs, stored_object};
 use crate::prepared::refuse;
 use crate::slices::{self, BaselineSources, Text};
-pub use patches::SharedPatches;
 use plan::Plan;
 use spellings::{check_base, check_constants};
 use warnings::StandingWarnings;

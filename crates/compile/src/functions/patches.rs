@@ -1,11 +1,8 @@
 //! Compiling reduced text, once for all the units that have the same.
 
-use std::collections::VecDeque;
 use std::fs;
 
-use blake3::Hash;
 use bstr::BString;
-use parking_lot::Mutex;
 use recut_protocol::{SideRuns, TrialPlan, TrialResult};
 use recut_slicer::Reduced;
 use recut_splice::Refusal;
@@ -16,35 +13,7 @@ use super::refusal;
 use super::warnings::StandingWarnings;
 use crate::compile::Compile;
 use crate::prepared::refuse;
-
-const MOST_BYTES: usize = 32 << 20;
-
-#[derive(Clone)]
-struct Patch {
-    /// `None` if the compile failed.
-    object: Option<BString>,
-    stderr: BString,
-}
-
-/// Recent patches that have only code from headers.
-#[derive(Default)]
-pub struct SharedPatches(Mutex<VecDeque<(Hash, Patch)>>);
-
-impl SharedPatches {
-    fn get(&self, key: &Hash) -> Option<Patch> {
-        let all = self.0.lock();
-        all.iter().find(|it| it.0 == *key).map(|it| it.1.clone())
-    }
-
-    fn add(&self, key: Hash, patch: Patch) {
-        let (mut all, mut bytes) = (self.0.lock(), 0);
-        all.push_front((key, patch));
-        all.retain(|(_, patch)| {
-            bytes += patch.stderr.len() + patch.object.as_ref().map_or(0, |it| it.len());
-            bytes <= MOST_BYTES
-        });
-    }
-}
+use crate::shared_patches::Patch;
 
 /// Returns the object. Fails on any new message, since only the user's command may show one.
 pub fn of(
