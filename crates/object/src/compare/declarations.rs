@@ -121,7 +121,8 @@ fn compare_positions(plain: &Entries, candidate: &Entries) -> Result<(), Differe
         let (our, their) =
             first_missing(&ours.places, theirs).zip(first_missing(theirs, &ours.places))?;
         let excused = is_reopened_namespace(plain, ours.first, our, their)
-            || is_unused_template_member(plain, ours.first);
+            || is_unused_template_member(plain, ours.first)
+            || is_built_in_member(plain, ours.first);
         (!excused).then_some((ours.first, our, their))
     });
     match conflicts.min() {
@@ -137,6 +138,12 @@ fn compare_positions(plain: &Entries, candidate: &Entries) -> Result<(), Differe
 /// A namespace is placed at its first block, which may be an unused one in another header.
 fn is_reopened_namespace(entries: &Entries, index: usize, our: &Place, their: &Place) -> bool {
     entries.list[index].tag == gimli::DW_TAG_namespace && our.declared.path != their.declared.path
+}
+
+/// Clang places these at whichever function it is working on when it first describes them.
+fn is_built_in_member(entries: &Entries, index: usize) -> bool {
+    let parent = entries.list[index].parent;
+    parent.is_some_and(|it| entries.list[it].name == b"__va_list_tag")
 }
 
 /// Such a member is placed at its declaration, until unused code instantiates its definition.
