@@ -120,7 +120,7 @@ fn a_large_hit_survives_closed_streams() {
     assert!(sandbox.read("unit.o") == object);
 
     let (_, unread) = std::io::pipe().unwrap();
-    let ended = sandbox.recut().args(COMPILE).stderr(unread).status();
+    let ended = process::start(sandbox.recut().args(COMPILE).stderr(unread)).wait();
     assert!(ended.unwrap().success());
     assert_eq!(sandbox.stats().count(Rung::Direct), 3);
 }

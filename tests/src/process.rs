@@ -1,14 +1,33 @@
 //! Child processes that cannot hang the suite.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
-use std::sync::mpsc;
+use std::sync::{RwLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 /// Only a hang reaches this; no test passes or fails by being quick.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A new process holds every thread's open files until it has started its program. To the daemon,
+/// another test's source would then still be open for writing, and to the kernel a script.
+static NO_FILE_IS_OPEN: RwLock<()> = RwLock::new(());
+
+/// Writes a file, which is closed in every process when this returns.
+#[track_caller]
+pub fn write_file(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+    let written = NO_FILE_IS_OPEN
+        .write()
+        .map(|_held| fs::write(path, contents));
+    written.unwrap().unwrap();
+}
+
+pub fn try_start(command: &mut Command) -> io::Result<Child> {
+    let _held = NO_FILE_IS_OPEN.read();
+    command.spawn()
+}
 
 /// Runs a command until it has exited and nothing holds its stdout and stderr open any more.
 #[track_caller]
@@ -42,7 +61,7 @@ pub fn succeed(command: &mut Command) -> String {
 
 #[track_caller]
 pub fn start(command: &mut Command) -> Child {
-    match command.spawn() {
+    match try_start(command) {
         Ok(child) => child,
         Err(error) => panic!("cannot start {:?}: {error}", command.get_program()),
     }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -102,7 +103,7 @@ impl Sandbox {
     pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
         let path = self.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&path, contents).unwrap();
+        process::write_file(&path, contents);
         self.last_outputs.borrow_mut().retain(|last| *last != path);
     }
 
@@ -115,9 +116,8 @@ impl Sandbox {
     pub fn script(&self, path: impl AsRef<Path>, body: &str) {
         let path = self.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        // Open for writing here, it could leak into another thread's fork and fail with ETXTBSY.
-        let write = r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#;
-        process::succeed(self.command("sh").args(["-c", write]).arg(path).arg(body));
+        process::write_file(&path, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     /// Runs a line of shell that has to succeed, with `recut` on its path, and returns its stdout.
@@ -190,7 +190,7 @@ impl Sandbox {
             let name = name.to_string_lossy();
             name == "RECUT_DIR" || !name.starts_with("RECUT_")
         });
-        if let Ok(stop) = self.recut().arg("stop").spawn() {
+        if let Ok(stop) = process::try_start(self.recut().arg("stop")) {
             process::within(process::PATIENCE, || stop.wait_with_output());
         }
     }

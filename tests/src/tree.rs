@@ -63,7 +63,7 @@ impl Tree {
                 fs::remove_file(path).unwrap();
                 continue;
             };
-            fs::write(path, &file.bytes).unwrap();
+            crate::process::write_file(path, &file.bytes);
             let restored = fs::File::open(path).unwrap();
             restored.set_modified(file.modified).unwrap();
             let mode = fs::Permissions::from_mode(file.mode);

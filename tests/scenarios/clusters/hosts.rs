@@ -4,6 +4,7 @@
 use std::fs;
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
+use std::process::Child;
 
 use recut_tests::{Rung, Sandbox, binaries, process};
 
@@ -55,7 +56,7 @@ impl DerefMut for Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        let _ = self.recut().arg("stop").output();
+        let _ = process::try_start(self.recut().arg("stop")).map(Child::wait_with_output);
         process::signal(self.mount_server, libc::SIGKILL);
     }
 }

@@ -1,6 +1,6 @@
 //! A small CMake project that builds one program through recut.
 
-use recut_tests::{Rung, Sandbox, binaries, tool};
+use recut_tests::{Rung, Sandbox, binaries, process, tool};
 
 pub struct Project {
     pub sandbox: Sandbox,
@@ -63,6 +63,6 @@ impl Project {
     /// The program's exit code.
     pub fn run(&self) -> i32 {
         let mut program = self.sandbox.command(self.sandbox.path("build/program"));
-        program.status().unwrap().code().unwrap()
+        process::run(&mut program).status.code().unwrap()
     }
 }

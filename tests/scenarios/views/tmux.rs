@@ -1,6 +1,6 @@
 //! A real terminal, on a tmux server of the sandbox's own.
 
-use std::process::Command;
+use std::process::{Child, Command};
 
 use recut_tests::{Sandbox, binaries, process};
 
@@ -52,6 +52,6 @@ impl<'a> Tmux<'a> {
 
 impl Drop for Tmux<'_> {
     fn drop(&mut self) {
-        let _ = self.command().arg("kill-server").output();
+        let _ = process::try_start(self.command().arg("kill-server")).map(Child::wait_with_output);
     }
 }
