@@ -222,7 +222,10 @@ impl Player {
         Tolerance {
             equivalent,
             varying: self.varying.clone(),
-            spliced: matches!(self.variant, Variant::Spliced(_)),
+            spliced: matches!(
+                self.variant,
+                Variant::Spliced(_) | Variant::OptimisedFunctions(_)
+            ),
         }
     }
 

@@ -6,6 +6,7 @@ use crate::fixture::Fixture;
 
 const DEBUG: &str = "-O0 -g";
 const OPTIMISED: &str = "-O2";
+const OPTIMISED_DEBUG: &str = "-O2 -g";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Variant {
@@ -17,6 +18,8 @@ pub enum Variant {
     Edited,
     /// Even the quickest unit is compiled by function.
     Functions,
+    /// Likewise in splice mode, with these flags.
+    OptimisedFunctions(&'static str),
     /// In splice mode, with these flags.
     Spliced(&'static str),
 }
@@ -26,6 +29,11 @@ impl Variant {
         let mut variants = match name.split('/').next() {
             Some("splice") => return [DEBUG, OPTIMISED].map(Self::Spliced).into(),
             Some("functions") => return vec![Self::Functions],
+            Some("optimised") => {
+                return [OPTIMISED, OPTIMISED_DEBUG]
+                    .map(Self::OptimisedFunctions)
+                    .into();
+            }
             Some("includes") => return vec![Self::Prepared],
             // How a change is noticed makes no difference to what a slice makes of it.
             Some("slice") => vec![Self::Watched],
@@ -43,6 +51,12 @@ impl Variant {
     pub fn is_slow(self, fixture: &Fixture, toolchain: Toolchain) -> bool {
         let is_repeat = matches!(self, Self::Unwatched | Self::Edited | Self::Spliced(DEBUG));
         is_repeat && toolchain == CLANG && !fixture.singles_out(CLANG)
+            || self
+                == Self::OptimisedFunctions(if toolchain == CLANG {
+                    OPTIMISED_DEBUG
+                } else {
+                    OPTIMISED
+                })
     }
 
     pub fn suffix(self) -> String {
@@ -50,20 +64,20 @@ impl Variant {
             Self::Watched | Self::Prepared | Self::Functions => String::new(),
             Self::Unwatched => "-unwatched".into(),
             Self::Edited => "-edited".into(),
-            Self::Spliced(flags) => flags.replace(' ', ""),
+            Self::Spliced(flags) | Self::OptimisedFunctions(flags) => flags.replace(' ', ""),
         }
     }
 
     pub fn flags(self) -> &'static str {
         match self {
-            Self::Spliced(flags) => flags,
+            Self::Spliced(flags) | Self::OptimisedFunctions(flags) => flags,
             Self::Functions => DEBUG,
             _ => "",
         }
     }
 
     pub fn prepares(self) -> bool {
-        !matches!(self, Self::Watched | Self::Unwatched | Self::Functions)
+        matches!(self, Self::Prepared | Self::Edited | Self::Spliced(_))
     }
 
     pub fn set_up(self, sandbox: &mut Sandbox) {
@@ -75,6 +89,10 @@ impl Variant {
             Self::Unwatched => sandbox.set("RECUT_WATCH", "0"),
             Self::Functions => sandbox.set("RECUT_FUNCTIONS_ABOVE", "0"),
             Self::Spliced(_) => sandbox.set("RECUT_MODE", "splice"),
+            Self::OptimisedFunctions(_) => {
+                sandbox.set("RECUT_FUNCTIONS_ABOVE", "0");
+                sandbox.set("RECUT_MODE", "splice");
+            }
             _ => {}
         }
     }

@@ -35,7 +35,20 @@ impl Invocation {
             Family::Clang => &["-funique-section-names"],
         };
         let sections = ["-ffunction-sections", "-fdata-sections"];
-        self.preprocessed_args(probe, &[own, &sections].concat(), source, object)
+        // The patch shows neither every use of an internal variable nor every derived class, and
+        // its calls may reach the base's version of a function.
+        let isolating: &[&str] = match probe.family {
+            _ if !probe.slice_traits.optimises => &[],
+            Family::Clang => &["-fkeep-persistent-storage-variables"],
+            Family::Gcc => &[
+                "-fno-ipa-reference-addressable",
+                "-fno-ipa-ra",
+                "-fno-ipa-stack-alignment",
+                "-fno-ipa-icf",
+                "-fno-devirtualize",
+            ],
+        };
+        self.preprocessed_args(probe, &[own, &sections, isolating].concat(), source, object)
     }
 
     fn preprocessed_args(

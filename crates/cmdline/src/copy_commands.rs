@@ -99,15 +99,6 @@ impl<'a> CopyCommands<'a> {
         self.probe.family == Family::Clang
     }
 
-    pub fn optimises(&self) -> bool {
-        let level = self
-            .probe
-            .backend_flags
-            .iter()
-            .rfind(|flag| flag.word.starts_with(b"-O"));
-        level.is_some_and(|flag| flag.word != "-O0")
-    }
-
     /// The source's folder, as the compiler puts it before the names of files in there.
     fn folder(&self) -> &[u8] {
         let source = &self.call.invocation.source;

@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 
 use crate::tables::{
-    PATCH_UNSAFE, SLICE_SAFE_DEBUG, SLICE_SAFE_FEATURES, SLICE_UNSAFE_WARNINGS, listed,
+    OPTIMISING, PATCH_UNSAFE, SLICE_SAFE_DEBUG, SLICE_SAFE_FEATURES, SLICE_UNSAFE_WARNINGS, listed,
 };
 use crate::{Family, Flag, Invocation, Language, Role};
 
@@ -25,7 +25,8 @@ pub struct SliceTraits {
     pub devirtualises: bool,
     /// Unused constants may be reported even in headers.
     pub warns_unused_constants: bool,
-    /// No optimisation ties the code of its functions together, so some can be replaced.
+    /// The code of one function may depend on the bodies of others in any way.
+    pub optimises: bool,
     pub can_be_patched: bool,
     pub has_exceptions: bool,
     /// In the order in which the compiler proper gets them.
@@ -60,8 +61,9 @@ impl SliceTraits {
         }
         let mut words = backend.iter().map(|flag| flag.word.as_slice());
         let level = words.clone().rfind(|word| word.starts_with(b"-O"));
-        traits.can_be_patched =
-            level.is_none_or(|it| it == b"-O0") && !words.any(|word| listed(PATCH_UNSAFE, word));
+        traits.optimises = level.is_some_and(|it| it != b"-O0")
+            || words.clone().any(|word| listed(OPTIMISING, word));
+        traits.can_be_patched = !words.any(|word| listed(PATCH_UNSAFE, word));
         traits
     }
 

@@ -244,12 +244,18 @@ pub(crate) const SLICE_SAFE_DEBUG: &[&str] = &[
     "inline-points",
 ];
 
-/// Flags with which one function's unoptimised code or warnings depend on others in more ways than
-/// a patch allows for, or with which a patch cannot tell one definition from another.
+/// Flags with which one function's code depends on others even at `-O0`.
+#[rustfmt::skip]
+pub(crate) const OPTIMISING: &[&str] = &[
+    "-fipa-*", "-finline", "-finline-*", "-fpartial-inlining", "-fdevirtualize*", "-ftree-*",
+    "-freorder-*", "-foptimize-sibling-calls",
+];
+
+/// Flags with which one function's code or warnings depend on others in more ways than a patch
+/// allows for, or with which a patch cannot tell one definition from another.
 #[rustfmt::skip]
 pub(crate) const PATCH_UNSAFE: &[&str] = &[
-    "-fipa-*", "-finline", "-finline-*", "-fpartial-inlining", "-fdevirtualize*", "-ftree-*",
-    "-freorder-*", "-foptimize-sibling-calls", "-fmerge-all-constants", "-fnon-call-exceptions",
+    "-fmerge-all-constants", "-fnon-call-exceptions",
     "-fno-weak", "-femulated-tls", "-fno-use-init-array", "-fno-use-cxa-atexit", "-fcommon",
     "-fno-asynchronous-unwind-tables", "-fno-dwarf2-cfi-asm", "-fpermissive", "-mcmodel=*",
     "-mindirect-branch*", "-mfunction-return*", "-mretpoline*", "-mpreferred-stack-boundary=*",

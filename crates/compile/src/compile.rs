@@ -70,9 +70,18 @@ impl Compile<'_> {
         let time = self.runner.cost().unwrap_or_default().time;
         self.has_slices()
             && self.unit.probe().slice_traits.can_be_patched
+            && self.mode_of_patches().satisfies(self.options().mode)
             && self.unit.prefix.is_none()
             && self.compilers.slices.proofs.allows_patches(&self.unit.key)
             && time >= self.options().functions_above
+    }
+
+    /// The strictest mode that a patched object satisfies.
+    pub fn mode_of_patches(&self) -> Mode {
+        match self.unit.probe().slice_traits.optimises {
+            true => Mode::Splice,
+            false => Mode::Code,
+        }
     }
 
     pub fn note_slicing(&self, change: impl FnOnce(&mut SlicingCost)) {

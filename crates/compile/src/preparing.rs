@@ -17,6 +17,7 @@ use recut_splice::{Refusal, Source};
 use crate::compile::Compile;
 use crate::outputs::CompileOutputs;
 use crate::prepared::{CopyCompiler, CopyRunner, Job, Ran, refuse};
+use crate::preprocess::CurrentUnit;
 use crate::preprocessed::PreprocessorOutput;
 
 /// Runs the compiler in the launcher, for a build that is waiting. If the launcher is lost, the
@@ -123,6 +124,23 @@ pub fn submit(
         depfile: outputs.depfile.clone().map(|text| unit.wrap_depfile(text)),
         plain_time,
     });
+}
+
+/// After an edit that needed no plain compile, only parts are left to prepare.
+pub fn submit_for_parts(
+    compile: &Compile,
+    current: &CurrentUnit,
+    outputs: &CompileOutputs,
+    plain_time: Duration,
+) {
+    if compile.options().mode == Mode::Splice {
+        let outputs = CompileOutputs {
+            depfile: current.depfile.clone(),
+            ..outputs.clone()
+        };
+        let (view, output, recorded) = (compile.runner.view(), &current.output, &current.recorded);
+        submit(compile, &view, output, recorded, &outputs, plain_time);
+    }
 }
 
 /// The source as an input, and its text.

@@ -19,7 +19,7 @@ use crate::cuda::source_times;
 use crate::day::day_of_compile;
 use crate::outputs::{CompileOutputs, load_ending};
 use crate::preparing;
-use crate::preprocess::{self, CompileFacts};
+use crate::preprocess::{self, CompileFacts, CurrentUnit};
 use crate::preprocessed::PreprocessorOutput;
 use crate::slices::{CurrentSources, Provenance, Slices, Text, history};
 
@@ -115,25 +115,49 @@ impl EndedCompile {
     }
 }
 
-/// The reply for outputs that the user's command did not make. `withdraw` is called if verifying
-/// shows them to be wrong.
+/// Outputs that were derived for the `current` unit, with its depfile, and their description for
+/// storing.
+pub fn derived<'a>(
+    compile: &'a Compile,
+    current: CurrentUnit,
+    outputs: CompileOutputs,
+    production: Production,
+) -> Derived<'a> {
+    let outputs = CompileOutputs {
+        depfile: current.depfile,
+        ..outputs
+    };
+    let (output, recorded, mode) = (current.output, current.recorded, production.mode);
+    Derived {
+        result: new_result(compile, output, recorded, &outputs, production),
+        outputs,
+        mode,
+    }
+}
+
+/// Outputs that the user's command did not make.
+pub struct Derived<'a> {
+    pub outputs: CompileOutputs,
+    pub mode: Mode,
+    pub result: Result<NewResult<'a>, Bypass>,
+}
+
+/// `withdraw` is called if verifying shows the outputs to be wrong.
 pub fn answer<'a>(
     outcome: Outcome,
     reason: Reason,
-    outputs: CompileOutputs,
-    result: Result<NewResult<'a>, Bypass>,
+    Derived {
+        outputs,
+        mode,
+        result,
+    }: Derived<'a>,
     withdraw: impl FnOnce() + 'a,
 ) -> Answer<'a> {
-    let is_of_parts = result.is_err() && !recut_object::patch::is_patched(&outputs.object);
     Answer {
         outcome,
         reason,
         outputs: outputs.into_list(),
-        mode: match (&result, outcome) {
-            (Ok(result), _) => result.mode,
-            (Err(_), Outcome::Spliced) if is_of_parts => Mode::Splice,
-            (Err(_), _) => Mode::Code,
-        },
+        mode,
         keep: result.map_or(Keep::Nothing, |result| Keep::New(Box::new(result))),
         is_remote: false,
         on_verdict: Box::new(|verdict| {

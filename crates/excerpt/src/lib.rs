@@ -15,6 +15,7 @@ mod outline;
 mod stand_in;
 mod state;
 mod text;
+mod trie;
 mod unseen;
 
 pub use header::Edit;

@@ -11,6 +11,7 @@ use recut_syntax::scan::{is_word_byte, line_end, word_end};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::outline::{self, ELSE, ENDIF, IF, INCLUDE, tokens};
+use crate::trie::Trie;
 use crate::{Obstacle, Outline};
 
 pub const PRAGMA_OPERATORS: &[&str] = &["_Pragma", "__pragma"];
@@ -156,8 +157,8 @@ fn use_length(text: &[u8]) -> usize {
 
 struct Expander<'a> {
     macros: &'a Macros<'a>,
-    /// The names that matter if pasting builds them, sorted.
-    names: Vec<&'a [u8]>,
+    /// The names that matter if pasting builds them.
+    names: Trie<'a>,
     steps: usize,
 }
 
@@ -178,10 +179,12 @@ struct Reach<'a> {
 impl<'a> Expander<'a> {
     fn new(macros: &'a Macros<'a>) -> Self {
         let built_in = pragma_words().chain(PRAGMA_OPERATORS.iter().copied());
-        let mut names: Vec<_> = macros.keys().copied().collect();
-        names.extend(built_in.map(|name| name.as_bytes()));
-        names.sort_unstable();
-        names.dedup();
+        let names = Trie::new(
+            macros
+                .keys()
+                .copied()
+                .chain(built_in.map(|name| name.as_bytes())),
+        );
         Self {
             macros,
             names,
@@ -223,29 +226,8 @@ impl<'a> Expander<'a> {
     fn pasted(&mut self, reach: &Reach) -> Result<Vec<&'a [u8]>, Obstacle> {
         let mut pieces: Vec<&[u8]> = reach.words.iter().copied().collect();
         pieces.extend(BUILT_IN_PIECES.chunks(1));
-        // Each is a range of names, and the length of the pasted prefix that they all start with.
-        let mut pending = vec![(0..self.names.len(), 0)];
-        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
-        while let Some((range, length)) = pending.pop() {
-            self.spend(pieces.len())?;
-            let names = &self.names[range.clone()];
-            for &piece in &pieces {
-                let first = names.partition_point(|name| name[length..] < *piece);
-                let goes_on = |name: &&[u8]| name[length..].starts_with(piece);
-                if !names.get(first).is_some_and(goes_on) {
-                    continue;
-                }
-                let (start, length) = (range.start + first, length + piece.len());
-                if seen.insert((start, length)) {
-                    found.extend(Some(names[first]).filter(|name| name.len() == length));
-                    pending.push((
-                        start..start + names[first..].partition_point(goes_on),
-                        length,
-                    ));
-                }
-            }
-        }
-        Ok(found)
+        let (found, steps) = self.names.made_of(pieces);
+        self.spend(steps).map(|()| found)
     }
 }
 

@@ -25,7 +25,8 @@ pub use change::explain::Change;
 pub use change::lines::{Line, LineMap};
 pub use compare::{Comparison, Reuse, compare, used_text};
 pub use edit::{
-    ChangedDefinition, DeclarationId, Edit, Presence, Reduced, Selection, SymbolPattern,
+    BaseSymbols, ChangedDefinition, DeclarationId, Edit, Presence, Reduced, Selection,
+    SymbolPattern,
 };
 pub use evidence::trial::Trial;
 pub use evidence::witness::Witness;
@@ -67,6 +68,7 @@ pub struct Options {
     pub clang: bool,
     pub debug_info: bool,
     pub openmp: bool,
+    pub optimises: bool,
     /// GCC may guess the targets of virtual calls.
     pub devirtualises: bool,
     pub warns_unused_constants: bool,

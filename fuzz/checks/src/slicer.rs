@@ -23,6 +23,7 @@ pub fn check(input: &[u8]) {
         clang: bit(1),
         debug_info: bit(2),
         openmp: bit(3),
+        optimises: bit(4),
         devirtualises: bit(4),
         warns_unused_constants: bit(5),
     };

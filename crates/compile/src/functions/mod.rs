@@ -1,6 +1,7 @@
 //! Compiling only the functions that an edit concerns, and patching them into the last whole
 //! object.
 
+mod optimised;
 mod patches;
 mod plan;
 mod spellings;
@@ -11,7 +12,7 @@ use recut_files::View;
 use recut_object::patch::{Assumptions, Base, Parsed, Replacement, Resolution};
 use recut_protocol::CompiledFunction;
 use recut_records::baselines::Baseline;
-use recut_slicer::{Edit, Reduced};
+use recut_slicer::{BaseSymbols, Edit, Reduced};
 use recut_splice::Refusal;
 
 use crate::compile::Compile;
@@ -66,16 +67,15 @@ pub fn compile(
     let assumptions = Assumptions {
         has_exceptions: unit.probe().slice_traits.has_exceptions,
         is_gcc: unit.probe().family == Family::Gcc,
+        optimises: options.optimises,
     };
     let base = Base::new(&atoms, assumptions).map_err(refusal)?;
-    let variables = base.definitions().filter(|&it| !base.is_function(it));
-    let variables: Vec<_> = variables.flat_map(|it| base.names(it)).collect();
     let edit = Edit::between(
         &slicer,
         [&old, &new],
         [&old_sources, &text.sources],
         &paths,
-        &variables,
+        &symbols_of(&base),
         options,
     )
     .map_err(|change| Refusal(change.what))?;
@@ -109,6 +109,8 @@ pub fn compile(
             stub_marker: Reduced::STUB_SYMBOL,
             is_changed: &|symbol| plan.is_of(symbol, |_| true),
             is_rewritten: &|symbol| plan.is_of(symbol, |it| it.is_rewritten),
+            is_constant: &|symbol| edit.is_constant(symbol),
+            is_instantiated: &|symbol| edit.definers(symbol).is_empty(),
         };
         let resolution = Resolution::new(&base, &atoms, &replacement).map_err(refusal)?;
         if let Some(what) = plan.complete(&resolution, &reduced)? {
@@ -122,8 +124,7 @@ pub fn compile(
         }
         check_constants(&resolution, &plan)?;
         // Then the compile has only confirmed that the object stays, and it can be a baseline again.
-        let unpatched = resolution
-            .changes_nothing()
+        let unpatched = (resolution.changes_nothing() && !options.optimises)
             .then(|| slices::move_debug_lines(unit.call, unit.probe(), &outputs.object, &moves));
         if let Some(Ok(object)) = unpatched {
             let outputs = CompileOutputs {
@@ -149,4 +150,16 @@ pub fn compile(
         });
     }
     refuse(format!("its functions still lack {lacking}"))
+}
+
+fn symbols_of<'a>(base: &Base<'a>) -> BaseSymbols<'a> {
+    let mut symbols = BaseSymbols::default();
+    for it in base.definitions() {
+        if !base.is_function(it) {
+            symbols.variables.extend(base.names(it));
+        } else if base.assumptions.optimises && base.is_local(it) && base.is_callable(it) {
+            symbols.address_taken.extend(base.names(it));
+        }
+    }
+    symbols
 }

@@ -11,6 +11,7 @@ use recut_splice::Refusal;
 use recut_syntax::mangling::leading_names;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::optimised;
 use crate::prepared::refuse;
 
 pub struct Plan<'a> {
@@ -83,6 +84,9 @@ impl<'a> Plan<'a> {
                 plan.replace(definition, |it| may_throw_now(it, changed));
             }
         }
+        if base.assumptions.optimises {
+            plan.stale = optimised::stale_definitions(base, edit, &plan.stale)?;
+        }
         plan.select()?;
         Ok(plan)
     }
@@ -113,7 +117,10 @@ impl<'a> Plan<'a> {
             .into_iter()
             .filter(|&it| pattern.is_likely_own(self.base.name(it)))
             .collect();
-        match own.iter().all(|&it| !self.base.users(it).is_empty()) {
+        // An optimised patch may inline it, and then does not show whether a use is left.
+        let counts =
+            |user: &Definition| !self.base.assumptions.optimises || !self.stale.contains(user);
+        match own.iter().all(|&it| self.base.users(it).iter().any(counts)) {
             _ if own.is_empty() => Presence::Absent,
             true => Presence::Referenced,
             false => Presence::Unreferenced,
@@ -136,6 +143,9 @@ impl<'a> Plan<'a> {
                         .chain(self.functions_in(definition))
                         .map(|it| (it, false)),
                 );
+            }
+            if base.assumptions.optimises {
+                continue;
             }
             let (dependence, is_bound_by_name) = (
                 base.dependence(definition),
@@ -166,7 +176,17 @@ impl<'a> Plan<'a> {
 
     /// Chooses declarations whose compile gives a successor to each stale definition that needs one.
     fn select(&mut self) -> Result<(), Refusal> {
-        let mut stale: Vec<_> = self.stale.iter().copied().collect();
+        let base = self.base;
+        if base.assumptions.optimises && self.selection.has_initialisers {
+            return refuse("its initialisers are concerned, and are optimised together");
+        }
+        let is_needed = |&it: &Definition| {
+            !base.assumptions.optimises
+                || base.is_exported(it)
+                || !base.is_local(it) && self.edit.misses(base.name(it))
+                || base.users(it).iter().any(|it| !self.stale.contains(it))
+        };
+        let mut stale: Vec<_> = self.stale.iter().copied().filter(is_needed).collect();
         stale.sort_unstable();
         let mut instantiations = Vec::new();
         for definition in stale {
@@ -281,6 +301,9 @@ impl<'a> Plan<'a> {
                 .iter()
                 .any(|&it| !reduced.has_body_of(it))
         };
+        if let Some(name) = (shortfall.new_imports.iter()).find(|it| self.edit.may_be_injected(it)) {
+            return refuse(format!("other code may instantiate {}", name.as_bstr()));
+        }
         let mut lacking = None;
         if let Some(name) = shortfall
             .stubs
@@ -317,7 +340,9 @@ impl<'a> Plan<'a> {
         let base = self.base;
         for definition in resolution.dropped() {
             let name = base.name(definition);
+            let may_be_inlined = base.assumptions.optimises && base.is_local(definition);
             if !self.is_of(name, |it| it.is_removed)
+                && !may_be_inlined
                 && (base.is_exported(definition) || self.edit.misses(name))
             {
                 return refuse(format!("{} has lost its last use", name.as_bstr()));

@@ -91,7 +91,7 @@ impl<'a> CopyCompiler<'a> {
                 _ => recut_slicer::Language::C,
             },
             clang: copy_commands.is_clang(),
-            optimises: copy_commands.optimises(),
+            optimises: traits.optimises,
             openmp: traits.openmp,
             debug_info: traits.debug_info,
         }

@@ -78,7 +78,7 @@ impl Includes {
         let (header, macro_file) = (path("preamble.h"), path("macros.h"));
         let [push, pop] = match copy_commands.purpose == Purpose::Parts
             && copy_commands.is_clang()
-            && copy_commands.optimises()
+            && copy_commands.probe.slice_traits.optimises
         {
             true => KEEP_VARIABLES.map(str::as_bytes),
             false => [&b""[..]; 2],

@@ -13,7 +13,6 @@ use recut_slicer::Trial;
 use recut_splice::Source;
 
 use crate::compile::Compile;
-use crate::outputs::CompileOutputs;
 use crate::preparing::read_source;
 use crate::preprocess::CurrentUnit;
 use crate::slices::{self, Candidate, Claim, Evidence, Need, history};
@@ -112,29 +111,13 @@ pub fn slice_hit<'a>(
     candidate: Candidate,
     note: Option<Note>,
 ) -> Answer<'a> {
-    let outputs = CompileOutputs {
-        depfile: current.depfile,
-        ..candidate.outputs
-    };
     let production = Production {
         // The baseline or a proof may have come through the `prefix_command`.
         is_prefixed: compile.unit.prefix.is_some(),
         ..Production::here(compile, Mode::Code)
     };
-    let result = storing::new_result(
-        compile,
-        current.output,
-        current.recorded,
-        &outputs,
-        production,
-    );
+    let derived = storing::derived(compile, current, candidate.outputs, production);
     let cause = Some(Cause::UnusedChange(candidate.change));
     let withdraw = || history::withdraw(&compile.unit);
-    storing::answer(
-        Outcome::Slice,
-        Reason { cause, note },
-        outputs,
-        result,
-        withdraw,
-    )
+    storing::answer(Outcome::Slice, Reason { cause, note }, derived, withdraw)
 }

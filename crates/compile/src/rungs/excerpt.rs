@@ -13,7 +13,6 @@ use recut_inputs::Recorded;
 use recut_memory::Work;
 use recut_protocol::{Note, Preprocessed};
 use recut_records::baselines::{Baseline, History};
-use recut_settings::Mode;
 
 use super::comparing::{baselines, gather, remote_baselines, slice_hit};
 use crate::compile::Compile;
@@ -65,17 +64,12 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
                 _ => Reply::PASS,
             })
         }
-        (Err(reason), evidence) if may_patch(compile) && !has_closer_remote() => {
+        (Err(reason), evidence) if compile.may_compile_functions() && !has_closer_remote() => {
             (compile.findings.used_change).replace(Some((current, evidence)));
             Ok(Reply::Pass(reason))
         }
         _ => Ok(Reply::PASS),
     }
-}
-
-/// In `splice` mode a patched unit is then prepared, which takes the preprocessor's own text.
-fn may_patch(compile: &Compile) -> bool {
-    compile.may_compile_functions() && compile.options().mode != Mode::Splice
 }
 
 /// A baseline's text, and the files that it names as they are now.
@@ -139,7 +133,7 @@ fn predict(
     started: SystemTime,
 ) -> Option<CurrentUnit> {
     let (unit, excerpts) = (&compile.unit, &compile.compilers.slices.excerpts);
-    let has_stand_ins = may_patch(compile);
+    let has_stand_ins = compile.may_compile_functions();
     (excerpts.may_cover(unit, view, &compile.changed_files, has_stand_ins)).then_some(())?;
     let OldUnit {
         baseline,

@@ -1,5 +1,5 @@
-//! For an unoptimised unit in which a slice rung has found a change to used code: compile only
-//! the functions that the change concerns.
+//! For a unit in which a slice rung has found a change to used code: compile only the functions
+//! that the change concerns.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -15,7 +15,6 @@ use recut_splice::Refusal;
 
 use crate::compile::Compile;
 use crate::functions::{self, Patched};
-use crate::outputs::CompileOutputs;
 use crate::prepared::{Audit, refuse};
 use crate::preparing;
 use crate::preprocess::CurrentUnit;
@@ -44,40 +43,17 @@ pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop>
         cause: Some(Cause::Spliced(functions)),
         note: current.is_predicted().then_some(Note::NoPreprocessorRan),
     };
-    let outputs = CompileOutputs {
-        depfile: current.depfile,
-        ..outputs
-    };
     let production = Production {
         is_whole,
-        ..Production::here(compile, Mode::Code)
+        ..Production::here(compile, compile.mode_of_patches())
     };
-    if let Some(cost) = compile
-        .runner
-        .cost()
-        .filter(|_| compile.options().mode == Mode::Splice)
-    {
-        let view = compile.runner.view();
-        preparing::submit(
-            compile,
-            &view,
-            &current.output,
-            &current.recorded,
-            &outputs,
-            cost.time,
-        );
+    let plain_time = compile.runner.cost().unwrap_or_default().time;
+    preparing::submit_for_parts(compile, &current, &outputs, plain_time);
+    let mut derived = storing::derived(compile, current, outputs, production);
+    if !is_whole && derived.mode == Mode::Code && is_in_sample(compile) {
+        let object = derived.outputs.object.clone();
+        derived.result = derived.result.map(|it| audited(compile, it, object));
     }
-    let result = storing::new_result(
-        compile,
-        current.output,
-        current.recorded,
-        &outputs,
-        production,
-    );
-    let result = result.map(|result| match !is_whole && is_in_sample(compile) {
-        true => audited(compile, result, outputs.object.clone()),
-        false => result,
-    });
     let withdraw = || {
         compile
             .compilers
@@ -85,7 +61,7 @@ pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop>
             .proofs
             .forbid_patches(&compile.unit.key)
     };
-    Ok(storing::answer(Outcome::Spliced, reason, outputs, result, withdraw).into())
+    Ok(storing::answer(Outcome::Spliced, reason, derived, withdraw).into())
 }
 
 fn patch(compile: &Compile, current: &CurrentUnit) -> Result<Patched, Refusal> {

@@ -65,30 +65,15 @@ fn attempt<'a>(compile: &'a Compile, reason: Reason) -> Result<Reply<'a>, Stop> 
         Ok(compiled) => compiled,
         Err(Refusal(why)) => return Ok(Reply::Pass(Note::PrecompiledIncludesNotUsed(why).into())),
     };
-    let outputs = CompileOutputs {
-        depfile: current.depfile,
-        ..outputs
-    };
-    if compile.options().mode == Mode::Splice {
-        preparing::submit(
-            compile,
-            &view,
-            &current.output,
-            &current.recorded,
-            &outputs,
-            plain_time,
-        );
-    }
-    let production = Production::here(compile, Mode::Code);
-    let result = storing::new_result(
+    preparing::submit_for_parts(compile, &current, &outputs, plain_time);
+    let derived = storing::derived(
         compile,
-        current.output,
-        current.recorded,
-        &outputs,
-        production,
+        current,
+        outputs,
+        Production::here(compile, Mode::Code),
     );
     let withdraw = || prepared.forget(&unit.key, unit.cache);
-    Ok(storing::answer(Outcome::Precompiled, reason, outputs, result, withdraw).into())
+    Ok(storing::answer(Outcome::Precompiled, reason, derived, withdraw).into())
 }
 
 /// The preprocessor runs beside it, by `plan`. Also returns the time of a plain compile.

@@ -21,7 +21,7 @@ use crate::cuda::{self, Pipeline, StoredSteps};
 use crate::nvcc_passes::{self, Pass};
 use crate::outputs::CompileOutputs;
 use crate::preprocess::CompileFacts;
-use crate::storing::{self, EndedCompile, Production};
+use crate::storing::{self, Derived, EndedCompile, Production};
 
 /// Passes if a step fails.
 pub fn run_steps<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop> {
@@ -90,7 +90,12 @@ pub fn run_steps<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Sto
         )
     });
     let withdraw = move || stored.withdraw();
-    Ok(storing::answer(outcome, reason, outputs, result, withdraw).into())
+    let derived = Derived {
+        outputs,
+        mode,
+        result,
+    };
+    Ok(storing::answer(outcome, reason, derived, withdraw).into())
 }
 
 /// Runs nvcc itself after a step has failed, so that the user sees nvcc's own error. A background

@@ -21,7 +21,7 @@ use crate::outputs::{self, CompileOutputs};
 use crate::preprocess::{self, CompileFacts};
 use crate::preprocessed::PreprocessorOutput;
 use crate::slices::CurrentSources;
-use crate::storing::{self, Production};
+use crate::storing::{self, Derived, Production};
 use crate::{nvcc_passes, remote_results};
 
 /// A plain result whose inputs, as an old manifest lists them, are unchanged.
@@ -75,11 +75,15 @@ pub fn confirm<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
     production.is_prefixed = ![None, Some(unit.presentation)].contains(&old.entry.presentation);
     // No compile has run here, so it may go back to the remote that it came from, and to no other.
     production.remotes.narrow_to(old.remote.as_ref());
-    let result = storing::new_result(compile, output, recorded, &outputs, production);
+    let derived = Derived {
+        mode: production.mode,
+        result: storing::new_result(compile, output, recorded, &outputs, production),
+        outputs,
+    };
     let reason = Cause::SameInputsInOldFormat.into();
     Ok(Reply::from(Answer {
         is_remote: old.remote.is_some(),
-        ..storing::answer(Outcome::Direct, reason, outputs, result, || ())
+        ..storing::answer(Outcome::Direct, reason, derived, || ())
     }))
 }
 

@@ -53,7 +53,9 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
     };
     let redacted = current.output.redacted();
     let text = current.text(&view, &redacted);
-    if let Some(baseline) = history.by_closeness(&text.sources.digests).first() {
+    // Where a stand-in gave no excerpt, this text would give none either.
+    let closest = history.by_closeness(&text.sources.digests).first().copied();
+    if let Some(baseline) = closest.filter(|_| !compile.may_compile_functions()) {
         slices.excerpts.collect(unit, baseline, &text);
     }
     let (comparison, is_remote) = compare_with_all(compile, history, &text, is_portable);

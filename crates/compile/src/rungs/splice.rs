@@ -12,13 +12,15 @@ use crate::compile::Compile;
 use crate::outputs::CompileOutputs;
 use crate::prepared::{Spliced, refuse};
 use crate::preparing::{ThroughLauncher, read_source};
-use crate::storing::{self, Production};
+use crate::storing::{self, Derived, Production};
 
 pub fn splice<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
-    if compile.options().mode != Mode::Splice {
+    let (unit, prepared) = (&compile.unit, &compile.compilers.prepared);
+    // Why the unit is not compiled by function says more than that it has no parts yet.
+    let is_left_to_patches = compile.may_compile_functions() && prepared.parts(&unit.key).is_none();
+    if compile.options().mode != Mode::Splice || is_left_to_patches {
         return Ok(Reply::PASS);
     }
-    let (unit, prepared) = (&compile.unit, &compile.compilers.prepared);
     let (spliced, source) = match compile_parts(compile, view) {
         Ok(spliced) => spliced,
         Err(Refusal(why)) => return Ok(Reply::Pass(Note::NotSpliced(why).into())),
@@ -32,9 +34,13 @@ pub fn splice<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Sto
     let mut inputs = spliced.parts.inputs().to_vec();
     inputs.insert(inputs.partition_point(|it| it.path < source.path), source);
     prepared.update_parts(&unit.key, spliced.parts, unit.cache);
-    let result = new_result(compile, view, inputs, &spliced.outputs);
+    let derived = Derived {
+        result: new_result(compile, view, inputs, &spliced.outputs),
+        outputs: spliced.outputs,
+        mode: Mode::Splice,
+    };
     let withdraw = || prepared.forget(&unit.key, unit.cache);
-    Ok(storing::answer(Outcome::Spliced, reason, spliced.outputs, result, withdraw).into())
+    Ok(storing::answer(Outcome::Spliced, reason, derived, withdraw).into())
 }
 
 /// Also returns the source as an input.

@@ -12,6 +12,7 @@ pub fn slicer_options(probe: &Probe) -> (recut_slicer::Language, recut_slicer::O
         clang: probe.family == Family::Clang,
         debug_info: traits.debug_info,
         openmp: traits.openmp,
+        optimises: traits.optimises,
         devirtualises: traits.devirtualises,
         warns_unused_constants: traits.warns_unused_constants,
     };

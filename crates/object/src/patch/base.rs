@@ -13,15 +13,20 @@ use crate::atoms::atom::{AtomId, Kind};
 pub struct Definition(pub(super) AtomId);
 
 pub struct Base<'a> {
+    pub assumptions: Assumptions,
     pub(super) side: Side<'a>,
     pub(super) callers: Callers<'a>,
 }
 
 impl<'a> Base<'a> {
     pub fn new(atoms: &'a Atoms<'a>, assumptions: Assumptions) -> Result<Self, Error> {
-        let side = Side::new(atoms);
+        let side = Side::new(atoms, assumptions.optimises)?;
         let callers = Callers::new(&side, assumptions)?;
-        Ok(Self { side, callers })
+        Ok(Self {
+            assumptions,
+            side,
+            callers,
+        })
     }
 
     pub fn definitions(&self) -> impl Iterator<Item = Definition> {
@@ -53,6 +58,15 @@ impl<'a> Base<'a> {
     /// Whether other objects can use it, and have no copy of their own.
     pub fn is_exported(&self, Definition(id): Definition) -> bool {
         self.side.names.is_exported(id)
+    }
+
+    pub fn is_local(&self, Definition(id): Definition) -> bool {
+        self.side.is_local(id)
+    }
+
+    /// Whether code from another compile can refer to it.
+    pub fn is_callable(&self, Definition(id): Definition) -> bool {
+        self.side.is_callable(id)
     }
 
     pub fn size(&self, Definition(id): Definition) -> u64 {

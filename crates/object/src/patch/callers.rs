@@ -18,6 +18,8 @@ use crate::atoms::code::{Code, Step};
 pub struct Assumptions {
     pub has_exceptions: bool,
     pub is_gcc: bool,
+    /// Callers may then assume anything, and the caller of this module has to replace them all.
+    pub optimises: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,7 +131,7 @@ impl<'a> Callers<'a> {
         };
         let mut guarded = FxHashSet::default();
         for id in side.ids() {
-            let is_function = side.kind(id) == Kind::Function;
+            let is_function = side.kind(id) == Kind::Function && !assumptions.optimises;
             let code = is_function.then(|| Code::of(side.graph, id)).transpose()?;
             for called in code
                 .iter()

@@ -12,7 +12,7 @@ use crate::atoms::atom::{AtomId, Kind};
 use crate::elf::Section;
 use crate::error::text;
 
-impl Resolution<'_> {
+impl<'a> Resolution<'a> {
     /// A section with a name of the user's is one atom, so none of it can be replaced.
     pub(super) fn check_custom_sections(&self) -> Result<(), Error> {
         let is_custom = |side: &Side, id: AtomId| {
@@ -74,7 +74,10 @@ impl Resolution<'_> {
         let is_unreferenced =
             |&id: &AtomId| new.is_writable_variable(id) && new.users[id].is_empty();
         let unreferenced = new.ids().filter(is_unreferenced).map(|id| new.name(id));
-        let is_unexplained = |name: &&[u8]| !(replacement.is_changed)(name);
+        // An optimised base may lack any variable, but only a template's can be new.
+        let may_be_new =
+            |name| !self.base.assumptions.optimises || (replacement.is_instantiated)(name);
+        let is_unexplained = |name: &&'a [u8]| !(replacement.is_changed)(name) && may_be_new(name);
         let unknown = unreferenced.filter(|name| old.names.find(name).is_none());
         if let Some(name) = unknown.into_iter().find(is_unexplained) {
             return Err(Error::unsupported(format!(
@@ -83,7 +86,9 @@ impl Resolution<'_> {
             )));
         }
         if !self.has_initialisers {
-            self.shortfall.has_new_initialiser = after.iter().any(|name| !known.contains(name));
+            self.shortfall.has_new_initialiser = after
+                .iter()
+                .any(|name| !known.contains(name) && may_be_new(name));
             return Ok(());
         }
         let [before, after] = [before, after].map(|all| all.into_iter().filter(is_unexplained));
@@ -149,6 +154,8 @@ impl Resolution<'_> {
                     && side.names.is_named(id)
                     && side.stable_names(id).next().is_none()
                     && !is_private
+                    && side.is_callable(id)
+                    && !(self.base.assumptions.optimises && is_clone(side, id))
             };
             side.ids().filter(has_identity).map(|id| side.name(id))
         };
@@ -174,4 +181,9 @@ impl Resolution<'_> {
             None => Ok(()),
         }
     }
+}
+
+/// A part or a specialised copy of a function, such as `f.cold`.
+fn is_clone(side: &Side, id: AtomId) -> bool {
+    side.kind(id) == Kind::Function && side.name(id).contains(&b'.')
 }

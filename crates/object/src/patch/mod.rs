@@ -1,4 +1,4 @@
-//! Replaces some functions and variables of an unoptimised x86-64 object, the *base*, with those of
+//! Replaces some functions and variables of an x86-64 object, the *base*, with those of
 //! another, the *patch*.
 //!
 //! The caller says which definitions of the base are stale. For every other name the base's
@@ -12,6 +12,7 @@ mod checks;
 mod exceptions;
 mod layout;
 mod numbering;
+mod optimised;
 mod relocations;
 mod resolution;
 mod side;

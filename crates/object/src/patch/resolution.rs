@@ -28,11 +28,15 @@ pub struct Replacement<'r> {
     /// A static variable of a function may also be in the code of its callers.
     pub inlines_statics: bool,
     /// The function that the patch's stubs call.
-    pub stub_marker: &'r [u8],
+    pub stub_marker: &'static [u8],
     /// Whether a symbol may belong to code that has changed, or is new.
     pub is_changed: &'r dyn Fn(&[u8]) -> bool,
     /// Whether a symbol's code differs in more than its layout and its line numbers.
     pub is_rewritten: &'r dyn Fn(&[u8]) -> bool,
+    /// Whether a symbol is that of a variable which is declared constant.
+    pub is_constant: &'r dyn Fn(&[u8]) -> bool,
+    /// Whether a symbol comes from a template.
+    pub is_instantiated: &'r dyn Fn(&[u8]) -> bool,
 }
 
 /// What keeps a patch from being complete, or has to be checked against the source.
@@ -58,6 +62,7 @@ pub struct Resolution<'a> {
     pub(super) is_stale: Vec<bool>,
     pub(super) has_initialisers: bool,
     pub(super) inlines_statics: bool,
+    pub(super) stub_marker: &'static [u8],
     pub(super) is_live: [Vec<bool>; 2],
     /// The base's constants without a name, by their bytes up to the last that is not zero.
     literals: FxHashMap<&'a [u8], Vec<AtomId>>,
@@ -69,7 +74,7 @@ impl<'a> Resolution<'a> {
         patch: &'a Atoms<'a>,
         replacement: &Replacement,
     ) -> Result<Self, Error> {
-        let (old, patch) = (&base.side, Side::new(patch));
+        let (old, patch) = (&base.side, Side::new(patch, base.assumptions.optimises)?);
         let is_stale = |id| {
             replacement.stale.contains(&Definition(id))
                 || replacement.has_initialisers && old.is_initialiser[id]
@@ -80,6 +85,7 @@ impl<'a> Resolution<'a> {
             is_stale: old.ids().map(is_stale).collect(),
             has_initialisers: replacement.has_initialisers,
             inlines_statics: replacement.inlines_statics,
+            stub_marker: replacement.stub_marker,
             is_live: [old, &patch].map(|side| vec![false; side.graph.atoms.len()]),
             literals: FxHashMap::default(),
             patch,
@@ -88,10 +94,13 @@ impl<'a> Resolution<'a> {
             resolution.literals.entry(bytes).or_default().push(id);
         }
         resolution.check_custom_sections()?;
-        resolution.mark_live(resolution.roots(replacement), replacement.stub_marker)?;
+        resolution.mark_live(resolution.roots(replacement))?;
         resolution.check_thread_locals()?;
         resolution.check_initialisers(replacement)?;
-        resolution.find_new_exceptions(replacement)?;
+        match base.assumptions.optimises {
+            true => resolution.check_variables(replacement)?,
+            false => resolution.find_new_exceptions(replacement)?,
+        }
         Ok(resolution)
     }
 
@@ -163,7 +172,7 @@ impl<'a> Resolution<'a> {
     pub(super) fn definition_of(&self, name: &[u8]) -> Option<Node> {
         let old = self.base.side.names.find(name);
         let old = old
-            .filter(|&id| !self.is_stale[id])
+            .filter(|&id| !self.is_stale[id] && self.base.side.is_callable(id))
             .map(|id| Node { side: BASE, id });
         old.or_else(|| {
             Some(Node {
@@ -180,6 +189,7 @@ impl<'a> Resolution<'a> {
         match node.side {
             BASE if self.is_stale[node.id] => names.find_map(|name| self.definition_of(name)),
             BASE => Some(node),
+            _ if !self.may_yield(node.id) => Some(node),
             _ => {
                 let mut found = names.filter_map(|name| self.definition_of(name));
                 let old = found.find(|it| it.side == BASE);
@@ -203,11 +213,20 @@ impl<'a> Resolution<'a> {
 
     fn roots(&self, replacement: &Replacement) -> Vec<Node> {
         let (old, new) = (&self.base.side, &self.patch);
+        // The table of a `switch` statement goes with its function.
+        let is_stale_table = |id: AtomId| {
+            let is_stale = |it: AtomId| self.is_stale[it] && old.kind(it) == Kind::Function;
+            let references = &old.graph.atoms[id].references;
+            old.kind(id) == Kind::Unnamed
+                && references.iter().any(|it| it.addend != 0)
+                && old.uses(id).all(is_stale)
+                && old.users[id].iter().copied().all(is_stale)
+        };
         let is_old_root = |&id: &AtomId| {
             old.kind(id) == Kind::Section && (old.group(id).is_empty() || old.is_initialiser[id])
                 || old.names.is_exported(id)
                 || old.names.is_named(id) && is_unused(old, id)
-                || old.graph.atoms[id].maybe_used && !self.is_stale[id]
+                || old.graph.atoms[id].maybe_used && !self.is_stale[id] && !is_stale_table(id)
         };
         let is_new_root = |&id: &AtomId| match new.kind(id) {
             Kind::Section => self.has_initialisers && new.is_initialiser[id],
@@ -230,7 +249,7 @@ impl<'a> Resolution<'a> {
         (old.chain(new).filter_map(|node| self.in_place_of(node))).collect()
     }
 
-    fn mark_live(&mut self, mut pending: Vec<Node>, stub_marker: &[u8]) -> Result<(), Error> {
+    fn mark_live(&mut self, mut pending: Vec<Node>) -> Result<(), Error> {
         let old_symbols = self.base.side.graph.elf.symbols.iter();
         let imported = old_symbols.filter(|it| it.section.is_none());
         let mut imports: FxHashSet<&[u8]> = imported.map(|it| it.name).collect();
@@ -253,7 +272,7 @@ impl<'a> Resolution<'a> {
                 match (found, own, reference.target) {
                     (Some(found), ..) => pending.push(found),
                     (None, Some(id), _) => self.shortfall.missing.push(Definition(id)),
-                    (None, None, Target::Symbol(name)) if name == stub_marker => {
+                    (None, None, Target::Symbol(name)) if name == self.stub_marker => {
                         self.shortfall.stubs.push(self.patch.name(node.id));
                     }
                     (None, None, Target::Symbol(name)) if imports.insert(name) => {

@@ -1,10 +1,12 @@
 //! What has to be known of either object, the base or the patch.
 
+use iced_x86::OpKind;
 use object::{LittleEndian as LE, elf};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::numbering::{is_numbered, runs_initialisers};
 use crate::atoms::atom::{AtomId, Kind};
+use crate::atoms::code::Code;
 use crate::atoms::graph::{Graph, has_atoms};
 use crate::atoms::names::Names;
 use crate::elf::{Elf, Section, Symbol};
@@ -69,16 +71,19 @@ pub struct Side<'a> {
     pub users: Vec<Vec<AtomId>>,
     /// By atom: whether it is a list of initialisers, or code that the compiler made for one.
     pub is_initialiser: Vec<bool>,
+    /// The internal functions that keep the usual calling convention. `None` if all do.
+    pub address_taken: Option<FxHashSet<AtomId>>,
     groups: FxHashMap<&'a [u8], Vec<AtomId>>,
 }
 
 impl<'a> Side<'a> {
-    pub fn new(Atoms(graph): &'a Atoms<'a>) -> Self {
+    pub fn new(Atoms(graph): &'a Atoms<'a>, is_optimised: bool) -> Result<Self, Error> {
         let mut side = Self {
             graph,
             names: Names::of(graph),
             users: vec![Vec::new(); graph.atoms.len()],
             is_initialiser: Vec::new(),
+            address_taken: None,
             groups: FxHashMap::default(),
         };
         for id in side.ids() {
@@ -98,7 +103,37 @@ impl<'a> Side<'a> {
                 || side.names.symbols(id).any(|it| runs_initialisers(it.name));
             side.is_initialiser.push(is_initialiser);
         }
-        side
+        side.address_taken = is_optimised
+            .then(|| side.find_address_taken())
+            .transpose()?;
+        Ok(side)
+    }
+
+    /// The internal functions that something refers to other than by a call or a jump.
+    fn find_address_taken(&self) -> Result<FxHashSet<AtomId>, Error> {
+        let internal = |target| {
+            let found = self.names.resolve(target);
+            found.filter(|&id| self.kind(id) == Kind::Function && self.is_local(id))
+        };
+        let mut taken = FxHashSet::default();
+        for id in self.ids() {
+            let references = &self.graph.atoms[id].references;
+            match self.kind(id) {
+                Kind::Function if references.iter().any(|it| internal(it.target).is_some()) => {
+                    let steps = Code::of(self.graph, id)?.steps.into_iter();
+                    let others =
+                        steps.filter(|it| it.instruction.op0_kind() != OpKind::NearBranch64);
+                    taken.extend(others.filter_map(|it| internal(it.reference?.target)));
+                }
+                Kind::Function | Kind::Unwind => {}
+                // The tables of `switch` statements point into the middle of a function.
+                _ => {
+                    let starts = references.iter().filter(|it| it.addend == 0);
+                    taken.extend(starts.filter_map(|it| internal(it.target)));
+                }
+            }
+        }
+        Ok(taken)
     }
 
     pub fn ids(&self) -> std::ops::Range<AtomId> {
@@ -130,6 +165,17 @@ impl<'a> Side<'a> {
     pub fn name(&self, id: AtomId) -> &'a [u8] {
         let first = self.names.symbols(id).map(|it| it.name).next();
         self.stable_names(id).next().or(first).unwrap_or_default()
+    }
+
+    pub fn is_local(&self, id: AtomId) -> bool {
+        self.names.symbols(id).all(Symbol::is_local)
+    }
+
+    /// Whether code from another compile can refer to it.
+    pub fn is_callable(&self, id: AtomId) -> bool {
+        self.kind(id) != Kind::Function
+            || !self.is_local(id)
+            || (self.address_taken.as_ref()).is_none_or(|it| it.contains(&id))
     }
 
     pub fn is_writable(&self, id: AtomId) -> bool {

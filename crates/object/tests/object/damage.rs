@@ -49,6 +49,7 @@ fn patch(objects: [&[u8]; 2]) -> Result<Vec<u8>, Error> {
     let assumptions = Assumptions {
         has_exceptions: true,
         is_gcc: true,
+        optimises: false,
     };
     let base = Base::new(&atoms[0], assumptions)?;
     let functions = base
@@ -61,6 +62,8 @@ fn patch(objects: [&[u8]; 2]) -> Result<Vec<u8>, Error> {
         stub_marker: b"stub",
         is_changed: &|_| true,
         is_rewritten: &|_| true,
+        is_constant: &|_| false,
+        is_instantiated: &|_| false,
     };
     let paths = Paths {
         cwd: b"/",

@@ -7,9 +7,10 @@ use recut_syntax::mangling::mangled_names;
 use recut_syntax::{Flags, Name, Names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::linkage::is_read_only;
 use super::symbols::{SymbolPattern, mangled, operator_part, outer_name};
 use super::{DeclarationId, Edit};
-use crate::unit::{Index, NONE, Unit};
+use crate::unit::{Entry, Index, NONE, Unit};
 
 #[derive(Default)]
 pub struct Definers {
@@ -19,6 +20,8 @@ pub struct Definers {
     explicit_instantiations: Vec<(Index, Vec<u8>)>,
     /// The mangled names of the classes whose key function may be defined here.
     keyed_classes: FxHashSet<Vec<u8>>,
+    /// The friend functions that class templates define.
+    friends: Vec<Index>,
 }
 
 impl Definers {
@@ -37,6 +40,10 @@ impl Definers {
                 definers
                     .keyed_classes
                     .extend(class.or_else(|| is_alias().then(Vec::new)));
+            }
+            let is_friend = [Flags::TEMPLATED, Flags::FRIENDS, Flags::HAS_BODY];
+            if is_friend.iter().all(|&it| entry.has(it)) && !unit.is_standard(entry) {
+                definers.friends.push(index);
             }
             if entry.has(Flags::INSTANTIATION) {
                 // The symbols of an operator or a constructor need not have its name.
@@ -108,6 +115,26 @@ impl Edit<'_> {
         let all = self.definers.explicit_instantiations.iter();
         all.filter(|it| outer_name(symbol).contains_str(&it.1))
             .map(|it| DeclarationId(it.0))
+    }
+
+    /// Whether a class template has it as a friend, which any code of the unit may instantiate.
+    pub fn may_be_injected(&self, symbol: &[u8]) -> bool {
+        let (unit, names) = (&self.new, &*self.slicer.names());
+        let mut friends = self.definers.friends.iter().map(|&at| unit.entry(at));
+        friends.any(|it| SymbolPattern::of(unit, it, names).matches(symbol))
+    }
+
+    /// Whether an attribute has this symbol emitted.
+    pub fn is_marked_used(&self, symbol: &[u8]) -> bool {
+        (self.definers(symbol).iter()).any(|it| self.new.entry(it.0).has(Flags::KEPT))
+    }
+
+    /// Whether the symbol is that of a constant outside any function.
+    pub fn is_constant(&self, symbol: &[u8]) -> bool {
+        let definers = self.definers(symbol);
+        let is_constant = |it: &Entry| it.has(Flags::VARIABLE) && is_read_only(it);
+        !definers.is_empty()
+            && (definers.iter()).all(|it| is_constant(self.new.entry(it.0)))
     }
 
     /// Whether the plain compiler may emit this symbol though nothing uses it, or warn if nothing

@@ -5,6 +5,7 @@ use recut_syntax::{Flags, Kind, Names};
 use rustc_hash::FxHashSet;
 
 use super::changes::{Changed, Changes, Why};
+use super::inlining::{Dependents, Link};
 use super::symbols::SymbolPattern;
 use crate::change::explain;
 use crate::slice::Side;
@@ -100,6 +101,41 @@ pub fn changed_definitions(
             "was removed".into(),
             true,
         );
+    }
+    definitions
+}
+
+/// The unchanged functions and state that an optimised unit has to compile with the changed code.
+pub fn of_dependents(
+    unit: &Unit,
+    dependents: &Dependents,
+    names: &Names,
+) -> Vec<ChangedDefinition> {
+    let mut definitions = Vec::new();
+    for (&index, &link) in &dependents.entries {
+        let entry = unit.entry(index);
+        let is_function = entry.has(Flags::FUNCTION) && entry.has(Flags::HAS_BODY);
+        let reason = match link {
+            Link::State => "is state that the changed code may use".into(),
+            Link::Mentions(name) if is_function => {
+                format!(
+                    "may have been optimised together with `{}`",
+                    names.text(name).as_bstr()
+                )
+            }
+            Link::Mentions(_) => continue,
+        };
+        let describe = |symbols| ChangedDefinition {
+            symbols,
+            label: explain::label(entry, names),
+            reason: reason.clone(),
+            must_be_writable: false,
+            is_rewritten: false,
+            may_call_more: false,
+            is_removed: false,
+            is_function,
+        };
+        definitions.extend(SymbolPattern::all_of(unit, entry, names).map(describe));
     }
     definitions
 }

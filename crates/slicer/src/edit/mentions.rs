@@ -1,5 +1,6 @@
 //! What the edited code used before, and what it uses now.
 
+use bstr::ByteSlice;
 use recut_syntax::scan::words;
 use recut_syntax::{Flags, Name, Names};
 use rustc_hash::FxHashSet;
@@ -72,6 +73,25 @@ pub fn is_self_starting(unit: &Unit, entry: &Entry) -> bool {
     entry.has(Flags::KEPT) && entry.has(Flags::TEMPLATED) && !unit.is_standard(entry)
 }
 
+/// Whether a template defines a variable whose initialiser may run code.
+fn may_register(unit: &Unit, entry: &Entry) -> bool {
+    let has = |text: &[u8], word: &str| words(text).any(|it| it == word.as_bytes());
+    let may_run_code = |text: &[u8]| {
+        let is_number = ["bool", "char", "int", "long", "size_t", "float", "double"];
+        !has(text, "constexpr")
+            && (text.contains(&b'(') || !is_number.iter().any(|it| has(text, it)))
+    };
+    let is_inline_variable = |member: &&[u8]| {
+        let head = member.split_str("=").next().unwrap_or_default();
+        has(head, "static") && has(head, "inline") && !head.contains(&b'(')
+    };
+    let members = entry.text().split(|byte| b";{}".contains(byte));
+    !unit.is_standard(entry)
+        && (entry.has(Flags::VARIABLE) && may_run_code(entry.text())
+            || entry.has(Flags::DECLARES_TAG)
+                && members.filter(is_inline_variable).any(may_run_code))
+}
+
 fn variable_templates(unit: &Unit, context: &Reach, names: &Names) -> Result<Vec<Vec<u8>>, Change> {
     let mut found = Vec::new();
     for entry in context
@@ -79,12 +99,11 @@ fn variable_templates(unit: &Unit, context: &Reach, names: &Names) -> Result<Vec
         .map(|at| unit.entry(at))
         .filter(|it| it.has(Flags::TEMPLATED))
     {
-        if is_self_starting(unit, entry) {
-            return Err(format!(
-                "{} is emitted whenever it is instantiated",
-                explain::label(entry, names)
-            )
-            .into());
+        // An optimised object need not have the variable, only what its initialiser does.
+        let may_be_hidden = unit.options.optimises && may_register(unit, entry);
+        if is_self_starting(unit, entry) || may_be_hidden {
+            let label = explain::label(entry, names);
+            return Err(format!("{label} may run code whenever it is instantiated").into());
         }
         let has_inline_variable = || {
             words(entry.text()).any(|it| it == b"inline")

@@ -10,6 +10,8 @@ mod definitions;
 mod extent;
 mod first_uses;
 mod imports;
+mod inlining;
+mod linkage;
 mod mentions;
 mod moves;
 mod obstacles;
@@ -37,6 +39,7 @@ use changes::{Changes, Why};
 use definers::Definers;
 pub use definitions::ChangedDefinition;
 use extent::{Extent, NEW, OLD};
+use inlining::Dependents;
 use mentions::Mentions;
 pub use reduce::{Presence, Reduced, Selection};
 pub use symbols::SymbolPattern;
@@ -44,6 +47,14 @@ pub use symbols::SymbolPattern;
 /// A declaration of the new text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DeclarationId(Index);
+
+/// What the old object shows of the unit.
+#[derive(Default)]
+pub struct BaseSymbols<'a> {
+    pub variables: Vec<&'a [u8]>,
+    /// Internal functions whose addresses are taken, if the unit is optimised.
+    pub address_taken: Vec<&'a [u8]>,
+}
 
 pub struct Edit<'a> {
     pub definitions: Vec<ChangedDefinition>,
@@ -58,6 +69,8 @@ pub struct Edit<'a> {
     old: Unit<'a>,
     new: Unit<'a>,
     changes: Changes,
+    /// Empty unless the unit is optimised.
+    dependents: Dependents,
     extent: Extent,
     mentions: Mentions,
     definers: Definers,
@@ -81,18 +94,18 @@ impl From<Error> for Change {
 
 impl<'a> Edit<'a> {
     /// The arrays have the old text first. `changed_files` are those that both texts read, with
-    /// different contents. `variables` are the symbols of the old object's variables.
+    /// different contents.
     pub fn between(
         slicer: &'a Slicer,
         outlines: [&'a Outline; 2],
         sources: [&dyn Sources; 2],
         changed_files: &[&[u8]],
-        variables: &[&[u8]],
+        base: &BaseSymbols,
         options: Options,
     ) -> Result<Self, Change> {
         let bytes = outlines.map(Outline::text_length);
         bounded(bytes[0].max(bytes[1]), || {
-            Self::read(slicer, outlines, sources, changed_files, variables, options)
+            Self::read(slicer, outlines, sources, changed_files, base, options)
         })
     }
 
@@ -101,16 +114,17 @@ impl<'a> Edit<'a> {
         [old, new]: [&'a Outline; 2],
         sources: [&dyn Sources; 2],
         changed_files: &[&[u8]],
-        variables: &[&[u8]],
+        base: &BaseSymbols,
         options: Options,
     ) -> Result<Self, Change> {
         let name_count = slicer.names().count();
         let (old_unit, new_unit) =
             both(old, new, |outline| Unit::new(outline, options, name_count));
         let (mut old_unit, mut new_unit) = (old_unit?, new_unit?);
-        let variables = variable_names(variables, &slicer.names());
+        let variables = variable_names(&base.variables, &slicer.names());
         for unit in [&mut old_unit, &mut new_unit] {
-            unit.settle_variables(|name| variables.contains(&name));
+            // An optimised object may lack a variable and still run its initialiser.
+            unit.settle_variables(|name| options.optimises || variables.contains(&name));
         }
         if (old_unit.final_pragmas, old.macro_stack) != (new_unit.final_pragmas, new.macro_stack) {
             return Err("a pragma changed".to_owned().into());
@@ -128,8 +142,21 @@ impl<'a> Edit<'a> {
             first_uses::check([&old, &new], &changes, &extent, names)?;
         let nearby = extent.nearby(STEPS, NEW, new.unit, names);
         let is_nearby = new.unit.indices().map(|at| nearby.contains(at)).collect();
+        let is_address_taken = |entry: &Entry| {
+            let pattern = SymbolPattern::of(new.unit, entry, names);
+            base.address_taken
+                .iter()
+                .any(|it| pattern.is_likely_own(it))
+        };
+        let dependents = match options.optimises {
+            true => Dependents::of(&new, &changes, is_address_taken, names)?,
+            false => Dependents::default(),
+        };
+        let mut definitions = definitions::changed_definitions(&old, &new, &changes, names);
+        definitions.extend(definitions::of_dependents(new.unit, &dependents, names));
         Ok(Self {
-            definitions: definitions::changed_definitions(&old, &new, &changes, names),
+            definitions,
+            dependents,
             changes_initialisers: changes_initialisers(old.unit, new.unit, &changes),
             guard,
             may_reword_messages,
@@ -181,6 +208,25 @@ impl<'a> Edit<'a> {
         (self.new.entries.iter()).any(|it| it.has(Flags::ALWAYS_INLINE) && has_static(it))
     }
 
+    /// Variables that the old object must have as writable. Else their readers would be dependents.
+    pub fn pointers(&self) -> Vec<SymbolPattern> {
+        let names = &*self.slicer.names();
+        let entries = self
+            .dependents
+            .pointers
+            .iter()
+            .map(|&at| self.new.entry(at));
+        entries
+            .flat_map(|it| SymbolPattern::all_of(&self.new, it, names))
+            .collect()
+    }
+
+    /// Whether a symbol has the name of a class whose code may hold a copy of the changed code.
+    pub fn names_dependent_class(&self, symbol: &[u8]) -> bool {
+        let (classes, names) = (&self.dependents.classes, &*self.slicer.names());
+        (classes.iter()).any(|&it| symbol.contains_str(symbols::mangled(names.text(it))))
+    }
+
     pub fn label(&self, DeclarationId(index): DeclarationId) -> String {
         explain::label(self.new.entry(index), &self.slicer.names())
     }
@@ -204,7 +250,7 @@ fn changes_initialisers(old: &Unit, new: &Unit, changes: &Changes) -> bool {
     let removed = changes.removed.iter().map(|&at| old.entry(at));
     let changed = changes.changed.iter().filter(|it| it.1.why != Why::Layout);
     let initialises =
-        |entry: &Entry| entry.has(Flags::VARIABLE) && reduce::may_initialise(new, entry);
+        |entry: &Entry| entry.has(Flags::VARIABLE) && linkage::may_initialise(new, entry);
     new.language == Language::Cxx
         && removed
             .chain(changed.map(|it| new.entry(*it.0)))

@@ -2,11 +2,13 @@
 //! they reach by name. Ordinary callees are stubs, and templates keep their bodies.
 
 use bstr::ByteSlice;
-use recut_syntax::scan::words;
 use recut_syntax::{Flags, Kind, Language, Name, Stub, Tokens};
 use rustc_hash::FxHashSet;
 
+use super::changes::Changed;
 use super::extent::NEW;
+use super::inlining::has_static_local;
+use super::linkage::{is_internal, is_on_demand, may_initialise};
 use super::mentions::is_self_starting;
 use super::symbols::SymbolPattern;
 use super::{DeclarationId, Edit};
@@ -86,13 +88,12 @@ impl Edit<'_> {
         };
         let shown: FxHashSet<_> = unit.indices().filter(is_shown).collect();
         shown.iter().for_each(|&at| is_seed[at as usize] = true);
-        let mut is_whole = is_seed.clone();
-        self.add_new_callees(&mut is_whole, &presence);
-        let stub = |(entry, &is_whole): (&Entry, &bool)| match is_whole {
-            true => Stub::Keep,
-            false => stub_of(unit, entry, selection.has_all_bodies),
-        };
-        let stubs: Vec<_> = unit.entries.iter().zip(&is_whole).map(stub).collect();
+        let dependents = &self.dependents.entries;
+        let variables = dependents
+            .keys()
+            .filter(|&&at| unit.entry(at).has(Flags::VARIABLE));
+        variables.for_each(|&at| is_seed[at as usize] = true);
+        let stubs = self.stubs(is_seed.clone(), selection, &presence);
 
         let mut context = Reach::new(unit, Depth::Given(&stubs));
         context.add_all(|index| {
@@ -112,16 +113,23 @@ impl Edit<'_> {
                     || entry.has(Flags::AMBIENT))
         });
         context.add_implicit_names();
-        if let Some(entry) = context
-            .reached()
-            .map(|at| unit.entry(at))
-            .find(|it| is_self_starting(unit, it))
-        {
-            return Err(format!(
-                "{} is emitted whenever it is instantiated",
-                explain::label(entry, names)
-            )
-            .into());
+        for index in context.reached() {
+            let entry = unit.entry(index);
+            // GCC's symbols for the static variables of C do not show which function they are in.
+            let may_copy_state = || {
+                unit.options.optimises
+                    && unit.language == Language::C
+                    && stubs[index as usize] == Stub::Keep
+                    && has_static_local(entry)
+                    && !dependents.contains_key(&index)
+                    && !self.changes.changed.contains_key(&index)
+            };
+            let why = match is_self_starting(unit, entry) {
+                true => "is emitted whenever it is instantiated",
+                false if may_copy_state() => "has a static variable, and may be inlined",
+                false => continue,
+            };
+            return Err(format!("{} {why}", explain::label(entry, names)).into());
         }
 
         let is_of_source =
@@ -145,12 +153,36 @@ impl Edit<'_> {
             let is_wanted =
                 is_emitted && entry.has(Flags::HAS_BODY) && !entry.has(Flags::TEMPLATED)
                     || shown.contains(&index) && !self.changes.changed.contains_key(&index);
-            if is_wanted && !may_be_unused {
+            let stub = stubs[index as usize];
+            let is_hidden =
+                unit.options.optimises && entry.has(Flags::FUNCTION) && stub != Stub::Keep;
+            let specifier = match (is_wanted, may_be_unused) {
+                // Without the attribute, the optimiser may change how it is called.
+                (true, true)
+                    if unit.options.optimises && is_emitted && is_internal(unit, entry) =>
+                {
+                    let label = explain::label(entry, names);
+                    return Err(format!("{label} may have lost its last use").into());
+                }
+                _ if self.dependents.must_be_constant(unit, index) => {
+                    Some(match unit.options.clang {
+                        true => "__attribute__((__require_constant_initialization__))",
+                        false => "__constinit",
+                    })
+                }
+                (true, false) => Some("__attribute__((__used__))"),
+                _ if is_hidden && matches!(stub, Stub::OpaqueBody(_)) => {
+                    Some("__attribute__((__noipa__))")
+                }
+                _ => None,
+            };
+            if let Some(specifier) = specifier {
                 let head = Tokens::new(entry.head(), unit.language).map_err(|it| it.to_string())?;
-                marks.used.insert(
-                    index,
-                    entry.decl.span.start + head.place_for_attribute() as u32,
-                );
+                let at = entry.decl.span.start + head.place_for_attribute() as u32;
+                marks.specifiers.insert(index, (at, specifier));
+            }
+            if is_hidden && unit.options.clang && is_internal(unit, entry) {
+                (marks.undefined).extend(unit.providers(entry.decl.name).map(|it| it.0));
             }
             let may_seem_unused = match entry.parent {
                 NONE if entry.has(Flags::FUNCTION | Flags::VARIABLE) => {
@@ -199,28 +231,48 @@ impl Edit<'_> {
         })
     }
 
+    /// By entry. The seeds are `is_whole`.
+    fn stubs(
+        &self,
+        mut is_whole: Vec<bool>,
+        selection: &Selection,
+        presence: &dyn Fn(&Entry) -> Presence,
+    ) -> Vec<Stub> {
+        let (unit, dependents) = (&self.new, &self.dependents);
+        match unit.options.optimises {
+            true => (dependents.entries.keys()).for_each(|&at| is_whole[at as usize] = true),
+            false => self.add_new_callees(&mut is_whole, presence),
+        }
+        let stub = |(index, is_whole)| match is_whole {
+            true => Stub::Keep,
+            false if unit.options.optimises => {
+                dependents.stub_of(unit, index, selection.has_all_bodies)
+            }
+            false => stub_of(unit, unit.entry(index), selection.has_all_bodies),
+        };
+        unit.indices().zip(is_whole).map(stub).collect()
+    }
+
     /// Gives bodies to the functions that the edit may be the first to call.
     fn add_new_callees(&self, is_whole: &mut [bool], presence: &dyn Fn(&Entry) -> Presence) {
         let unit = &self.new;
+        let is_emitted = |(&index, changed): (&Index, &Changed)| {
+            let entry = unit.entry(index);
+            changed.why.is_rewritten()
+                && self.is_used[index as usize]
+                && (entry.is_root || presence(entry) != Presence::Absent)
+        };
+        if !self.changes.changed.iter().any(is_emitted) {
+            return;
+        }
         let mut seen: FxHashSet<Name> = self.mentions.gained.iter().copied().collect();
         let mut names = self.mentions.gained.clone();
         // A name does not tell which operator is meant, nor which overload the object has.
-        if self
-            .changes
-            .changed
-            .values()
-            .any(|it| it.why.is_rewritten())
-        {
-            for (index, entry) in unit
-                .entries
-                .iter()
-                .enumerate()
-                .filter(|it| self.is_used[it.0])
-            {
-                is_whole[index] |= entry.has(Flags::FUNCTION)
-                    && is_on_demand(unit, entry)
-                    && entry.provides().iter().any(|it| it.0.is_operator());
-            }
+        let entries = unit.entries.iter().enumerate();
+        for (index, entry) in entries.filter(|it| self.is_used[it.0]) {
+            is_whole[index] |= entry.has(Flags::FUNCTION)
+                && is_on_demand(unit, entry)
+                && entry.provides().iter().any(|it| it.0.is_operator());
         }
         for step in 0..STEPS_FROM_NEW_CALLS {
             let declared = names
@@ -256,18 +308,6 @@ impl Edit<'_> {
     }
 }
 
-pub fn may_initialise(unit: &Unit, entry: &Entry) -> bool {
-    let is_variable = entry.has(Flags::VARIABLE) && entry.has(Flags::ROOT | Flags::CONSTANT)
-        || entry.has(Flags::MAY_BE_VARIABLE) && !entry.has(Flags::SYSTEM);
-    let is_constructor = entry.has(Flags::KEPT) && entry.has(Flags::FUNCTION);
-    unit.language == Language::Cxx
-        && entry.parent == NONE
-        && !entry.has(Flags::TEMPLATED | Flags::INSTANTIATION)
-        && (is_constructor || is_variable && !words(entry.head()).any(|it| it == b"constexpr"))
-        || entry.is_root && entry.has(Flags::INSTANTIATION)
-        || entry.has(Flags::KEPT) && entry.has(Flags::FUNCTION) && !entry.has(Flags::TEMPLATED)
-}
-
 fn last_token(unit: &Unit) -> Option<(u32, Vec<u8>)> {
     let is_code = |it: &&Entry| matches!(it.kind, Kind::Code | Kind::Close) && it.parent == NONE;
     let (file, row) = unit.entries.iter().rfind(is_code)?.rows().last()?;
@@ -284,17 +324,6 @@ fn is_simple_static(unit: &Unit, entry: &Entry) -> bool {
         && !entry
             .has(Flags::TEMPLATED | Flags::UNNAMED_TYPE | Flags::QUALIFIED | Flags::DECLARES_TAG)
         && entry.text().len() <= LONGEST
-}
-
-/// Whether the compiler may emit the function only if it is used.
-fn is_on_demand(unit: &Unit, entry: &Entry) -> bool {
-    !entry.has(Flags::ROOT)
-        || unit.options.clang && is_internal(unit, entry)
-        || entry.has(Flags::INLINE)
-}
-
-fn is_internal(unit: &Unit, entry: &Entry) -> bool {
-    entry.must_be_used || entry.has(Flags::STATIC) || unit.is_in_unnamed_namespace(entry)
 }
 
 /// Unlike in a trial, a stub has to have the symbol and the linkage of the real definition.

@@ -49,8 +49,10 @@ pub struct Trial {
 /// What is added to declarations when functions are compiled from reduced text.
 #[derive(Default)]
 pub(crate) struct Marks {
-    /// Where the attribute `used` goes, which has a function emitted.
-    pub used: FxHashMap<Index, u32>,
+    /// An attribute or keyword, and where it goes.
+    pub specifiers: FxHashMap<Index, (u32, &'static str)>,
+    /// Declarations of internal functions that have lost their bodies.
+    pub undefined: FxHashSet<Index>,
     /// These get no warning that only the reduction or the preprocessor would cause.
     pub silenced: FxHashSet<Index>,
     /// These are not written as a system header's, since they may only come from one's macro.
@@ -202,9 +204,9 @@ impl Trial {
                 .rows()
                 .next()
                 .map(|(file, row)| (file.path_hash, row.line, row.system));
-            let offset = |at: &u32| at - entry.decl.span.start;
+            let offset = |&(at, text): &(u32, _)| (at - entry.decl.span.start, text);
             let marks = (
-                self.marks.used.get(&index).map(offset),
+                self.marks.specifiers.get(&index).map(offset),
                 self.marks.silenced.contains(&index),
                 self.marks.exposed.contains(&index),
                 self.asserted.contains(&index),

@@ -103,6 +103,12 @@ pub fn write(trial: &Trial, style: Style) -> Vec<u8> {
         "# 1 \"{name}\" 1 3\nextern void recut_stub(void) __asm__(\"recut_stub\");\n"
     ));
     out.is_in_header = true;
+    if style == Style::Functions && trial.options.clang && trial.options.optimises {
+        // Clang runs initialisers at compile time until it meets one that it cannot. Their results
+        // may depend on others that are left out here.
+        out.push("__attribute__((__constructor__(101)))\n");
+        out.push("static void recut_first(void) { recut_stub(); }\n");
+    }
     if !trial.asserted.is_empty() {
         out.push(Phases::prologue());
     }
@@ -229,14 +235,20 @@ impl Writer<'_, '_> {
         let start = decl.span.start;
         let has_pragmas =
             (index + 1..end).any(|at| matches!(segment.decls[at].kind, Kind::Pragma(_)));
-        let is_silenced = !has_pragmas
-            && self
-                .trial
-                .marks
-                .silenced
-                .contains(&((self.first + index) as Index));
+        let (marks, own) = (&self.trial.marks, (self.first + index) as Index);
+        let mut silenced = Vec::new();
+        if marks.silenced.contains(&own) {
+            silenced.extend(reduction_warnings(self.trial, decl.flags));
+        }
+        silenced.extend(
+            marks
+                .undefined
+                .contains(&own)
+                .then_some("undefined-internal"),
+        );
+        let is_silenced = !has_pragmas && !silenced.is_empty();
         if is_silenced {
-            self.out.silence(reduction_warnings(self.trial, decl.flags));
+            self.out.silence(&silenced);
         }
         let written_to = match self.trial.kept[self.first + index] {
             Stub::Omit => start,
@@ -262,7 +274,7 @@ impl Writer<'_, '_> {
                 cut
             }
             Stub::OpaqueBody(cut) => {
-                self.out.silence(&["unused-parameter", "missing-noreturn"]);
+                self.out.silence(&["unused-parameter", "missing-noreturn", "return-type"]);
                 // Without optimisation GCC would emit a static function that is not inline.
                 if self.out.style != Style::Functions
                     && decl.parent == NO_PARENT
@@ -313,10 +325,10 @@ impl Writer<'_, '_> {
             .contains(&((self.first + index) as Index));
         let places = part(&segment.injections, &decl.injections).iter();
         let mut start = span.start;
-        let used = self.trial.marks.used.get(&((self.first + index) as Index));
-        if let Some(&at) = used.filter(|at| span.contains(at)) {
+        let specifier = (self.trial.marks.specifiers).get(&((self.first + index) as Index));
+        if let Some(&(at, text)) = specifier.filter(|it| span.contains(&it.0)) {
             self.copy(index, start..at);
-            self.out.push("__attribute__((__used__))");
+            self.out.push(text);
             start = at;
         }
         for &at in places.filter(|&at| is_asserted && span.contains(at)) {
