@@ -301,7 +301,8 @@ impl<'a> Plan<'a> {
                 .iter()
                 .any(|&it| !reduced.has_body_of(it))
         };
-        if let Some(name) = (shortfall.new_imports.iter()).find(|it| self.edit.may_be_injected(it)) {
+        if let Some(name) = (shortfall.new_imports.iter()).find(|it| self.edit.may_be_injected(it))
+        {
             return refuse(format!("other code may instantiate {}", name.as_bstr()));
         }
         let mut lacking = None;

@@ -133,8 +133,7 @@ impl Edit<'_> {
     pub fn is_constant(&self, symbol: &[u8]) -> bool {
         let definers = self.definers(symbol);
         let is_constant = |it: &Entry| it.has(Flags::VARIABLE) && is_read_only(it);
-        !definers.is_empty()
-            && (definers.iter()).all(|it| is_constant(self.new.entry(it.0)))
+        !definers.is_empty() && (definers.iter()).all(|it| is_constant(self.new.entry(it.0)))
     }
 
     /// Whether the plain compiler may emit this symbol though nothing uses it, or warn if nothing

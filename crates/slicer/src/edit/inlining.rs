@@ -104,7 +104,8 @@ impl Dependents {
                 && !entry.text()[entry.head().len()..].contains(&b'(')
                 && declared.all(|it| it.has(Flags::FUNCTION))
         };
-        may_initialise(unit, entry) && !matches!(link, Link::Mentions(it) if only_lists_functions(it))
+        may_initialise(unit, entry)
+            && !matches!(link, Link::Mentions(it) if only_lists_functions(it))
     }
 
     /// How a function that is no dependent goes into the reduced text. It keeps its body, and so

@@ -74,7 +74,7 @@ pub fn is_self_starting(unit: &Unit, entry: &Entry) -> bool {
 }
 
 /// Whether a template defines a variable whose initialiser may run code.
-fn may_register(unit: &Unit, entry: &Entry) -> bool {
+fn may_register(unit: &Unit, entry: &Entry, names: &Names) -> bool {
     let has = |text: &[u8], word: &str| words(text).any(|it| it == word.as_bytes());
     let may_run_code = |text: &[u8]| {
         let is_number = ["bool", "char", "int", "long", "size_t", "float", "double"];
@@ -85,9 +85,15 @@ fn may_register(unit: &Unit, entry: &Entry) -> bool {
         let head = member.split_str("=").next().unwrap_or_default();
         has(head, "static") && has(head, "inline") && !head.contains(&b'(')
     };
+    // An initialiser in the class has to be constant.
+    let is_initialised_in_class = || {
+        let initialised = [names.text(entry.decl.name), b" ="].concat();
+        let mut classes = unit.providers(entry.decl.owner).map(|it| unit.entry(it.0));
+        entry.has(Flags::QUALIFIED) && classes.any(|it| it.text().contains_str(&initialised))
+    };
     let members = entry.text().split(|byte| b";{}".contains(byte));
     !unit.is_standard(entry)
-        && (entry.has(Flags::VARIABLE) && may_run_code(entry.text())
+        && (entry.has(Flags::VARIABLE) && may_run_code(entry.text()) && !is_initialised_in_class()
             || entry.has(Flags::DECLARES_TAG)
                 && members.filter(is_inline_variable).any(may_run_code))
 }
@@ -100,7 +106,7 @@ fn variable_templates(unit: &Unit, context: &Reach, names: &Names) -> Result<Vec
         .filter(|it| it.has(Flags::TEMPLATED))
     {
         // An optimised object need not have the variable, only what its initialiser does.
-        let may_be_hidden = unit.options.optimises && may_register(unit, entry);
+        let may_be_hidden = unit.options.optimises && may_register(unit, entry, names);
         if is_self_starting(unit, entry) || may_be_hidden {
             let label = explain::label(entry, names);
             return Err(format!("{label} may run code whenever it is instantiated").into());

@@ -124,7 +124,10 @@ impl<'a> Edit<'a> {
         let variables = variable_names(&base.variables, &slicer.names());
         for unit in [&mut old_unit, &mut new_unit] {
             // An optimised object may lack a variable and still run its initialiser.
-            unit.settle_variables(|name| options.optimises || variables.contains(&name));
+            unit.settle_variables(|it| {
+                let may_be_dropped = !it.has(Flags::TEMPLATED) || it.has(Flags::QUALIFIED);
+                options.optimises && may_be_dropped || variables.contains(&it.decl.name)
+            });
         }
         if (old_unit.final_pragmas, old.macro_stack) != (new_unit.final_pragmas, new.macro_stack) {
             return Err("a pragma changed".to_owned().into());

@@ -419,10 +419,10 @@ impl<'a> Unit<'a> {
             .filter_map(|scope| self.scopes[scope as usize].name.some())
     }
 
-    /// `T x(a);` is taken for a prototype, unless `is_variable` says otherwise of its name.
-    pub fn settle_variables(&mut self, is_variable: impl Fn(Name) -> bool) {
+    /// `T x(a);` is taken for a prototype, unless `is_variable` says otherwise.
+    pub fn settle_variables(&mut self, is_variable: impl Fn(&Entry) -> bool) {
         for entry in &mut self.entries {
-            if entry.has(Flags::MAY_BE_VARIABLE) && is_variable(entry.decl.name) {
+            if entry.has(Flags::MAY_BE_VARIABLE) && is_variable(entry) {
                 entry.flags = (entry.flags - Flags::FUNCTION) | Flags::VARIABLE;
                 if !entry.has(Flags::TEMPLATED) {
                     entry.flags |= Flags::ROOT;

@@ -274,7 +274,8 @@ impl Writer<'_, '_> {
                 cut
             }
             Stub::OpaqueBody(cut) => {
-                self.out.silence(&["unused-parameter", "missing-noreturn", "return-type"]);
+                self.out
+                    .silence(&["unused-parameter", "missing-noreturn", "return-type"]);
                 // Without optimisation GCC would emit a static function that is not inline.
                 if self.out.style != Style::Functions
                     && decl.parent == NO_PARENT
