@@ -125,7 +125,8 @@ impl<'a> Edit<'a> {
         for unit in [&mut old_unit, &mut new_unit] {
             // An optimised object may lack a variable and still run its initialiser.
             unit.settle_variables(|it| {
-                let may_be_dropped = !it.has(Flags::TEMPLATED) || it.has(Flags::QUALIFIED);
+                let may_be_dropped = !it.has(Flags::INSTANTIATION)
+                    && (!it.has(Flags::TEMPLATED) || it.has(Flags::QUALIFIED));
                 options.optimises && may_be_dropped || variables.contains(&it.decl.name)
             });
         }
