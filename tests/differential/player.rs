@@ -236,6 +236,12 @@ impl Player {
             let [object, program] = ["program.o", "program"].map(|it| self.sandbox.root().join(it));
             fs::write(&object, bytes).unwrap();
             let mut link = self.sandbox.command(self.toolchain.cxx);
+            link.args(
+                self.flags
+                    .iter()
+                    .any(|it| it == "-fno-pie")
+                    .then_some("-no-pie"),
+            );
             let linked = process::run(link.arg(object).arg("-o").arg(&program));
             let ran = linked
                 .status

@@ -7,6 +7,7 @@ use crate::change::delta::Delta;
 use crate::change::explain::{self, Change};
 use crate::change::fingerprints::Fingerprints;
 use crate::change::lines::{self, LineMap};
+use crate::change::messages::{self, Followed, Location};
 use crate::change::nearby::Nearby;
 use crate::evidence::private_fields;
 use crate::evidence::trial::Trial;
@@ -39,20 +40,27 @@ pub struct Reuse {
     /// Stored warnings might read differently now. Clang's hints name the macros that are defined,
     /// used or not, and GCC spells a type as its first mention did.
     pub may_reword_messages: bool,
+    /// The new line of each location with a warning, if it is in a declaration. `None` if the edit
+    /// may change one of the warnings.
+    pub warned_lines: Option<Vec<Option<u32>>>,
+    /// Changed code may be the first to instantiate a template that has a warning.
+    pub reaches_warned_template: bool,
 }
 
-/// `changed_files` are those that both texts read, with different contents.
+/// `changed_files` are those that both texts read, with different contents. `warned` are the lines
+/// that the old text's messages name.
 pub fn compare(
     slicer: &Slicer,
     old: &Outline,
     new: &Outline,
     changed_files: &[&[u8]],
+    warned: &[Location],
     options: Options,
 ) -> Result<Comparison, Error> {
     // Real units take less than one step a byte here, and about twelve to be cut.
     let bytes = old.text_length().max(new.text_length()) / 4;
     bounded(bytes, || {
-        compare_unbounded(slicer, old, new, changed_files, options)
+        compare_unbounded(slicer, old, new, changed_files, warned, options)
     })
 }
 
@@ -61,6 +69,7 @@ fn compare_unbounded(
     old: &Outline,
     new: &Outline,
     changed_files: &[&[u8]],
+    warned: &[Location],
     options: Options,
 ) -> Result<Comparison, Error> {
     let name_count = slicer.names().count();
@@ -97,15 +106,20 @@ fn compare_unbounded(
         &delta,
         &new_impact.affected,
     ));
-    let verdict = reuse(slicer, &old, &new, &delta, (old_impact, new_impact));
+    let pairs = old_fingerprints.used.iter().zip(&new_fingerprints.used);
+    let used: Vec<_> = pairs.map(|(a, b)| (a.0, b.0)).collect();
+    let same = used.iter().chain(&delta.same).copied();
+    let followed = messages::follow([old.unit, new.unit], same, warned);
+    let verdict = reuse(
+        slicer,
+        &old,
+        &new,
+        &delta,
+        (old_impact, new_impact),
+        followed,
+    );
     let verdict = verdict.and_then(|mut reuse| {
         if options.debug_info {
-            let used: Vec<_> = old_fingerprints
-                .used
-                .iter()
-                .zip(&new_fingerprints.used)
-                .map(|(a, b)| (a.0, b.0))
-                .collect();
             reuse.lines = lines::map(old.unit, new.unit, &used, &delta, changed_files)
                 .ok_or("lines did more than shift, which debug info records".to_string())?;
         }
@@ -181,7 +195,19 @@ fn reuse(
     new: &Side,
     delta: &Delta,
     (old_impact, new_impact): (Impact, Impact),
+    warned: Option<Vec<Vec<Followed>>>,
 ) -> Result<Reuse, Change> {
+    let (mut keeps_warnings, mut reaches_warned_template) = (true, false);
+    for followed in warned.iter().flatten().flatten() {
+        let sides = [(old.unit, &old_impact), (new.unit, &new_impact)];
+        for ((unit, impact), index) in sides.into_iter().zip(followed.entries) {
+            let is_reached = impact.trial.as_ref().is_some_and(|it| it.has(index));
+            let entry = unit.entry(index);
+            keeps_warnings &= !(impact.affected[index as usize]
+                || is_reached && messages::is_judged_by_use(unit, entry));
+            reaches_warned_template |= is_reached && entry.has(Flags::TEMPLATED);
+        }
+    }
     let (old_affected, old_trial) = (old_impact.affected, old_impact.trial);
     let (new_affected, new_trial) = (new_impact.affected, new_impact.trial);
     let suppresses = |(entry, &is_affected): (&Entry, &bool)| {
@@ -232,6 +258,10 @@ fn reuse(
         guard,
         lines: Vec::new(),
         may_reword_messages,
+        warned_lines: warned
+            .filter(|_| keeps_warnings)
+            .map(|it| messages::lines(&it)),
+        reaches_warned_template,
         unused_changes: delta
             .changed(old.unit, new.unit)
             .filter(|entry| !matches!(entry.kind, Kind::Open | Kind::Pragma(_)))

@@ -23,6 +23,7 @@ use recut_syntax::{Names, OutlineCache};
 
 pub use change::explain::Change;
 pub use change::lines::{Line, LineMap};
+pub use change::messages::Location;
 pub use compare::{Comparison, Reuse, compare, used_text};
 pub use edit::{
     BaseSymbols, ChangedDefinition, DeclarationId, Edit, Presence, Reduced, Selection,

@@ -167,7 +167,7 @@ fn check_edits(file: &str, language: Language) {
                 .collect();
             outline_with(&folder, &slicer, &text, language)
         });
-        let verdict = compare(&slicer, &old, &new, &[b"lib.h"], Options::default())
+        let verdict = compare(&slicer, &old, &new, &[b"lib.h"], &[], Options::default())
             .unwrap()
             .verdict;
         if verdict.is_ok() != title.starts_with("unused:") {
@@ -198,7 +198,7 @@ fn a_change_is_explained_by_its_path_from_a_root() {
         let header = format!("struct T {{\n  int div() {{ return {n}; }}\n}};\ninline int halve(T t) {{ return t.div(); }}\n");
         outline_with(&folder, &slicer, &header, Language::Cxx)
     });
-    let change = compare(&slicer, &old, &new, &[], Options::default())
+    let change = compare(&slicer, &old, &new, &[], &[], Options::default())
         .unwrap()
         .verdict
         .err()
@@ -251,7 +251,7 @@ fn damaged_text_never_panics() {
             ..Options::default()
         };
         compared +=
-            usize::from(compare(&slicer, &original, &outline, &[b"unit.cc"], options).is_ok());
+            usize::from(compare(&slicer, &original, &outline, &[b"unit.cc"], &[], options).is_ok());
         drop(used_text(&slicer, &outline, options));
     }
     assert!(

@@ -22,7 +22,7 @@ pub use items::{Form, Function, IncludedMacro, Item, Variable, items};
 pub use segment::{
     Decl, Effect, Facts, File, Flags, Kind, NO_PARENT, Row, Segment, Stack, Stub, part,
 };
-pub use text::pieces::{Marker, Piece, include_digest, layout_digest, split};
+pub use text::pieces::{Marker, Piece, inclusions, layout_digest, split};
 pub use text::{mangling, scan, template_ids};
 pub use vocabulary::known::{NEWEST_C, NEWEST_CXX};
 pub use vocabulary::names::{Mention, Name, NameFilter, Names, Way};

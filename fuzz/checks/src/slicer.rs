@@ -126,7 +126,7 @@ fn slice(old: &Version, new: &Version, language: Language, options: Options) {
     };
     let paths = old.files.keys().map(Vec::as_slice);
     let changed: Vec<_> = paths.filter(|it| old.file(it) != new.file(it)).collect();
-    let Ok(comparison) = compare(&slicer, before, after, &changed, options) else {
+    let Ok(comparison) = compare(&slicer, before, after, &changed, &[], options) else {
         return;
     };
     let is_same = old.text == new.text;

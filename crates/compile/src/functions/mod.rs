@@ -18,8 +18,8 @@ use recut_splice::Refusal;
 use crate::compile::Compile;
 use crate::outputs::{CompileOutputs, stored_object};
 use crate::prepared::refuse;
-use crate::slices::{self, BaselineSources, Text};
-use plan::Plan;
+use crate::slices::{self, BaselineSources, StoredWarnings, Text};
+use plan::{Plan, is_in_function};
 use spellings::{check_base, check_constants};
 use warnings::StandingWarnings;
 
@@ -81,8 +81,10 @@ pub fn compile(
     .map_err(|change| Refusal(change.what))?;
 
     let old = (baseline, &old_text[..], &old_sources);
-    let warnings =
-        StandingWarnings::of(unit, old, text, &outputs, &edit).ok_or_else(|| refusal(REWORDED))?;
+    let warnings = StoredWarnings::new(unit, old, text, &outputs)
+        .and_then(|stored| StandingWarnings::of(&stored, &edit))
+        .ok_or_else(|| refusal(REWORDED))?;
+    outputs.stderr.clone_from(&warnings.shown);
     if assumptions.is_gcc && assumptions.has_exceptions && edit.changes_imports(&base.imports()) {
         return refuse("it may rely on the old body of a function that another unit defines");
     }
@@ -108,6 +110,9 @@ pub fn compile(
             inlines_statics: edit.inlines_statics(),
             stub_marker: Reduced::STUB_SYMBOL,
             is_changed: &|symbol| plan.is_of(symbol, |_| true),
+            is_changed_variable: &|symbol| {
+                plan.is_of(symbol, |it| !it.is_function || is_in_function(symbol))
+            },
             is_rewritten: &|symbol| plan.is_of(symbol, |it| it.is_rewritten),
             is_constant: &|symbol| edit.is_constant(symbol),
             is_instantiated: &|symbol| edit.definers(symbol).is_empty(),
@@ -155,6 +160,7 @@ pub fn compile(
 fn symbols_of<'a>(base: &Base<'a>) -> BaseSymbols<'a> {
     let mut symbols = BaseSymbols::default();
     for it in base.definitions() {
+        symbols.runs_initialisers |= base.name(it).starts_with(b"_GLOBAL__sub_I");
         if !base.is_function(it) {
             symbols.variables.extend(base.names(it));
         } else if base.assumptions.optimises && base.is_local(it) && base.is_callable(it) {

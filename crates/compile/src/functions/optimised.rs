@@ -45,7 +45,7 @@ pub fn stale_definitions(
         let is_known_class =
             base.assumptions.is_gcc && base.is_local(definition) && name.starts_with(b"_ZTV");
         let has_code = base.is_function(definition) && kept.contains(&definition);
-        if (is_known_class || has_code) && edit.names_dependent_class(name)
+        if (is_known_class || has_code) && edit.names_dependent(name)
             || is_known_class && changed.contains(&definition)
         {
             return refuse(format!("{} may lead to the changed code", name.as_bstr()));

@@ -62,11 +62,7 @@ impl<'a> Plan<'a> {
         for changed in &edit.definitions {
             let mut matching = plan.matching(&changed.symbols);
             // A variable that is outside all functions only shares its name with this one.
-            let is_outside = |it| {
-                !base.is_function(it)
-                    && !base.name(it).get(2..).is_some_and(|it| it.contains(&b'Z'))
-                    && !base.name(it).contains(&b'.')
-            };
+            let is_outside = |it| !base.is_function(it) && !is_in_function(base.name(it));
             matching.retain(|&it| !(changed.is_function && is_outside(it)));
             let is_writable = |&it: &Definition| base.is_function(it) || base.is_writable(it);
             if changed.must_be_writable
@@ -314,6 +310,17 @@ impl<'a> Plan<'a> {
             self.selection.has_all_bodies = true;
             lacking = Some(format!("the body of {}", name.as_bstr()));
         }
+        // The plain compile may inline a function, and so lose a reference that nothing defines.
+        let mut imports = shortfall.new_imports.iter();
+        if self.base.assumptions.optimises
+            && lacking.is_none()
+            && let Some(name) = imports.find(|it| !self.edit.is_expected_import(it))
+        {
+            return refuse(format!(
+                "its functions need {}, which it did not",
+                name.as_bstr()
+            ));
+        }
         if shortfall.has_new_initialiser {
             self.selection.has_initialisers = true;
             lacking = Some("an initialiser".into());
@@ -374,6 +381,11 @@ impl<'a> Plan<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// Whether a variable's symbol may be that of one inside a function.
+pub fn is_in_function(symbol: &[u8]) -> bool {
+    symbol.get(2..).is_some_and(|it| it.contains(&b'Z')) || symbol.contains(&b'.')
 }
 
 /// A guess, which the patch's own calls then confirm or correct.

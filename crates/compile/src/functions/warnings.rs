@@ -3,22 +3,17 @@
 //! Real projects have standing warnings in their headers. They are replayed if the edit leaves alone
 //! every line that they name, and the functions on those lines are emitted as before.
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use recut_object::patch::{Base, Resolution};
-use recut_records::baselines::Baseline;
-use recut_slicer::{Edit, Sources, SymbolPattern};
-use recut_syntax::include_digest;
+use recut_slicer::{Edit, Location, SymbolPattern};
 use rustc_hash::FxHashSet;
 
 use super::plan::Plan;
-use crate::outputs::CompileOutputs;
-use crate::slices::{BaselineSources, Text, diagnostics, history};
-use crate::unit::TranslationUnit;
-
-/// A file and a line that a message names.
-type Location<'a> = (&'a [u8], u32);
+use crate::slices::StoredWarnings;
+use crate::slices::diagnostics::without_colour;
 
 pub struct StandingWarnings {
+    pub shown: BString,
     /// Without colour.
     text: Vec<u8>,
     /// For each function with a warning, its symbols.
@@ -26,67 +21,26 @@ pub struct StandingWarnings {
 }
 
 impl StandingWarnings {
-    /// `outputs` are the baseline's. `None` if the edit may change their messages.
-    pub fn of(
-        unit: &TranslationUnit,
-        (baseline, old_text, old_sources): (&Baseline, &[u8], &BaselineSources),
-        text: &Text,
-        outputs: &CompileOutputs,
-        edit: &Edit,
-    ) -> Option<Self> {
-        let changed = text.sources.changed_since(baseline);
-        let (old_context, context) = (
-            &baseline.diagnostic_context,
-            history::diagnostic_context(unit, text, outputs),
-        );
-        let is_shown_alike = context.preprocessor == old_context.preprocessor
-            && context.diagnostics.map(|it| it.0) == old_context.diagnostics.map(|it| it.0)
-            && (diagnostics::are_empty(outputs)
-                || outputs.stdout.is_empty()
-                    && !diagnostics::suggest_names(outputs)
-                    && include_digest(old_text) == include_digest(text.preprocessed));
-        let is_same_line = |file: &[u8], line: u32| {
-            let read = |sources: &dyn Sources| {
-                Some(
-                    sources
-                        .read(file)?
-                        .lines()
-                        .nth(line.checked_sub(1)? as usize)?
-                        .to_vec(),
-                )
-            };
-            match changed.iter().any(|it| it.spelled == file) {
-                true => read(old_sources).is_some_and(|old| read(&text.sources) == Some(old)),
-                false => text.sources.digest(file).is_some() || file.starts_with(b"<"),
-            }
-        };
-        Self::new(&outputs.stderr, edit, is_same_line).filter(|_| is_shown_alike)
-    }
-
-    /// `is_same_line` says whether a file reads as before there.
-    fn new(
-        messages: &[u8],
-        edit: &Edit,
-        is_same_line: impl Fn(&[u8], u32) -> bool,
-    ) -> Option<Self> {
-        let text = without_colour(messages);
-        let named = locations(&text, true);
-        let is_understood = text.is_empty() || !named.is_empty() && !edit.may_reword_messages;
-        let holds = is_understood && named.iter().all(|&(file, line)| is_same_line(file, line));
-        let functions = edit
-            .unchanged_functions_at(&Vec::from_iter(locations(&text, false)))
-            .filter(|_| holds)?;
-        Some(Self { text, functions })
+    /// `None` if the edit may change the stored messages in more than their line numbers.
+    pub fn of(stored: &StoredWarnings, edit: &Edit) -> Option<Self> {
+        let warned = stored.messages.locations();
+        let (lines, functions) = edit.follow_warned(warned)?;
+        let shown = stored.moved(&lines)?;
+        (warned.is_empty() || !edit.may_reword_messages).then(|| Self {
+            text: without_colour(&shown),
+            shown,
+            functions,
+        })
     }
 
     /// The first of a patch's messages that is not one of these.
     pub fn first_new(&self, messages: &[u8]) -> Option<String> {
-        let (text, known) = (without_colour(messages), locations(&self.text, false));
+        let (text, known) = (without_colour(messages), locations(&self.text));
         let is_message =
             |line: &&[u8]| line.contains_str("error: ") || line.contains_str("warning: ");
         let is_known = |line: &&[u8]| {
             let words = |line: &[u8]| line.split_once_str("warning: ").map(|it| it.1.to_vec());
-            locations(line, false).is_subset(&known)
+            locations(line).is_subset(&known)
                 && (!is_message(line) || words(line).is_some_and(|it| self.text.contains_str(it)))
         };
         let unknown = || text.lines().filter(|line| !is_known(line));
@@ -124,18 +78,8 @@ impl StandingWarnings {
     }
 }
 
-fn without_colour(messages: &[u8]) -> Vec<u8> {
-    let mut pieces = messages.split_str("\x1b[");
-    let mut text = pieces.next().unwrap_or_default().to_vec();
-    for piece in pieces {
-        let end = piece.iter().position(u8::is_ascii_alphabetic);
-        text.extend_from_slice(&piece[end.map_or(0, |at| at + 1)..]);
-    }
-    text
-}
-
-/// `with_includes` adds the `#include` lines that lead to a message.
-fn locations(text: &[u8], with_includes: bool) -> FxHashSet<Location<'_>> {
+/// Without the `#include` lines that lead to a message.
+fn locations(text: &[u8]) -> FxHashSet<Location<'_>> {
     let location = |line| {
         let line: &[u8] = line;
         let line = line.trim_ascii_start();
@@ -151,7 +95,7 @@ fn locations(text: &[u8], with_includes: bool) -> FxHashSet<Location<'_>> {
             .find(|&at| line.get(at + 1).is_some_and(u8::is_ascii_digit))?;
         let digits = line[colon + 1..].split(|it| !it.is_ascii_digit()).next()?;
         let number = digits.to_str().ok()?.parse().ok()?;
-        (!is_source && (with_includes || included.is_none())).then_some((&line[..colon], number))
+        (!is_source && included.is_none()).then_some((&line[..colon], number))
     };
     text.lines().filter_map(location).collect()
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use recut_engine::Reason;
 use recut_protocol::{Cause, Note, UnusedChange};
 use recut_records::baselines::{Baseline, History};
-use recut_slicer::{Change, Outline, Reuse, Slicer};
+use recut_slicer::{Change, Reuse, Slicer};
 use recut_store::index::Index;
 
 use super::evidence::Evidence;
@@ -17,6 +17,7 @@ use super::lines::{file_moves, move_debug_lines};
 use super::options::slicer_options;
 use super::proofs::Proofs;
 use super::sources::{BaselineSources, Text};
+use super::warnings::StoredWarnings;
 use super::{diagnostics, history};
 use crate::outputs::{CompileOutputs, stored_object};
 use crate::unit::TranslationUnit;
@@ -156,15 +157,20 @@ impl Slices {
         let new = slicer
             .outline(text.preprocessed, language, &text.sources)
             .map_err(not_comparable)?;
-        let old = slicer
-            .outline(
-                &old_text,
-                language,
-                &BaselineSources(baseline.sources(unit.cache)),
-            )
-            .map_err(not_comparable)?;
-        let comparison = recut_slicer::compare(&slicer, &old, &new, &changed_paths, options)
-            .map_err(not_comparable)?;
+        let old_sources = BaselineSources(baseline.sources(unit.cache));
+        let old = (slicer.outline(&old_text, language, &old_sources)).map_err(not_comparable)?;
+        let load = || stored_object(unit.cache, &baseline.result).ok_or(Cause::BaselineEvicted);
+        let has_messages = baseline.diagnostic_context.diagnostics.is_some();
+        let with_messages = has_messages.then(load).transpose()?;
+        let warnings = (with_messages.as_ref()).and_then(|it| {
+            StoredWarnings::new(unit, (baseline, &old_text, &old_sources), text, it)
+        });
+        let warned = warnings
+            .as_ref()
+            .map_or(&[][..], |it| it.messages.locations());
+        let comparison =
+            recut_slicer::compare(&slicer, &old, &new, &changed_paths, warned, options)
+                .map_err(not_comparable)?;
         *slicer_time += began.elapsed();
 
         let evidence = evidence.insert(Evidence {
@@ -176,12 +182,20 @@ impl Slices {
             is_renumbered: new.is_renumbered(),
         });
         let reuse = comparison.verdict.map_err(reason_for)?;
-        let mut outputs =
-            stored_object(unit.cache, &baseline.result).ok_or(Cause::BaselineEvicted)?;
-        if history::diagnostic_context(unit, text, &outputs) != baseline.diagnostic_context
-            || !diagnostics_hold(&outputs, &reuse, &changed_paths, [&old, &new])
-        {
+        let mut outputs = with_messages.clone().map_or_else(load, Ok)?;
+        let may_be_reworded =
+            old.is_renumbered() || new.is_renumbered() || reuse.may_reword_messages;
+        let are_untouched = history::diagnostic_context(unit, text, &outputs)
+            == baseline.diagnostic_context
+            && names_nothing_involved(&outputs, &reuse, &changed_paths);
+        if has_messages && may_be_reworded {
             return Err(Cause::WarningsMayDiffer.into());
+        } else if !are_untouched {
+            let may_be_reordered =
+                reuse.reaches_warned_template && diagnostics::are_of_optimiser(&outputs);
+            let moved =
+                || warnings?.moved(reuse.warned_lines.as_ref().filter(|_| !may_be_reordered)?);
+            outputs.stderr = moved().ok_or(Cause::WarningsMayDiffer)?;
         }
         let symbols = recut_object::symbols(&outputs.object).map_err(not_comparable)?;
         if let Some(symbol) = symbols
@@ -216,22 +230,10 @@ impl Slices {
     }
 }
 
-/// Whether stored diagnostics are about nothing that changed or depends on a change.
-fn diagnostics_hold(
-    outputs: &CompileOutputs,
-    reuse: &Reuse,
-    changed: &[&[u8]],
-    outlines: [&Outline; 2],
-) -> bool {
-    let tried = reuse
-        .new_trial
-        .iter()
-        .chain(&reuse.old_trial)
-        .flat_map(|trial| &trial.concerned_files);
+/// Whether stored messages name no file that changed or that the changed code can reach.
+fn names_nothing_involved(outputs: &CompileOutputs, reuse: &Reuse, changed: &[&[u8]]) -> bool {
+    let trials = reuse.new_trial.iter().chain(&reuse.old_trial);
+    let tried = trials.flat_map(|trial| &trial.concerned_files);
     let mut involved = tried.map(Vec::as_slice).chain(changed.iter().copied());
-    diagnostics::are_empty(outputs)
-        || !outlines.iter().any(|outline| outline.is_renumbered())
-            && !diagnostics::suggest_names(outputs)
-            && !reuse.may_reword_messages
-            && !involved.any(|file| diagnostics::name_file(outputs, file))
+    !diagnostics::suggest_names(outputs) && !involved.any(|it| diagnostics::name_file(outputs, it))
 }

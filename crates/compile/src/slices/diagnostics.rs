@@ -1,7 +1,11 @@
 //! Which files a compiler's messages are about.
 
-use bstr::ByteSlice;
+use std::ops::RangeInclusive;
 
+use bstr::ByteSlice;
+use recut_slicer::Location;
+
+use super::messages::Messages;
 use crate::outputs::CompileOutputs;
 
 /// Whether the messages mention this file. In doubt they do: any file of that name counts, and so
@@ -35,8 +39,41 @@ pub fn suggest_names(outputs: &CompileOutputs) -> bool {
     .any(|hint| outputs.stderr.contains_str(hint))
 }
 
+/// Whether one of them may be on these lines of the file.
+pub fn name_lines(outputs: &CompileOutputs, path: &[u8], lines: &RangeInclusive<u32>) -> bool {
+    let name = path.rsplit_str("/").next().unwrap_or(path);
+    let is_within = |it: &Location| it.0.ends_with(name) && lines.contains(&it.1);
+    let is_elsewhere = |messages: Messages| {
+        let all = messages.locations();
+        outputs.stdout.is_empty() && all.iter().any(|it| it.0 == path) && !all.iter().any(is_within)
+    };
+    name_file(outputs, path) && !Messages::read(&outputs.stderr).is_some_and(is_elsewhere)
+}
+
+/// Whether GCC may have given one for an instantiation as it made code of it. The order of those
+/// follows the first uses, even in unused code, and no trial shows them.
+pub fn are_of_optimiser(outputs: &CompileOutputs) -> bool {
+    let is_heading = |line: &[u8]| {
+        line.contains_str("inlined from")
+            || line.contains_str("[with ")
+                && line.contains_str("In ")
+                && !line.contains_str("In instantiation")
+    };
+    outputs.stderr.lines().any(is_heading)
+}
+
 pub fn are_empty(outputs: &CompileOutputs) -> bool {
     outputs.stdout.is_empty() && outputs.stderr.is_empty()
+}
+
+pub fn without_colour(messages: &[u8]) -> Vec<u8> {
+    let mut pieces = messages.split_str("\x1b[");
+    let mut text = pieces.next().unwrap_or_default().to_vec();
+    for piece in pieces {
+        let end = piece.iter().position(u8::is_ascii_alphabetic);
+        text.extend_from_slice(&piece[end.map_or(0, |at| at + 1)..]);
+    }
+    text
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //! and trials show it.
 
 use std::fs;
+use std::ops::RangeInclusive;
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
@@ -11,6 +12,7 @@ use recut_slicer::{Trial, Witness};
 use recut_system as os;
 
 use super::diagnostics;
+use super::messages::Messages;
 use super::proofs::{Claim, ProofKey, Proofs, Property};
 use crate::outputs::CompileOutputs;
 
@@ -125,7 +127,10 @@ impl<'a> Evidence<'a> {
         let TrialResult::Ended { succeeded, stderr } = result else {
             return;
         };
-        let is_clean = *succeeded && !stderr.contains_str(Trial::FILE_NAME);
+        let trial = self.trials().find(|it| it.key == key);
+        let is_clean = *succeeded
+            && (!stderr.contains_str(Trial::FILE_NAME)
+                || trial.is_some_and(|it| are_about_context(stderr, it)));
         let emitted = fs::read(os::path(&plan.object))
             .ok()
             .and_then(|object| emitted(&object).ok());
@@ -148,24 +153,49 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn learn_from_compile(&self, ending: &Ending<CompileOutputs>) {
-        let is_clean = |file: &[u8]| match ending {
+        let is_clean = |file: &[u8], lines: &RangeInclusive<u32>| match ending {
             Ending::Succeeded(outputs) if self.is_renumbered => diagnostics::are_empty(outputs),
-            Ending::Succeeded(outputs) => !diagnostics::name_file(outputs, file),
+            Ending::Succeeded(outputs) => !diagnostics::name_lines(outputs, file, lines),
             _ => false,
         };
         if !matches!(ending, Ending::Succeeded(_) | Ending::Failed) {
             return;
         }
         for (witness, proof_key) in self.witnesses.iter().zip(self.witnessed()) {
-            self.proofs.record(proof_key, is_clean(&witness.file));
+            self.proofs
+                .record(proof_key, is_clean(&witness.file, &witness.lines));
         }
         if let Some(trial) = &self.new_trial {
             self.proofs.record(
                 self.key_for(Property::Valid, trial),
-                trial.files.iter().all(|file| is_clean(file)),
+                trial
+                    .files
+                    .iter()
+                    .all(|file| is_clean(file, &(0..=u32::MAX))),
             );
         }
     }
+}
+
+/// Whether a trial's warnings are all about unchanged code as it is written. The old text had those
+/// too, and they say nothing of the change.
+fn are_about_context(stderr: &[u8], trial: &Trial) -> bool {
+    const CAUSED_BY_A_USE: [&str; 6] = [
+        "instantiat",
+        "required ",
+        "requested here",
+        "defined",
+        "never",
+        "hidden",
+    ];
+    let is_changed = |line| trial.changed_lines.iter().any(|it| it.contains(&line));
+    let are_elsewhere =
+        |messages: Messages| !messages.locations().iter().any(|it| is_changed(it.1));
+    !CAUSED_BY_A_USE
+        .iter()
+        .chain(GIVEN_ONCE)
+        .any(|it| stderr.contains_str(it))
+        && Messages::read(stderr).is_some_and(are_elsewhere)
 }
 
 /// The first thing in a trial's object that a program could notice.

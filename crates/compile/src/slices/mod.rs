@@ -6,11 +6,13 @@ mod evidence;
 mod excerpts;
 pub mod history;
 mod lines;
+mod messages;
 mod options;
 mod proofs;
 mod provenance;
 mod redact;
 mod sources;
+mod warnings;
 
 pub use compare::{Candidate, Comparison, Slices};
 pub use evidence::{Evidence, Need, plan as plan_trial};
@@ -20,3 +22,4 @@ pub use proofs::{Claim, PROOFS, Proofs};
 pub use provenance::{PROVENANCES, Provenance};
 pub use redact::command_line_macros as redact;
 pub use sources::{BaselineSources, CurrentSources, Text};
+pub use warnings::StoredWarnings;

@@ -149,6 +149,7 @@ impl<'a> Resolution<'a> {
                 let is_private = side.kind(id) == Kind::Variable
                     && (!side.is_writable(id) || is_static)
                     && !side.name(id).starts_with(b"_Z")
+                    && !is_compound_literal(side.name(id))
                     && side.name(id).contains(&b'.');
                 self.is_live[at][id]
                     && side.names.is_named(id)
@@ -186,4 +187,9 @@ impl<'a> Resolution<'a> {
 /// A part or a specialised copy of a function, such as `f.cold`.
 fn is_clone(side: &Side, id: AtomId) -> bool {
     side.kind(id) == Kind::Function && side.name(id).contains(&b'.')
+}
+
+/// At file scope it has one address, which any function can get from a constant.
+pub fn is_compound_literal(name: &[u8]) -> bool {
+    name.starts_with(b"__compound_literal") || name.starts_with(b".compoundliteral")
 }

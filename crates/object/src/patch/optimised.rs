@@ -7,6 +7,7 @@
 use rustc_hash::FxHashSet;
 
 use super::base::{Base, Definition};
+use super::checks::is_compound_literal;
 use super::resolution::{BASE, Node, PATCH, Replacement, Resolution};
 use crate::Error;
 use crate::atoms::atom::{AtomId, Kind, Target};
@@ -55,12 +56,19 @@ impl Resolution<'_> {
             || references.any(|it| matches!(it.target, Target::Symbol(name) if name == marker))
     }
 
-    /// Checks each variable that the patch's code uses.
+    /// Checks what the objects share, and each variable that the patch's code uses.
     pub(super) fn check_variables(&self, replacement: &Replacement) -> Result<(), Error> {
         let (old, new) = (&self.base.side, &self.patch);
         let initialised = old.initialised_variables();
         let taken = new.ids().filter(|&id| self.is_live[PATCH][id]);
         let used: FxHashSet<_> = taken.flat_map(|id| new.uses(id)).collect();
+        // The optimiser may have merged two equal definitions, since only one had its address taken.
+        for own in self.used_by_patch().map(|it| it.0) {
+            if old.is_local(own) && old.names.symbols(own).nth(1).is_some() {
+                let merged = old.graph.describe(own);
+                return Err(Error::unsupported(format!("sharing {merged}")));
+            }
+        }
         let is_variable = |&id: &AtomId| new.kind(id) == Kind::Variable && new.names.is_named(id);
         for id in used.into_iter().filter(is_variable) {
             let (name, is_state) = (new.name(id), new.is_local(id) && new.is_writable(id));
@@ -86,8 +94,9 @@ impl Resolution<'_> {
                 _ if new.is_local(id) && name.starts_with(b"_ZTV") => {
                     !self.base.assumptions.is_gcc || old.names.find(name).is_some()
                 }
+                _ if is_compound_literal(name) => false,
                 // The symbol of a static variable in C need not name its function.
-                _ => !is_state || (replacement.is_changed)(name) || is_static_in_c(name),
+                _ => !is_state || (replacement.is_changed_variable)(name) || is_static_in_c(name),
             };
             if !is_right {
                 let variable = new.graph.describe(id);

@@ -31,6 +31,8 @@ pub struct Replacement<'r> {
     pub stub_marker: &'static [u8],
     /// Whether a symbol may belong to code that has changed, or is new.
     pub is_changed: &'r dyn Fn(&[u8]) -> bool,
+    /// The same for a variable, which may only have the name of a changed function.
+    pub is_changed_variable: &'r dyn Fn(&[u8]) -> bool,
     /// Whether a symbol's code differs in more than its layout and its line numbers.
     pub is_rewritten: &'r dyn Fn(&[u8]) -> bool,
     /// Whether a symbol is that of a variable which is declared constant.

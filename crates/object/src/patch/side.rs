@@ -5,7 +5,7 @@ use object::{LittleEndian as LE, elf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::numbering::{is_numbered, runs_initialisers};
-use crate::atoms::atom::{AtomId, Kind};
+use crate::atoms::atom::{AtomId, Kind, Target};
 use crate::atoms::code::Code;
 use crate::atoms::graph::{Graph, has_atoms};
 use crate::atoms::names::Names;
@@ -126,7 +126,11 @@ impl<'a> Side<'a> {
                     taken.extend(others.filter_map(|it| internal(it.reference?.target)));
                 }
                 Kind::Function | Kind::Unwind => {}
-                // The tables of `switch` statements point into the middle of a function.
+                // The table of a `switch` statement points into a function, or just past its end.
+                Kind::Unnamed
+                    if references
+                        .iter()
+                        .any(|it| it.addend != 0 && self.is_code(it.target)) => {}
                 _ => {
                     let starts = references.iter().filter(|it| it.addend == 0);
                     taken.extend(starts.filter_map(|it| internal(it.target)));
@@ -134,6 +138,10 @@ impl<'a> Side<'a> {
             }
         }
         Ok(taken)
+    }
+
+    fn is_code(&self, target: Target) -> bool {
+        (self.names.resolve(target)).is_some_and(|id| self.kind(id) == Kind::Function)
     }
 
     pub fn ids(&self) -> std::ops::Range<AtomId> {

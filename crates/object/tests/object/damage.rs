@@ -62,6 +62,7 @@ fn patch(objects: [&[u8]; 2]) -> Result<Vec<u8>, Error> {
         stub_marker: b"stub",
         is_changed: &|_| true,
         is_rewritten: &|_| true,
+        is_changed_variable: &|_| true,
         is_constant: &|_| false,
         is_instantiated: &|_| false,
     };

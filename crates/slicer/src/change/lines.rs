@@ -95,9 +95,16 @@ pub fn map(
         .removed
         .iter()
         .filter_map(|&index| Some((index, *added.get(&identity(old, index))?)));
+    // GCC places the unit's initialisers at its last token, even if that only ends a namespace.
+    let last_brace = |unit: &Unit| {
+        let is_code = |&at: &Index| matches!(unit.entry(at).kind, Kind::Code | Kind::Close);
+        (unit.indices().rfind(is_code)).filter(|&at| unit.entry(at).kind == Kind::Close)
+    };
+    let ends = last_brace(old).zip(last_brace(new));
     let pairs = used
         .iter()
         .chain(&unused.same)
+        .chain(&ends)
         .map(|&pair| (pair, true))
         .chain(edited.map(|pair| (pair, false)));
     for (position, ((before, after), kept)) in pairs.enumerate() {

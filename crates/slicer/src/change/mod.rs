@@ -5,4 +5,5 @@ pub mod delta;
 pub mod explain;
 pub mod fingerprints;
 pub mod lines;
+pub mod messages;
 pub mod nearby;

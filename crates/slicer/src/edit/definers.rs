@@ -3,11 +3,11 @@
 use std::cell::OnceCell;
 
 use bstr::ByteSlice;
-use recut_syntax::mangling::mangled_names;
+use recut_syntax::mangling::{leading_names, mangled_names};
 use recut_syntax::{Flags, Name, Names};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::linkage::is_read_only;
+use super::linkage::{is_marked_used, is_read_only};
 use super::symbols::{SymbolPattern, mangled, operator_part, outer_name};
 use super::{DeclarationId, Edit};
 use crate::unit::{Entry, Index, NONE, Unit};
@@ -124,9 +124,28 @@ impl Edit<'_> {
         friends.any(|it| SymbolPattern::of(unit, it, names).matches(symbol))
     }
 
+    /// Whether the edit names what an undefined symbol stands for, or a system library has that.
+    pub fn is_expected_import(&self, symbol: &[u8]) -> bool {
+        const RUNTIME: [&str; 9] = [
+            "__", "_U", "_G", "_ZSt", "_ZNS", "_ZNKS", "_Zn", "_Zd", "_ZT",
+        ];
+        let names = &*self.slicer.names();
+        let own = symbol
+            .strip_prefix(b"_Z")
+            .map_or(vec![symbol], leading_names);
+        let is_expected = |word| {
+            names.find(word).is_none_or(|name| {
+                let mut declared = self.new.providers(name).map(|it| self.new.entry(it.0));
+                self.mentions.gained.contains(&name) || declared.all(|it| it.has(Flags::SYSTEM))
+            })
+        };
+        RUNTIME.iter().any(|it| symbol.starts_with_str(it))
+            || own.last().copied().is_some_and(is_expected)
+    }
+
     /// Whether an attribute has this symbol emitted.
     pub fn is_marked_used(&self, symbol: &[u8]) -> bool {
-        (self.definers(symbol).iter()).any(|it| self.new.entry(it.0).has(Flags::KEPT))
+        (self.definers(symbol).iter()).any(|it| is_marked_used(&self.new, self.new.entry(it.0)))
     }
 
     /// Whether the symbol is that of a constant outside any function.

@@ -11,11 +11,16 @@ use recut_syntax::scan::words;
 use recut_syntax::{Flags, Kind, Language, Name, Names, Stub, Way};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::BaseSymbols;
 use super::changes::Changes;
-use super::linkage::{is_internal, is_on_demand, is_read_only, may_initialise};
+use super::linkage::{is_internal, is_marked_used, is_on_demand, is_read_only, may_initialise};
+use super::symbols::SymbolPattern;
 use crate::change::explain::{self, Change};
 use crate::slice::Side;
 use crate::unit::{Entry, Index, NONE, Unit};
+
+/// An external function of up to so many bytes keeps its body, so that the patch can inline it.
+const LONGEST_INLINED: usize = 240;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Link {
@@ -29,8 +34,8 @@ pub enum Link {
 pub struct Dependents {
     /// By index in the new text. The changed entries themselves are not among them.
     pub entries: BTreeMap<Index, Link>,
-    /// Classes whose code may hold a copy of the changed code, whichever member that is in.
-    pub classes: Vec<Name>,
+    /// Classes and variables that lead to the changed code, as may any instantiation for one.
+    pub carriers: Vec<Name>,
     /// Exported variables that only hold an address. Their readers are no dependents, provided that
     /// the program can write to them.
     pub pointers: Vec<Index>,
@@ -42,6 +47,8 @@ struct Search<'a> {
     unit: &'a Unit<'a>,
     names: &'a Names,
     changes: &'a Changes,
+    /// Clang may have run the initialisers, and called through pointers in them.
+    may_be_evaluated: bool,
     users: FxHashMap<Name, Vec<Index>>,
     followed: FxHashSet<Name>,
     pending: Vec<Index>,
@@ -52,7 +59,7 @@ impl Dependents {
     pub fn of(
         &Side { unit, slice }: &Side,
         changes: &Changes,
-        is_address_taken: impl Fn(&Entry) -> bool,
+        base: &BaseSymbols,
         names: &Names,
     ) -> Result<Self, Change> {
         let used = || (slice.reached()).filter(|&at| unit.entry(at).kind != Kind::Macro);
@@ -64,7 +71,10 @@ impl Dependents {
         }
         let is_taken = |&at: &Index| {
             let entry = unit.entry(at);
-            can_be_declared(unit, entry) && is_address_taken(entry)
+            can_be_declared(unit, entry) && {
+                let pattern = SymbolPattern::of(unit, entry, names);
+                (base.address_taken.iter()).any(|it| pattern.is_likely_own(it))
+            }
         };
         let changed = changes.changed.keys().copied().filter(|&at| {
             slice.contains(at) && unit.entry(at).has(Flags::FUNCTION | Flags::VARIABLE)
@@ -73,6 +83,9 @@ impl Dependents {
             unit,
             names,
             changes,
+            may_be_evaluated: unit.options.clang
+                && (unit.language == Language::Cxx && !base.runs_initialisers
+                    || used().any(|at| is_constructor(unit.entry(at)))),
             users,
             followed: FxHashSet::default(),
             pending: changed.collect(),
@@ -91,21 +104,26 @@ impl Dependents {
     }
 
     /// Whether the compiler has to confirm that this variable's initialiser runs no code.
-    pub fn must_be_constant(&self, unit: &Unit, index: Index) -> bool {
+    pub fn must_be_constant(&self, unit: &Unit, index: Index, names: &Names) -> bool {
         let entry = unit.entry(index);
-        let Some(&link) = self.entries.get(&index) else {
-            return false;
-        };
         // GCC 12 rejects `constinit` on these.
-        let only_lists_functions = |name| {
-            let mut declared = unit.providers(name).map(|it| unit.entry(it.0));
+        let only_lists_functions = || {
+            let is_function = |word| {
+                let mut declared = names
+                    .find(word)
+                    .into_iter()
+                    .flat_map(|it| unit.providers(it));
+                declared.all(|it| unit.entry(it.0).has(Flags::FUNCTION))
+            };
+            let value = &entry.text()[entry.head().len()..];
             entry.head().contains_str("(*")
                 && !entry.head().contains(&b'<')
-                && !entry.text()[entry.head().len()..].contains(&b'(')
-                && declared.all(|it| it.has(Flags::FUNCTION))
+                && !value.contains(&b'(')
+                && words(value).all(is_function)
         };
-        may_initialise(unit, entry)
-            && !matches!(link, Link::Mentions(it) if only_lists_functions(it))
+        self.entries.contains_key(&index)
+            && may_initialise(unit, entry)
+            && (unit.options.clang || !only_lists_functions())
     }
 
     /// How a function that is no dependent goes into the reduced text. It keeps its body, and so
@@ -123,6 +141,7 @@ impl Dependents {
             }
             _ if !entry.has(Flags::FUNCTION) || entry.has(Flags::ALWAYS_INLINE) => Stub::Keep,
             _ if is_on_demand(unit, entry) || is_internal(unit, entry) => Stub::Keep,
+            _ if entry.text().len() <= LONGEST_INLINED && !has_static_local(entry) => Stub::Keep,
             _ => entry.decl.stub,
         }
     }
@@ -153,9 +172,9 @@ impl Search<'_> {
         }
     }
 
-    fn follow_class(&mut self, name: Name) {
-        if !self.found.classes.contains(&name) {
-            self.found.classes.push(name);
+    fn follow_carrier(&mut self, name: Name) {
+        if !self.found.carriers.contains(&name) {
+            self.found.carriers.push(name);
         }
         self.follow_name(name);
     }
@@ -163,20 +182,25 @@ impl Search<'_> {
     fn follow_to_users(&mut self, index: Index) -> Result<(), Change> {
         let (unit, entry) = (self.unit, self.unit.entry(index));
         let unnamed = Flags::AMBIENT | Flags::UNPARSED | Flags::INSTANTIATION;
-        if entry.kind != Kind::Code || entry.has(unnamed | Flags::KEPT | Flags::LIBRARY) {
+        let has_lambda = entry.has(Flags::VARIABLE) && entry.has(Flags::UNNAMED_TYPE);
+        if entry.kind != Kind::Code
+            || entry.has(unnamed | Flags::LIBRARY)
+            || has_lambda
+            || is_marked_used(unit, entry)
+        {
             return Err(self.refusal(entry, "may hold a copy of the changed code"));
         }
         let provided = entry.provides().iter().filter(|it| it.1 != Way::MACRO);
         let provided: Vec<_> = provided.map(|it| it.0).collect();
         if !entry.has(Flags::FUNCTION | Flags::VARIABLE) || entry.has(Flags::DECLARES_TAG) {
-            provided.iter().for_each(|&it| self.follow_class(it));
+            provided.iter().for_each(|&it| self.follow_carrier(it));
             if entry.parent != NONE && entry.has(Flags::FORCED) {
                 self.add(entry.parent, Link::Mentions(entry.decl.name));
             }
             return Ok(());
         }
         let is_link = matches!(self.found.entries.get(&index), Some(&Link::Mentions(_)));
-        if is_link && is_exported_pointer(unit, entry) {
+        if is_link && is_exported_pointer(unit, entry) && !self.may_be_evaluated {
             self.found.pointers.push(index);
             return Ok(());
         }
@@ -196,11 +220,14 @@ impl Search<'_> {
             users.any(|all| all.iter().any(|&at| unit.is_standard(unit.entry(at))))
         };
         match class {
-            Some(class) if is_unnamed || self.found.classes.contains(&class) || is_common() => {
-                self.follow_class(class);
+            Some(class) if is_unnamed || self.found.carriers.contains(&class) || is_common() => {
+                self.follow_carrier(class);
             }
             None if is_unnamed => {
                 return Err(self.refusal(entry, "may be inlined where it is not named"));
+            }
+            _ if entry.has(Flags::VARIABLE) => {
+                provided.into_iter().for_each(|it| self.follow_carrier(it))
             }
             _ => provided.into_iter().for_each(|it| self.follow_name(it)),
         }
@@ -279,6 +306,10 @@ fn can_be_declared(unit: &Unit, entry: &Entry) -> bool {
         && entry.parent == NONE
         && entry.decl.stub != Stub::Keep
         && is_internal(unit, entry)
+}
+
+fn is_constructor(entry: &Entry) -> bool {
+    entry.has(Flags::KEPT) && entry.head().contains_str("constructor")
 }
 
 fn is_exported_pointer(unit: &Unit, entry: &Entry) -> bool {

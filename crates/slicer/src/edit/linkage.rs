@@ -33,3 +33,10 @@ pub fn is_read_only(variable: &Entry) -> bool {
     let last_level = variable.head().rsplit_str("*").next().unwrap_or_default();
     words(last_level).any(|it| matches!(it, b"const" | b"constexpr"))
 }
+
+/// Whether an attribute on any of its declarations has it emitted.
+pub fn is_marked_used(unit: &Unit, entry: &Entry) -> bool {
+    let mut declarations = unit.providers(entry.decl.name).map(|it| unit.entry(it.0));
+    entry.has(Flags::KEPT)
+        || !entry.decl.name.is_operator() && declarations.any(|it| it.has(Flags::KEPT))
+}

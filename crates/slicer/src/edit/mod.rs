@@ -5,6 +5,7 @@
 //! [`SymbolPattern`].
 
 mod changes;
+mod context;
 mod definers;
 mod definitions;
 mod extent;
@@ -54,6 +55,8 @@ pub struct BaseSymbols<'a> {
     pub variables: Vec<&'a [u8]>,
     /// Internal functions whose addresses are taken, if the unit is optimised.
     pub address_taken: Vec<&'a [u8]>,
+    /// It has a function that initialises the unit's variables.
+    pub runs_initialisers: bool,
 }
 
 pub struct Edit<'a> {
@@ -146,14 +149,8 @@ impl<'a> Edit<'a> {
             first_uses::check([&old, &new], &changes, &extent, names)?;
         let nearby = extent.nearby(STEPS, NEW, new.unit, names);
         let is_nearby = new.unit.indices().map(|at| nearby.contains(at)).collect();
-        let is_address_taken = |entry: &Entry| {
-            let pattern = SymbolPattern::of(new.unit, entry, names);
-            base.address_taken
-                .iter()
-                .any(|it| pattern.is_likely_own(it))
-        };
         let dependents = match options.optimises {
-            true => Dependents::of(&new, &changes, is_address_taken, names)?,
+            true => Dependents::of(&new, &changes, base, names)?,
             false => Dependents::default(),
         };
         let mut definitions = definitions::changed_definitions(&old, &new, &changes, names);
@@ -225,10 +222,10 @@ impl<'a> Edit<'a> {
             .collect()
     }
 
-    /// Whether a symbol has the name of a class whose code may hold a copy of the changed code.
-    pub fn names_dependent_class(&self, symbol: &[u8]) -> bool {
-        let (classes, names) = (&self.dependents.classes, &*self.slicer.names());
-        (classes.iter()).any(|&it| symbol.contains_str(symbols::mangled(names.text(it))))
+    /// Whether a symbol has the name of a class or variable that leads to the changed code.
+    pub fn names_dependent(&self, symbol: &[u8]) -> bool {
+        let (carriers, names) = (&self.dependents.carriers, &*self.slicer.names());
+        (carriers.iter()).any(|&it| symbol.contains_str(symbols::mangled(names.text(it))))
     }
 
     pub fn label(&self, DeclarationId(index): DeclarationId) -> String {

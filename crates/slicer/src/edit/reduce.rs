@@ -7,9 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::changes::Changed;
 use super::extent::NEW;
-use super::inlining::has_static_local;
 use super::linkage::{is_internal, is_on_demand, may_initialise};
-use super::mentions::is_self_starting;
 use super::symbols::SymbolPattern;
 use super::{DeclarationId, Edit};
 use crate::change::explain::{self, Change};
@@ -113,24 +111,7 @@ impl Edit<'_> {
                     || entry.has(Flags::AMBIENT))
         });
         context.add_implicit_names();
-        for index in context.reached() {
-            let entry = unit.entry(index);
-            // GCC's symbols for the static variables of C do not show which function they are in.
-            let may_copy_state = || {
-                unit.options.optimises
-                    && unit.language == Language::C
-                    && stubs[index as usize] == Stub::Keep
-                    && has_static_local(entry)
-                    && !dependents.contains_key(&index)
-                    && !self.changes.changed.contains_key(&index)
-            };
-            let why = match is_self_starting(unit, entry) {
-                true => "is emitted whenever it is instantiated",
-                false if may_copy_state() => "has a static variable, and may be inlined",
-                false => continue,
-            };
-            return Err(format!("{} {why}", explain::label(entry, names)).into());
-        }
+        self.check_context(&context, names)?;
 
         let is_of_source =
             |at| unit.entry(at).kind == Kind::Code && unit.entry(at).has(Flags::MAIN_FILE);
@@ -164,7 +145,7 @@ impl Edit<'_> {
                     let label = explain::label(entry, names);
                     return Err(format!("{label} may have lost its last use").into());
                 }
-                _ if self.dependents.must_be_constant(unit, index) => {
+                _ if self.dependents.must_be_constant(unit, index, names) => {
                     Some(match unit.options.clang {
                         true => "__attribute__((__require_constant_initialization__))",
                         false => "__constinit",

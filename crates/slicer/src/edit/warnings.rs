@@ -8,56 +8,40 @@ use super::extent::{NEW, OLD};
 use super::symbols::SymbolPattern;
 use super::{Edit, Presence};
 use crate::change::explain::{self, Change};
+use crate::change::messages::{self, Followed, Location};
 use crate::evidence::private_fields;
-use crate::unit::{Entry, Index, Unit};
+use crate::unit::{Entry, Index};
 
 impl Edit<'_> {
-    /// The functions that have one of these lines, each given with its file. `None` if the edit
-    /// concerns the code on any of them.
-    pub fn unchanged_functions_at(&self, lines: &[(&[u8], u32)]) -> Option<Vec<SymbolPattern>> {
-        let names = &*self.slicer.names();
-        let has_line = |entry: &Entry| {
-            let mut rows = entry.rows();
-            let Some((file, first)) = rows.next().filter(|_| entry.kind == Kind::Code) else {
-                return false;
-            };
-            let mut own = lines
-                .iter()
-                .filter(|it| it.0 == &*file.path && it.1 >= first.line);
-            own.any(|it| entry.rows().any(|(_, row)| it.1 <= row.last_line))
-        };
-        let is_concerned = |unit: &Unit, is_checked: &[bool]| {
-            (unit.entries.iter().zip(is_checked)).any(|it| *it.1 && has_line(it.0))
-        };
-        if lines.is_empty() {
-            return Some(Vec::new());
+    /// For lines that the old text's messages name: where each is now if it is in a declaration, and
+    /// the functions that have one. `None` if the edit concerns the code on any of them.
+    pub fn follow_warned(
+        &self,
+        warned: &[Location],
+    ) -> Option<(Vec<Option<u32>>, Vec<SymbolPattern>)> {
+        let (names, same) = (&*self.slicer.names(), self.changes.delta.same.iter());
+        let followed = messages::follow([&self.old, &self.new], same.copied(), warned)?;
+        let may_change_uses =
+            self.extent.is_rewritten[NEW].contains(&true) || self.changes.adds_or_removes();
+        let mut functions = FxHashMap::default();
+        for &Followed { entries, .. } in followed.iter().flatten() {
+            let entry = self.new.entry(entries[NEW]);
+            let is_checked = |side: usize| self.extent.is_checked[side][entries[side] as usize];
+            if is_checked(OLD)
+                || is_checked(NEW)
+                || may_change_uses && messages::is_judged_by_use(&self.new, entry)
+            {
+                return None;
+            }
+            if entry.has(Flags::HAS_BODY) {
+                let pattern = || SymbolPattern::of(&self.new, entry, names);
+                functions.entry(entries[NEW]).or_insert_with(pattern);
+            }
         }
-        if is_concerned(&self.old, &self.extent.is_checked[OLD])
-            || is_concerned(&self.new, &self.extent.is_checked[NEW])
-        {
-            return None;
-        }
-        // Any code can be the first or the last to use a declaration.
-        let warned: Vec<_> = self.new.entries.iter().filter(|it| has_line(it)).collect();
-        let is_judged_by_use = |it: &&Entry| {
-            it.must_be_used
-                || self.new.is_in_unnamed_namespace(it)
-                || it.has(Flags::PRIVATE_FIELDS) && self.new.options.clang
-                || it.has(Flags::FUNCTION | Flags::VARIABLE)
-                    && it.decl.body.is_none()
-                    && it.has(Flags::INLINE | Flags::STATIC | Flags::TEMPLATED)
-        };
-        if (self.extent.is_rewritten[NEW].contains(&true) || self.changes.adds_or_removes())
-            && warned.iter().any(is_judged_by_use)
-        {
-            return None;
-        }
-        let functions = warned.into_iter().filter(|it| it.has(Flags::HAS_BODY));
-        Some(
-            functions
-                .map(|it| SymbolPattern::of(&self.new, it, names))
-                .collect(),
-        )
+        Some((
+            messages::lines(&followed),
+            functions.into_values().collect(),
+        ))
     }
 
     /// The declarations that may have lost their last use, where the object cannot show it. They go

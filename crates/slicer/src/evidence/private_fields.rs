@@ -64,6 +64,7 @@ pub fn witnesses(unit: &Unit, changed: &[&Entry]) -> Vec<Witness> {
         witnesses.extend(unit.entry(class).rows().next().map(|(file, _)| Witness {
             key: digest(code.iter().map(|&index| unit.entry(index).id)),
             file: file.path.to_vec(),
+            lines: 0..=u32::MAX,
         }));
     }
     if witnesses.is_empty() {

@@ -4,6 +4,8 @@
 //! indentation, its comments, its macros. Those do not depend on the unit, so one clean compile of
 //! any unit with the same text and flags is a witness for all.
 
+use std::ops::RangeInclusive;
+
 use recut_budget::spend;
 use recut_syntax::scan::words;
 use recut_syntax::{Flags, Kind, Name, Way, mix};
@@ -17,6 +19,7 @@ use crate::unit::{Entry, Index, SCATTERED_READ, Unit};
 pub struct Witness {
     pub key: u128,
     pub file: Vec<u8>,
+    pub lines: RangeInclusive<u32>,
 }
 
 /// `changed_macros` are those that were defined, redefined or removed.
@@ -35,6 +38,7 @@ pub fn of_new_text(unit: &Unit, added: &[Index], changed_macros: &[Name]) -> Vec
         Some(Witness {
             key: mix(entry.id, macros.fold(0, u128::wrapping_add)),
             file: entry.rows().next()?.0.path.to_vec(),
+            lines: entry.lines(),
         })
     };
     // The preprocessor has just checked macros, and a trial checks namespaces.

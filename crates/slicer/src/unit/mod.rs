@@ -2,7 +2,7 @@
 
 mod linkage;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use bstr::ByteSlice;
 use recut_budget::spend;
@@ -85,6 +85,19 @@ impl<'a> Entry<'a> {
         part(&segment.rows, &self.decl.rows)
             .iter()
             .map(|row| (&segment.files[row.file as usize], row))
+    }
+
+    /// From its first line to its last, if all are in one file. Otherwise any line.
+    pub fn lines(&self) -> RangeInclusive<u32> {
+        let file = self.rows().next().map(|it| it.0.path_hash);
+        let first = self.rows().map(|it| it.1.line).min();
+        let last = self.rows().map(|it| it.1.last_line).max();
+        match first.zip(last) {
+            Some((first, last)) if self.rows().all(|it| Some(it.0.path_hash) == file) => {
+                first..=last
+            }
+            _ => 0..=u32::MAX,
+        }
     }
 
     /// The words that it was written with, any of which may be a macro.

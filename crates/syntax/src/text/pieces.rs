@@ -99,14 +99,27 @@ pub fn split(text: &[u8]) -> Option<Vec<Piece<'_>>> {
     Some(pieces)
 }
 
-/// A digest of which file includes which, and in what order.
-pub fn include_digest(text: &[u8]) -> Option<u128> {
-    let mut hasher = Xxh3Default::new();
-    for piece in split(text)? {
-        hasher.update(&piece.depth.to_le_bytes());
-        hasher.update(&piece.path);
-    }
-    Some(hasher.digest128())
+/// An `#include` that was obeyed.
+pub struct Inclusion<'a> {
+    pub path: Cow<'a, [u8]>,
+    pub includer: Cow<'a, [u8]>,
+    /// The directive's last line.
+    pub line: u32,
+}
+
+/// In the order in which the included files end.
+pub fn inclusions(text: &[u8]) -> Option<Vec<Inclusion<'_>>> {
+    let pieces = split(text)?;
+    let returns = pieces.windows(2).filter(|it| it[1].depth < it[0].depth);
+    let inclusions = returns.map(|pair| {
+        let marker = Marker::parse(&pair[1].text[..line_end(pair[1].text, 0)])?;
+        Some(Inclusion {
+            path: pair[0].path.clone(),
+            includer: pair[1].path.clone(),
+            line: marker.line.saturating_sub(1),
+        })
+    });
+    inclusions.collect()
 }
 
 /// A digest of the text from the files that `is_named` accepts, and of what includes them.

@@ -6,6 +6,7 @@ mod text;
 
 use std::hash::Hash;
 use std::mem::discriminant;
+use std::ops::RangeInclusive;
 
 use bstr::ByteSlice;
 use recut_budget::spend;
@@ -28,6 +29,8 @@ pub struct Trial {
     pub files: Vec<Vec<u8>>,
     /// Those of the files in which the changed code may cause or prevent a diagnostic.
     pub concerned_files: Vec<Vec<u8>>,
+    /// The lines of the changed code and its dependents, in any file.
+    pub changed_lines: Vec<RangeInclusive<u32>>,
     /// Something in it that the compiler warns about unless the unit uses it.
     pub(crate) must_be_used: Option<Index>,
     pub(crate) applied: Applied,
@@ -88,6 +91,8 @@ impl Trial {
             .filter(|&at| unit.entry(at).must_be_used)
             .find(|&at| may_use(unit, at, is_seed));
         trial.concerned_files = own_files.unwrap_or_else(|| trial.files.clone());
+        let seeds = unit.indices().filter(|&index| is_seed(index));
+        trial.changed_lines = seeds.map(|at| unit.entry(at).lines()).collect();
         trial.applied = Applied::by(unit, context.reached(), affected);
         trial.class_templates = (context.reached().map(|index| unit.entry(index)))
             .filter(|entry| entry.has(Flags::TEMPLATED) && entry.has(Flags::DECLARES_TAG))
@@ -153,6 +158,7 @@ impl Trial {
             ),
             files: files(unit, entries()),
             concerned_files: Vec::new(),
+            changed_lines: Vec::new(),
             must_be_used: None,
             applied: Applied::default(),
             class_templates: FxHashSet::default(),
@@ -164,6 +170,10 @@ impl Trial {
             options: unit.options,
             kept,
         }
+    }
+
+    pub(crate) fn has(&self, index: Index) -> bool {
+        self.kept[index as usize] != Stub::Omit
     }
 
     /// Preprocessed text, for `-x cpp-output` or `-x c++-cpp-output`.
