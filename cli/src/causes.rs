@@ -63,6 +63,8 @@ pub fn cause(cause: &Cause) -> String {
             unused_change(change) + ", but that code may affect the object even so"
         }
         Cause::Spliced(functions) => edited_functions(functions),
+        Cause::SameInputsInOtherColours => "only the colours of its warnings differ".into(),
+        Cause::SamePreprocessedText => "it preprocesses to the same text as before".into(),
         Cause::OutputsNotWritten => "its outputs could not be written".into(),
         Cause::VerifyMismatch(how) => format!("verifying the cached result showed that {how}"),
     }

@@ -136,8 +136,12 @@ fn compare_changes(plain: &Changes, cached: &Changes, tolerance: &Tolerance) -> 
     };
     for path in plain.keys().chain(cached.keys()).collect::<BTreeSet<_>>() {
         match (plain.get(path), cached.get(path)) {
-            (Some(Some(plain)), Some(Some(cached))) => {
-                compare_file(path, plain, cached, tolerance)?;
+            (Some(Some(ours)), Some(Some(theirs))) => {
+                let dwos = [plain, cached].map(|all| {
+                    let dwo = all.get(&path.with_extension("dwo"))?.as_ref()?;
+                    Some(dwo.bytes.as_slice())
+                });
+                compare_file(path, (ours, theirs), dwos, tolerance)?;
             }
             (Some(None), Some(None)) => {}
             (plain, cached) => bail!(
@@ -151,7 +155,13 @@ fn compare_changes(plain: &Changes, cached: &Changes, tolerance: &Tolerance) -> 
     Ok(())
 }
 
-fn compare_file(path: &Path, plain: &File, cached: &File, tolerance: &Tolerance) -> Result<()> {
+/// An object is compared together with its `.dwo` file.
+fn compare_file(
+    path: &Path,
+    (plain, cached): (&File, &File),
+    dwos: [Option<&[u8]>; 2],
+    tolerance: &Tolerance,
+) -> Result<()> {
     let name = path.to_string_lossy();
     ensure!(
         (plain.mode, plain.links) == (cached.mode, cached.links),
@@ -161,10 +171,17 @@ fn compare_file(path: &Path, plain: &File, cached: &File, tolerance: &Tolerance)
         plain.mode,
         plain.links,
     );
-    if plain.bytes == cached.bytes || tolerance.varying.iter().any(|end| name.ends_with(end)) {
+    let is_same = plain.bytes == cached.bytes && (dwos[0] == dwos[1] || !name.ends_with(".o"));
+    if is_same
+        || name.ends_with(".dwo") && tolerance.equivalent
+        || tolerance.varying.iter().any(|end| name.ends_with(end))
+    {
         return Ok(());
     }
-    if tolerance.equivalent && differ_only_in_nondeterminism(&plain.bytes, &cached.bytes) {
+    if tolerance.equivalent
+        && dwos[0] == dwos[1]
+        && differ_only_in_nondeterminism(&plain.bytes, &cached.bytes)
+    {
         return Ok(());
     }
     if !plain.bytes.starts_with(b"\x7fELF") {
@@ -175,7 +192,7 @@ fn compare_file(path: &Path, plain: &File, cached: &File, tolerance: &Tolerance)
         ensure!(plain == cached, "{name} exports {cached:?}, not {plain:?}");
         return Ok(());
     }
-    match recut_object::compare(&plain.bytes, &cached.bytes) {
+    match recut_object::compare_split((&plain.bytes, dwos[0]), (&cached.bytes, dwos[1])) {
         Verdict::Different(how) => bail!("{name} is a different object: {how}"),
         _ if tolerance.equivalent => Ok(()),
         _ => bail!("{name} is equivalent to the plain compiler's, but not identical"),

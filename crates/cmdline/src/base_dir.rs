@@ -2,6 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 
+use crate::file_maps::FileMaps;
 use crate::flag::classify;
 use crate::tables::DRIVER;
 use crate::{Call, Flag, Role};
@@ -30,6 +31,10 @@ pub fn relative_path(folder: &[u8], path: &[u8]) -> BString {
     }
 }
 
+pub(crate) fn is_under(path: &[u8], base: &[u8]) -> bool {
+    path.starts_with(b"/") && route(base, path).0 == 0
+}
+
 /// Resolves `..` by the text alone. With symbolic links, the result may name another place.
 fn resolve_parent_steps(path: &[u8]) -> BString {
     let mut kept = Vec::new();
@@ -51,24 +56,35 @@ impl Call {
         bases: &[&[u8]],
         is_same: &dyn Fn(&[u8], &[u8]) -> bool,
     ) -> Vec<BString> {
-        let is_under =
-            |path: &[u8], base: &[u8]| path.starts_with(b"/") && route(base, path).0 == 0;
-        let mut rewritten = Vec::with_capacity(args.len());
-        for flag in classify(args, DRIVER) {
-            // nvcc also takes `-isystem=PATH`.
-            let after_sign = flag.value().strip_prefix(b"=").filter(|_| self.is_nvcc());
-            let path = after_sign.unwrap_or(flag.value());
-            if !self.names_input(&flag) || !bases.iter().any(|base| is_under(path, base)) {
-                rewritten.extend(flag.words().cloned());
-                continue;
-            }
+        let flags = classify(args, DRIVER);
+        let is_in_base = |path: &[u8]| bases.iter().any(|base| is_under(path, base));
+        let relative = |path: &[u8]| {
             let straight = path.contains_str("/..").then(|| resolve_parent_steps(path));
             let straight = straight.filter(|straight| is_same(straight, path));
-            let relative = self.shortest_way(straight.as_ref().map_or(path, |it| it), is_same);
+            self.shortest_way(straight.as_ref().map_or(path, |it| it), is_same)
+        };
+        let paths = flags.iter().filter_map(|flag| self.input_of(flag));
+        let maps = FileMaps::new(&flags, &self.folder, &is_in_base);
+        let maps =
+            maps.filter(|it| !self.is_nvcc() && it.keep_names(paths, &is_in_base, &relative));
+        let mut rewritten = Vec::with_capacity(args.len());
+        for flag in &flags {
+            let Some(path) = self.input_of(flag).filter(|path| is_in_base(path)) else {
+                rewritten.extend(flag.words().cloned());
+                rewritten.extend(
+                    maps.as_ref()
+                        .and_then(|it| it.relative_twin(flag, &relative)),
+                );
+                continue;
+            };
+            let path_now = match &maps {
+                Some(maps) => maps.respell(path, &relative),
+                None => relative(path),
+            };
             match flag.next_word {
-                Some(_) => rewritten.extend([flag.word, relative]),
+                Some(_) => rewritten.extend([flag.word.clone(), path_now]),
                 None => rewritten.push(
-                    [&flag.word[..flag.word.len() - path.len()], &relative]
+                    [&flag.word[..flag.word.len() - path.len()], &path_now]
                         .concat()
                         .into(),
                 ),
@@ -77,10 +93,21 @@ impl Call {
         rewritten
     }
 
+    /// The path that `base_dir` may rewrite in a flag.
+    fn input_of<'f>(&self, flag: &'f Flag) -> Option<&'f [u8]> {
+        // nvcc also takes `-isystem=PATH`.
+        let after_sign = flag.value().strip_prefix(b"=").filter(|_| self.is_nvcc());
+        self.names_input(flag)
+            .then(|| after_sign.unwrap_or(flag.value()))
+    }
+
     fn names_input(&self, flag: &Flag) -> bool {
         match flag.role {
             Role::Operand => flag.word == self.invocation.source,
             Role::IncludeDir | Role::ForcedInclude => true,
+            Role::NamedInput => true,
+            Role::NamedOutput => flag.word.ends_with(b"serialize-diagnostics"),
+            _ if flag.name() == b"-fprofile-instr-use=" => true,
             _ => matches!(flag.name(), b"--sysroot" | b"--sysroot=" | b"-isysroot"),
         }
     }
@@ -108,11 +135,29 @@ mod tests {
     #[test]
     fn only_inputs_under_a_base_are_rewritten() {
         let line = "-c /src/-a.c -I/src -I /lib//x/./y -isystem/libs -DA=/src --sysroot=/lib/r \
-                    -include /src/p/../h.h -o /src/a.o -ffile-prefix-map=/src=.";
+                    -include /src/p/../h.h -o /src/a.o -fdebug-prefix-map=/src=.";
         let expected = "-c ./-a.c -I. -I ../lib/x/y -isystem/libs -DA=/src --sysroot=../lib/r \
-                    -include p/../h.h -o /src/a.o -ffile-prefix-map=/src=.";
+                    -include p/../h.h -o /src/a.o -fdebug-prefix-map=/src=.";
         let rewritten = call(line).relative_args(&words(line), &[b"/src", b"/lib/"], &|_, _| false);
         assert_eq!(rewritten, words(expected));
+    }
+
+    #[test]
+    fn a_map_of_file_names_is_given_again_for_the_relative_names() {
+        let rewritten = |line: &str| {
+            let mut call = call(line);
+            (call.folder, call.logical_folder) = ("/p/build".into(), "/p/build".into());
+            call.relative_args(&words(line), &[b"/p"], &|_, _| false)
+        };
+        assert_eq!(
+            rewritten("-c /p/a.c -I/p/build -ffile-prefix-map=/p=x"),
+            words("-c ../a.c -I../build -ffile-prefix-map=/p=x -ffile-prefix-map=../=x/")
+        );
+        // The twin would also match a path that the user typed as relative.
+        assert_eq!(
+            rewritten("-c /p/a.c -I../h -ffile-prefix-map=/p=x"),
+            words("-c ../a.c -I../h -ffile-prefix-map=/p=x")
+        );
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! What Clang's driver runs for CUDA: itself and `ptxas` for each device, `fatbinary`, and itself
-//! for the host.
+//! for the host. For HIP, `lld` and a bundler take the places of those two tools.
 
 use bstr::BString;
 
+use crate::path::file_name;
 use crate::tables::listed;
 use crate::{Bypass, Call};
 
@@ -12,7 +13,10 @@ pub(crate) fn take_architectures(
     commands: &mut [Vec<BString>],
 ) -> Result<Vec<BString>, Bypass> {
     let has = |command: &[BString], flag: &str| command.iter().any(|word| word == flag);
-    let is_cuda = |command: &[BString]| command.windows(2).any(|pair| pair == ["-x", "cuda"]);
+    let is_cuda = |command: &[BString]| {
+        let mut pairs = command.windows(2);
+        pairs.any(|pair| pair == ["-x", "cuda"] || pair == ["-x", "hip"])
+    };
     let mut architectures = Vec::new();
     for command in commands
         .iter_mut()
@@ -32,8 +36,18 @@ pub(crate) fn take_architectures(
                 .any(|flag| offloads(&flag.word))
                 && !commands.iter().any(|command| is_cuda(command))
         }
+        // Features such as `gfx90a:xnack+` define macros that the architecture's name does not.
+        false
+            if commands
+                .iter()
+                .flatten()
+                .any(|it| it.starts_with(b"-targets=") && it.contains(&b':')) =>
+        {
+            false
+        }
         false => commands.iter().all(|command| {
-            is_cuda(command) || command[0].ends_with(b"ptxas") || command[0].ends_with(b"fatbinary")
+            let tools = ["ptxas", "fatbinary", "lld", "clang-offload-bundler"];
+            is_cuda(command) || listed(&tools, file_name(&command[0]))
         }),
     };
     is_understood

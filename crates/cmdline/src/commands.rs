@@ -2,7 +2,8 @@
 
 use bstr::BString;
 
-use crate::{Family, Flag, Invocation, Language, POSIX_QUOTING, Probe};
+use crate::tables::listed;
+use crate::{Family, Flag, Invocation, Language, NOWHERE, POSIX_QUOTING, Probe, Role};
 
 impl Invocation {
     /// Arguments that make this call's outputs under other names.
@@ -23,7 +24,12 @@ impl Invocation {
             _ => &[],
         };
         let own = ["-g0", "-Wno-error", "-fdiagnostics-show-option"];
-        self.preprocessed_args(probe, &[unoptimised, &own].concat(), source, object)
+        // A sanitizer adds an initialiser to any unit, and bitcode does not show what is emitted.
+        let plain: &[&str] = match probe.slice_traits.rules_out_copies {
+            Some(_) => &["-fno-sanitize=all", "-fno-lto"],
+            None => &[],
+        };
+        self.preprocessed_args(probe, &[unoptimised, &own, plain].concat(), source, object)
     }
 
     /// Arguments that compile the preprocessed `source` to functions that can replace some of this
@@ -62,17 +68,50 @@ impl Invocation {
             Language::Cxx => "c++-cpp-output",
             _ => "cpp-output",
         };
+        // The text has what was included, and the object is to be one plain file.
+        let is_needed = |flag: &&Flag| {
+            !matches!(flag.role, Role::BackendInclude | Role::PrecompiledInput)
+                && !listed(&["-fpch-preprocess", "-fdeps-*"], &flag.word)
+        };
         let mut args: Vec<BString> = self
             .compiler_flags()
+            .filter(is_needed)
             .flat_map(Flag::words)
             .cloned()
             .collect();
         if probe.family == Family::Clang {
             args.push("-Qunused-arguments".into());
         }
+        if probe.side_extensions.contains(&".dwo") {
+            args.extend(["-gno-split-dwarf", "-ggnu-pubnames"].map(Into::into));
+        }
         args.extend(extra.iter().map(|&flag| flag.into()));
         args.extend(["-x", language, "-c"].map(Into::into));
         args.extend([source.into(), "-o".into(), object.into()]);
+        args
+    }
+
+    /// Arguments for a quick run that loads this call's precompiled header as its compile would.
+    /// GCC preprocesses the rest to `output`, with the compile's own depfile. Clang checks an empty
+    /// source.
+    pub fn header_check_args(&self, probe: &Probe, output: &[u8], depfile: &[u8]) -> Vec<BString> {
+        let mut args: Vec<BString> = self.flags.iter().flat_map(Flag::words).cloned().collect();
+        match (probe.family, probe.language) {
+            (Family::Gcc, _) => {
+                args.extend(self.depfile_args(probe.family, depfile));
+                args.extend(["-E", "-fpch-preprocess"].map(Into::into));
+                args.extend([self.source.clone(), "-o".into(), output.into()]);
+            }
+            (Family::Clang, language) => {
+                let name = if language == Language::Cxx {
+                    "c++"
+                } else {
+                    "c"
+                };
+                let check = ["-Qunused-arguments", "-fsyntax-only", "-x", name, NOWHERE];
+                args.extend(check.map(Into::into));
+            }
+        }
         args
     }
 

@@ -68,7 +68,9 @@ impl<'a> CopyCommands<'a> {
             .iter()
             .find(is_obstacle)
             .map(|flag| &flag.word);
-        if let Some(flag) = probe.slice_traits.off.as_ref().or(obstacle) {
+        let traits = &probe.slice_traits;
+        let unusual = traits.off.as_ref().or(traits.rules_out_copies.as_ref());
+        if let Some(flag) = unusual.or(obstacle) {
             return Err(format!("of {flag}"));
         }
         let root = match source.starts_with(b"/") {

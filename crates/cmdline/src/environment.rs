@@ -25,10 +25,14 @@ pub const EXTRA_FILES: &str = "RECUT_EXTRA_FILES";
 pub const NAMESPACE: &str = "RECUT_NAMESPACE";
 pub const HASH_DIR_OFF: &str = "RECUT_HASH_DIR_OFF";
 
+pub(crate) const EPOCH: &str = "SOURCE_DATE_EPOCH";
+pub(crate) const MODULE_MAPPER: &str = "CXX_MODULE_MAPPER";
+
 #[rustfmt::skip]
 const VARIABLES: &[(Effect, &[&str])] = &[
-    (Effect::IncludePath, &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"]),
-    (Effect::Code, &["SOURCE_DATE_EPOCH", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET",
+    (Effect::IncludePath, &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH",
+        "OBJCPLUS_INCLUDE_PATH"]),
+    (Effect::Code, &[EPOCH, "SDKROOT", "MACOSX_DEPLOYMENT_TARGET",
         "IPHONEOS_DEPLOYMENT_TARGET", "RC_DEBUG_OPTIONS", "RC_DEBUG_PREFIX_MAP", NAMESPACE,
         HASH_DIR_OFF]),
     (Effect::Location, &["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "LIBRARY_PATH",
@@ -38,7 +42,7 @@ const VARIABLES: &[(Effect, &[&str])] = &[
         "PTXAS_FLAGS", "OCG_FLAGS", "INCLUDES", "SYSTEM_INCLUDES", "CICC_PATH", "NVVMIR_LIBRARY_DIR",
         "NV_NVVM_VERSION"]),
     (Effect::Volatile, &["COMPILER_PATH", "GCC_EXEC_PREFIX", "GCC_ROOT", "BINUTILS_ROOT",
-        "CCC_OVERRIDE_OPTIONS", "CCC_ADD_ARGS"]),
+        "CCC_OVERRIDE_OPTIONS", "CCC_ADD_ARGS", MODULE_MAPPER]),
     (Effect::Microsoft, &["INCLUDE", "EXTERNAL_INCLUDE", "VCToolsInstallDir", "VCINSTALLDIR"]),
     (Effect::Presentation, &["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "TERM",
         "COLORTERM", "COLUMNS", "NO_COLOR", "GCC_COLORS", "GCC_URLS", "TERM_URLS",
@@ -54,8 +58,14 @@ const VARIABLES: &[(Effect, &[&str])] = &[
 const MICROSOFT_ARGUMENTS: [&str; 2] = ["CL", "_CL_"];
 
 /// Variables to unset for a probe: Clang would turn them into flags, and they are keyed apart.
-pub const PROBE_HIDDEN_VARIABLES: [&str; 4] =
-    ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "COLUMNS"];
+pub const PROBE_HIDDEN_VARIABLES: [&str; 6] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "OBJC_INCLUDE_PATH",
+    "OBJCPLUS_INCLUDE_PATH",
+    "COLUMNS",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Environment {
@@ -117,6 +127,19 @@ impl Environment {
             .iter()
             .filter(|variable| variable.0 == Effect::IncludePath);
         variables.flat_map(|(_, name, _)| self.folders(name))
+    }
+
+    /// Without `SOURCE_DATE_EPOCH`, whose effect shows in preprocessed text. Clang rejects a value
+    /// that is no date, so that one stays.
+    pub(crate) fn without_epoch(&self) -> Self {
+        const LAST_SECOND: u64 = 253_402_300_799;
+        let is_date = |value: &[u8]| {
+            let seconds = str::from_utf8(value).ok().and_then(|it| it.parse().ok());
+            value.iter().all(u8::is_ascii_digit) && seconds.is_some_and(|it: u64| it <= LAST_SECOND)
+        };
+        let mut variables = self.variables.clone();
+        variables.retain(|(_, name, value)| name != EPOCH || !is_date(value));
+        Self { variables }
     }
 
     /// Names and values, alternating.

@@ -44,6 +44,12 @@ pub enum Role {
     PrecompiledInput,
     /// Gives a module's name and the file of its interface.
     ModuleInput,
+    /// Tells GCC where one unit's modules are, or what its scan calls its object.
+    ForModules,
+    /// A word of `-Xclang -include -Xclang FILE`, or of the same with `-include-pch`.
+    BackendInclude,
+    /// Names a shared library that the compiler loads.
+    Plugin,
     /// Holds a name that the driver derived from the object's.
     AfterOutput,
     /// In no table.
@@ -67,7 +73,11 @@ impl Role {
     pub fn is_preprocessor_only(self) -> bool {
         matches!(
             self,
-            Role::Macro | Role::IncludeDir | Role::ForcedInclude | Role::Preprocessor
+            Role::Macro
+                | Role::IncludeDir
+                | Role::ForcedInclude
+                | Role::Preprocessor
+                | Role::ForModules
         )
     }
 }
@@ -167,13 +177,13 @@ pub(crate) fn look_up(word: &[u8], tables: &[Table]) -> Match {
                 continue;
             }
             let (name, form) = match pattern.split_last() {
-                Some((&form @ (b'*' | b'@' | b'+'), name)) => (name, form),
+                Some((&form @ (b'*' | b'@' | b'+' | b'&'), name)) => (name, form),
                 _ => (pattern, b' '),
             };
             let whole = word == name;
-            let matches = whole || (matches!(form, b'*' | b'+') && word.starts_with(name));
+            let matches = whole || (matches!(form, b'*' | b'+' | b'&') && word.starts_with(name));
             if matches && name.len() > best.name_length {
-                let takes_next_word = whole && matches!(form, b'@' | b'+');
+                let takes_next_word = form == b'&' || whole && matches!(form, b'@' | b'+');
                 best = Match {
                     role,
                     name_length: name.len(),
@@ -212,10 +222,7 @@ mod tests {
         assert_eq!(role("-I-"), Role::Refused(Bypass::UnsupportedFlag));
         assert_eq!(role("-include-pch"), Role::PrecompiledInput);
         assert_eq!(role("-fsanitize=address"), Role::NoSlices);
-        assert_eq!(
-            role("-fsanitize-ignorelist=x"),
-            Role::Refused(Bypass::SanitizerList)
-        );
+        assert_eq!(role("-fsanitize-ignorelist=x"), Role::NamedInput);
         assert_eq!(role("-fnever-heard-of"), Role::Unknown);
     }
 

@@ -3,10 +3,10 @@
 use bstr::BString;
 
 use crate::flag::classify;
-use crate::forwarded::final_role;
+use crate::forwarded::settle_roles;
 use crate::language::verbatim_language;
 use crate::path::{extension, with_extension};
-use crate::tables::{BACKEND_INCLUDES, DRIVER, listed};
+use crate::tables::{DRIVER, listed};
 use crate::{Bypass, Flag, Invocation, Language, NOWHERE, Role};
 
 impl Invocation {
@@ -16,33 +16,45 @@ impl Invocation {
         let precompiles = precompiles(&all);
         let has = |word: &str| all.iter().any(|flag| flag.word == word);
         let (checks_only, stops_at_assembly) = (has("-fsyntax-only"), has("-S"));
-        let other_ends = [precompiles.is_some(), checks_only, stops_at_assembly];
+        let is_scan = has("-E") && all.iter().any(|it| it.name() == b"-fdeps-file=");
+        let other_ends = [
+            precompiles.is_some(),
+            checks_only,
+            stops_at_assembly,
+            is_scan,
+        ];
         match other_ends.into_iter().filter(|&is_asked| is_asked).count() {
             0 if has("-c") => {}
             1 => {}
             _ => return Err(Bypass::NotCompiling),
         }
-        // `-fverbose-asm` copies the command line, and lines of any file, into comments in the
-        // output.
-        if stops_at_assembly && has("-fverbose-asm") {
-            return Err(Bypass::UnsupportedFlag);
-        }
-        let mut is_backend_value = false;
+        let emits_llvm = has("-emit-llvm");
         for flag in &mut all {
-            let is_forwarded = flag.role == Role::ToBackend && flag.name().starts_with(b"-Xclang");
-            if is_forwarded && is_backend_value {
-                (flag.role, is_backend_value) = (Role::NoSlices, false);
-                continue;
+            match flag.word.as_slice() {
+                b"-E" if is_scan => flag.role = Role::NoSlices,
+                // Its comments quote the command, and lines of the sources.
+                b"-fverbose-asm" if stops_at_assembly => flag.role = Role::RecordsCommand,
+                _ => {}
             }
-            is_backend_value |= is_forwarded && listed(BACKEND_INCLUDES, flag.value());
-            flag.role = final_role(flag)?;
         }
+        settle_roles(&mut all)?;
         let source = only_source(&all)?;
         let names = |role| all.iter().any(|flag| flag.role == role);
+        let (is_named, has_depfile) = (names(Role::Output), names(Role::Dependencies));
         match precompiles {
-            // GCC and Clang have different default names for a precompiled output.
-            Some(kind) if !names(Role::Output) => return Err(kind),
-            _ if checks_only && names(Role::Output) => return Err(Bypass::NotCompiling),
+            Some(kind) if !is_named && (kind == Bypass::Modules || has_depfile) => {
+                return Err(kind);
+            }
+            _ if checks_only && is_named || is_scan && !is_named => {
+                return Err(Bypass::NotCompiling);
+            }
+            // These have other default targets than a compile.
+            _ if (is_scan || emits_llvm && !is_named)
+                && has_depfile
+                && !names(Role::DepfileTarget) =>
+            {
+                return Err(Bypass::UnsupportedDepfile);
+            }
             _ => {}
         }
         let is_verbatim = verbatim_language(&all, &source).is_some();
@@ -54,17 +66,22 @@ impl Invocation {
                 flag.role = Role::NoSlices;
             }
         }
-        let is_named = all.iter().any(|flag| flag.role == Role::Output);
         let mut invocation = Self::assemble(all, source)?;
-        if !is_named && (checks_only || stops_at_assembly) {
+        if !is_named && (needs_no_c || emits_llvm) {
             // The depfile is still that of the object.
             if let Some(depfile) = &mut invocation.depfile {
                 depfile.keep_target(&invocation.output);
             }
-            invocation.output = match checks_only {
-                true if invocation.depfile.is_some() => return Err(Bypass::UnsupportedDepfile),
-                true => NOWHERE.into(),
-                false => with_extension(&invocation.output, ".s"),
+            invocation.has_gccs_default_name = precompiles.is_some();
+            invocation.output = match (stops_at_assembly, emits_llvm) {
+                _ if checks_only && invocation.depfile.is_some() => {
+                    return Err(Bypass::UnsupportedDepfile);
+                }
+                _ if checks_only => NOWHERE.into(),
+                _ if precompiles.is_some() => [&invocation.source, &b".gch"[..]].concat().into(),
+                (true, true) => with_extension(&invocation.output, ".ll"),
+                (true, false) => with_extension(&invocation.output, ".s"),
+                (false, _) => with_extension(&invocation.output, ".bc"),
             };
         }
         invocation.with_ordinary_outputs()
@@ -136,7 +153,7 @@ mod tests {
             ("-c -x c -", StandardInput),
             ("-c a.f90", UnsupportedLanguage),
             ("-c a.c -x c++", UnsupportedFlag),
-            ("-c a.h", PrecompiledHeader),
+            ("-c a.h -MD", PrecompiledHeader),
             ("-c a.c -Xclang -chain-include -Xclang p", PrecompiledHeader),
             ("-c a.c -o -", SpecialOutput),
             ("-c a.c -MD -MF -", SpecialOutput),

@@ -20,6 +20,8 @@ pub struct Invocation {
     /// All other flags, in order. `-c` is left out unless the call would do without it.
     pub flags: Vec<Flag>,
     pub is_msvc_style: bool,
+    /// It makes a precompiled header without `-o`, which Clang would name in another way.
+    pub(crate) has_gccs_default_name: bool,
 }
 
 impl Invocation {
@@ -45,6 +47,7 @@ impl Invocation {
             depfile,
             flags: all,
             is_msvc_style: false,
+            has_gccs_default_name: false,
         };
         invocation.with_ordinary_outputs()
     }
@@ -65,7 +68,7 @@ impl Invocation {
     }
 
     pub(crate) fn stops_before_object(&self) -> bool {
-        self.has("-S") || self.has("-fsyntax-only")
+        self.has("-S") || self.has("-fsyntax-only") || self.has("-E")
     }
 
     /// The source's language, if it goes through no preprocessor.

@@ -9,7 +9,7 @@ use crate::environment::Effect;
 use crate::key_writer::KeyWriter;
 use crate::listing::unname_listing;
 use crate::path::{extension, file_name};
-use crate::{Call, Family, Flag, Probe, Role};
+use crate::{Call, Environment, Family, Flag, Probe, Role};
 
 impl Call {
     /// Equal for calls whose probes would say the same, as long as no file changes.
@@ -47,16 +47,21 @@ impl Call {
     /// All that turns preprocessed text into an object. It leaves out the source's name, the
     /// working folder and flags that only steer the preprocessor.
     pub fn flags_key(&self, toolchain: &Hash) -> Hash {
+        self.flags_key_in(&self.environment, toolchain)
+    }
+
+    fn flags_key_in(&self, environment: &Environment, toolchain: &Hash) -> Hash {
         KeyWriter::new("flags")
             .list([toolchain.as_bytes()])
             .list(self.invocation.compiler_flags().flat_map(Flag::words))
-            .list(self.environment.with_effect(Effect::Code))
-            .list(self.environment.with_effect(Effect::Volatile))
+            .list(environment.with_effect(Effect::Code))
+            .list(environment.with_effect(Effect::Volatile))
             .finish()
     }
 
-    /// Equal for calls that give the same object from the same preprocessed text.
-    pub fn slice_key(&self, toolchain: &Hash) -> Hash {
+    /// Equal for calls that give the same object from the same preprocessed text. `toolchain` need
+    /// not cover `SOURCE_DATE_EPOCH`.
+    pub fn slice_key(&self, toolchain: &Hash, probe: &Probe) -> Hash {
         // Some preprocessor flags cause a warning, about an unused flag or a redefined built-in
         // macro. recut's own preprocessor run hides those, so the flags are part of the key.
         let may_warn = |flag: &&Flag| match flag.role {
@@ -64,20 +69,25 @@ impl Call {
             Role::Preprocessor => !flag.word.starts_with(b"-Wp,") || flag.word.contains_str("__"),
             _ => false,
         };
-        KeyWriter::new("slice")
-            .list([self.flags_key(toolchain).as_bytes()])
+        let mut key = KeyWriter::new("slice");
+        let flags = self.flags_key_in(&self.environment.without_epoch(), toolchain);
+        key.list([flags.as_bytes()])
             .list([&self.invocation.source, &self.folder, &self.logical_folder])
             .list(
                 self.invocation
                     .preprocessor_flags()
                     .filter(may_warn)
                     .flat_map(Flag::words),
-            )
-            .finish()
+            );
+        if probe.names_output {
+            let targets = self.invocation.values(Role::ForModules);
+            key.list(targets.chain([self.invocation.output.as_slice()]));
+        }
+        key.finish()
     }
 
     /// Whether the command line, with the names of the outputs, ends up in the object.
-    fn is_recorded_in_object(&self, probe: &Probe) -> bool {
+    pub fn is_recorded_in_object(&self, probe: &Probe) -> bool {
         probe.records_command || self.invocation.values(Role::RecordsCommand).count() > 0
     }
 
@@ -162,14 +172,49 @@ impl Call {
             .flags
             .iter()
             .filter(|flag| flag.role == Role::Colour);
+        self.presentation_key_with(colours.flat_map(Flag::words), &probe.colour_flags)
+    }
+
+    /// If this call prints no colours: the keys of calls that differ only in asking for them.
+    pub fn coloured_presentation_keys(&self, probe: &Probe) -> Vec<Hash> {
+        const ALWAYS: &str = "-fdiagnostics-color=always";
+        let is_off = |word: &BString| {
+            word.ends_with(b"=never") || word.ends_with(b"=auto") && self.terminal.is_none()
+        };
+        let is_plain = match &probe.colour_flags[..] {
+            [] => probe.family == Family::Clang || self.terminal.is_none(),
+            // With `-fdiagnostics-urls=never` alone, colours are still automatic.
+            [only] => is_off(only) && only.starts_with(b"-fdiagnostics-color="),
+            _ => false,
+        };
+        // Escape codes count towards the length of a line that is wrapped.
+        let wraps = |flag: &Flag| {
+            flag.word.starts_with(b"-fmessage-length=") && flag.word != "-fmessage-length=0"
+        };
+        if !is_plain || probe.backend_flags.iter().any(wraps) {
+            return Vec::new();
+        }
+        let shown = match probe.family {
+            Family::Gcc => ALWAYS,
+            Family::Clang => "-fcolor-diagnostics",
+        };
+        let typed = [ALWAYS, "-fdiagnostics-color", "-fcolor-diagnostics"];
+        Vec::from(typed.map(|it| self.presentation_key_with([it], [shown])))
+    }
+
+    fn presentation_key_with(
+        &self,
+        typed: impl IntoIterator<Item = impl AsRef<[u8]>>,
+        passed_on: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Hash {
         let widths = self
             .terminal
             .iter()
             .flat_map(|terminal| [Some(terminal.columns), terminal.input_columns]);
         KeyWriter::new("presentation")
             .list([&self.program_name])
-            .list(colours.flat_map(Flag::words))
-            .list(&probe.colour_flags)
+            .list(typed)
+            .list(passed_on)
             .list(widths.flatten().map(u16::to_le_bytes))
             .list(self.environment.with_effect(Effect::Presentation))
             .finish()

@@ -7,19 +7,22 @@ use crate::{Flag, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Language {
+    /// Objective-C too.
     C,
+    /// Objective-C++ too.
     Cxx,
     /// Assembly that goes through the preprocessor.
     Assembly,
+    /// HIP too.
     Cuda,
 }
 
 impl Language {
     pub(crate) fn named(name: &[u8]) -> Option<Self> {
         match name {
-            b"c" | b"c-header" => Some(Self::C),
-            b"c++" | b"c++-header" | b"c++-module" => Some(Self::Cxx),
-            b"cuda" => Some(Self::Cuda),
+            b"c" | b"c-header" | b"objective-c" => Some(Self::C),
+            b"c++" | b"c++-header" | b"c++-module" | b"objective-c++" => Some(Self::Cxx),
+            b"cuda" | b"hip" => Some(Self::Cuda),
             b"assembler-with-cpp" => Some(Self::Assembly),
             _ => None,
         }
@@ -27,10 +30,11 @@ impl Language {
 
     pub(crate) fn of_extension(extension: &[u8]) -> Option<Self> {
         match extension {
-            b".c" | b".h" => Some(Self::C),
+            b".c" | b".h" | b".m" => Some(Self::C),
             b".hh" | b".hpp" | b".hxx" | b".cppm" | b".ccm" | b".cxxm" => Some(Self::Cxx),
             b".cc" | b".cp" | b".cpp" | b".cxx" | b".c++" | b".C" | b".CPP" => Some(Self::Cxx),
-            b".cu" => Some(Self::Cuda),
+            b".mm" | b".M" => Some(Self::Cxx),
+            b".cu" | b".hip" => Some(Self::Cuda),
             b".S" | b".sx" => Some(Self::Assembly),
             _ => None,
         }

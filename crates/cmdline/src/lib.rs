@@ -13,8 +13,12 @@ pub mod depfile;
 mod depfile_args;
 mod depfile_request;
 mod dialect;
+mod digests;
 mod environment;
+
 mod family;
+mod features;
+mod file_maps;
 mod flag;
 mod forwarded;
 mod gnu;
@@ -23,6 +27,7 @@ mod key_writer;
 mod keys;
 mod language;
 mod listing;
+mod module_mapper;
 mod msvc;
 mod nvcc;
 mod path;
@@ -41,6 +46,7 @@ pub use call::{Call, Terminal};
 pub use copy_commands::{CopyCommands, Purpose};
 pub use depfile_request::DepfileRequest;
 pub use dialect::expand_files;
+pub use digests::{Digests, without_root};
 pub use environment::{
     BASE_DIRS, EXTRA_FILES, Environment, HASH_DIR_OFF, NAMESPACE, PROBE_HIDDEN_VARIABLES,
 };
@@ -48,6 +54,7 @@ pub use family::Family;
 pub use flag::{Flag, Role};
 pub use invocation::{Invocation, NOWHERE};
 pub use language::Language;
+pub use module_mapper::MappedModule;
 pub use msvc::POSIX_QUOTING;
 pub use portable::Portable;
 pub use preprocess::{DATE_MARKER, PreprocessPlan, SearchPath, TIME_MARKER};

@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::Bypass::{self, *};
 use crate::Role::{self, *};
-use crate::path::file_name;
+use crate::path::{extension, file_name};
 use crate::response::{split_quoted, within_limits};
 use crate::tables::listed;
 use crate::{Call, Environment, Flag, Invocation};
@@ -52,7 +52,11 @@ const OPTIONS: &[(Role, &[&str])] = &[
         "-Wmissing-launch-bounds", "-Wext-lambda-captures-this", "-Wno-deprecated-declarations",
         "-Wno-deprecated-gpu-targets", "-res-usage --resource-usage", "-err-no --display-error-number",
         "-no-err-no --no-display-error-number", "-diag-error =", "-diag-suppress =", "-diag-warn =",
-        "-brief-diag --brief-diagnostics ="]),
+        "-brief-diag --brief-diagnostics =", "-fdevice-sanitize =", "-jobserver",
+        "-reloc-ptx --relocatable-ptx", "-skip-ptx-semantics-check", "-no-align-double",
+        "-astoolspatch --compile-as-tools-patch", "-arbin --archiver-binary =",
+        "-nodlink --no-device-link", "-hls --host-linker-script =",
+        "-aug-hls --augment-host-linker-script", "-use-local-env"]),
     (Refused(NotCompiling), &["-cuda", "-cubin", "-fatbin", "-ptx", "-optix-ir", "-ltoir",
         "-E --preprocess", "-M --generate-dependencies", "-MM --generate-nonsystem-dependencies",
         "-dlink --device-link", "-link", "-lib", "-run", "-dryrun", "-v --verbose", "-V --version",
@@ -213,11 +217,26 @@ impl Invocation {
             Err(SeveralSources)
         } else if source == "-" {
             Err(StandardInput)
-        } else if language.map_or(source.ends_with(b".cu"), |flag| flag.value() == b"cu") {
+        } else if language.map_or(
+            listed(&[".cu", ".c", ".cc", ".cpp", ".cxx"], extension(&source)),
+            |flag| listed(&["cu", "c", "c++"], flag.value()),
+        ) {
             Self::assemble(flags, source)
         } else {
             Err(UnsupportedLanguage)
         }
+    }
+
+    /// Whether nvcc hands the source to the host's C compiler.
+    pub fn is_c_for_nvcc(&self) -> bool {
+        let language = self.values(SourceLanguage).last();
+        language.map_or(self.source.ends_with(b".c"), |it| it == b"c")
+    }
+
+    /// Makes a call of the host compiler, which has `-x c++`, one for C.
+    pub fn compile_as_c(&mut self) {
+        let languages = self.flags.iter_mut().filter(|it| it.role == SourceLanguage);
+        languages.for_each(|it| *it = Flag::new(SourceLanguage, b"-x", Some(b"c")));
     }
 
     /// A dry run that is the same for every source with these flags.

@@ -3,25 +3,43 @@
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
 
-use crate::environment::HASH_DIR_OFF;
+use crate::base_dir::{is_under, relative_path};
+use crate::digests::without_root;
+use crate::environment::{BASE_DIRS, HASH_DIR_OFF};
 use crate::tables::listed;
-use crate::{Call, Family, Flag, Language, Probe, Role};
+use crate::{Call, Digests, Family, Flag, Language, Probe, Role};
 
 /// With these, the folder may reach an output in a form that no search of its bytes would find.
 #[rustfmt::skip]
 const TIED_TO_FOLDER: &[&str] = &[
-    "-flto*", "-fembed-bitcode*", "--coverage", "-coverage*", "-ftest-coverage", "-fcoverage-mapping",
-    "-fprofile-a*", "-fprofile-g*", "-fprofile-i*", "-fprofile-s*", "-fprofile-u*", "-fcs-profile*",
-    "-fauto-profile*", "-fbranch-probabilities", "-fmemory-profile*", "-gsplit-dwarf*",
-    "-split-dwarf*", "-fmodule*", "-include-pch", "-emit-pch", "-fcanon-prefix-map",
+    "-fembed-bitcode*", "--coverage", "-coverage*", "-ftest-coverage", "-fcoverage-mapping",
+    "-fprofile-a*", "-fprofile-g*", "-fprofile-instr-g*", "-fprofile-instrument=*",
+    "-fprofile-instrument-path=*", "-fcs-profile*", "-fcondition-coverage", "-fpath-coverage",
+    "-fmemory-profile*", "-fmodule-*", "-include-pch", "-emit-pch", "-fcanon-prefix-map",
     "-fdiagnostics-absolute-paths", "-fdiagnostics-format=*",
 ];
+/// GCC's intermediate code has the folder in compressed form. In a folder of profiles, the file's
+/// name is made of it.
+const TIED_UNDER_GCC: &[&str] = &["-flto*", "-fprofile-use=*", "-fprofile-dir=*"];
+/// Bazel claims this as the working folder, so that debug info is the same in every sandbox.
+const ANY_FOLDER: &str = "/proc/self/cwd";
+
+/// Which prefix maps are left out of a key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Maps {
+    /// Those of the working folder, or of one above it.
+    OfFolder,
+    /// Also those of any other folder under a `base_dir`.
+    UnderBase,
+}
 
 /// A call whose result may serve other checkouts, and be served by them.
 pub struct Portable {
     pub unit_key: Hash,
     pub slice_key: Hash,
-    /// Prefixes of the working folder that the call's maps replace. The keys leave them out, so
+    /// Like the slice key, and equal for a copy of the toolchain in another place.
+    pub movable_key: Hash,
+    /// The folders of the checkout that the call's maps replace. The keys leave them out, so
     /// no file may be read under one by its absolute path.
     pub mapped: Vec<BString>,
     /// The user accepts another checkout's folder in debug info.
@@ -44,35 +62,70 @@ fn prefix_map<'a>(word: &'a [u8], previous: &[u8]) -> Option<&'a [u8]> {
     }
 }
 
-/// A word that maps a prefix of `folder`, with what remains of the folder in place of that prefix.
-fn without_folder(word: &[u8], previous: &[u8], folder: &[u8]) -> BString {
-    let generalised = prefix_map(word, previous).and_then(|map| {
-        let (old, new) = map.split_once_str("=")?;
-        let (flag, rest) = (word.strip_suffix(map)?, folder.strip_prefix(old)?);
-        Some([flag, b"\0", rest, b"\0", new].concat())
-    });
-    generalised.unwrap_or_else(|| word.to_vec()).into()
+impl Call {
+    /// What tells the mapped prefix `old` from others, wherever the checkout is. `None` if it is
+    /// no part of the checkout.
+    fn place_of(&self, old: &[u8], maps: Maps) -> Option<BString> {
+        if let Some(rest) = self.logical_folder.strip_prefix(old) {
+            return Some(rest.into());
+        }
+        let mut bases = self.environment.folders(BASE_DIRS);
+        let is_in_checkout = maps == Maps::UnderBase && bases.any(|base| is_under(old, base));
+        is_in_checkout.then(|| {
+            [&b"\0"[..], &relative_path(&self.folder, old)]
+                .concat()
+                .into()
+        })
+    }
+
+    /// A word that maps a folder of the checkout, with that folder's place instead of its path.
+    fn without_folder(&self, word: &[u8], previous: &[u8], maps: Maps) -> Vec<u8> {
+        let generalised = prefix_map(word, previous).and_then(|map| {
+            let (old, new) = map.split_once_str("=")?;
+            let (flag, place) = (word.strip_suffix(map)?, self.place_of(old, maps)?);
+            Some([flag, b"\0", &place, b"\0", new].concat())
+        });
+        generalised.unwrap_or_else(|| word.to_vec())
+    }
 }
 
-pub(crate) fn without_folder_in(command: &[Vec<u8>], folder: &[u8]) -> Vec<BString> {
+pub(crate) fn without_folders_in(command: &[Vec<u8>], call: &Call, maps: Maps) -> Vec<Vec<u8>> {
     let previous = std::iter::once(&b""[..]).chain(command.iter().map(Vec::as_slice));
     let pairs = command.iter().zip(previous);
     pairs
-        .map(|(word, previous)| without_folder(word, previous, folder))
+        .map(|(word, previous)| call.without_folder(word, previous, maps))
         .collect()
 }
 
 impl Call {
-    /// `toolchain` is the digest that [`Probe::portable_digest`] went into.
-    pub fn portable(&self, toolchain: &Hash, probe: &Probe) -> Option<Portable> {
+    pub fn portable(&self, toolchain: &Digests, probe: &Probe) -> Option<Portable> {
+        self.portable_with(toolchain, probe, Maps::UnderBase)
+    }
+
+    /// With the keys of version 1 of the portable manifests.
+    pub fn old_portable(&self, toolchain: &Digests, probe: &Probe) -> Option<Portable> {
+        self.portable_with(toolchain, probe, Maps::OfFolder)
+    }
+
+    /// Whether the compiler is told of a working folder that is the same everywhere.
+    pub fn hides_folder(&self) -> bool {
+        self.logical_folder == ANY_FOLDER
+    }
+
+    fn portable_with(&self, toolchain: &Digests, probe: &Probe, maps: Maps) -> Option<Portable> {
         let flags = || self.invocation.flags.iter().chain(&probe.backend_flags);
+        let is_tied = |flag: &Flag| {
+            let is_listed = |patterns| flag.words().any(|word| listed(patterns, word));
+            is_listed(TIED_TO_FOLDER) && flag.role != Role::ForModules
+                || probe.family == Family::Gcc && is_listed(TIED_UNDER_GCC)
+                || flag.role == Role::Plugin
+        };
         // An assembler writes the folder into line tables that the source asks for.
-        if self.names_output(probe)
+        if self.is_recorded_in_object(probe)
+            || probe.makes.is_some()
             || !probe.listings.is_empty()
             || self.invocation.verbatim_language() == Some(Language::Assembly)
-            || flags()
-                .flat_map(Flag::words)
-                .any(|word| listed(TIED_TO_FOLDER, word))
+            || flags().any(is_tied)
         {
             return None;
         }
@@ -87,8 +140,8 @@ impl Call {
                 return None;
             };
             replacements.extend((new != old).then_some(new));
+            mapped.extend(self.place_of(old, maps).map(|_| old.into()));
             if self.logical_folder.starts_with(old) {
-                mapped.push(old.into());
                 hides_folder |= listed(&["-fdebug-*", "-ffile-*"], &flag.word);
             }
         }
@@ -108,6 +161,7 @@ impl Call {
             || flags().any(is_assembler_debug)
             || probe.slice_traits.debug_info
                 && !hides_folder
+                && !self.hides_folder()
                 && !probe.backend_flags.iter().any(names_other_folder);
         if records_folder && self.environment.get(HASH_DIR_OFF).is_none() {
             return None;
@@ -115,8 +169,23 @@ impl Call {
 
         let mut general = self.clone();
         (general.folder, general.logical_folder) = Default::default();
+        if self.hides_folder() && probe.slice_traits.debug_info {
+            general.logical_folder = ANY_FOLDER.into();
+        }
         for flag in &mut general.invocation.flags {
-            flag.word = without_folder(&flag.word, b"", &self.logical_folder);
+            flag.word = self.without_folder(&flag.word, b"", maps).into();
+        }
+        let digest = match maps {
+            Maps::OfFolder => &toolchain.old_portable,
+            Maps::UnderBase => &toolchain.portable,
+        };
+        let (unit_key, slice_key) = (
+            general.unit_key(digest, probe),
+            general.slice_key(digest, probe),
+        );
+        for flag in &mut general.invocation.flags {
+            let words = std::iter::once(&mut flag.word).chain(&mut flag.next_word);
+            words.for_each(|word| *word = without_root(word, probe.root.as_ref()).into());
         }
         let is_relative_system_folder = |flag: &Flag| {
             listed(&["-is*", "-id*", "-ip*", "-iw*", "--sysroot*"], &flag.word)
@@ -128,8 +197,9 @@ impl Call {
                 .include_folders()
                 .any(|it| !it.starts_with(b"/"));
         Some(Portable {
-            unit_key: general.unit_key(toolchain, probe),
-            slice_key: general.slice_key(toolchain),
+            unit_key,
+            slice_key,
+            movable_key: general.slice_key(&toolchain.movable, probe),
             mapped,
             tolerates_folder: records_folder,
             respells_system_headers: probe.family == Family::Gcc,
@@ -147,7 +217,8 @@ mod tests {
     fn key(folder: &str, flags: &str) -> Option<Hash> {
         let mut call = call(&format!("-c a.c {flags}"));
         (call.folder, call.logical_folder) = (folder.into(), folder.into());
-        let portable = call.portable(&blake3::hash(b""), &gcc_probe(flags).unwrap());
+        let probe = gcc_probe(flags).unwrap();
+        let portable = call.portable(&probe.digests.map(|_| blake3::hash(b"")), &probe);
         portable.map(|it| it.unit_key)
     }
 

@@ -3,6 +3,7 @@
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use crate::environment::EPOCH;
 use crate::tables::listed;
 use crate::{Call, Family, Flag, Invocation, Language, POSIX_QUOTING, Probe, Role};
 
@@ -24,19 +25,22 @@ pub struct PreprocessPlan {
     pass: Vec<BString>,
     /// It is read in place of the source and any forced includes.
     stand_in: Option<BString>,
+    /// A forced include that exists only in precompiled form, and the header that was precompiled.
+    pub substitute: Option<(BString, BString)>,
 }
 
 impl PreprocessPlan {
     pub fn new(call: &Call, probe: &Probe, output: BString) -> Self {
         let has_epoch = call
             .environment
-            .get("SOURCE_DATE_EPOCH")
+            .get(EPOCH)
             .is_some_and(|value| !value.is_empty());
         let date_is_fixed = has_epoch && probe.honours_source_date_epoch();
         Self {
             output,
             depfile: None,
             stand_in: None,
+            substitute: None,
             family: probe.family,
             date_is_fixed,
             prints_includes: probe.language == Language::Cuda,
@@ -79,17 +83,28 @@ impl PreprocessPlan {
     }
 
     pub fn args(&self, invocation: &Invocation) -> Vec<BString> {
+        let is_included = |flag: &Flag| {
+            use Role::{BackendInclude, ForcedInclude, PrecompiledInput};
+            matches!(flag.role, ForcedInclude | BackendInclude | PrecompiledInput)
+        };
         let is_kept = |flag: &&Flag| {
             !listed(&["-P", "-Wp,-P", "-fpch-preprocess"], &flag.word)
                 && !listed(&["showIncludes*", "WX"], &flag.word[1..])
                 && flag.role != Role::NamedOutput
-                && (flag.role != Role::ForcedInclude || self.stand_in.is_none())
+                && (!is_included(flag) || self.stand_in.is_none())
                 && flag.value() != b"-emit-pch"
         };
         let flags = invocation.flags.iter().filter(is_kept);
         // Ahead of the user's flags, so that a definition that a wrapper or `-Wp,` adds wins.
         let mut args: Vec<BString> = self.time_markers(invocation).collect();
-        args.extend(flags.flat_map(Flag::words).filter_map(without_errors));
+        for flag in flags {
+            match &self.substitute {
+                Some((name, header)) if flag.name() == b"-include" && flag.value() == name => {
+                    args.extend(["-include".into(), header.clone()]);
+                }
+                _ => args.extend(flag.words().filter_map(without_errors)),
+            }
+        }
         let dump = match invocation.is_msvc_style {
             true => ["/P", "/clang:-dD", "-Xclang=-v"],
             false => ["-E", "-dD", "-Wp,-v"],

@@ -1,22 +1,20 @@
 //! A probe runs the driver with `-###`, which prints the commands that it would run. That shows
 //! which compiler it is, whatever its name, and which flags are in effect.
 
-use blake3::Hash;
 use bstr::{BString, ByteSlice};
 
+use crate::digests::installation_root;
 use crate::flag::{classify, may_name_file};
-use crate::key_writer::KeyWriter;
-use crate::path::with_extension;
-use crate::portable::without_folder_in;
+use crate::path::{file_name, with_extension};
 use crate::response::split_quoted;
 use crate::tables::{CLANG_BACKEND, GCC_BACKEND, Table, listed};
 use crate::{
-    Bypass, Call, Family, Flag, Invocation, Language, NOWHERE, Precompiled, Role, SliceTraits,
-    clang_cuda, listing, side_files,
+    Bypass, Call, Digests, Family, Flag, Invocation, Language, NOWHERE, Precompiled, Role,
+    SliceTraits, clang_cuda, listing, side_files,
 };
 
 impl Family {
-    fn backend_tables(self) -> &'static [Table] {
+    pub(crate) fn backend_tables(self) -> &'static [Table] {
         match self {
             Self::Gcc => GCC_BACKEND,
             Self::Clang => CLANG_BACKEND,
@@ -29,10 +27,9 @@ pub struct Probe {
     pub family: Family,
     pub major_version: u32,
     pub language: Language,
-    /// The output without the names of the source, the outputs and the working folder.
-    pub digest: Hash,
-    /// The same, without the prefixes of the working folder that are mapped.
-    pub portable_digest: Hash,
+    pub digests: Digests,
+    /// Where the compiler is installed, unless it is the system's.
+    pub root: Option<BString>,
     /// The programs that would run, the compiler proper first.
     pub programs: Vec<BString>,
     /// The flags of the compiler proper.
@@ -124,17 +121,30 @@ impl Probe {
             false => word.to_vec(),
         };
 
-        let [digest, portable_digest] =
-            digests(call, family, version_line, &commands, without_names);
+        let root = installation_root(&backend[0]);
+        let place = (call, family, root.as_ref());
+        let digests = Digests::of(place, version_line, &commands, without_names);
         let with = |role| backend_flags.iter().filter(move |flag| flag.role == role);
-        let mut slice_traits = SliceTraits::of(invocation, &backend_flags, family, language);
-        slice_traits.off = slice_traits.off.or(listings.first().cloned());
+        let mut slice_traits = SliceTraits::of(
+            invocation,
+            &backend_flags,
+            (family, major_version),
+            language,
+        );
+        let names_objc = |flag: &Flag| flag.value().starts_with(b"objective-c");
+        let is_objc =
+            backend[0].contains_str("/cc1obj") || with(Role::SourceLanguage).any(names_objc);
+        let other_cause = is_objc.then(|| "Objective-C".into());
+        slice_traits.off = other_cause
+            .or(slice_traits.off)
+            .or(listings.first().cloned());
+        slice_traits.sees_all_text |= !listings.is_empty();
         Ok(Self {
             family,
             major_version,
             language,
-            digest,
-            portable_digest,
+            digests,
+            root,
             programs: commands.iter().map(|command| command[0].clone()).collect(),
             slice_traits,
             listings,
@@ -172,12 +182,26 @@ impl Probe {
             .map(Flag::value)
     }
 
-    /// Whether the driver read a specs or configuration file.
-    pub fn is_configured(&self) -> bool {
+    pub fn has_gcc_modules(&self) -> bool {
+        let is_on = |it: &Flag| listed(&["-fmodules", "-fmodules-ts"], &it.word);
+        self.family == Family::Gcc && self.backend_flags.iter().any(is_on)
+    }
+
+    /// Whether includes are looked for by MSVC's rules.
+    pub fn has_microsoft_lookups(&self) -> bool {
+        let is_microsoft = |it: &Flag| listed(&["-fms-compatibility", "-fms-extensions"], &it.word);
+        self.family == Family::Clang && self.backend_flags.iter().any(is_microsoft)
+    }
+
+    /// The specs and configuration files that the driver read.
+    pub fn configuration_files(&self) -> impl Iterator<Item = &[u8]> {
         self.notes("Reading specs from ")
             .chain(self.notes("Configuration file: "))
-            .next()
-            .is_some()
+    }
+
+    /// Whether the driver read a specs or configuration file.
+    pub fn is_configured(&self) -> bool {
+        self.configuration_files().next().is_some()
     }
 
     /// Whether `SOURCE_DATE_EPOCH`, if set, fixes `__DATE__` and `__TIME__`.
@@ -214,38 +238,6 @@ fn split_commands(lines: Vec<&[u8]>) -> Result<Vec<Vec<BString>>, Bypass> {
     Ok(commands)
 }
 
-/// The plain and the portable digest of what the driver would run.
-fn digests(
-    call: &Call,
-    family: Family,
-    version_line: &[u8],
-    commands: &[Vec<BString>],
-    without_names: impl Fn(&BString) -> Vec<u8>,
-) -> [Hash; 2] {
-    let mut digest = KeyWriter::new("probe output");
-    digest.list([version_line]);
-    let mut portable_digest = digest.clone();
-    let mut outputs = Vec::new();
-    for command in commands {
-        let flags = classify(&command[1..], family.backend_tables());
-        outputs.extend(
-            flags
-                .iter()
-                .filter(|flag| flag.name() == b"-o")
-                .map(|flag| flag.value().to_vec()),
-        );
-        let general = flags
-            .iter()
-            .filter(|flag| !is_specific_to_call(flag, call, &outputs));
-        let words: Vec<_> = general.flat_map(Flag::words).map(&without_names).collect();
-        digest.list([&command[0]]).list(&words);
-        portable_digest
-            .list([&command[0]])
-            .list(without_folder_in(&words, &call.logical_folder));
-    }
-    [digest.finish(), portable_digest.finish()]
-}
-
 /// Judges what runs after the compiler proper. Returns the options that ask for a listing.
 fn audit_later_commands(
     commands: &[Vec<BString>],
@@ -274,7 +266,13 @@ fn audit_later_commands(
 fn audit_backend(flags: &[Flag], invocation: &Invocation, is_last: bool) -> Result<(), Bypass> {
     let is_unasked = |flag: &Flag, word| flag.word == word && !invocation.has(word);
     flags.iter().try_for_each(|flag| match flag.role {
-        _ if flag.word == "-fms-compatibility" && invocation.is_msvc_style => Ok(()),
+        _ if flag.word == "-emit-llvm" && is_unasked(flag, "-emit-llvm") => {
+            Err(Bypass::NotCompiling)
+        }
+        // Without a folder, it is searched for.
+        Role::Plugin if !flag.value().contains(&b'/') => Err(Bypass::Plugin),
+        // A specs file has added it.
+        Role::ForModules => Err(Bypass::Modules),
         _ if flag.word == "-fpreprocessed" && invocation.verbatim_language().is_some() => Ok(()),
         _ if is_unasked(flag, "-fsyntax-only") || is_last && is_unasked(flag, "-S") => {
             Err(Bypass::NotCompiling)
@@ -292,24 +290,14 @@ fn language(family: Family, program: &[u8], flags: &[Flag]) -> Result<Language, 
     let has = |word: &str| flags.iter().any(|flag| flag.word == word);
     match family {
         Family::Gcc if has("-lang-asm") => Ok(Language::Assembly),
-        Family::Gcc if program.ends_with(b"cc1") => Ok(Language::C),
-        Family::Gcc if program.ends_with(b"cc1plus") => Ok(Language::Cxx),
+        Family::Gcc if listed(&["cc1", "cc1obj"], file_name(program)) => Ok(Language::C),
+        Family::Gcc if listed(&["cc1plus", "cc1objplus"], file_name(program)) => Ok(Language::Cxx),
         Family::Clang if has("-cc1") => flags
             .iter()
             .rfind(|flag| flag.role == Role::SourceLanguage)
             .and_then(|flag| Language::named(flag.value()))
             .ok_or(Bypass::UnsupportedLanguage),
         _ => Err(Bypass::UnknownCompiler),
-    }
-}
-
-/// Whether a flag belongs to this one call rather than to the toolchain and its flags.
-fn is_specific_to_call(flag: &Flag, call: &Call, outputs: &[Vec<u8>]) -> bool {
-    match flag.role {
-        Role::Output | Role::Colour => true,
-        Role::RecordsCommand => flag.next_word.is_some(),
-        Role::Operand => flag.word == call.invocation.source || outputs.contains(&flag.word),
-        _ => flag.name().ends_with(b"-compilation-dir=") && flag.value() == call.logical_folder,
     }
 }
 
@@ -341,8 +329,11 @@ pub(crate) mod tests {
             gcc_output("b.c", "/tmp/2.s", "").as_bytes(),
         )
         .unwrap();
-        assert_eq!(first.digest, second.digest);
-        assert_ne!(first.digest, gcc_probe("-D HIDDEN").unwrap().digest);
+        assert_eq!(first.digests.exact, second.digests.exact);
+        assert_ne!(
+            first.digests.exact,
+            gcc_probe("-D HIDDEN").unwrap().digests.exact
+        );
         assert_eq!(
             (first.family, first.major_version, first.language),
             (Family::Gcc, 12, Language::C)
@@ -356,7 +347,8 @@ pub(crate) mod tests {
             let output = gcc_output("a.c", "/tmp/1.s", "").replace("-o probe.o", object);
             Probe::parse(&call("-c a.c"), output.as_bytes())
                 .unwrap()
-                .digest
+                .digests
+                .exact
         };
         assert_eq!(digest("-L -o 1/probe.o"), digest("-L -o 2/probe.o"));
         assert_ne!(digest("-L -o 1/probe.o"), digest("-o 1/probe.o"));
@@ -370,7 +362,7 @@ pub(crate) mod tests {
             Bypass::UnsupportedDepfile
         );
         assert!(
-            gcc_probe("-fsanitize=address")
+            gcc_probe("-fsanitize=cfi")
                 .unwrap()
                 .slice_traits
                 .off

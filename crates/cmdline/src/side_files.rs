@@ -2,6 +2,8 @@
 
 use bstr::{BString, ByteSlice};
 
+use crate::environment::MODULE_MAPPER;
+use crate::module_mapper::{self, MappedModule};
 use crate::path::{extension, file_name, with_extension};
 use crate::tables::listed;
 use crate::{Bypass, Call, Family, Flag, Invocation, Language, Probe, Role};
@@ -13,6 +15,7 @@ const EXTENSIONS: &[(&str, &[&str])] = &[
     (".dwo", &["-gsplit-dwarf", "-split-dwarf-file"]),
     (".su", &["-fstack-usage", "-stack-usage-file"]),
     (".ci", &["-fcallgraph-info*"]),
+    (".ddi", &["-fdeps-format=*"]),
 ];
 /// GCC's flags that put the path of the counts, and a stamp from the clock, into the object.
 const COUNTING: &[&str] = &[
@@ -63,19 +66,33 @@ pub struct SideFiles {
     pub headers: Vec<BString>,
     /// The interfaces of modules that it may import.
     pub modules: Vec<BString>,
+    /// The file that tells GCC where modules are, and what it lists.
+    pub mapper: Option<(BString, Vec<MappedModule>)>,
+    /// A folder that must not exist, as GCC would take header units from it.
+    pub absent: Option<BString>,
     /// The output that later compiles read.
     pub makes: Option<(Precompiled, BString)>,
     /// Two compiles give objects that differ in ways that cannot be traced.
     pub is_incomparable: bool,
     /// The assembler prints a listing, which quotes sources and names a temporary file.
     pub has_listing: bool,
+    /// An output quotes lines of the files that `#line` names.
+    pub quotes_sources: bool,
     /// If the assembler cannot write this file, it only warns.
     pub listing: Option<BString>,
 }
 
 impl SideFiles {
-    pub fn of(call: &Call, probe: &Probe) -> Result<Self, Bypass> {
+    /// `read` gives the contents of a file that a flag names.
+    pub fn of(
+        call: &Call,
+        probe: &Probe,
+        read: impl Fn(&[u8]) -> Option<Vec<u8>>,
+    ) -> Result<Self, Bypass> {
         let invocation = &call.invocation;
+        if probe.family != Family::Gcc && invocation.has_gccs_default_name {
+            return Err(Bypass::PrecompiledHeader);
+        }
         let depfile = invocation.depfile.as_ref();
         if probe.family != Family::Gcc && depfile.is_some_and(|it| it.is_for_gcc_alone) {
             return Err(Bypass::UnsupportedDepfile);
@@ -97,7 +114,9 @@ impl SideFiles {
             files.add_gcc_profiles(call, probe)?;
         }
         files.add_precompiled(&call.invocation, probe)?;
+        files.add_gcc_modules(call, probe, read)?;
         files.add_listings(&call.invocation, probe)?;
+        files.quotes_sources = files.has_listing || invocation.has("-fverbose-asm");
         files.outputs.retain(|path| *path != invocation.output);
         let is_special = |path: &BString| path.is_empty() || path == "-";
         match files.outputs.iter().chain(&files.inputs).any(is_special) {
@@ -118,6 +137,38 @@ impl SideFiles {
 
     pub fn makes_header(&self) -> bool {
         matches!(self.makes, Some((kind, _)) if kind != Precompiled::Module)
+    }
+
+    pub fn mapped_modules(&self) -> &[MappedModule] {
+        self.mapper.as_ref().map_or(&[], |(_, modules)| modules)
+    }
+
+    fn add_gcc_modules(
+        &mut self,
+        call: &Call,
+        probe: &Probe,
+        read: impl Fn(&[u8]) -> Option<Vec<u8>>,
+    ) -> Result<(), Bypass> {
+        let mapper = last_value(&call.invocation.flags, &["-fmodule-mapper="]);
+        if !probe.has_gcc_modules() {
+            return mapper.map_or(Ok(()), |_| Err(Bypass::Modules));
+        }
+        match mapper {
+            _ if self.makes.is_some() || call.invocation.verbatim_language().is_some() => {
+                return Err(Bypass::Modules);
+            }
+            Some(path) => {
+                let text = module_mapper::is_file(path).then(|| read(path)).flatten();
+                let modules = module_mapper::parse(&text.ok_or(Bypass::Modules)?)?;
+                self.outputs
+                    .extend(modules.iter().map(|it| it.path.clone()));
+                self.inputs.push(path.into());
+                self.mapper = Some((path.into(), modules));
+            }
+            None if call.environment.get(MODULE_MAPPER).is_some() => return Err(Bypass::Modules),
+            None => self.absent = Some("gcm.cache".into()),
+        }
+        Ok(())
     }
 
     fn add_listings(&mut self, invocation: &Invocation, probe: &Probe) -> Result<(), Bypass> {
@@ -275,7 +326,11 @@ mod tests {
     use crate::words;
 
     fn files(flags: &str, output: &str) -> Result<SideFiles, Bypass> {
-        SideFiles::of(&call(&format!("-c a.c -o {output}")), &gcc_probe(flags)?)
+        SideFiles::of(
+            &call(&format!("-c a.c -o {output}")),
+            &gcc_probe(flags)?,
+            |_| None,
+        )
     }
 
     #[test]

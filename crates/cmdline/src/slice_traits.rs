@@ -2,10 +2,15 @@
 
 use bstr::{BString, ByteSlice};
 
-use crate::tables::{
-    OPTIMISING, PATCH_UNSAFE, SLICE_SAFE_DEBUG, SLICE_SAFE_FEATURES, SLICE_UNSAFE_WARNINGS, listed,
+use crate::features::{
+    FOLLOWED_BY_SLICES, OPTIMISING, PATCH_UNSAFE, SEE_ALL_TEXT, SLICE_SAFE_DEBUG,
+    SLICE_SAFE_FEATURES, SLICE_SAFE_SANITIZERS, SLICE_UNSAFE_WARNINGS,
 };
+use crate::tables::listed;
 use crate::{Family, Flag, Invocation, Language, Role};
+
+/// Older ones keep the positions of global variables among constant data.
+const OLDEST_CLANG_WITH_MOVABLE_SANITIZERS: u32 = 15;
 
 /// A `-fdebug-prefix-map` or `-ffile-prefix-map`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +24,15 @@ pub struct PrefixMap {
 pub struct SliceTraits {
     /// The flag, or the language, that rules such reuse out.
     pub off: Option<BString>,
+    /// A flag that slices allow for, but precompiled includes and parts do not.
+    pub rules_out_copies: Option<BString>,
     pub debug_info: bool,
+    /// Source positions are in the program's data, for a sanitizer's reports.
+    pub sanitizes: bool,
+    /// GCC's AddressSanitizer registers every variable, used or not.
+    pub registers_variables: bool,
+    /// Macros, comments or skipped code may show in an output.
+    pub sees_all_text: bool,
     pub openmp: bool,
     /// GCC may guess the targets of virtual calls.
     pub devirtualises: bool,
@@ -38,27 +51,43 @@ impl SliceTraits {
     pub(crate) fn of(
         invocation: &Invocation,
         backend: &[Flag],
-        family: Family,
+        (family, major_version): (Family, u32),
         language: Language,
     ) -> Self {
-        let culprit = invocation
-            .compiler_flags()
-            .chain(backend)
-            .find(|flag| rules_out_slices(flag));
         let mut traits = Self {
-            off: match language {
-                Language::Assembly => Some("assembly".into()),
-                Language::Cuda => Some("CUDA".into()),
-                _ if invocation.is_msvc_style => Some("clang-cl".into()),
-                _ if invocation.verbatim_language().is_some() => Some("preprocessed input".into()),
-                _ => culprit.map(|flag| flag.word.clone()),
-            },
             has_exceptions: language == Language::Cxx && family == Family::Gcc,
             ..Self::default()
         };
         for flag in backend {
             traits.note(flag, family);
         }
+        let has = |patterns| backend.iter().any(|it| listed(patterns, &it.word));
+        // Positions cannot be moved inside bitcode.
+        let has_plain_bitcode = has(&["-emit-llvm-bc"]) && !traits.debug_info && !traits.sanitizes;
+        let moves_sanitizers = (family == Family::Gcc
+            || major_version >= OLDEST_CLANG_WITH_MOVABLE_SANITIZERS)
+            && !has(&["-fmacro-prefix-map=*"]);
+        let is_followed = |flag: &Flag| match flag.word.strip_prefix(b"-fsanitize=") {
+            Some(kinds) => {
+                let mut kinds = kinds.split_str(",");
+                moves_sanitizers && kinds.all(|it| listed(SLICE_SAFE_SANITIZERS, it))
+            }
+            None if listed(&["-flto*", "-emit-llvm-bc"], &flag.word) => has_plain_bitcode,
+            None => flag.role == Role::BackendInclude || listed(FOLLOWED_BY_SLICES, &flag.word),
+        };
+        let unusual = invocation.compiler_flags().chain(backend);
+        let (followed, others): (Vec<_>, Vec<_>) = unusual
+            .filter(|flag| is_unusual(flag))
+            .partition(|flag| is_followed(flag));
+        traits.rules_out_copies = followed.first().map(|flag| flag.word.clone());
+        traits.off = match language {
+            Language::Assembly => Some("assembly".into()),
+            Language::Cuda => Some("CUDA".into()),
+            _ if invocation.is_msvc_style => Some("clang-cl".into()),
+            _ if invocation.verbatim_language().is_some() => Some("preprocessed input".into()),
+            _ => others.first().map(|flag| flag.word.clone()),
+        };
+        traits.sees_all_text = has(SEE_ALL_TEXT);
         let mut words = backend.iter().map(|flag| flag.word.as_slice());
         let level = words.clone().rfind(|word| word.starts_with(b"-O"));
         traits.optimises = level.is_some_and(|it| it != b"-O0")
@@ -84,6 +113,9 @@ impl SliceTraits {
             self.devirtualises = family == Family::Gcc;
         } else if listed(&["-fexceptions", "-fno-exceptions"], word) {
             self.has_exceptions = word == b"-fexceptions";
+        } else if word.starts_with(b"-fsanitize=") {
+            self.sanitizes = true;
+            self.registers_variables |= family == Family::Gcc && word.contains_str("address");
         } else if word.starts_with(b"-fopenmp") {
             self.openmp = true;
         } else if let Some(warning) = enabled_warning(word) {
@@ -110,13 +142,16 @@ fn enabled_warning(word: &[u8]) -> Option<&[u8]> {
         .or_else(|| word.strip_prefix(b"-W"))
 }
 
-fn rules_out_slices(flag: &Flag) -> bool {
+/// Whether a flag may make the outputs depend on more than the code that the unit uses.
+fn is_unusual(flag: &Flag) -> bool {
     let unlisted =
         |patterns, name: &[u8]| !listed(patterns, name.strip_prefix(b"no-").unwrap_or(name));
     match (flag.role, flag.word.as_slice()) {
         (Role::NoSlices | Role::RecordsCommand, _) => true,
         (Role::NamedInput | Role::NamedOutput | Role::AfterOutput, _) => true,
-        (Role::PrecompiledInput | Role::ModuleInput, _) => true,
+        (Role::PrecompiledInput | Role::ModuleInput | Role::BackendInclude | Role::Plugin, _) => {
+            true
+        }
         (Role::Output, word) => word.starts_with(b"--output-pch"),
         (Role::Unknown, [b'-', b'f', name @ ..]) => unlisted(SLICE_SAFE_FEATURES, name),
         (Role::Unknown, [b'-', b'g', name @ ..]) => unlisted(SLICE_SAFE_DEBUG, name),
@@ -144,7 +179,8 @@ mod tests {
     fn the_flag_that_turns_slices_off_is_named() {
         for flag in [
             "-g3",
-            "-gz",
+            "-flto",
+            "-fsanitize=address,cfi",
             "-fkeep-inline-functions",
             "-fnew-thing",
             "-Werror=documentation",

@@ -16,15 +16,26 @@ pub fn are_relocatable(outputs: &CompileOutputs, call: &Call, portable: &Portabl
         .depfile
         .iter()
         .map(|it| it.split_once_str(": ").map_or(&it[..], |it| it.1));
-    let texts = [&outputs.stdout, &outputs.stderr].into_iter().chain(object);
+    let texts = [&outputs.stdout, &outputs.stderr].into_iter();
     let mut texts = texts.map(|text| text.as_slice()).chain(prerequisites);
-    let names_folder = |text: &[u8]| {
-        text.contains_str(&call.folder)
-            || call.logical_folder != call.folder && text.contains_str(&call.logical_folder)
-    };
-    outputs.others.is_empty()
-        && !texts.any(names_folder)
-        && !object.is_some_and(|object| compressed_sections_may_hold(object, names_folder))
+    let mut folders = vec![&call.folder];
+    folders.extend(
+        (call.logical_folder != call.folder && !call.hides_folder())
+            .then_some(&call.logical_folder),
+    );
+    let names_folder = |text: &[u8]| folders.iter().any(|it| text.contains_str(it));
+    let others = outputs.others.iter().filter_map(|it| it.contents.as_ref());
+    let mut files = object
+        .into_iter()
+        .chain(others.filter(|_| !portable.tolerates_folder));
+    !texts.any(names_folder)
+        && !outputs.others.iter().any(|it| names_folder(&it.path))
+        && !files.any(|file| may_hold(file, names_folder))
+}
+
+/// Whether a file is `wanted`, also in its compressed sections.
+pub fn may_hold(file: &[u8], wanted: impl Fn(&[u8]) -> bool) -> bool {
+    wanted(file) || compressed_sections_may_hold(file, wanted)
 }
 
 /// Whether a compressed section is `wanted`, or cannot be unpacked. Some assemblers compress debug

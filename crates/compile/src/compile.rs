@@ -62,7 +62,7 @@ impl Compile<'_> {
     }
 
     pub fn has_slices(&self) -> bool {
-        self.options().mode != Mode::Exact && self.unit.probe().slice_traits.off.is_none()
+        self.options().mode != Mode::Exact && self.unit.slices_off().is_none()
     }
 
     /// A compile through a `prefix_command` may have used another compiler than a patch would.

@@ -23,7 +23,7 @@ pub fn identify<'a>(
 ) -> Result<Compile<'a>, Stop> {
     let toolchain = toolchain(&compilers.toolchains, runner, call, view)?;
     let (cache, request) = (&runner.records().cache, &runner.request);
-    let unit = TranslationUnit::new(cache, call, toolchain, request.options.prefix)?;
+    let unit = TranslationUnit::new((cache, view), call, toolchain, request.options.prefix)?;
     let can_be_redirected = || {
         unit.side_files.outputs.is_empty()
             && call.invocation.output != NOWHERE
@@ -76,6 +76,9 @@ fn nvcc_toolchain(
     let dryrun = probe(runner, call.invocation.nvcc_probe_args())?;
     let plan = Plan::parse(&dryrun, b"/scratch").ok_or(Bypass::Offloading)?;
     let mut host_call = cuda::host_call(view, call, &plan, plan.host(), &[])?;
+    if call.invocation.is_c_for_nvcc() {
+        host_call.invocation.compile_as_c();
+    }
     host_call.invocation.source = "/dev/null".into();
     let host = match toolchains.cached(view, &host_call) {
         Some(host) => host,

@@ -32,7 +32,7 @@ pub fn replace(index: &Index, unit: &TranslationUnit) -> Option<Cause> {
     let new = LastCommand {
         program: unit.call.program.clone(),
         flags: flags.cloned().collect(),
-        toolchain: unit.toolchain.digest,
+        toolchain: unit.toolchain.digests.exact,
         unit: unit.key,
     };
     let object = join(&unit.call.folder, &invocation.output);

@@ -3,6 +3,7 @@
 //! `tool` lists the rungs in order, and `rungs` has one file for each.
 
 mod checkouts;
+mod colours;
 mod compile;
 mod compilers;
 mod cuda;
@@ -16,8 +17,10 @@ mod prepared;
 mod preparing;
 mod preprocess;
 mod preprocessed;
+mod project_header;
 mod remote_results;
 mod rungs;
+mod same_text;
 mod shared_patches;
 mod slices;
 mod storing;

@@ -14,7 +14,7 @@ use crate::compile::Compile;
 use crate::cuda;
 use crate::identify::probe;
 use crate::preprocess::{self, CompileFacts};
-use crate::preprocessed::PreprocessorOutput;
+use crate::preprocessed::{PreprocessorOutput, read_text};
 
 /// A run of the preprocessor with the flags of one of nvcc's passes.
 pub struct Pass {
@@ -50,6 +50,13 @@ impl Pass {
         self.stderr = result.succeeded.then_some(result.stderr);
     }
 
+    /// What it printed, once it has succeeded.
+    pub fn text(&self) -> Option<Vec<u8>> {
+        self.stderr
+            .as_ref()
+            .and_then(|_| read_text(&self.plan.output).ok())
+    }
+
     fn output(&self, started: SystemTime) -> Result<PreprocessorOutput, Bypass> {
         let run = self
             .stderr
@@ -78,6 +85,7 @@ pub fn plan_steps(compile: &Compile) -> Result<Plan, Stop> {
             && plan
                 .passes()
                 .all(|pass| pass.words.contains(&invocation.source))
+            && (plan.has_device_code() || plan.host().words.contains(&invocation.source))
     };
     let plan = Plan::parse(&dryrun, parent(&object)).filter(is_as_parsed);
     Ok(plan

@@ -4,6 +4,7 @@ use blake3::Hash;
 use bstr::BString;
 use recut_cmdline::Bypass;
 use recut_files::View;
+use recut_object::SplitObject;
 use recut_protocol::{Ending, FileMode, OutputFile, OutputName, Outputs};
 use recut_records::{Cache, Contents, Origin, PrecompiledFiles, ResultDetails, StoredResult};
 
@@ -24,6 +25,12 @@ pub struct SideOutput {
     pub path: BString,
     /// `None` for a file that the compile removes.
     pub contents: Option<BString>,
+}
+
+impl SideOutput {
+    pub fn is_dwo(&self) -> bool {
+        self.path.ends_with(b".dwo")
+    }
 }
 
 impl CompileOutputs {
@@ -62,6 +69,23 @@ impl CompileOutputs {
         }
     }
 
+    /// The file that `-gsplit-dwarf` writes beside the object.
+    pub fn dwo(&self) -> Option<&[u8]> {
+        let dwo = self.others.iter().find(|it| it.is_dwo())?;
+        dwo.contents.as_ref().map(|it| it.as_slice())
+    }
+
+    pub fn split_object(&self) -> (&[u8], Option<&[u8]>) {
+        (&self.object, self.dwo())
+    }
+
+    pub fn set_split_object(&mut self, SplitObject { object, dwo }: SplitObject) {
+        self.object = object.into();
+        if let Some(file) = self.others.iter_mut().find(|it| it.is_dwo()) {
+            file.contents = dwo.map(Into::into);
+        }
+    }
+
     /// A copy with only what the compiler printed.
     pub fn messages(&self) -> Self {
         Self {
@@ -82,13 +106,21 @@ impl CompileOutputs {
             return Err(Bypass::OutputUnreadable);
         }
         let precompiled_digest = || {
-            let (_, path) = unit.side_files.makes.as_ref()?;
+            let mut mapped = unit.side_files.mapped_modules().iter().map(|it| &it.path);
+            let named = unit.side_files.makes.as_ref().map(|(_, path)| path);
+            let path = named.or_else(|| mapped.find(|path| other(path).is_some()))?;
             let bytes = match other(path) {
                 Some(other) => other.contents.as_ref(),
                 None => (*path == unit.call.invocation.output).then_some(&self.object),
             };
             Some(blake3::hash(bytes?))
         };
+        // Another compile may have written an interface that this one only reads.
+        let mapped = unit.side_files.mapped_modules().iter();
+        let written = mapped.filter(|it| other(&it.path).is_some()).count();
+        if written > usize::from(precompiled_files.origin.is_some()) {
+            return Err(Bypass::InputChanged);
+        }
         let makes = match precompiled_files.origin {
             Some(origin) => Some((
                 precompiled_digest().ok_or(Bypass::OutputUnreadable)?,
@@ -107,12 +139,12 @@ impl CompileOutputs {
     }
 }
 
-/// Loads the outputs of a command that succeeded into memory.
 fn ends_in_object(list: &Outputs<Contents>) -> bool {
     let last = list.files.last();
     last.is_some_and(|file| file.name == OutputName::Main && file.contents.is_some())
 }
 
+/// Loads the outputs of a command that succeeded into memory.
 pub fn load_ending(
     ending: Ending<Outputs<Contents>>,
     cache: &Cache,
@@ -178,12 +210,10 @@ pub fn stored_depfile(unit: &TranslationUnit, result: &Hash) -> Option<Option<BS
     unit.depfile_text(depfile).map(Some)
 }
 
-/// The object and messages of a stored result that has nothing else, for reuse under another list
-/// of inputs.
+/// A stored result without its depfile, for reuse under another list of inputs.
 pub fn stored_object(cache: &Cache, result: &Hash) -> Option<CompileOutputs> {
     let (list, details) = StoredResult::get(cache, result)?.into_parts();
     let mut outputs = CompileOutputs::load(list, cache).ok()?;
     outputs.depfile = None;
-    let is_alone = outputs.others.is_empty() && details.reads.is_empty() && details.makes.is_none();
-    is_alone.then_some(outputs)
+    details.makes.is_none().then_some(outputs)
 }

@@ -13,6 +13,7 @@ use recut_system as os;
 
 use crate::compile::Compile;
 use crate::preprocessed::{PreprocessorOutput, read_text, read_up_to};
+use crate::project_header;
 use crate::slices::{CurrentSources, Text};
 
 /// The unit as it is now: all that an answer needs besides an object.
@@ -34,6 +35,7 @@ impl CurrentUnit {
             preprocessed: redacted,
             diagnostics: &self.output.run.diagnostics,
             sources: CurrentSources::new(view, &self.recorded.entered),
+            precompiled: &self.recorded.precompiled_members,
         }
     }
 }
@@ -49,11 +51,13 @@ pub struct CompileFacts {
 
 pub fn plan(compile: &Compile) -> Result<PreprocessPlan, Bypass> {
     let output = compile.runner.scratch_file("unit.i")?;
-    Ok(PreprocessPlan::new(
-        compile.unit.call,
-        compile.unit.probe(),
-        output,
-    ))
+    Ok(plan_to(compile, output))
+}
+
+fn plan_to(compile: &Compile, output: BString) -> PreprocessPlan {
+    let mut plan = PreprocessPlan::new(compile.unit.call, compile.unit.probe(), output);
+    plan.substitute = project_header::substitute(&compile.unit, &compile.runner.view());
+    plan
 }
 
 /// For a run that has to stand in for the compile's depfile too.
@@ -102,15 +106,13 @@ pub fn current_unit(
 ) -> Result<CurrentUnit, Bypass> {
     let output = PreprocessorOutput::read(plan, run)?;
     let recorded = record(compile, view, &output, CompileFacts::default())?;
-    if !recorded.precompiled_files.reads.is_empty() {
-        // The compile would not read this text.
-        return Err(Bypass::PrecompiledHeader);
-    }
     let read = |path: &BString| read_up_to(path, LARGEST_DEPFILE, Bypass::OutputTooLarge);
+    let depfile = plan.depfile.as_ref().map(read).transpose()?.map(Into::into);
     Ok(CurrentUnit {
+        depfile: project_header::confirm(compile, &recorded, depfile)
+            .ok_or(Bypass::PrecompiledHeader)?,
         output,
         recorded,
-        depfile: plan.depfile.as_ref().map(read).transpose()?.map(Into::into),
     })
 }
 
@@ -174,7 +176,7 @@ fn text_with_includes(compile: &Compile, output: &PreprocessorOutput) -> Result<
     let name = format!("includes{}.i", started.unwrap_or_default().as_nanos());
     let path = compile.runner.scratch_file(&name)?;
     if !os::path(&path).exists() {
-        let plan = PreprocessPlan::new(unit.call, unit.probe(), path.clone()).with_includes();
+        let plan = plan_to(compile, path.clone()).with_includes();
         if !matches!(run(compile, &plan), Ok(Some(_))) {
             let _ = fs::remove_file(os::path(&path));
         }

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use blake3::Hash;
+use bstr::BString;
 use recut_cmdline::{Bypass, NOWHERE};
 use recut_engine::{Answer, Deferred, Keep, NewResult, Reason, Verdict};
 use recut_files::{Input, View};
@@ -21,6 +22,7 @@ use crate::outputs::{CompileOutputs, load_ending};
 use crate::preparing;
 use crate::preprocess::{self, CompileFacts, CurrentUnit};
 use crate::preprocessed::PreprocessorOutput;
+use crate::same_text;
 use crate::slices::{CurrentSources, Provenance, Slices, Text, history};
 
 pub type ToStore<'a> = (Outputs<Contents>, NewResult<'a>);
@@ -206,20 +208,23 @@ pub fn new_result<'a>(
         .filter(|_| is_all_text && production.is_whole && is_relocatable());
     let timed_object =
         (unit.toolchain.records_source_times()).then(|| blake3::hash(&outputs.object));
-    let can_be_sliced = is_all_text
-        && production.is_whole
-        && output.text.len() <= recut_slicer::LARGEST_TEXT
-        && unit.probe().slice_traits.off.is_none();
+    let can_be_compared = production.is_whole && output.text.len() <= recut_slicer::LARGEST_TEXT;
+    let can_be_sliced = can_be_compared && unit.slices_off().is_none();
+    let is_plain = production.mode == Mode::Exact && !production.is_prefixed && is_all_text;
+    let kind_of_text = (can_be_compared && is_plain)
+        .then(|| same_text::Kind::of(compile, outputs, &output.text))
+        .flatten();
     let (mode, scope, messages) = (
         production.mode,
         scope_of(compile, outputs, &production),
         outputs.messages(),
     );
-    let baseline = can_be_sliced.then_some(NewBaseline {
+    let text = NewText {
         output,
         entered: recorded.entered,
+        precompiled: recorded.precompiled_members,
         messages,
-    });
+    };
     let on_stored = move |entry: Entry, inputs: &[Input]| {
         timed_object.inspect(|object| source_times::note(unit.cache, &unit.key, object, inputs));
         if is_dated {
@@ -230,14 +235,18 @@ pub fn new_result<'a>(
             .is_some_and(|(inputs, keys)| {
                 portable::publish(unit.cache, &keys, &inputs, entry).is_ok()
             });
-        let deferred =
-            baseline.and_then(|it| it.store(compile, entry, inputs, is_portable, &production));
+        let is_worth_cutting =
+            can_be_sliced && text.store(compile, entry, inputs, is_portable, &production);
         if mode == Mode::Exact && !production.is_prefixed {
             production
                 .remotes
                 .upload(|| upload(compile, entry, is_portable));
         }
-        deferred
+        let same_text =
+            kind_of_text.map(|kind| (kind, same_text::other_inputs(unit, &text.entered, inputs)));
+        (is_worth_cutting || same_text.is_some()).then(|| -> Deferred {
+            Box::new(move || text.finish(compile, entry, same_text, is_worth_cutting))
+        })
     };
     Ok(NewResult {
         inputs: recorded.inputs,
@@ -250,32 +259,39 @@ pub fn new_result<'a>(
 }
 
 /// A text that later texts of the unit are to be compared with.
-struct NewBaseline {
+struct NewText {
     output: PreprocessorOutput,
     entered: Vec<Entered>,
+    precompiled: Vec<BString>,
     messages: CompileOutputs,
 }
 
-impl NewBaseline {
+impl NewText {
     fn text<'a>(&'a self, view: &'a View, redacted: &'a [u8]) -> Text<'a> {
         Text {
             preprocessed: redacted,
             diagnostics: &self.output.run.diagnostics,
             sources: CurrentSources::new(view, &self.entered),
+            precompiled: &self.precompiled,
         }
     }
 
-    fn store<'a>(
-        self,
-        compile: &'a Compile,
+    /// Stores it as a baseline. Returns whether to cut it into declarations now, so that the first
+    /// hit on a large text need not.
+    fn store(
+        &self,
+        compile: &Compile,
         entry: Entry,
         inputs: &[Input],
         is_portable: bool,
         production: &Production,
-    ) -> Option<Deferred<'a>> {
+    ) -> bool {
         let (unit, view) = (&compile.unit, compile.runner.view());
-        let _reservation = compile.reserve_for_slicing(&self.output.text, &self.entered)?;
-        let redacted = self.output.redacted().into_owned();
+        let Some(_reservation) = compile.reserve_for_slicing(&self.output.text, &self.entered)
+        else {
+            return false;
+        };
+        let redacted = self.output.redacted();
         let text = self.text(&view, &redacted);
         let prefix = unit.prefix.filter(|_| production.is_prefixed);
         match history::add(
@@ -293,20 +309,35 @@ impl NewBaseline {
             Ok(_) => {}
             Err(error) => tracing::warn!("cannot store a baseline: {error}"),
         }
-        // A large text is cut into declarations now, so that the first hit on it need not.
-        let is_worth_cutting = production.mode == Mode::Exact
+        production.mode == Mode::Exact
             && compile.has_slices()
-            && Slices::is_worth_keeping(&redacted);
-        is_worth_cutting.then(|| -> Deferred {
-            Box::new(move || {
-                if let Some(_reservation) = compile.reserve_for_slicing(&redacted, &self.entered) {
-                    compile
-                        .compilers
-                        .slices
-                        .cut(unit, &self.text(&view, &redacted));
-                }
-            })
-        })
+            && Slices::is_worth_keeping(&redacted)
+    }
+
+    /// The work that can wait until the build has its answer.
+    fn finish(
+        self,
+        compile: &Compile,
+        entry: Entry,
+        same_text: Option<(same_text::Kind, Hash)>,
+        is_worth_cutting: bool,
+    ) {
+        let Some(_reservation) = compile.reserve_for_slicing(&self.output.text, &self.entered)
+        else {
+            return;
+        };
+        let (unit, view) = (&compile.unit, compile.runner.view());
+        if let Some((kind, other_inputs)) = same_text {
+            let text = same_text::Text::new(unit, &self.output, &self.entered, other_inputs);
+            text.publish(&view, kind, entry.result);
+        }
+        if is_worth_cutting {
+            let redacted = self.output.redacted();
+            compile
+                .compilers
+                .slices
+                .cut(unit, &self.text(&view, &redacted));
+        }
     }
 }
 

@@ -45,7 +45,7 @@ fn reason(compile: &Compile, changed_files: &[BString]) -> Reason {
         Some(Cause::InputChanged { path })
     };
     let cause = last_command::replace(&compile.runner.records().index, unit).or_else(input_change);
-    let note = match &unit.probe().slice_traits.off {
+    let note = match &unit.slices_off() {
         _ if unit.toolchain.nvcc.is_some() => None,
         _ if compile.options().mode == Mode::Exact => Some(Note::SlicesOffInExactMode),
         flag => flag.as_ref().map(|it| Note::SlicesOffWith(it.to_string())),

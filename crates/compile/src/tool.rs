@@ -19,7 +19,7 @@ use crate::compilers::Compilers;
 use crate::identify::identify;
 use crate::outputs::{CompileOutputs, load_ending};
 use crate::rungs::{
-    excerpt, functions, includes, lookups, nvcc, old_format, slice, splice, user_command,
+    excerpt, functions, includes, lookups, nvcc, old_format, same_text, slice, splice, user_command,
 };
 use crate::{survey, verify};
 
@@ -63,6 +63,7 @@ impl Tool for Compile<'_> {
         if !(options.recache || prefers_slices || discards_object && options.verify) {
             rungs = vec![
                 Rung(lookups::own_manifest),
+                Rung(lookups::other_colours),
                 Rung(lookups::other_checkouts),
                 Rung(lookups::remotes),
             ];
@@ -89,6 +90,7 @@ impl Tool for Compile<'_> {
                 Rung(slice::compare),
                 Rung(functions::compile),
                 Rung(includes::after_used_change),
+                Rung(same_text::compare),
                 Rung(user_command::run),
             ],
             (false, true) => vec![Rung(user_command::run)],

@@ -7,7 +7,7 @@ use blake3::Hash;
 use bstr::BString;
 use recut_cmdline::depfile::Depfile;
 use recut_cmdline::{Bypass, Call, Language, Portable, Probe, SideFiles};
-use recut_files::join;
+use recut_files::{Seen, View, join};
 use recut_inputs::Toolchain;
 use recut_records::{Cache, Entry, scope, scope_on};
 use recut_settings::Mode;
@@ -29,17 +29,21 @@ pub struct TranslationUnit<'a> {
 
 impl<'a> TranslationUnit<'a> {
     pub fn new(
-        cache: &'a Cache,
+        (cache, view): (&'a Cache, &View),
         call: &'a Call,
         toolchain: Arc<Toolchain>,
         prefix: Option<Hash>,
     ) -> Result<Self, Bypass> {
         let probe = &toolchain.probe;
+        let read = |path: &[u8]| match view.look(&join(&call.folder, path)).seen {
+            Seen::File(file) => view.read(&file),
+            _ => None,
+        };
         Ok(Self {
             cache,
             call,
-            side_files: SideFiles::of(call, probe)?,
-            key: call.unit_key(&toolchain.digest, probe),
+            side_files: SideFiles::of(call, probe, read)?,
+            key: call.unit_key(&toolchain.digests.exact, probe),
             presentation: call.presentation_key(probe),
             prefix,
             compilers_day: OnceCell::new(),
@@ -57,13 +61,20 @@ impl<'a> TranslationUnit<'a> {
 
     /// The key of its baselines, which serve any preprocessor flags.
     pub fn slice_key(&self) -> Hash {
-        self.call.slice_key(&self.toolchain.digest)
+        self.call
+            .slice_key(&self.toolchain.digests.timeless, self.probe())
     }
 
     /// Its keys without the working folder, if another checkout could have the same command.
     pub fn portable(&self) -> Option<Portable> {
-        self.call
-            .portable(&self.toolchain.portable_digest, self.probe())
+        self.call.portable(&self.toolchain.digests, self.probe())
+    }
+
+    /// What rules out comparing its texts, if anything does.
+    pub fn slices_off(&self) -> Option<BString> {
+        let has_modules = !self.side_files.mapped_modules().is_empty();
+        let off = self.probe().slice_traits.off.clone();
+        off.or(has_modules.then(|| "modules".into()))
     }
 
     /// Whether the compiler sees the launcher's date. A wrapper may choose another time zone, and

@@ -20,7 +20,7 @@ pub fn difference(
     };
     let objects = mode.and_then(|mode| match mode {
         Mode::Splice => export_difference(&plain.object, &candidate.object),
-        _ => object_difference(&plain.object, &candidate.object),
+        _ => object_difference(plain, candidate),
     });
     if let Some(how) = objects.or_else(|| side_difference(&plain.others, &candidate.others)) {
         return Some(how);
@@ -45,9 +45,10 @@ pub fn ignore_listing(plain: &mut Ending<CompileOutputs>, candidate: &CompileOut
     }
 }
 
-fn object_difference(plain: &[u8], cached: &[u8]) -> Option<String> {
-    match recut_object::compare(plain, cached) {
-        Verdict::Different(how) if !differ_only_in_nondeterminism(plain, cached) => {
+fn object_difference(plain: &CompileOutputs, cached: &CompileOutputs) -> Option<String> {
+    let is_stamped = || differ_only_in_nondeterminism(&plain.object, &cached.object);
+    match recut_object::compare_split(plain.split_object(), cached.split_object()) {
+        Verdict::Different(how) if plain.dwo() != cached.dwo() || !is_stamped() => {
             Some(format!("the object is different: {how}"))
         }
         _ => None,
@@ -57,6 +58,8 @@ fn object_difference(plain: &[u8], cached: &[u8]) -> Option<String> {
 fn side_difference(plain: &[SideOutput], cached: &[SideOutput]) -> Option<String> {
     let agree = |one: &SideOutput, other: &SideOutput| match (&one.contents, &other.contents) {
         _ if one.path != other.path => false,
+        // The first is compared with its object. GCC writes the time into the second.
+        (Some(_), Some(_)) if one.is_dwo() || one.path.ends_with(b".gcm") => true,
         (Some(one), Some(other)) => one == other || differ_only_in_nondeterminism(one, other),
         (one, other) => one == other,
     };

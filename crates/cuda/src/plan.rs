@@ -16,7 +16,7 @@ pub struct Plan {
     pub variables: Vec<(BString, BString)>,
     /// Warnings and other messages of nvcc itself.
     pub messages: BString,
-    /// In nvcc's order. The first preprocesses, and the last is the host's compile.
+    /// In nvcc's order. The last is the host's compile, which may be the only one.
     pub steps: Vec<Step>,
     pub depfile: Option<BString>,
     /// Where nvcc would have kept its files.
@@ -30,9 +30,14 @@ impl Plan {
     /// line is understood.
     pub fn parse(dryrun: &[u8], scratch: &[u8]) -> Option<Self> {
         let (_, first_output) = dryrun.split_once_str(" -o \"")?;
-        let at = first_output.find([b"/", TEMPORARY.as_bytes()].concat())?;
-        let folder = &first_output[..at];
-        let stem = first_output.get(at + 1..at + 1 + FIXED_STEM.len())?;
+        let (folder, stem) = match first_output.find([b"/", TEMPORARY.as_bytes()].concat()) {
+            Some(at) => (
+                &first_output[..at],
+                first_output.get(at + 1..at + 1 + FIXED_STEM.len())?,
+            ),
+            // A host source needs no temporary file.
+            None => (scratch, FIXED_STEM.as_bytes()),
+        };
         let text = dryrun
             .replace(
                 [folder, b"/", stem].concat(),
@@ -56,12 +61,12 @@ impl Plan {
                 None => plan.messages.extend_from_slice(line),
             }
         }
-        let [first, between @ .., last] = &plan.steps[..] else {
-            return None;
-        };
-        let is_whole = first.tool == Tool::Preprocessor
+        let (last, earlier) = plan.steps.split_last()?;
+        let is_whole = earlier
+            .first()
+            .is_none_or(|it| it.tool == Tool::Preprocessor)
             && last.tool == Tool::Host
-            && between.iter().all(|step| step.tool != Tool::Host);
+            && earlier.iter().all(|step| step.tool != Tool::Host);
         is_whole.then_some(plan)
     }
 
@@ -111,6 +116,11 @@ impl Plan {
 
     pub fn host(&self) -> &Step {
         &self.steps[self.steps.len() - 1]
+    }
+
+    /// Whether the source has device code, rather than going straight to the host compiler.
+    pub fn has_device_code(&self) -> bool {
+        self.steps.iter().any(|step| step.tool == Tool::Splitter)
     }
 
     pub fn passes(&self) -> impl Iterator<Item = &Step> {

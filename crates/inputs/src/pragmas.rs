@@ -4,8 +4,10 @@ use bstr::ByteSlice;
 use memchr::memmem;
 use recut_cmdline::{Bypass, Family, Language, Probe};
 
-use crate::directives::words;
-use crate::preprocessed::{Marker, lines_starting_with, reachable_words};
+use crate::directives::{normalize, words};
+use crate::preprocessed::{
+    MarkedFiles, Marker, lines_starting_with, marked_files, reachable_words,
+};
 
 /// The commonest pragmas, none of which expands a macro.
 const LITERAL: [&str; 8] = [
@@ -19,11 +21,7 @@ const LITERAL: [&str; 8] = [
     "GCC pop_options",
 ];
 
-pub fn check(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
-    let is_gcc_c = probe.family == Family::Gcc && probe.language == Language::C;
-    if is_gcc_c && redefine_macros(text) {
-        return Err(Bypass::PragmaTarget);
-    }
+pub fn check(text: &[u8]) -> Result<(), Bypass> {
     // Operands may be expanded only when the pragma is obeyed.
     let pragmas = lines_starting_with(text, "\n#pragma ")
         .filter(|line| !LITERAL.iter().any(|start| line.starts_with_str(start)));
@@ -36,6 +34,40 @@ pub fn check(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
     } else {
         Ok(())
     }
+}
+
+/// Whether a compile defines macros that are missing from `text`.
+pub fn hide_macros(text: &[u8], probe: &Probe) -> bool {
+    /// From this version on, `-E` obeys these pragmas too.
+    const OBEYING_GCC: u32 = 14;
+    let is_gcc_c = probe.family == Family::Gcc && probe.language == Language::C;
+    is_gcc_c && probe.major_version < OBEYING_GCC && redefine_macros(text)
+}
+
+/// Whether there is only `#pragma GCC optimize`, and no file from there on can reach a macro that
+/// it sets. `read` gives a file by its name in the line markers.
+pub fn define_only_unused_macros(text: &[u8], read: impl Fn(&[u8]) -> Option<Vec<u8>>) -> bool {
+    /// Parts of the names, since those may be pasted together.
+    const MACROS: [&str; 6] = [
+        "OPTIMIZE",
+        "_MATH_",
+        "NO_INLINE",
+        "SNAN",
+        "SIGNED_ZEROS",
+        "IEC_559",
+    ];
+    let are_unused = || {
+        let first = text.find("\n#pragma GCC optimize")?;
+        let from = text[..first].rfind("\n# ").unwrap_or(0);
+        let MarkedFiles { entered, mentioned } = marked_files(&text[from..]);
+        let sources = entered.iter().chain(&mentioned).map(|name| read(name));
+        let sources: Vec<_> = sources.collect::<Option<_>>()?;
+        let sources: Vec<_> = sources.iter().map(|it| normalize(it)).collect();
+        let reached = reachable_words(text, sources.iter().flat_map(|it| words(it)));
+        let is_set = |word: &&[u8]| MACROS.iter().any(|it| word.contains_str(it));
+        Some(!reached.iter().any(is_set))
+    };
+    !text.contains_str("\n#pragma GCC target") && are_unused() == Some(true)
 }
 
 /// When GCC parses `#pragma GCC target` or `optimize`, it defines macros such as `__AVX2__`. Its

@@ -41,6 +41,10 @@ impl<'a> Marker<'a> {
         matches!(self.flags, b" 1" | [b' ', b'1', b' ', ..])
     }
 
+    pub fn is_system(&self) -> bool {
+        self.flags.contains(&b'3')
+    }
+
     pub fn returns(&self) -> bool {
         matches!(self.flags, b" 2" | [b' ', b'2', b' ', ..])
     }

@@ -2,6 +2,7 @@
 //! ended elsewhere.
 
 mod builtins;
+mod gcc_modules;
 mod lookups;
 mod microsoft;
 mod precompiled_files;
@@ -9,6 +10,7 @@ mod recorder;
 mod twins;
 mod verbatim;
 
+use bstr::BString;
 use recut_cmdline::{Bypass, Family, Probe};
 use recut_files::{Input, Snapshot, View, join};
 use recut_records::PrecompiledFiles;
@@ -30,6 +32,8 @@ pub struct Recorded {
     /// As another checkout would have them, if any could.
     pub portable_inputs: Option<Vec<Input>>,
     pub precompiled_files: PrecompiledFiles,
+    /// The files of the precompiled header that the compile reads, as its own compile named them.
+    pub precompiled_members: Vec<BString>,
     /// `__DATE__` was expanded, so the day is an input too.
     pub is_dated: bool,
     has_distinct_twins: bool,
@@ -87,14 +91,17 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         }
     };
     recorder.record_side_inputs()?;
-    let quotes_files = run.has_diagnostics || run.side_files.has_listing;
+    let quotes_files = run.has_diagnostics || run.side_files.quotes_sources;
     for name in marked.mentioned.iter().filter(|_| quotes_files) {
         let path = join(&run.call.folder, name);
         if let Some(file) = recorder.probe(&path, false)? {
             recorder.record_contents(&path, &file)?;
         }
     }
-    let precompiled_files = recorder.record_precompiled_files(&entered)?;
+    let precompiled_files = match probe.has_gcc_modules() && recorder.uses_modules() {
+        true => recorder.record_gcc_modules(&entered)?,
+        false => recorder.record_precompiled_files(&entered)?,
+    };
     let is_dated = preprocessed::expands_date(run.text);
     // A precompiled file would carry the date to other days.
     let is_all_text = precompiled_files.origin.is_none() && precompiled_files.reads.is_empty();
@@ -102,6 +109,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         return Err(Bypass::TimeMacro);
     }
     let has_distinct_twins = recorder.has_distinct_twins;
+    let precompiled_members = std::mem::take(&mut recorder.precompiled_members);
     let (inputs, snapshot) = recorder.confirm()?;
     let (inputs, portable_inputs) = portable::unmark(&inputs, view, call, run.portable, run.text);
     let recorded = Recorded {
@@ -110,12 +118,13 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         snapshot,
         portable_inputs,
         precompiled_files,
+        precompiled_members,
         is_dated,
         has_distinct_twins,
         builtin_queries,
     };
-    let reads_header = !recorded.precompiled_files.reads.is_empty() && probe.family == Family::Gcc;
-    if reads_header
+    if !recorded.precompiled_members.is_empty()
+        && probe.family == Family::Gcc
         && (!recorded.can_be_precompiled(run.text, probe) || pragmas::redefine_macros(run.text))
     {
         return Err(Bypass::PrecompiledHeader);

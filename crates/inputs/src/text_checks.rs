@@ -9,11 +9,12 @@ use crate::preprocessed::{self, expands_date};
 pub fn check_text(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
     match expands_date(text) {
         true => Err(Bypass::TimeMacro),
+        false if pragmas::hide_macros(text, probe) => Err(Bypass::PragmaTarget),
         false => check_apart_from_date(text, probe),
     }
 }
 
 pub fn check_apart_from_date(text: &[u8], probe: &Probe) -> Result<(), Bypass> {
     preprocessed::check_self_contained(text, probe.language)?;
-    pragmas::check(text, probe)
+    pragmas::check(text)
 }

@@ -7,7 +7,7 @@ use object::elf;
 
 use crate::elf::{Elf, Relocation, Section};
 use crate::error::text;
-use crate::{Error, path};
+use crate::{Error, path, section_name};
 
 pub type Slice<'a> = EndianSlice<'a, LittleEndian>;
 pub type Dwarf<'a> = gimli::Dwarf<Slice<'a>>;
@@ -55,13 +55,18 @@ impl<'a> DebugSections<'a> {
         for section in elf.debug_sections() {
             let name = text(section.name);
             let suffix = name.strip_prefix(".debug_").unwrap_or_default();
+            let suffix = suffix.strip_suffix(".dwo").unwrap_or(suffix);
             if section.has(elf::SHF_COMPRESSED) || suffix.is_empty() {
                 return Err(Error::unsupported("compressed debug info"));
             }
             if !UNDERSTOOD.contains(&suffix) {
                 return Err(Error::unsupported(format!("section {name}")));
             }
-            if sections.iter().any(|seen| seen.name == section.name) {
+            let plain_name = |it: &Section<'a>| section_name::without_dwo(it.name);
+            if sections
+                .iter()
+                .any(|seen| plain_name(seen) == plain_name(section))
+            {
                 return Err(Error::unsupported(format!("type units or a second {name}")));
             }
             sections.push(section);
@@ -69,7 +74,7 @@ impl<'a> DebugSections<'a> {
         let load = |id: gimli::SectionId| {
             let found = sections
                 .iter()
-                .find(|section| section.name == id.name().as_bytes());
+                .find(|section| section_name::without_dwo(section.name) == id.name().as_bytes());
             found.map_or(Ok(Cow::default()), |section| relocated(elf, section))
         };
         DwarfSections::load(load).map(Self)
@@ -114,6 +119,14 @@ fn field_width(elf: &Elf, relocation: &Relocation) -> Result<usize, Error> {
 
 /// The one compilation unit that a compiler writes into an object.
 pub fn only_unit<'a>(dwarf: &Dwarf<'a>) -> Result<Unit<'a>, Error> {
+    let unit = only_unit_of_any_kind(dwarf)?;
+    if unit.header.type_() != UnitType::Compilation || unit.dwo_id.is_some() {
+        return Err(Error::unsupported("split debug info or type units"));
+    }
+    Ok(unit)
+}
+
+fn only_unit_of_any_kind<'a>(dwarf: &Dwarf<'a>) -> Result<Unit<'a>, Error> {
     let mut headers = dwarf.units();
     let (Some(header), None) = (headers.next()?, headers.next()?) else {
         return Err(Error::unsupported("debug info with other than one unit"));
@@ -121,11 +134,71 @@ pub fn only_unit<'a>(dwarf: &Dwarf<'a>) -> Result<Unit<'a>, Error> {
     if header.format() != gimli::Format::Dwarf32 {
         return Err(Error::unsupported("64-bit DWARF"));
     }
-    let unit = dwarf.unit(header)?;
-    if unit.header.type_() != UnitType::Compilation || unit.dwo_id.is_some() {
-        return Err(Error::unsupported("split debug info or type units"));
+    Ok(dwarf.unit(header)?)
+}
+
+/// An object's unit, which has the line table. Under `-gsplit-dwarf` it is a skeleton, and the
+/// entries are in the unit of a `.dwo` file.
+pub struct DebugInfo<'a> {
+    pub own: (Dwarf<'a>, Unit<'a>),
+    pub split: Option<(Dwarf<'a>, Unit<'a>)>,
+}
+
+impl<'a> DebugInfo<'a> {
+    pub fn new(own: &'a DebugSections, dwo: Option<&'a DebugSections>) -> Result<Self, Error> {
+        let dwarf = own.dwarf();
+        let Some(mut dwo) = dwo.map(DebugSections::dwarf) else {
+            let unit = only_unit(&dwarf)?;
+            return Ok(Self {
+                own: (dwarf, unit),
+                split: None,
+            });
+        };
+        dwo.make_dwo(&dwarf);
+        let (mut skeleton, mut unit) =
+            (only_unit_of_any_kind(&dwarf)?, only_unit_of_any_kind(&dwo)?);
+        if skeleton.dwo_id.is_none() || skeleton.dwo_id != unit.dwo_id {
+            return Err(Error::malformed("the `.dwo` file is another object's"));
+        }
+        unit.copy_relocated_attributes(&skeleton);
+        skeleton.name = unit.name;
+        Ok(Self {
+            own: (dwarf, skeleton),
+            split: Some((dwo, unit)),
+        })
     }
-    Ok(unit)
+
+    pub fn entries(&self) -> &(Dwarf<'a>, Unit<'a>) {
+        self.split.as_ref().unwrap_or(&self.own)
+    }
+
+    pub fn source_files(&self) -> Result<Vec<SourceFile>, Error> {
+        source_files(&self.own.0, &self.own.1)
+    }
+}
+
+/// An object, and the `.dwo` file beside it if it has one.
+pub struct Files<'a> {
+    pub elf: Elf<'a>,
+    pub dwo: Option<Elf<'a>>,
+}
+
+impl<'a> Files<'a> {
+    pub fn parse(object: &'a [u8], dwo: Option<&'a [u8]>) -> Result<Self, Error> {
+        Ok(Self {
+            elf: Elf::parse(object)?,
+            dwo: dwo.map(Elf::parse).transpose()?,
+        })
+    }
+
+    pub fn with_debug_info<T>(
+        &self,
+        work: impl FnOnce(&DebugInfo) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let own = DebugSections::load(&self.elf)?;
+        let dwo = self.dwo.as_ref().map(DebugSections::load).transpose()?;
+        work(&DebugInfo::new(&own, dwo.as_ref())?)
+    }
 }
 
 pub struct SourceFile {

@@ -125,7 +125,7 @@ impl<'a> Elf<'a> {
     pub fn section_named(&self, name: &str) -> Option<usize> {
         self.sections
             .iter()
-            .position(|section| section.name == name.as_bytes())
+            .position(|section| section_name::without_dwo(section.name) == name.as_bytes())
     }
 
     pub fn debug_sections(&self) -> impl Iterator<Item = &Section<'a>> {

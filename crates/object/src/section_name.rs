@@ -34,3 +34,8 @@ pub fn is_debug(name: &[u8]) -> bool {
 pub fn is_unwind(name: &[u8]) -> bool {
     name == b".eh_frame"
 }
+
+/// The name that a section of a `.dwo` file would have in an object.
+pub fn without_dwo(name: &[u8]) -> &[u8] {
+    name.strip_suffix(b".dwo").unwrap_or(name)
+}

@@ -2,7 +2,7 @@
 
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use crate::Error;
+use crate::{Error, bitcode};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Symbol {
@@ -13,6 +13,9 @@ pub struct Symbol {
 
 /// The functions, data and undefined symbols of an object, without section and file symbols.
 pub fn symbols(object: &[u8]) -> Result<Vec<Symbol>, Error> {
+    if object.starts_with(bitcode::MAGIC) {
+        return bitcode::symbols(object);
+    }
     let mut found = Vec::new();
     for symbol in object::File::parse(object)?.symbols() {
         let name = symbol.name_bytes()?;

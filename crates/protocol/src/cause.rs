@@ -72,6 +72,9 @@ pub enum Cause {
 
     OutputsNotWritten,
     VerifyMismatch(String),
+
+    SameInputsInOtherColours,
+    SamePreprocessedText,
 }
 
 /// A change to nothing that the unit uses.

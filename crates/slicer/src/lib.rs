@@ -67,7 +67,10 @@ impl Slicer {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub clang: bool,
+    /// The object has source positions, as debug info or for a sanitizer.
     pub debug_info: bool,
+    /// Each variable is registered with a sanitizer, even if nothing uses it.
+    pub registers_variables: bool,
     pub openmp: bool,
     pub optimises: bool,
     /// GCC may guess the targets of virtual calls.

@@ -23,6 +23,7 @@ pub use segment::{
     Decl, Effect, Facts, File, Flags, Kind, NO_PARENT, Row, Segment, Stack, Stub, part,
 };
 pub use text::pieces::{Marker, Piece, inclusions, layout_digest, split};
+pub use text::source::Source;
 pub use text::{mangling, scan, template_ids};
 pub use vocabulary::known::{NEWEST_C, NEWEST_CXX};
 pub use vocabulary::names::{Mention, Name, NameFilter, Names, Way};

@@ -53,7 +53,6 @@ pub(crate) fn use_call(call: &Call) {
     let (invocation, toolchain) = (&call.invocation, blake3::hash(b""));
     call.probe_key();
     call.flags_key(&toolchain);
-    call.slice_key(&toolchain);
     call.relative_args(&call.typed_args, &[b"/src"], &|one, other| one == other);
     invocation.may_hold_secret([]);
     invocation.probe_args(b"probe.o");
@@ -68,8 +67,10 @@ fn use_probe(call: &Call, probe: &Probe) {
     let (invocation, toolchain) = (&call.invocation, blake3::hash(b""));
     call.unit_key(&toolchain, probe);
     call.presentation_key(probe);
-    call.portable(&toolchain, probe);
-    drop(SideFiles::of(call, probe));
+    call.slice_key(&toolchain, probe);
+    call.portable(&probe.digests, probe);
+    call.coloured_presentation_keys(probe);
+    drop(SideFiles::of(call, probe, |name| Some(name.to_vec())));
     PreprocessPlan::new(call, probe, "unit.i".into()).args(invocation);
     invocation.trial_args(probe, b"trial.i", b"trial.o");
     for purpose in [Purpose::Whole, Purpose::Parts] {

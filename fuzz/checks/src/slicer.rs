@@ -22,6 +22,7 @@ pub fn check(input: &[u8]) {
     let options = Options {
         clang: bit(1),
         debug_info: bit(2),
+        registers_variables: false,
         openmp: bit(3),
         optimises: bit(4),
         devirtualises: bit(4),

@@ -80,6 +80,7 @@ impl Invocation {
             depfile,
             flags,
             is_msvc_style: true,
+            has_gccs_default_name: false,
         };
         invocation.with_ordinary_outputs()
     }

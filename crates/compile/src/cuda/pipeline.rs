@@ -9,10 +9,12 @@ use recut_cuda::{Plan, Step, Tool};
 use recut_engine::Runner;
 use recut_memory::{Reservation, Work};
 use recut_protocol::{Script, ScriptResult, Scripts};
+use recut_records::{MANIFESTS, Manifest};
 use recut_settings::Mode;
 use recut_system as os;
 
 use super::stored::StoredSteps;
+use crate::outputs::stored_object;
 
 /// What `nvcc --fdevice-syntax-only` adds.
 const FRONT_END_ONLY: &[u8] = b" --device-syntax-only";
@@ -37,6 +39,11 @@ pub struct Pipeline<'a> {
     /// No step began before this.
     pub started: Option<SystemTime>,
     pub peak_memory: u64,
+    /// One of nvcc's own tools has run, other than the bundler.
+    has_compiled: bool,
+    pub has_reused_host: bool,
+    /// Under which the host's object is found.
+    pub host_key: Option<Hash>,
 }
 
 /// A step that has to run, with its position and key.
@@ -58,6 +65,9 @@ impl<'a> Pipeline<'a> {
             architectures: Architectures::default(),
             started: None,
             peak_memory: 0,
+            has_compiled: false,
+            has_reused_host: false,
+            host_key: None,
         }
     }
 
@@ -84,6 +94,7 @@ impl<'a> Pipeline<'a> {
                 None => due.push((at, key)),
             }
         }
+        self.has_compiled |= due.iter().any(|&(at, _)| plan.steps[at].tool.is_cached());
         let front_ends = self.reuse_device_code(&mut due)?;
         let steps = due.iter().map(|&(at, _)| self.script(&plan.steps[at], b""));
         let at_once = self.threads * if others.is_empty() { 1 } else { 2 };
@@ -108,6 +119,37 @@ impl<'a> Pipeline<'a> {
             self.results[at] = Some(result);
         }
         Ok(Some(others))
+    }
+
+    pub fn has_reused_all(&self) -> bool {
+        let options = self.stored.options;
+        !self.has_compiled && options.mode != Mode::Exact && !options.recache
+    }
+
+    pub fn run_alone(&mut self, script: Script) -> io::Result<ScriptResult> {
+        self.run(vec![script], 1)?
+            .pop()
+            .ok_or(io::ErrorKind::Interrupted.into())
+    }
+
+    pub fn host_inputs(&self) -> &[BString] {
+        &self.plan.host().inputs
+    }
+
+    /// Only then is its object reused, as its warnings would quote the sources.
+    pub fn was_host_silent(&self) -> bool {
+        let result = self.results.last().and_then(Option::as_ref);
+        self.plan.has_device_code() && result.is_none_or(ScriptResult::is_silent)
+    }
+
+    /// Writes the object that is stored under `key` to `path`, in place of the host's compile.
+    pub fn reuse_host_object(&mut self, key: &Hash, path: &[u8]) -> bool {
+        let cache = self.stored.cache;
+        let manifest: Option<Manifest> = cache.get(MANIFESTS, key);
+        let stored = manifest.and_then(|it| stored_object(cache, &it.states.first()?.entry.result));
+        self.has_reused_host =
+            stored.is_some_and(|it| fs::write(os::path(path), it.object).is_ok());
+        self.has_reused_host
     }
 
     /// Takes out of `due` the architectures whose device code is unchanged. Returns the front end's

@@ -9,6 +9,7 @@ mod warnings;
 
 use recut_cmdline::Family;
 use recut_files::View;
+use recut_object::Compression;
 use recut_object::patch::{Assumptions, Base, Parsed, Replacement, Resolution};
 use recut_protocol::CompiledFunction;
 use recut_records::baselines::Baseline;
@@ -18,7 +19,8 @@ use recut_splice::Refusal;
 use crate::compile::Compile;
 use crate::outputs::{CompileOutputs, stored_object};
 use crate::prepared::refuse;
-use crate::slices::{self, BaselineSources, StoredWarnings, Text};
+use crate::project_header;
+use crate::slices::{self, BaselineSources, Decompressed, StoredWarnings, Text};
 use plan::{Plan, is_in_function};
 use spellings::{check_base, check_constants};
 use warnings::StandingWarnings;
@@ -61,8 +63,10 @@ pub fn compile(
         .map_err(refusal)?;
     let changed = text.sources.changed_since(baseline);
     let paths: Vec<&[u8]> = changed.iter().map(|it| it.spelled.as_slice()).collect();
-    let mut outputs = stored_object(unit.cache, &baseline.result).ok_or_else(evicted)?;
-    let parsed = Parsed::new(&outputs.object).map_err(refusal)?;
+    let stored = stored_object(unit.cache, &baseline.result).ok_or_else(evicted)?;
+    let plain = Decompressed::new(&stored).map_err(refusal)?;
+    let (object, dwo) = plain.split_object();
+    let parsed = Parsed::new(object).map_err(refusal)?;
     let atoms = parsed.atoms().map_err(refusal)?;
     let assumptions = Assumptions {
         has_exceptions: unit.probe().slice_traits.has_exceptions,
@@ -81,15 +85,19 @@ pub fn compile(
     .map_err(|change| Refusal(change.what))?;
 
     let old = (baseline, &old_text[..], &old_sources);
-    let warnings = StoredWarnings::new(unit, old, text, &outputs)
+    let warnings = StoredWarnings::new(unit, old, text, &stored)
         .and_then(|stored| StandingWarnings::of(&stored, &edit))
         .ok_or_else(|| refusal(REWORDED))?;
-    outputs.stderr.clone_from(&warnings.shown);
+    let mut outputs = CompileOutputs {
+        others: stored.others.clone(),
+        stderr: warnings.shown.clone(),
+        ..CompileOutputs::default()
+    };
     if assumptions.is_gcc && assumptions.has_exceptions && edit.changes_imports(&base.imports()) {
         return refuse("it may rely on the old body of a function that another unit defines");
     }
     let mut plan = Plan::new(&base, &edit)?;
-    check_base(&outputs.object, &base, &plan, &edit)?;
+    check_base(object, &base, &plan, &edit)?;
     let moves = slices::file_moves(view, &changed, &edit.lines).map_err(Refusal)?;
 
     let mut lacking = String::new();
@@ -102,6 +110,11 @@ pub fn compile(
             .reduce(&plan.selection, &|it| plan.presence(it))
             .map_err(|it| Refusal(it.what))?;
         let patch = patches::of(compile, &reduced, &warnings, round)?;
+        let (patch, _) = Compression::undo(&patch).map_err(refusal)?;
+        let headers = text.sources.entered.iter().skip(1).map(|it| &it.spelled);
+        if !text.precompiled.is_empty() && project_header::may_respell(headers, object, &patch) {
+            return refuse("its precompiled header may have another name for a file");
+        }
         let parsed = Parsed::new(&patch).map_err(refusal)?;
         let atoms = parsed.atoms().map_err(refusal)?;
         let replacement = Replacement {
@@ -130,24 +143,20 @@ pub fn compile(
         check_constants(&resolution, &plan)?;
         // Then the compile has only confirmed that the object stays, and it can be a baseline again.
         let unpatched = (resolution.changes_nothing() && !options.optimises)
-            .then(|| slices::move_debug_lines(unit.call, unit.probe(), &outputs.object, &moves));
-        if let Some(Ok(object)) = unpatched {
-            let outputs = CompileOutputs {
-                object: object.into(),
-                ..outputs.clone()
-            };
+            .then(|| slices::move_lines(unit.call, unit.probe(), &stored, &moves));
+        if let Some(Ok(moved)) = unpatched {
+            outputs.set_split_object(moved);
             return Ok(Patched {
                 outputs,
                 functions: Vec::new(),
                 is_whole: true,
             });
         }
-        let object = slices::with_debug_paths(unit.call, unit.probe(), |paths| {
-            resolution.write([&outputs.object, &patch], paths, &moves)
-        })
-        .map_err(refusal)?;
+        let patched = slices::with_debug_paths(unit.call, unit.probe(), |paths| {
+            plain.compress(resolution.write((object, dwo), &patch, paths, &moves)?)
+        });
+        outputs.set_split_object(patched.map_err(refusal)?);
         let functions = plan.functions;
-        outputs.object = object.into();
         return Ok(Patched {
             outputs,
             functions,

@@ -39,7 +39,7 @@ fn shared(
     round: usize,
 ) -> Result<Patch, Refusal> {
     let (unit, runner, call) = (&compile.unit, compile.runner, compile.unit.call);
-    let flags = call.flags_key(&unit.toolchain.digest);
+    let flags = call.flags_key(&unit.toolchain.digests.exact);
     // The folders are in the debug info.
     let key = codec::digest(&(
         flags,

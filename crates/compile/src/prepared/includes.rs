@@ -107,7 +107,7 @@ impl Includes {
             return refuse("the compiler wrote no precompiled header");
         };
         Ok(Self {
-            key: copy_commands.key(&compiler.toolchain.digest),
+            key: copy_commands.key(&compiler.toolchain.digests.exact),
             count,
             directives: compiler.source.preamble_digest(count),
             header,

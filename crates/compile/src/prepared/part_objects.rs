@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use recut_cmdline::{Call, Probe};
-use recut_object::{FileMove, Line, Merge};
+use recut_object::{FileMove, Line, Merge, Paths};
 use recut_splice::{Contents, Part, Refusal, Split, Unit, Warning};
 
 use super::copies::{CopyCompiler, processors, replace_checksum};
@@ -139,9 +139,9 @@ impl PartObject {
                 lines: lines.into_iter().map(Line::Kept).collect(),
                 md5: checksum.unwrap_or_default(),
             };
-            object = slices::move_debug_lines(call, probe, &object, &[moved])
-                .map_err(Refusal)?
-                .into();
+            let move_lines = |paths: &Paths| recut_object::move_lines(&object, paths, &[moved]);
+            let moved = slices::with_debug_paths(call, probe, move_lines);
+            object = moved.or_else(refuse)?.into();
         } else if let Some(new) = checksum.filter(|&new| new != self.checksum) {
             replace_checksum(object.to_mut(), self.checksum, new);
         }

@@ -147,7 +147,7 @@ fn check_same_compiler(runner: &IdleRunner, toolchain: &Toolchain) -> Result<(),
     let probe = ran
         .filter(|it| it.succeeded)
         .and_then(|it| Probe::parse(runner.call, &it.stderr).ok());
-    match probe.is_some_and(|probe| probe.digest == toolchain.probe.digest) {
+    match probe.is_some_and(|probe| probe.digests.exact == toolchain.probe.digests.exact) {
         true => Ok(()),
         false => refuse("its compiler behaves differently outside the build's environment"),
     }
@@ -170,7 +170,7 @@ fn includes_for(
         includes.count == count
             || copy_commands.purpose == Purpose::Whole && share() >= LEAST_SHARED
     };
-    let candidates = prepared.shared_includes(&copy_commands.key(&job.toolchain.digest));
+    let candidates = prepared.shared_includes(&copy_commands.key(&job.toolchain.digests.exact));
     let includes = match candidates
         .into_iter()
         .find(|it| it.check(compiler).is_ok() && is_enough(it))

@@ -19,6 +19,7 @@ use crate::compile::Compile;
 use crate::outputs::stored_depfile;
 use crate::preprocess::{self, CompileFacts, CurrentUnit};
 use crate::preprocessed::PreprocessorOutput;
+use crate::project_header;
 use crate::slices::{CurrentSources, Need, Provenance, Text};
 
 pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
@@ -145,6 +146,7 @@ fn predict(
         preprocessed: &output.text,
         diagnostics: b"",
         sources: CurrentSources::new(view, &recorded.entered),
+        precompiled: &recorded.precompiled_members,
     };
     let is_entered = |path: &BString| match view.look(path).seen {
         Seen::File(file) => recorded.entered.iter().any(|it| it.file.real == file.real),
@@ -169,9 +171,10 @@ fn predict(
 
     output.text = prediction.text;
     recorded.check_text(&output.text, unit.probe()).ok()?;
+    let depfile = stored_depfile(unit, &baseline.result)?;
     Some(CurrentUnit {
+        depfile: project_header::confirm(compile, &recorded, depfile)?,
         output,
         recorded,
-        depfile: stored_depfile(unit, &baseline.result)?,
     })
 }

@@ -15,7 +15,7 @@ use crate::cuda::source_times;
 use crate::day::ask_clock;
 use crate::slices::history;
 use crate::unit::TranslationUnit;
-use crate::{outputs, remote_results};
+use crate::{colours, outputs, remote_results};
 
 /// A stored result's outputs, with the origin of a precompiled file among them.
 type Hit = (Outputs<Contents>, Option<Origin>);
@@ -42,6 +42,27 @@ pub fn own_manifest<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a
             Cause::SameInputs,
         )
         .into()
+    }))
+}
+
+/// A result whose messages were printed in colour serves a call that wants none.
+pub fn other_colours<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, Stop> {
+    let (unit, manifests) = (&compile.unit, &compile.runner.records().manifests);
+    let coloured = unit.call.coloured_presentation_keys(unit.probe());
+    let wanted = |entry: &Entry| {
+        entry.satisfies(compile.options().mode)
+            && entry.presentation.is_some_and(|it| coloured.contains(&it))
+    };
+    let open = |stored| {
+        let mut hit = open(unit, view, stored)?;
+        hit.0.stderr = colours::remove(&hit.0.stderr, unit.probe().family)?;
+        Some(hit)
+    };
+    let found = (!coloured.is_empty() && !unit.call.is_nvcc())
+        .then(|| manifests.find(view, &unit.key, wanted, open));
+    Ok(found.flatten().map_or(Reply::PASS, |(entry, hit)| {
+        let cause = Cause::SameInputsInOtherColours;
+        answer(compile, hit, entry.mode, Keep::Listed(entry), cause).into()
     }))
 }
 

@@ -7,6 +7,7 @@ pub mod includes;
 pub mod lookups;
 pub mod nvcc;
 pub mod old_format;
+pub mod same_text;
 pub mod slice;
 pub mod splice;
 pub mod user_command;

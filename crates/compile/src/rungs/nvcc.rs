@@ -4,16 +4,19 @@ use std::num::NonZeroUsize;
 use std::time::Instant;
 use std::{fs, thread};
 
-use bstr::BString;
+use blake3::Hash;
+use bstr::{BString, ByteSlice};
 use recut_cmdline::Bypass;
 use recut_cuda::{Plan, shell_line};
-use recut_engine::{Reason, Reply, Run, Stop};
-use recut_files::View;
+use recut_engine::{NewResult, Reason, Reply, Run, Stop};
+use recut_files::{Input, View, join};
 use recut_inputs::Nvcc;
+use recut_inputs::preprocessed::marked_files;
 use recut_memory::Work;
 use recut_protocol::{Cause, Note, Outcome, Script, ScriptResult, SideRuns};
-use recut_records::Cost;
+use recut_records::{Cost, Entry, MANIFESTS, Manifest, rules};
 use recut_settings::Mode;
+use recut_store::codec;
 use recut_system as os;
 
 use crate::compile::Compile;
@@ -54,7 +57,7 @@ pub fn run_steps<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Sto
     };
     let architectures = pipeline.architectures;
     runner.note_peak_memory(pipeline.peak_memory);
-    if architectures.reused == 0 {
+    if architectures.reused == 0 && !pipeline.has_reused_host {
         let at_once = threads.min(architectures.compiled).max(1);
         runner.record_cost(Cost {
             time: began.elapsed(),
@@ -67,6 +70,7 @@ pub fn run_steps<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Sto
     };
     let recorded = nvcc_passes::record(compile, nvcc, passes, started, facts);
     let (outcome, reason) = match recorded {
+        Ok(_) if pipeline.has_reused_host => (Outcome::Slice, Cause::SamePreprocessedText.into()),
         Ok(_) => {
             let note = Note::DeviceCodeReused {
                 reused: architectures.reused,
@@ -76,7 +80,7 @@ pub fn run_steps<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Sto
         }
         Err(reason) => (Outcome::Bypassed(reason), Cause::Bypass(reason).into()),
     };
-    let mode = match architectures.is_sliced {
+    let mode = match architectures.is_sliced || pipeline.has_reused_host {
         true => Mode::Code,
         false => Mode::Exact,
     };
@@ -89,13 +93,38 @@ pub fn run_steps<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Sto
             Production::here(compile, mode),
         )
     });
-    let withdraw = move || stored.withdraw();
+    let host_key = pipeline.host_key;
+    let result = result.map(|it| match host_key.filter(|_| pipeline.was_host_silent()) {
+        Some(key) => listed_under(compile, key, it),
+        None => it,
+    });
+    let withdraw = move || {
+        stored.withdraw();
+        if let Some(key) = host_key {
+            let _ = unit.cache.put(MANIFESTS, &key, &Manifest::default());
+        }
+    };
     let derived = Derived {
         outputs,
         mode,
         result,
     };
     Ok(storing::answer(outcome, reason, derived, withdraw).into())
+}
+
+/// Has the result's object found under `key` too, once it is stored.
+fn listed_under<'a>(compile: &'a Compile, key: Hash, result: NewResult<'a>) -> NewResult<'a> {
+    let on_stored = result.on_stored;
+    let on_stored = move |entry: Entry, inputs: &[Input]| {
+        let manifest =
+            Manifest::default().with_state(&[], Entry::new(entry.result, Mode::Code, None));
+        let _ = compile.unit.cache.put(MANIFESTS, &key, &manifest);
+        on_stored(entry, inputs)
+    };
+    NewResult {
+        on_stored: Box::new(on_stored),
+        ..result
+    }
 }
 
 /// Runs nvcc itself after a step has failed, so that the user sees nvcc's own error. A background
@@ -113,6 +142,29 @@ pub fn run_driver<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, St
             ended.into_result(compile, Err(Bypass::Offloading), Vec::new())
         }),
     }))
+}
+
+/// A digest of all that the host's compile reads, given the pass that shows its text.
+fn host_key(compile: &Compile, pipeline: &Pipeline, pass: &Pass) -> Option<Hash> {
+    let unit = &compile.unit;
+    let scratch = compile.runner.scratch_file("").ok()?;
+    // The text has no columns, and none of the generated files' comments.
+    let text = pass.text()?.replace(&scratch, "");
+    let read = |path: &BString| {
+        Some(blake3::hash(
+            &fs::read(os::path(&join(&unit.call.folder, path)))
+                .ok()?
+                .replace(&scratch, ""),
+        ))
+    };
+    let files: Vec<_> = marked_files(&pass.text()?)
+        .entered
+        .iter()
+        .chain(pipeline.host_inputs())
+        .map(read)
+        .collect::<Option<_>>()?;
+    let key = (unit.slice_key(), blake3::hash(&text), files);
+    Some(rules::key(&codec::digest(&("host object", key))))
 }
 
 /// Runs all steps, each level with the passes that show its inputs. `None` if a step has failed.
@@ -143,6 +195,15 @@ fn run_levels(
         for step in steps {
             passes.push(Pass::new(compile, nvcc, plan, step, passes.len())?);
         }
+        // If no tool has had to run, the host's text decides whether its compile has to.
+        if level == plan.host().level && plan.has_device_code() && pipeline.has_reused_all() {
+            let script = passes[first_new].script();
+            passes[first_new].note_result(pipeline.run_alone(script)?);
+            let key = host_key(compile, pipeline, &passes[first_new]);
+            if key.is_some_and(|key| pipeline.reuse_host_object(&key, &object)) {
+                break;
+            }
+        }
         let others = passes[first_new..].iter().map(Pass::script);
         let others = others.chain(depfile_script.clone().filter(|_| level == 0));
         let Some(results) = pipeline.run_level(level, others.collect())? else {
@@ -156,8 +217,11 @@ fn run_levels(
             return Ok(None);
         }
     }
+    pipeline.host_key = passes
+        .last()
+        .and_then(|last| host_key(compile, pipeline, last));
     // The host's compile has read generated files, which the unit's source stands for.
-    if let Some(last) = passes.last_mut() {
+    if let Some(last) = passes.last_mut().filter(|_| plan.has_device_code()) {
         let view = runner.view();
         last.call = cuda::host_call(
             &view,

@@ -89,7 +89,10 @@ pub fn confirm<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
 
 /// In the local cache or, failing that, on a remote.
 fn find(compile: &Compile, view: &View) -> Option<OldResult> {
-    let (unit, portable) = (&compile.unit, compile.unit.portable());
+    let unit = &compile.unit;
+    let portable = unit
+        .call
+        .old_portable(&unit.toolchain.digests, unit.probe());
     let mut places = vec![(OLD_MANIFESTS, unit.key, None)];
     places.extend((portable.iter()).map(|it| (OLD_PORTABLE_MANIFESTS, it.unit_key, Some(it))));
     let search = |manifest: Manifest, portable, remote: Option<&Arc<Remote>>| {

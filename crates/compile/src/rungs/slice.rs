@@ -28,7 +28,6 @@ pub fn compare<'a>(compile: &'a Compile, view: &'a View) -> Result<Reply<'a>, St
     let current = match preprocess::current_unit(compile, &view, &plan, run) {
         Ok(current) => current,
         Err(Bypass::PrecompiledHeader) => {
-            history::withdraw(unit);
             return Ok(Reply::Pass(Cause::NewPrecompiledHeader.into()));
         }
         Err(Bypass::TimeMacro) => return Ok(Reply::Pass(Cause::ExpandsTime.into())),
@@ -156,7 +155,7 @@ fn check<'a>(
         true => plan_trials(compile, &evidence.open_trials(true))?,
         false => Vec::new(),
     };
-    let old_object = candidate.outputs.object;
+    let old_outputs = candidate.outputs;
     Ok(Reply::Run(Run {
         outcome: Outcome::Checking,
         reason: Cause::UnusedChangeUnchecked(candidate.change).into(),
@@ -167,7 +166,7 @@ fn check<'a>(
             if preprocess::is_still_current(compile, &output) {
                 evidence.learn_from_trials(&trials, &trial_results);
                 evidence.learn_from_compile(&ended.ending);
-                if let Some(how) = object_difference(compile, &ended.ending, &old_object) {
+                if let Some(how) = object_difference(compile, &ended.ending, &old_outputs) {
                     let source = &compile.unit.call.invocation.source;
                     tracing::info!(%source, "unused code changed the object: {how}");
                     evidence.refute();
@@ -182,15 +181,15 @@ fn check<'a>(
 fn object_difference(
     compile: &Compile,
     ending: &Ending<CompileOutputs>,
-    old: &[u8],
+    old: &CompileOutputs,
 ) -> Option<String> {
     let Ending::Succeeded(new) = ending else {
         return None;
     };
     // Only one of the two may have been compiled from preprocessed text, with other columns.
     let verdict = match compile.unit.prefix {
-        Some(_) => recut_object::compare_without_debug_info(&new.object, old),
-        None => recut_object::compare(&new.object, old),
+        Some(_) => recut_object::compare_without_debug_info(&new.object, &old.object),
+        None => recut_object::compare_split(new.split_object(), old.split_object()),
     };
     match verdict {
         Verdict::Different(how) => Some(how),

@@ -13,7 +13,7 @@ use recut_store::index::Index;
 
 use super::evidence::Evidence;
 use super::excerpts::Excerpts;
-use super::lines::{file_moves, move_debug_lines};
+use super::lines::{file_moves, move_lines};
 use super::options::slicer_options;
 use super::proofs::Proofs;
 use super::sources::{BaselineSources, Text};
@@ -173,9 +173,10 @@ impl Slices {
                 .map_err(not_comparable)?;
         *slicer_time += began.elapsed();
 
+        let flags = unit.call.flags_key(&unit.toolchain.digests.exact);
         let evidence = evidence.insert(Evidence {
             proofs: &self.proofs,
-            flags: history::with_prefix(unit.prefix, unit.call.flags_key(&unit.toolchain.digest)),
+            flags: history::with_prefix(unit.prefix, text.with_precompiled(flags)),
             witnesses: comparison.witnesses,
             new_trial: None,
             old_trial: None,
@@ -208,10 +209,9 @@ impl Slices {
             return Err(Cause::SignatureMayDiffer(signature.into()).into());
         }
         if options.debug_info && !changed.is_empty() {
-            outputs.object = file_moves(text.sources.view, &changed, &reuse.lines)
-                .and_then(|it| move_debug_lines(unit.call, unit.probe(), &outputs.object, &it))
-                .map_err(not_comparable)?
-                .into();
+            let moved = file_moves(text.sources.view, &changed, &reuse.lines)
+                .and_then(|it| move_lines(unit.call, unit.probe(), &outputs, &it));
+            outputs.set_split_object(moved.map_err(not_comparable)?);
         }
         (evidence.new_trial, evidence.old_trial) = (reuse.new_trial, reuse.old_trial);
         Ok(Candidate {

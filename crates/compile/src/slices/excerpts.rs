@@ -63,7 +63,7 @@ fn flags_key(unit: &TranslationUnit) -> Option<Hash> {
     };
     let own = call.invocation.preprocessor_flags().flat_map(Flag::words);
     let key = (
-        call.flags_key(&unit.toolchain.digest),
+        call.flags_key(&unit.toolchain.digests.exact),
         &call.folder,
         probe.language as u8,
         own.collect::<Vec<_>>(),

@@ -3,6 +3,8 @@
 use std::io;
 
 use blake3::Hash;
+use bstr::ByteSlice;
+use recut_cmdline::Family;
 use recut_records::baselines::{Baseline, DiagnosticContext, History};
 use recut_records::portable;
 use recut_slicer::layout_digest;
@@ -11,6 +13,7 @@ use recut_store::codec;
 use super::diagnostics;
 use super::sources::Text;
 use crate::outputs::CompileOutputs;
+use crate::same_text;
 use crate::unit::TranslationUnit;
 
 /// Mixes the `prefix_command` into a key, so that its results never reach callers with another or
@@ -84,7 +87,10 @@ pub fn withdraw(unit: &TranslationUnit) {
     let elsewhere = unit.portable().map_or(Ok(()), |portable| {
         withdraw(portable.slice_key).and(portable::withdraw(unit.cache, &portable))
     });
-    if let Err(error) = withdraw(unit.slice_key()).and(elsewhere) {
+    if let Err(error) = withdraw(unit.slice_key())
+        .and(elsewhere)
+        .and(same_text::withdraw(unit))
+    {
         tracing::error!("cannot withdraw a wrong baseline: {error}");
     }
 }
@@ -99,8 +105,19 @@ pub fn diagnostic_context(
             diagnostics::name_file(outputs, path)
         })
     };
+    // GCC may have passed over the precompiled header, and then warned of its text.
+    let would_say_so =
+        unit.call.invocation.has("-Winvalid-pch") && !outputs.stderr.contains_str("invalid-pch");
+    let may_be_of_header = !text.precompiled.is_empty()
+        && unit.probe().family == Family::Gcc
+        && !diagnostics::are_empty(outputs)
+        && !would_say_so;
+    let printed = match may_be_of_header {
+        true => text.preprocessed,
+        false => text.diagnostics,
+    };
     DiagnosticContext {
-        preprocessor: blake3::hash(text.diagnostics),
+        preprocessor: text.with_precompiled(blake3::hash(printed)),
         diagnostics: (!diagnostics::are_empty(outputs))
             .then(|| (unit.presentation, layout().unwrap_or_default())),
     }

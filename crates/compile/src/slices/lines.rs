@@ -1,11 +1,15 @@
-//! Moves an old object's debug lines to where its code now stands.
+//! Moves the lines in an old object to where its code now stands.
+
+use std::borrow::Cow;
 
 use md5::{Digest, Md5};
 use recut_cmdline::{Call, Probe};
 use recut_files::View;
 use recut_inputs::Entered;
-use recut_object::{FileMove, Paths};
+use recut_object::{Compression, Error, FileMove, Paths, SplitObject};
 use recut_slicer::{Line, LineMap};
+
+use crate::outputs::CompileOutputs;
 
 pub fn file_moves(
     view: &View,
@@ -30,16 +34,51 @@ pub fn file_moves(
     Ok(moves)
 }
 
-pub fn move_debug_lines(
+/// Moves the lines in the debug info, and those that a sanitizer reports.
+pub fn move_lines(
     call: &Call,
     probe: &Probe,
-    object: &[u8],
+    outputs: &CompileOutputs,
     moves: &[FileMove],
-) -> Result<Vec<u8>, String> {
-    with_debug_paths(call, probe, |paths| {
-        recut_object::move_lines(object, paths, moves)
-    })
-    .map_err(|error| format!("its debug info cannot be moved: {error}"))
+) -> Result<SplitObject, String> {
+    let moved = with_debug_paths(call, probe, |paths| {
+        let plain = Decompressed::new(outputs)?;
+        let (object, dwo) = plain.split_object();
+        let with_reports = (probe.slice_traits.sanitizes)
+            .then(|| recut_object::move_sanitizer_positions((object, dwo), paths, moves))
+            .transpose()?;
+        let object = with_reports.as_deref().unwrap_or(object);
+        plain.compress(recut_object::move_split_lines((object, dwo), paths, moves)?)
+    });
+    moved.map_err(|error| format!("its source positions cannot be moved: {error}"))
+}
+
+/// An object and its `.dwo` file, with plain debug sections.
+pub struct Decompressed<'a> {
+    object: (Cow<'a, [u8]>, Compression),
+    dwo: Option<(Cow<'a, [u8]>, Compression)>,
+}
+
+impl<'a> Decompressed<'a> {
+    pub fn new(outputs: &'a CompileOutputs) -> Result<Self, Error> {
+        Ok(Self {
+            object: Compression::undo(&outputs.object)?,
+            dwo: outputs.dwo().map(Compression::undo).transpose()?,
+        })
+    }
+
+    pub fn split_object(&self) -> (&[u8], Option<&[u8]>) {
+        (&self.object.0, self.dwo.as_ref().map(|it| &*it.0))
+    }
+
+    /// Compresses what was made of these, as they were.
+    pub fn compress(&self, edited: SplitObject) -> Result<SplitObject, Error> {
+        let dwo = self.dwo.as_ref().zip(edited.dwo);
+        Ok(SplitObject {
+            object: self.object.1.redo(edited.object)?,
+            dwo: dwo.map(|(old, new)| old.1.redo(new)).transpose()?,
+        })
+    }
 }
 
 /// Gives `work` the rules by which the compiler recorded paths.

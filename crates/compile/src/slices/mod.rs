@@ -16,7 +16,7 @@ mod warnings;
 
 pub use compare::{Candidate, Comparison, Slices};
 pub use evidence::{Evidence, Need, plan as plan_trial};
-pub use lines::{file_moves, move_debug_lines, with_debug_paths};
+pub use lines::{Decompressed, file_moves, move_lines, with_debug_paths};
 pub use options::slicer_options;
 pub use proofs::{Claim, PROOFS, Proofs};
 pub use provenance::{PROVENANCES, Provenance};

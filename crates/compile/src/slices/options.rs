@@ -10,7 +10,8 @@ pub fn slicer_options(probe: &Probe) -> (recut_slicer::Language, recut_slicer::O
     };
     let options = recut_slicer::Options {
         clang: probe.family == Family::Clang,
-        debug_info: traits.debug_info,
+        debug_info: traits.debug_info || traits.sanitizes,
+        registers_variables: traits.registers_variables,
         openmp: traits.openmp,
         optimises: traits.optimises,
         devirtualises: traits.devirtualises,

@@ -1,9 +1,12 @@
 //! A unit's files as the slicer reads them: as they are now, or as a baseline had them.
 
+use blake3::Hash;
+use bstr::BString;
 use recut_files::View;
 use recut_inputs::Entered;
 use recut_records::baselines::{Baseline, FileDigest, StoredSources};
 use recut_slicer::Sources;
+use recut_store::codec;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The unit as the preprocessor has just printed it.
@@ -11,6 +14,19 @@ pub struct Text<'a> {
     pub preprocessed: &'a [u8],
     pub diagnostics: &'a [u8],
     pub sources: CurrentSources<'a>,
+    /// The files that a compile takes from the project's precompiled header.
+    pub precompiled: &'a [BString],
+}
+
+impl Text<'_> {
+    /// A compile prints no warning about the text of precompiled files. So a key for what it has
+    /// printed depends on which those are.
+    pub fn with_precompiled(&self, key: Hash) -> Hash {
+        match self.precompiled {
+            [] => key,
+            files => codec::digest(&(key, files)),
+        }
+    }
 }
 
 /// The files of the unit as it is now.

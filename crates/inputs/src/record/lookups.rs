@@ -13,7 +13,7 @@ use crate::facts::Lookup;
 use crate::preprocessed::MarkedFiles;
 use crate::run::{Entered, Run};
 use crate::text_checks::check_apart_from_date;
-use crate::{has_include, preprocessed};
+use crate::{has_include, pragmas, preprocessed};
 
 impl Recorder<'_> {
     pub(super) fn follow_preprocessor(&mut self) -> Result<(Vec<Entered>, MarkedFiles), Bypass> {
@@ -29,15 +29,34 @@ impl Recorder<'_> {
             .map(|name| self.enter(name))
             .collect::<Result<Vec<_>, _>>()?;
 
+        self.check_pragma_macros(&entered)?;
         self.repeat_forced_includes()?;
         self.repeat_plain_lookups(&entered)?;
         self.repeat_computed_includes(&entered)?;
         self.repeat_indirect_tests(&entered)?;
-        if run.call.invocation.is_msvc_style {
+        if self.has_microsoft_lookups() {
             self.repeat_microsoft_lookups(&entered)?;
         }
         self.record_twins(&entered)?;
         Ok((entered, marked))
+    }
+
+    fn has_microsoft_lookups(&self) -> bool {
+        self.run.call.invocation.is_msvc_style || self.run.toolchain.probe.has_microsoft_lookups()
+    }
+
+    /// Fails if a compile may see macros that the preprocessor alone did not.
+    fn check_pragma_macros(&self, entered: &[Entered]) -> Result<(), Bypass> {
+        let read = |name: &[u8]| {
+            let file = entered.iter().find(|it| it.spelled == name)?;
+            self.view.read(&file.file)
+        };
+        let text = self.run.text;
+        let are_hidden = pragmas::hide_macros(text, &self.run.toolchain.probe);
+        match are_hidden && !pragmas::define_only_unused_macros(text, read) {
+            true => Err(Bypass::PragmaTarget),
+            false => Ok(()),
+        }
     }
 
     fn repeat_forced_includes(&mut self) -> Result<(), Bypass> {
@@ -104,7 +123,7 @@ impl Recorder<'_> {
             return Ok(());
         }
         // Under MSVC's rules it may start beside any open file.
-        let starts_anywhere = self.run.call.invocation.is_msvc_style;
+        let starts_anywhere = self.has_microsoft_lookups();
         let includers: BTreeSet<_> = entered
             .iter()
             .filter(|file| starts_anywhere || computes(file))

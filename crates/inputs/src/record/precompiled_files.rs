@@ -2,7 +2,7 @@
 
 use blake3::Hash;
 use bstr::BString;
-use recut_cmdline::{Bypass, Precompiled};
+use recut_cmdline::{Bypass, Precompiled, Role};
 use recut_files::{Expectation, Input, Seen, join};
 use recut_records::{Origin, PrecompiledFiles, PrecompiledInput, mtimes};
 use recut_store::codec;
@@ -76,23 +76,48 @@ impl Recorder<'_> {
         // CMake makes it from an empty source, which GCC's `-E` does not enter.
         let lacks_source = !members.values().any(|&position| position == 0);
         let count = positions.len() - usize::from(lacks_source);
+        if self.forced_include_has_other_text(entered) {
+            return Err(Bypass::PrecompiledHeader);
+        }
         let identity = origin.identity;
+        self.precompiled_members = origin.files.iter().map(|it| it.path.clone()).collect();
         match macros_from(self.run.text, false, count, member) == Some(origin.macros) {
             true => Ok(precompiled_input(&path, identity)),
             false => Err(Bypass::PrecompiledHeader),
         }
     }
 
+    /// Whether GCC would fall back on a text that the preprocessor did not read, because the
+    /// precompiled header's own was put in its place.
+    fn forced_include_has_other_text(&self, entered: &[Entered]) -> bool {
+        let (call, search) = (self.run.call, self.run.search_path);
+        let is_other = |name: &[u8]| {
+            let folders = search.quoted.iter().chain(&search.angled);
+            let paths = [name.into()]
+                .into_iter()
+                .chain(folders.map(|it| join(it, name)));
+            let mut files =
+                paths.filter_map(|it| match self.view.look(&join(&call.folder, &it)).seen {
+                    Seen::File(file) => Some(file),
+                    _ => None,
+                });
+            files
+                .next()
+                .is_some_and(|file| entered.iter().all(|it| it.file.real != file.real))
+        };
+        call.invocation.values(Role::ForcedInclude).any(is_other)
+    }
+
     /// Makes the sources of a precompiled file inputs, since compilers read them again for line
     /// numbers and messages. `None` if its origin is unknown or out of date.
-    fn depend_on(&mut self, path: &[u8]) -> Option<Origin> {
+    pub(super) fn depend_on(&mut self, path: &[u8]) -> Option<Origin> {
         let origin = Origin::at(self.run.cache, self.view, path)?;
         let files = origin.files.iter().cloned();
         self.inputs.extend(files.map(|it| (it.path, it.expected)));
         origin.is_current(self.view).then_some(origin)
     }
 
-    fn origin(
+    pub(super) fn origin(
         &self,
         kind: Precompiled,
         entered: &[Entered],
@@ -113,7 +138,7 @@ impl Recorder<'_> {
     }
 }
 
-fn precompiled_input(path: &[u8], identity: Hash) -> PrecompiledInput {
+pub(super) fn precompiled_input(path: &[u8], identity: Hash) -> PrecompiledInput {
     let path = unmarked(path).into();
     PrecompiledInput { path, identity }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use blake3::Hash;
 use bstr::BString;
-use recut_cmdline::{Bypass, Role};
+use recut_cmdline::{Bypass, Role, SideFiles};
 use recut_files::{Expectation, File, Input, Look, Seen, Snapshot, View, join};
 use recut_memory::Work;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -33,6 +33,7 @@ pub(super) struct Recorder<'a> {
     pub found: FxHashMap<BString, Arc<File>>,
     /// The precompiled headers that the compiler may have used, by real path.
     pub precompiled_headers: BTreeMap<BString, BString>,
+    pub precompiled_members: Vec<BString>,
     pub twins: Vec<Input>,
     /// The compiler treats some files with equal contents as different headers.
     pub has_distinct_twins: bool,
@@ -58,6 +59,7 @@ impl<'a> Recorder<'a> {
             inputs: BTreeMap::new(),
             found: FxHashMap::default(),
             precompiled_headers: BTreeMap::new(),
+            precompiled_members: Vec::new(),
             twins: Vec::new(),
             has_distinct_twins: false,
             silent_absences: FxHashSet::default(),
@@ -118,6 +120,23 @@ impl<'a> Recorder<'a> {
                 Seen::Absent { .. } if !side_files.inputs.contains(name) => {}
                 _ => return Err(Bypass::SpecialInput),
             }
+        }
+        if let Some(name) = &side_files.absent {
+            let seen = self.record_presence(&join(&self.run.call.folder, name), false)?;
+            matches!(seen, Seen::Absent { .. })
+                .then_some(())
+                .ok_or(Bypass::Modules)?;
+        }
+        let read = |name: &[u8]| match self.view.look(&join(&self.run.call.folder, name)).seen {
+            Seen::File(file) => self.view.read(&file),
+            _ => None,
+        };
+        // The module mapper was read before the run began.
+        if side_files.mapper.is_some()
+            && SideFiles::of(self.run.call, &self.run.toolchain.probe, read)?.mapper
+                != side_files.mapper
+        {
+            return Err(Bypass::InputChanged);
         }
         Ok(())
     }

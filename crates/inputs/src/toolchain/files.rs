@@ -10,6 +10,7 @@ use recut_files::{Input, Seen, View, join, parent};
 use recut_system::{self as os, Stamp};
 
 use super::forwarder::is_cache;
+use super::plugin;
 use super::program::{Program, Programs};
 
 /// Forwarding scripts and links to a cache, in front of one program.
@@ -27,6 +28,8 @@ pub struct ToolchainFiles {
     pub is_wrapper: bool,
     /// The same goes for a script in the place of a tool that the driver runs.
     pub has_script: bool,
+    /// A plugin may use files of its own.
+    pub has_unbounded_plugin: bool,
 }
 
 impl ToolchainFiles {
@@ -36,12 +39,15 @@ impl ToolchainFiles {
         let names_root = |flag: &Flag| {
             flag.word.starts_with(b"--sysroot") || flag.word.starts_with(b"-isysroot")
         };
-        let has_root = probe.family == Family::Clang && probe.backend_flags.iter().any(names_root);
+        let has_root =
+            probe.family == Family::Clang && call.invocation.flags.iter().any(names_root);
         // It also looks for a CUDA installation in many places.
         let has_cuda = !probe.architectures.is_empty();
         let mut collector = Collector::new(view, programs, call, Some(probe));
-        collector.files.is_volatile =
-            call.is_volatile() || probe.is_configured() || has_root || has_cuda;
+        collector.files.is_volatile = call.is_volatile() || has_root || has_cuda;
+        for path in probe.configuration_files() {
+            collector.add_configuration(path);
+        }
         let driver = collector.follow(&call.program)?;
         let is_forwarded = collector.is_forwarded;
         let tools = probe
@@ -63,6 +69,10 @@ impl ToolchainFiles {
         collector.files.is_wrapper = !is_driver;
         collector.files.has_script = tools.iter().any(|tool| !tool.is_elf);
         collector.files.is_volatile |= is_forwarded;
+        for path in probe.backend_values(Role::Plugin) {
+            let contents = view.read(&collector.add_program(path)?.file)?;
+            collector.files.has_unbounded_plugin |= !plugin::is_self_contained(&contents);
+        }
         for path in call.environment.folders(EXTRA_FILES) {
             collector.add_program(path)?;
         }
@@ -125,7 +135,7 @@ impl<'a> Collector<'a> {
             .noted_folders("LIBRARY_PATH=")
             .chain(self.noted_folders("COMPILER_PATH="))
         {
-            self.expect_no_settings(&join(folder, b"specs"));
+            self.add_presence(&join(folder, b"specs"));
         }
     }
 
@@ -146,7 +156,7 @@ impl<'a> Collector<'a> {
                 .chain([target])
                 .chain(for_target.iter().map(Vec::as_slice))
             {
-                self.expect_no_settings(&join(folder, &[name, b".cfg"].concat()));
+                self.add_presence(&join(folder, &[name, b".cfg"].concat()));
             }
         }
         for path in probe.backend_values(Role::ToolchainFile) {
@@ -169,7 +179,23 @@ impl<'a> Collector<'a> {
             "/opt/rh",
         ]
         .map(str::as_bytes);
-        for folder in usual.into_iter().chain([beside.as_slice()]).chain(in_use) {
+        // A configuration file may name a system root, whose folders decide the search path.
+        let roots = probe
+            .backend_flags
+            .iter()
+            .filter(|it| it.name() == b"-isysroot");
+        let mut in_roots = Vec::new();
+        for root in roots.map(|it| join(&self.call.folder, it.value())) {
+            let prefix = parent(parent(&backend.file.real));
+            for base in [&root[..], &join(&root, b"usr"), prefix] {
+                self.add_listing(base.into());
+                self.add_listing(join(base, b"include"));
+                self.add_listing(join(base, b"include/c++"));
+                in_roots.extend([join(base, b"lib/gcc"), join(base, b"lib64/gcc")]);
+            }
+        }
+        let others = in_roots.iter().chain([&beside]).map(|it| it.as_slice());
+        for folder in usual.into_iter().chain(others).chain(in_use) {
             self.add_listing(folder.into());
             for target in fs::read_dir(os::path(folder))
                 .into_iter()
@@ -272,10 +298,41 @@ impl<'a> Collector<'a> {
         seen
     }
 
-    /// A specs or configuration file can name others, so with one the driver is always asked.
-    fn expect_no_settings(&mut self, path: &[u8]) {
-        let seen = self.add_presence(path);
-        self.files.is_volatile |= matches!(seen, Seen::File(_));
+    /// A specs or configuration file. Its effect shows in the probe, which is repeated on every call
+    /// if the file may consult anything else.
+    fn add_configuration(&mut self, path: &[u8]) {
+        const CONSULTING: [&str; 3] = ["%:getenv", "%:if-exists", "%:find-file"];
+        const CONSULTING_UNDER_CLANG: [&str; 5] = ["@", "--config", "native", "--gcc-", "-B"];
+        let path = join(&self.call.folder, path);
+        let read = match self.view.look(&path).seen {
+            Seen::File(file) => (self.view.digest(&file))
+                .zip(self.view.read(&file))
+                .map(|(digest, text)| (Input::contents(&path, &file, digest), text)),
+            _ => None,
+        };
+        let Some(((input, text), probe)) = read.zip(self.probe) else {
+            self.files.is_volatile = true;
+            return;
+        };
+        self.files.inputs.push(input);
+        let has_any = |words: &[&str]| words.iter().any(|it| text.contains_str(it));
+        self.files.is_volatile |= match probe.family {
+            // Every specs file knows `-march=native`, which these parameters come from.
+            Family::Gcc => {
+                let mut words = probe.backend_flags.iter().flat_map(Flag::words);
+                has_any(&CONSULTING) || words.any(|it| it.contains_str("l1-cache-size"))
+            }
+            Family::Clang => has_any(&CONSULTING_UNDER_CLANG),
+        };
+        let included = text.lines().filter_map(|line| {
+            let (_, name) = line.strip_prefix(b"%include")?.split_once_str("<")?;
+            name.strip_suffix(b">")
+        });
+        for name in included {
+            for folder in self.noted_folders("LIBRARY_PATH=") {
+                self.add_presence(&join(folder, name));
+            }
+        }
     }
 
     fn add_listing(&mut self, folder: BString) {

@@ -48,12 +48,27 @@ pub fn target(script: &[u8]) -> Option<BString> {
     (is_named(shell, &SHELLS) && targets.iter().all(|it| *it == target)).then(|| target.into())
 }
 
+/// The option changes only the encoding of debug sections, and the script's text is in the key.
+fn is_compressing_assembler(program: &str, option: &str) -> bool {
+    let formats = ["", "=none", "=zlib", "=zstd"];
+    let format = option.strip_prefix("--compress-debug-sections");
+    (program == "as" || program.ends_with("/as") || program.ends_with("-as"))
+        && program.chars().all(is_literal)
+        && format.is_some_and(|it| formats.contains(&it))
+}
+
+fn is_literal(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || "/._+- ".contains(letter)
+}
+
 fn executed(statement: &str) -> Option<&str> {
     let statement = statement.strip_prefix("then ").unwrap_or(statement);
     let words = statement.strip_prefix("exec ")?.strip_suffix(r#" "$@""#)?;
-    let is_literal = |it: char| it.is_ascii_alphanumeric() || "/._+- ".contains(it);
     let program = match words.split_once(' ') {
         Some((cache, program)) if is_cache(cache.as_bytes()) => program,
+        Some((program, option)) if is_compressing_assembler(program, option) => {
+            return Some(program);
+        }
         _ => words,
     };
     let is_one_word = !program.starts_with('-') && !program.contains(' ');

@@ -4,6 +4,7 @@
 mod files;
 mod forwarder;
 mod nvcc;
+mod plugin;
 mod program;
 
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use files::ToolchainFiles;
 pub use nvcc::Nvcc;
 use parking_lot::Mutex;
 use program::Programs;
-use recut_cmdline::{Bypass, Call, EXTRA_FILES, Probe};
+use recut_cmdline::{Bypass, Call, Digests, EXTRA_FILES, Probe};
 use recut_files::{Input, Seen, Snapshot, View};
 use recut_store::codec;
 use recut_system::{self as os, Stamp};
@@ -24,12 +25,11 @@ const MOST_TOOLCHAINS: usize = 1024;
 
 /// A toolchain under one set of flags.
 pub struct Toolchain {
-    pub digest: Hash,
-    pub portable_digest: Hash,
+    pub digests: Digests,
     /// For nvcc, that of its host compiler.
     pub probe: Probe,
     pub nvcc: Option<Nvcc>,
-    /// It depends on more than recut follows, as with a specs file.
+    /// It depends on more than recut follows, as with `-march=native`.
     pub is_volatile: bool,
     inputs: Vec<Input>,
     snapshot: Snapshot,
@@ -112,10 +112,11 @@ impl Toolchains {
             return Err(Bypass::Wrapper);
         } else if files.has_script {
             return Err(Bypass::WrappedTool);
+        } else if files.has_unbounded_plugin {
+            return Err(Bypass::Plugin);
         }
         let toolchain = Toolchain {
-            digest: codec::digest(&(probe.digest, &files.contents)),
-            portable_digest: codec::digest(&(probe.portable_digest, &files.contents)),
+            digests: (probe.digests).map(|it| codec::digest(&(it, &files.contents))),
             snapshot: view
                 .snapshot(&files.inputs)
                 .map_err(|_| Bypass::InputChanged)?,

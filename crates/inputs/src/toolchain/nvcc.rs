@@ -92,8 +92,6 @@ impl Toolchains {
             call.is_volatile() || is_forwarded || self.cached(view, host_call).is_none();
         let mut probe = host.probe.clone();
         probe.become_cuda();
-        let (digest, portable_digest) =
-            (digest_with(host.digest), digest_with(host.portable_digest));
         let inputs = [
             tools.inputs,
             driver.inputs,
@@ -102,8 +100,7 @@ impl Toolchains {
         ]
         .concat();
         let toolchain = Toolchain {
-            digest,
-            portable_digest,
+            digests: host.digests.map(digest_with),
             probe,
             is_volatile,
             snapshot: view.snapshot(&inputs).or(Err(Bypass::InputChanged))?,

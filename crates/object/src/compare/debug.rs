@@ -6,45 +6,49 @@ use super::pairing::Pair;
 use super::{Difference, declarations, line_table, only_in};
 use crate::Error;
 use crate::atoms::graph::Graph;
-use crate::dwarf::{self, DebugSections, SourceFile};
+use crate::dwarf::{DebugInfo, DebugSections, SourceFile};
 use crate::elf::Elf;
 use crate::error::text;
 
-pub fn compare(plain: &Graph, candidate: &Graph, pairs: &[Pair]) -> Result<(), Difference> {
+/// `dwos` are the `.dwo` files of the two, if they have any.
+pub fn compare(
+    (plain, candidate): (&Graph, &Graph),
+    dwos: [Option<&[u8]>; 2],
+    pairs: &[Pair],
+) -> Result<(), Difference> {
     let has_debug_info = |graph: &Graph| graph.elf.has_source_positions();
     if has_debug_info(plain) != has_debug_info(candidate) {
         return Err(only_in(has_debug_info(plain), "debug info"));
     }
-    if !has_debug_info(plain) || nothing_moved(plain, candidate, pairs)? {
+    if !has_debug_info(plain) || dwos[0] == dwos[1] && nothing_moved(plain, candidate, pairs)? {
         return Ok(());
     }
+    let load = |dwo| DebugSections::load(&Elf::parse(dwo)?);
+    let [our_dwo, their_dwo] = dwos.map(|dwo| dwo.map(load).transpose());
     let sections = (
-        DebugSections::load(plain.elf)?,
-        DebugSections::load(candidate.elf)?,
+        (DebugSections::load(plain.elf)?, our_dwo?),
+        (DebugSections::load(candidate.elf)?, their_dwo?),
     );
-    let (our_dwarf, their_dwarf) = (sections.0.dwarf(), sections.1.dwarf());
-    let (our_unit, their_unit) = (
-        dwarf::only_unit(&our_dwarf)?,
-        dwarf::only_unit(&their_dwarf)?,
-    );
-    let our_files = dwarf::source_files(&our_dwarf, &our_unit)?;
-    let their_files = dwarf::source_files(&their_dwarf, &their_unit)?;
+    let ours = DebugInfo::new(&sections.0.0, sections.0.1.as_ref())?;
+    let theirs = DebugInfo::new(&sections.1.0, sections.1.1.as_ref())?;
+    let (our_files, their_files) = (ours.source_files()?, theirs.source_files()?);
 
     line_table::compare(
-        &LineTable::decode(plain, &our_unit, &our_files)?,
-        &LineTable::decode(candidate, &their_unit, &their_files)?,
+        &LineTable::decode(plain, &ours.own.1, &our_files)?,
+        &LineTable::decode(candidate, &theirs.own.1, &their_files)?,
         pairs,
     )?;
+    let (ours, theirs) = (ours.entries(), theirs.entries());
     declarations::compare(
-        &Entries::read(plain, &our_dwarf, &our_unit, &our_files)?,
-        &Entries::read(candidate, &their_dwarf, &their_unit, &their_files)?,
+        &Entries::read(plain, &ours.0, &ours.1, &our_files)?,
+        &Entries::read(candidate, &theirs.0, &theirs.1, &their_files)?,
         pairs,
     )?;
     compare_checksums(&our_files, &their_files)
 }
 
 /// The same debug bytes about atoms in the same places. This needs no decoding, so it also
-/// explains compressed and split debug info, macros and type units.
+/// explains macros and type units.
 fn nothing_moved(plain: &Graph, candidate: &Graph, pairs: &[Pair]) -> Result<bool, Error> {
     let same_place = |&(our, their): &Pair| {
         let (our, their) = (&plain.atoms[our], &candidate.atoms[their]);

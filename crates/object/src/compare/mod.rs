@@ -16,7 +16,7 @@ use std::borrow::Cow;
 
 use crate::atoms::graph::Graph;
 use crate::elf::Elf;
-use crate::{Error, patch};
+use crate::{Compression, Error, patch};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
@@ -30,22 +30,31 @@ pub enum Verdict {
 }
 
 pub fn compare(plain: &[u8], candidate: &[u8]) -> Verdict {
-    verdict(plain, candidate, true)
+    compare_split((plain, None), (candidate, None))
+}
+
+/// Each object comes with its `.dwo` file, if it has one.
+pub fn compare_split(plain: (&[u8], Option<&[u8]>), candidate: (&[u8], Option<&[u8]>)) -> Verdict {
+    verdict(plain.0, candidate.0, Some([plain.1, candidate.1]))
 }
 
 pub fn compare_without_debug_info(plain: &[u8], candidate: &[u8]) -> Verdict {
-    verdict(plain, candidate, false)
+    verdict(plain, candidate, None)
 }
 
-fn verdict(plain: &[u8], candidate: &[u8], with_debug_info: bool) -> Verdict {
-    if plain == candidate {
+/// The `.dwo` files of the two objects. `None` if debug info is not compared.
+type Dwos<'a> = Option<[Option<&'a [u8]>; 2]>;
+
+fn verdict(plain: &[u8], candidate: &[u8], dwos: Dwos) -> Verdict {
+    let has_same_dwo = dwos.is_none_or(|[ours, theirs]| ours == theirs);
+    if plain == candidate && has_same_dwo {
         return Verdict::Identical;
     }
     let (plain, candidate) = (without_process_ids(plain), without_process_ids(candidate));
-    if plain == candidate {
+    if plain == candidate && has_same_dwo {
         return Verdict::Equivalent;
     }
-    match explain(&plain, &candidate, with_debug_info) {
+    match explain(&plain, &candidate, dwos) {
         Ok(()) => Verdict::Equivalent,
         Err(Difference(reason)) => Verdict::Different(reason),
     }
@@ -75,8 +84,9 @@ impl From<Error> for Difference {
     }
 }
 
-fn explain(plain: &[u8], candidate: &[u8], with_debug_info: bool) -> Result<(), Difference> {
-    let (plain, candidate) = (Elf::parse(plain)?, Elf::parse(candidate)?);
+fn explain(plain: &[u8], candidate: &[u8], dwos: Dwos) -> Result<(), Difference> {
+    let (plain, candidate) = (Compression::undo(plain)?.0, Compression::undo(candidate)?.0);
+    let (plain, candidate) = (Elf::parse(&plain)?, Elf::parse(&candidate)?);
     let target = |elf: &Elf| (elf.machine(), elf.header.e_flags.get(object::LittleEndian));
     if target(&plain) != target(&candidate) {
         return Err(Difference("the objects are for different targets".into()));
@@ -86,10 +96,13 @@ fn explain(plain: &[u8], candidate: &[u8], with_debug_info: bool) -> Result<(), 
         return by_function::compare(&plain, &candidate);
     }
     let pairs = pairing::pair(&plain, &candidate)?;
-    match with_debug_info {
-        true => debug::compare(&plain, &candidate, &pairs),
-        false => Ok(()),
-    }
+    let Some(dwos) = dwos else {
+        return Ok(());
+    };
+    let [ours, theirs] = dwos.map(|dwo| dwo.map(Compression::undo).transpose());
+    let dwos = [ours?, theirs?];
+    let dwos = dwos.each_ref().map(|dwo| dwo.as_ref().map(|it| &*it.0));
+    debug::compare((&plain, &candidate), dwos, &pairs)
 }
 
 /// Says which side has something that the other lacks.

@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::abbreviations::{NewAbbreviations, Variant};
 use super::edit::Editor;
-use super::{references, refuse_indexes, write};
+use super::{indexes, references, write};
 use crate::Error;
 use crate::dwarf::{self, DebugSections, Dwarf, Unit};
 use crate::elf::Elf;
@@ -27,9 +27,10 @@ struct Class<'a> {
 
 pub fn declare_known(patch: &[u8], base: &Elf) -> Result<Vec<u8>, Error> {
     let elf = Elf::parse(patch)?;
-    if [&elf, base]
-        .iter()
-        .any(|it| it.section_named(".debug_info").is_none())
+    if indexes::are_in(&elf)
+        || [&elf, base]
+            .iter()
+            .any(|it| it.section_named(".debug_info").is_none())
     {
         return Ok(patch.to_vec());
     }
@@ -53,7 +54,6 @@ pub fn declare_known(patch: &[u8], base: &Elf) -> Result<Vec<u8>, Error> {
     let mut edits = Vec::from_iter(abbreviations.finish(&elf, unit.header.debug_abbrev_offset())?);
     let mut info = editor.finish_unit()?;
     if info.is_resized() {
-        refuse_indexes(&elf)?;
         edits.extend(references::follow(&elf, &new, &unit, &mut info)?);
     }
     edits.push(info);

@@ -58,6 +58,24 @@ impl<'a> Moves<'a> {
         Ok(moves)
     }
 
+    /// For the positions in an object's data, which have the names that the preprocessor used.
+    pub fn unmapped(moves: &'a [FileMove], cwd: &'a [u8]) -> Self {
+        let paths = Paths {
+            cwd,
+            prefix_maps: &[],
+        };
+        let changed = moves.iter().map(|file| Changed::new(file, &paths, cwd));
+        Self {
+            compilation_folder: cwd,
+            changed: changed.collect(),
+            listed: Vec::new(),
+        }
+    }
+
+    pub fn shifted(&self) -> impl Iterator<Item = &Changed<'a>> {
+        self.changed.iter().filter(|changed| changed.shifts)
+    }
+
     fn find(&self, wanted: &[u8]) -> Result<Option<usize>, Error> {
         let mut matches = self
             .changed
@@ -156,8 +174,8 @@ impl<'a> Changed<'a> {
             };
             let sources = paths.prefix_maps.iter().filter_map(undo);
             sources
-                .map(|source| path::normalize(&source))
-                .any(|source| source != path::normalize(&file.path))
+                .map(|source| recorded(paths.cwd, &source))
+                .any(|source| source != recorded(paths.cwd, &file.path))
         };
         Self {
             file,

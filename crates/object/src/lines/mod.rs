@@ -9,16 +9,20 @@ mod dead;
 mod edit;
 mod entries;
 mod files;
+mod frames;
+mod indexes;
 mod names;
 mod program;
 mod references;
+mod sanitizers;
 mod write;
 
 use crate::Error;
-use crate::dwarf::{self, DebugSections, Unit};
+use crate::dwarf::{self, DebugInfo, Files, Unit};
 use crate::elf::Elf;
 use edit::Edited;
 use files::{Moves, Role};
+pub use sanitizers::move_sanitizer_positions;
 
 /// What became of a line. Lines count from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,7 +55,22 @@ pub struct Paths<'a> {
 
 /// The object that the compiler would give after `moves`, but for the encoding of its debug info.
 pub fn move_lines(object: &[u8], paths: &Paths, moves: &[FileMove]) -> Result<Vec<u8>, Error> {
-    rewrite(object, paths, moves, None)
+    Ok(rewrite(object, None, paths, moves, None)?.object)
+}
+
+/// An object, and its `.dwo` file if it has one.
+pub struct SplitObject {
+    pub object: Vec<u8>,
+    pub dwo: Option<Vec<u8>>,
+}
+
+/// Like [`move_lines`], for an object that may have a `.dwo` file.
+pub fn move_split_lines(
+    (object, dwo): (&[u8], Option<&[u8]>),
+    paths: &Paths,
+    moves: &[FileMove],
+) -> Result<SplitObject, Error> {
+    rewrite(object, dwo, paths, moves, None)
 }
 
 /// What becomes of the code at some address.
@@ -67,83 +86,111 @@ pub(crate) enum CodeState {
 /// Like [`move_lines`], and takes the dead code out of the debug info. `moves` must have every line
 /// of their files.
 pub(crate) fn move_live_lines(
-    object: &[u8],
+    (object, dwo): (&[u8], Option<&[u8]>),
     paths: &Paths,
     moves: &[FileMove],
     state: &dyn Fn(u64) -> CodeState,
-) -> Result<Vec<u8>, Error> {
-    let mut object = object.to_vec();
-    let elf = Elf::parse(&object)?;
+) -> Result<SplitObject, Error> {
+    let files = Files::parse(object, dwo)?;
+    let mut with_entries = dwo.unwrap_or(object).to_vec();
+    let elf = files.dwo.as_ref().unwrap_or(&files.elf);
     if let Some(info) = elf.section_named(".debug_info") {
-        let sections = DebugSections::load(&elf)?;
-        let dwarf = sections.dwarf();
-        let lengths = dead::lengths(&dwarf, &dwarf::only_unit(&dwarf)?, state)?;
+        let lengths = files.with_debug_info(|info| {
+            let (dwarf, unit) = info.entries();
+            dead::lengths(dwarf, unit, state)
+        })?;
         let start = elf.sections[info]
             .header
             .sh_offset
             .get(object::LittleEndian) as usize;
-        drop(sections);
         for field in lengths {
-            object[start..][field].fill(0);
+            with_entries[start..][field].fill(0);
         }
     }
-    rewrite(&object, paths, moves, Some(state))
+    match dwo {
+        Some(_) => rewrite(object, Some(&with_entries), paths, moves, Some(state)),
+        None => rewrite(&with_entries, None, paths, moves, Some(state)),
+    }
 }
 
 fn rewrite(
     object: &[u8],
+    dwo: Option<&[u8]>,
     paths: &Paths,
     moves: &[FileMove],
     state: Option<&dyn Fn(u64) -> CodeState>,
-) -> Result<Vec<u8>, Error> {
-    let elf = Elf::parse(object)?;
-    if elf
-        .sections
-        .iter()
-        .any(|section| section.name.starts_with(b".gnu.lto_") || section.name == b".llvm.lto")
-    {
+) -> Result<SplitObject, Error> {
+    let files = Files::parse(object, dwo)?;
+    let mut names = files.elf.sections.iter().map(|section| section.name);
+    if names.any(|name| name.starts_with(b".gnu.lto_") || name == b".llvm.lto") {
         return Err(Error::unsupported(
             "positions inside code for link-time optimisation",
         ));
     }
-    if moves.is_empty() && state.is_none() || !elf.has_source_positions() {
-        return Ok(object.to_vec());
-    }
-    let sections = DebugSections::load(&elf)?;
-    let dwarf = sections.dwarf();
-    let unit = dwarf::only_unit(&dwarf)?;
-    if !(4..=5).contains(&unit.header.version()) {
-        return Err(Error::unsupported(format!(
-            "DWARF {}",
-            unit.header.version()
-        )));
-    }
-    let files = dwarf::source_files(&dwarf, &unit)?;
-    let moves = Moves::resolve(moves, paths, &unit, &files, state.is_some())?;
-    let by_clang = is_by_clang(&dwarf, &unit)?;
+    let (own, split) =
+        match moves.is_empty() && state.is_none() || !files.elf.has_source_positions() {
+            true => Default::default(),
+            false => files.with_debug_info(|info| edits(&files, info, paths, moves, state))?,
+        };
+    let dwo = dwo.zip(files.dwo.as_ref());
+    Ok(SplitObject {
+        object: write::object(object, &files.elf, &own)?,
+        dwo: dwo
+            .map(|(old, elf)| write::object(old, elf, &split))
+            .transpose()?,
+    })
+}
 
-    let mut edits: Vec<Edited> = Vec::new();
+/// The new sections of the object, and those of its `.dwo` file.
+fn edits(
+    Files { elf, dwo }: &Files,
+    info: &DebugInfo,
+    paths: &Paths,
+    moves: &[FileMove],
+    state: Option<&dyn Fn(u64) -> CodeState>,
+) -> Result<(Vec<Edited>, Vec<Edited>), Error> {
+    let unit = &info.own.1;
+    if !(4..=5).contains(&unit.header.version()) {
+        let version = unit.header.version();
+        return Err(Error::unsupported(format!("DWARF {version}")));
+    }
+    let files = info.source_files()?;
+    let moves = Moves::resolve(moves, paths, unit, &files, state.is_some())?;
+    let by_clang = is_by_clang(&info.entries().0, &info.entries().1)?;
+    if by_clang {
+        names::refuse_names_in_data(elf, &moves)?;
+    }
+    // A dead function may have inlined calls on lines that are gone.
+    let calls = state.map_or(Role::Code, |_| Role::Declaration);
+    let edit_entries = |elf: &Elf, (dwarf, unit): &(dwarf::Dwarf, Unit)| -> Result<_, Error> {
+        let mut edits = Vec::new();
+        if moves.shift_listed_files() {
+            let (mut info, abbreviations) = entries::rewrite(elf, unit, &moves, calls)?;
+            if info.is_resized() {
+                edits.extend(references::follow(elf, dwarf, unit, &mut info)?);
+            }
+            edits.push(info);
+            edits.extend(abbreviations);
+        }
+        if by_clang {
+            edits.extend(names::rewrite(elf, unit, &moves)?);
+        }
+        Ok(edits)
+    };
+    let mut own = edit_entries(elf, &info.own)?;
+    let split = dwo.as_ref().zip(info.split.as_ref());
+    let split = split
+        .map(|(elf, unit)| edit_entries(elf, unit))
+        .transpose()?;
+    let with_entries = (dwo.as_ref().unwrap_or(elf), split.as_ref().unwrap_or(&own));
+    let indexes = indexes::follow(elf, with_entries, &moves)?;
+    own.extend(indexes);
     if moves.touch_listed_files() || state.is_some() {
-        edits.push(program::rewrite(
-            &elf, &unit, &files, &moves, by_clang, state,
+        own.push(program::rewrite(
+            elf, unit, &files, &moves, by_clang, state,
         )?);
     }
-    if moves.shift_listed_files() {
-        // A dead function may have inlined calls on lines that are gone.
-        let calls = state.map_or(Role::Code, |_| Role::Declaration);
-        let (mut info, abbreviations) = entries::rewrite(&elf, &unit, &moves, calls)?;
-        if info.is_resized() {
-            refuse_indexes(&elf)?;
-            edits.extend(references::follow(&elf, &dwarf, &unit, &mut info)?);
-        }
-        edits.push(info);
-        edits.extend(abbreviations);
-    }
-    if by_clang && let Some(strings) = names::rewrite(&elf, &moves)? {
-        refuse_indexes(&elf)?;
-        edits.push(strings);
-    }
-    write::object(object, &elf, &edits)
+    Ok((own, split.unwrap_or_default()))
 }
 
 fn is_by_clang<'a>(dwarf: &dwarf::Dwarf<'a>, unit: &Unit<'a>) -> Result<bool, Error> {
@@ -152,15 +199,4 @@ fn is_by_clang<'a>(dwarf: &dwarf::Dwarf<'a>, unit: &Unit<'a>) -> Result<bool, Er
         return Ok(false);
     };
     Ok(!dwarf.attr_string(unit, producer)?.starts_with(b"GNU "))
-}
-
-/// Name indexes repeat the names and offsets of entries, so they are right only while those stay.
-fn refuse_indexes(elf: &Elf) -> Result<(), Error> {
-    let is_index = |name: &[u8]| name.ends_with(b"names") || name.ends_with(b"pubtypes");
-    match elf.debug_sections().any(|section| is_index(section.name)) {
-        true => Err(Error::unsupported(
-            "an index of debug names would have to be rebuilt",
-        )),
-        false => Ok(()),
-    }
 }

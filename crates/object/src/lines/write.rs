@@ -2,23 +2,20 @@
 
 use std::borrow::Cow;
 
-use object::pod::{bytes_of, bytes_of_slice};
+use object::pod::bytes_of_slice;
 use object::{LittleEndian as LE, elf};
 
 use super::edit::Edited;
 use crate::Error;
-use crate::elf::{Elf, Header, Rela};
+use crate::elf::{Elf, Rela};
+use crate::rebuild::{self, lay_out};
 
 pub fn object(old: &[u8], elf: &Elf, edits: &[Edited]) -> Result<Vec<u8>, Error> {
     let mut resized: Vec<Option<&Edited>> = vec![None; elf.sections.len()];
     for edited in edits.iter().filter(|edited| edited.is_resized()) {
         resized[edited.section] = Some(edited);
     }
-    let mut contents: Vec<Cow<[u8]>> = elf
-        .sections
-        .iter()
-        .map(|section| section.data.into())
-        .collect();
+    let mut contents = rebuild::contents(elf);
     for edited in edits {
         contents[edited.section] = edited.data.as_slice().into();
     }
@@ -42,7 +39,7 @@ pub fn object(old: &[u8], elf: &Elf, edits: &[Edited]) -> Result<Vec<u8>, Error>
             }
         }
     }
-    lay_out(old.len(), elf, &contents)
+    lay_out(old.len(), elf, &contents, |_, _| {})
 }
 
 /// Nothing changed size, so everything stays where it is.
@@ -85,37 +82,4 @@ fn follow_relocations(
         Cow::Borrowed(_) => None,
         Cow::Owned(relas) => Some(relas),
     })
-}
-
-fn lay_out(old_size: usize, elf: &Elf, contents: &[Cow<[u8]>]) -> Result<Vec<u8>, Error> {
-    // Linkers take a section's alignment from its header; in the file this much serves any table.
-    const FILE_ALIGNMENT: u64 = 16;
-    let old_total: usize = elf.sections.iter().map(|section| section.data.len()).sum();
-    if old_total > old_size || elf.header.e_phnum.get(LE) != 0 {
-        return Err(Error::unsupported(
-            "overlapping sections or program headers",
-        ));
-    }
-    let mut new = Vec::with_capacity(old_size + old_size / 16);
-    new.extend_from_slice(bytes_of(elf.header));
-    let mut headers = Vec::with_capacity(elf.sections.len());
-    for (section, data) in elf.sections.iter().zip(contents) {
-        let mut header = *section.header;
-        if section.kind != elf::SHT_NULL {
-            let alignment = section.alignment().min(FILE_ALIGNMENT) as usize;
-            new.resize(new.len().next_multiple_of(alignment), 0);
-            header.sh_offset.set(LE, new.len() as u64);
-        }
-        if !section.data.is_empty() {
-            header.sh_size.set(LE, data.len() as u64);
-            new.extend_from_slice(data);
-        }
-        headers.push(header);
-    }
-    new.resize(new.len().next_multiple_of(8), 0);
-    let mut header = *elf.header;
-    header.e_shoff.set(LE, new.len() as u64);
-    new[..size_of::<Header>()].copy_from_slice(bytes_of(&header));
-    new.extend_from_slice(bytes_of_slice(&headers));
-    Ok(new)
 }

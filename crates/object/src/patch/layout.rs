@@ -14,19 +14,21 @@ use super::symbols::Symbols;
 use crate::atoms::graph::has_atoms;
 use crate::elf::{Elf, Rela, Section};
 use crate::error::text;
-use crate::lines::{self, CodeState, FileMove, Paths};
+use crate::lines::{self, CodeState, FileMove, Paths, SplitObject};
 use crate::merge::output::{Output, OutputSection, Place, Places, Reference};
 use crate::merge::{DiscardedSection, SectionId, unwind};
 use crate::{Error, dwarf, section_name};
 
 impl<'a> Resolution<'a> {
-    /// The shortfall must have been dealt with. `moves` say where the base's lines are now.
+    /// The shortfall must have been dealt with. The `base` comes with its `.dwo` file, if it has one.
+    /// `moves` say where the base's lines are now.
     pub fn write(
         &self,
-        [base, patch]: [&[u8]; 2],
+        base: (&[u8], Option<&[u8]>),
+        patch: &[u8],
         paths: &Paths,
         moves: &[FileMove],
-    ) -> Result<Vec<u8>, Error> {
+    ) -> Result<SplitObject, Error> {
         self.check_duplicates()?;
         self.check_strings()?;
         let old = self.side(BASE);
@@ -38,9 +40,12 @@ impl<'a> Resolution<'a> {
                 _ => CodeState::Live,
             }
         };
-        let moved = lines::move_live_lines(base, paths, moves, &state)?;
-        let moved = Elf::parse(&moved)?;
-        let patch = lines::classes::declare_known(patch, &moved)?;
+        let SplitObject { object, dwo } = lines::move_live_lines(base, paths, moves, &state)?;
+        let moved = Elf::parse(&object)?;
+        let patch = match dwo {
+            Some(_) => patch.to_vec(),
+            None => lines::classes::declare_known(patch, &moved)?,
+        };
         let patch = Elf::parse(&patch)?;
         let mut layout = Layout {
             resolution: self,
@@ -57,7 +62,8 @@ impl<'a> Resolution<'a> {
         // GCC names its own ABI only in objects that use its extensions.
         let headers = layout.elves.map(|elf| elf.header);
         let header = headers.into_iter().max_by_key(|it| it.e_ident.os_abi.0);
-        Ok(layout.link()?.write(header.unwrap_or(moved.header)))
+        let object = layout.link()?.write(header.unwrap_or(moved.header));
+        Ok(SplitObject { object, dwo })
     }
 }
 

@@ -70,7 +70,10 @@ fn patch(objects: [&[u8]; 2]) -> Result<Vec<u8>, Error> {
         cwd: b"/",
         prefix_maps: &[],
     };
-    Resolution::new(&base, &atoms[1], &replacement)?.write(objects, &paths, &[])
+    let resolution = Resolution::new(&base, &atoms[1], &replacement)?;
+    Ok(resolution
+        .write((objects[0], None), objects[1], &paths, &[])?
+        .object)
 }
 
 #[test]

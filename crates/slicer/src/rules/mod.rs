@@ -9,11 +9,12 @@ mod nullability;
 pub mod overriders;
 mod unsupported;
 
-use recut_syntax::{Kind, Name, Names, Way};
+use recut_syntax::{Flags, Kind, Name, Names, Way};
 
 use crate::change::delta::Delta;
 use crate::change::explain;
 use crate::slice::{Side, macros};
+use crate::unit::Entry;
 
 /// Why the unit must be compiled, by the rules that look only at the changed declarations. The
 /// public modules have the rules that also need the code which depends on those.
@@ -37,6 +38,15 @@ pub fn obstacle(old: &Side, new: &Side, delta: &Delta, names: &Names) -> Option<
         return Some(
             "a file with `_Nonnull` or the like changed, and Clang judges it whole".into(),
         );
+    }
+    let is_variable = |it: &&Entry| it.has(Flags::VARIABLE) && !it.has(Flags::TEMPLATED);
+    if new.unit.options.registers_variables
+        && let Some(entry) = delta.changed(old.unit, new.unit).find(is_variable)
+    {
+        let label = explain::label(entry, names);
+        return Some(format!(
+            "{label} changed, and the sanitizer registers every variable"
+        ));
     }
     for (side, changed) in [(old, &delta.removed), (new, &delta.added)] {
         if let Some(entry) = global_attributes::find(side.unit, changed) {
