@@ -58,6 +58,8 @@ pub fn edit(
         .declarations
         .iter()
         .filter(|it| it.shape == Shape::Function && !outline.introduced_by(it, "constexpr"))
+        // `struct Function<R(Args...)> {` looks like one.
+        .filter(|it| !outline.introduced_by(it, "struct") && !outline.introduced_by(it, "class"))
         .filter(|it| is_wanted(it.owner, it.name.unwrap_or_default()))
         .filter(|it| {
             !text[..outline.bytes(&it.tokens).start]

@@ -1,4 +1,5 @@
 mod ahead;
+mod builds;
 mod caches;
 mod chart;
 mod cuda;
@@ -50,6 +51,7 @@ enum Benchmark {
     Remote(remote::Options),
     Cuda(cuda::Options),
     Operator(operator::Options),
+    Builds(builds::Options),
     Edit(edit::Options),
     Splice(splice::Options),
     Functions(functions::Options),
@@ -83,6 +85,7 @@ fn run(
         Benchmark::Remote(options) => remote::run(&options, &programs)?,
         Benchmark::Cuda(options) => cuda::run(&options, &programs)?,
         Benchmark::Operator(options) => operator::run(&options, &programs)?,
+        Benchmark::Builds(options) => builds::run(&options, &programs)?,
         Benchmark::Edit(options) => edit::run(&options, &programs)?,
         Benchmark::Splice(options) => splice::run(&options, &programs)?,
         Benchmark::Growth(options) => growth::run(&options, &programs)?,

@@ -16,6 +16,9 @@ use crate::launcher::{Compiler, Ended, Ending, call, follow_steps, is_nested, wr
 use crate::os;
 
 pub fn run(caller: &Caller, name: &OsStr, args: &[OsString]) -> ExitCode {
+    if let Some(status) = sccache::rust::hand_over(caller, name, args) {
+        return status;
+    }
     let loaded = (!is_nested()).then(|| Settings::load_for(caller));
     let chosen = |key| loaded.as_ref()?.as_ref().ok()?.ccache.non_empty(key);
     let name = chosen("compiler").unwrap_or(name);

@@ -87,6 +87,21 @@ fn edits_are_seen_when_watches_run_out() {
     }
 }
 
+#[test]
+fn half_of_the_watches_are_left_to_other_programs() {
+    let mut sandbox = project::new();
+    sandbox.shell(
+        "for n in $(seq 200); do echo >include/$n.h; echo \"#include <$n.h>\" >>unit.c; done",
+    );
+    sandbox.isolate("echo 100 >/proc/sys/user/max_inotify_watches");
+    project::warm(&sandbox);
+    let folder = format!("/proc/{}/fdinfo", sandbox.daemon().unwrap().id);
+    let used = sandbox.shell(&format!(
+        "cat {folder}/* 2>&- | grep ^inotify | sort -u | wc -l"
+    ));
+    assert!((25..=51).contains(&used.trim().parse().unwrap()), "{used}");
+}
+
 /// As on a network mount, the write happens where no watch on the visible path hears of it.
 #[test]
 fn an_edit_beneath_an_overlay_mount_is_seen() {

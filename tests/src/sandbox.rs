@@ -133,8 +133,8 @@ impl Sandbox {
         command
             .current_dir(&self.current)
             .env_clear()
-            .envs(&self.env)
             .env("PWD", &self.current)
+            .envs(&self.env)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -109,7 +109,13 @@ impl Server {
 
     fn redis(&self) -> Command {
         let mut command = self.command(tool("redis-server"));
-        command.args(["--bind", "127.0.0.1", "--port", &self.ports[0].to_string()]);
+        command.args([
+            "--bind",
+            "127.0.0.1",
+            "::1",
+            "--port",
+            &self.ports[0].to_string(),
+        ]);
         command.args(["--save", "", "--requirepass", PASSWORD, "--unixsocket"]);
         command.arg(self.path("socket"));
         command

@@ -9,7 +9,9 @@ use bstr::ByteSlice;
 use recut_protocol::Pull;
 use recut_system::{self as os, Process};
 
-/// Files in the git folder that exist until an operation is finished or aborted, with its name.
+use crate::reftable;
+
+/// Files in the git folder, or references, that exist until an operation is finished or aborted, with its name.
 const MARKERS: [(&str, &str); 6] = [
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
@@ -83,26 +85,44 @@ impl WorkTree {
         })
     }
 
+    /// The file that changes when `HEAD` moves.
     pub fn reflog(&self) -> PathBuf {
-        self.git_folder.join(REFLOG)
+        match self.has_reftables() {
+            true => reftable::list_of_tables(&self.git_folder),
+            false => self.git_folder.join(REFLOG),
+        }
+    }
+
+    fn has_reftables(&self) -> bool {
+        reftable::list_of_tables(&self.git_folder).exists()
     }
 
     /// The name of an operation that waits for the user, such as a rebase stopped at a conflict.
     pub fn unfinished_operation(&self) -> Option<&'static str> {
-        let exists = |(marker, _): &(&str, _)| self.git_folder.join(marker).exists();
+        let exists = |(marker, _): &(&str, _)| {
+            self.git_folder.join(marker).exists()
+                || marker.ends_with("_HEAD") && reftable::has_reference(&self.git_folder, marker)
+        };
         MARKERS.into_iter().find(exists).map(|(_, name)| name)
     }
 
     pub fn has_just_moved(&self) -> bool {
-        let is_younger = |name, age| {
-            let modified = fs::metadata(self.git_folder.join(name)).and_then(|it| it.modified());
+        let is_younger = |path, age| {
+            let modified = fs::metadata(path).and_then(|it| it.modified());
             modified.is_ok_and(|modified| modified.elapsed().is_ok_and(|it| it < age))
         };
         // Not the index, which a prompt's `git status` rewrites after any save.
-        is_younger(REFLOG, SETTLING) || is_younger("index.lock", OLDEST_LOCK)
+        is_younger(self.reflog(), SETTLING)
+            || is_younger(self.git_folder.join("index.lock"), OLDEST_LOCK)
     }
 
     pub fn last_pull(&self) -> Option<Pull> {
+        if self.has_reftables() {
+            let hex = |id: &[u8]| bstr::concat(id.iter().map(|it| format!("{it:02x}")));
+            let mut log = reftable::head_log(&self.git_folder);
+            return log
+                .find_map(|it| pull([&hex(&it.old), &hex(&it.new)], it.seconds, &it.message));
+        }
         let mut reflog = os::open_without_blocking(&self.reflog()).ok()?;
         last_pull_in(&tail(&mut reflog)?)
     }
@@ -116,23 +136,27 @@ fn tail(file: &mut File) -> Option<Vec<u8>> {
     Some(tail)
 }
 
-/// A line is `OLD NEW NAME <MAIL> SECONDS ZONE`, a tab and a message. Only the message's first
-/// word is kept, because the rest may be a URL with a password.
+/// A line is `OLD NEW NAME <MAIL> SECONDS ZONE`, a tab and a message.
 fn last_pull_in(reflog: &[u8]) -> Option<Pull> {
     reflog.lines().rev().find_map(|line| {
         let (head, message) = line.split_once_str("\t")?;
         let [old, new, .., seconds, _] = head.split_str(" ").collect::<Vec<_>>()[..] else {
             return None;
         };
-        let action = message.split(|byte| b" :".contains(byte)).next()?;
-        let seconds = Duration::from_secs(seconds.to_str().ok()?.parse().ok()?);
-        let pull = Pull {
-            when: SystemTime::UNIX_EPOCH.checked_add(seconds)?,
-            action: action.to_str_lossy().into(),
-            commit: new.get(..10)?.to_str_lossy().into(),
-        };
-        (old != new && old.len() == new.len() && action != b"commit").then_some(pull)
+        pull([old, new], seconds.to_str().ok()?.parse().ok()?, message)
     })
+}
+
+/// `None` for a move of `HEAD` that changes no file. Only the message's first word is kept, because
+/// the rest may be a URL with a password.
+fn pull([old, new]: [&[u8]; 2], seconds: u64, message: &[u8]) -> Option<Pull> {
+    let action = message.split(|byte| b" :\n".contains(byte)).next()?;
+    let pull = Pull {
+        when: SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))?,
+        action: action.to_str_lossy().into(),
+        commit: new.get(..10)?.to_str_lossy().into(),
+    };
+    (old != new && old.len() == new.len() && action != b"commit").then_some(pull)
 }
 
 /// Whether this is a git command that changes files. A pull can pause for long between two changes,

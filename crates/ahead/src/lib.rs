@@ -15,6 +15,7 @@ mod job;
 mod learning;
 mod policy;
 mod records;
+mod reftable;
 mod saved_command;
 mod scan;
 mod schedule;

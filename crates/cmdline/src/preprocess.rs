@@ -91,6 +91,7 @@ impl PreprocessPlan {
             !listed(&["-P", "-Wp,-P", "-fpch-preprocess"], &flag.word)
                 && !listed(&["showIncludes*", "WX"], &flag.word[1..])
                 && flag.role != Role::NamedOutput
+                && (self.depfile.is_some() || !flag.word.starts_with(b"-fdeps-"))
                 && (!is_included(flag) || self.stand_in.is_none())
                 && flag.value() != b"-emit-pch"
         };

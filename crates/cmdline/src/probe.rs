@@ -266,9 +266,7 @@ fn audit_later_commands(
 fn audit_backend(flags: &[Flag], invocation: &Invocation, is_last: bool) -> Result<(), Bypass> {
     let is_unasked = |flag: &Flag, word| flag.word == word && !invocation.has(word);
     flags.iter().try_for_each(|flag| match flag.role {
-        _ if flag.word == "-emit-llvm" && is_unasked(flag, "-emit-llvm") => {
-            Err(Bypass::NotCompiling)
-        }
+        _ if flag.word == "-emit-llvm" && invocation.has("-emit-llvm") => Ok(()),
         // Without a folder, it is searched for.
         Role::Plugin if !flag.value().contains(&b'/') => Err(Bypass::Plugin),
         // A specs file has added it.

@@ -25,6 +25,9 @@ use crate::preprocessed::PreprocessorOutput;
 use crate::same_text;
 use crate::slices::{CurrentSources, Provenance, Slices, Text, history};
 
+/// A text of this size is listed at once, in a few milliseconds, so that the next request finds it.
+const QUICK_TEXT: usize = 128 << 10;
+
 pub type ToStore<'a> = (Outputs<Contents>, NewResult<'a>);
 
 /// How a result was made.
@@ -244,9 +247,18 @@ pub fn new_result<'a>(
         }
         let same_text =
             kind_of_text.map(|kind| (kind, same_text::other_inputs(unit, &text.entered, inputs)));
-        (is_worth_cutting || same_text.is_some()).then(|| -> Deferred {
+        let is_quick = text.output.text.len() < QUICK_TEXT;
+        let has_work = is_worth_cutting || same_text.is_some();
+        let work = has_work.then(|| -> Deferred {
             Box::new(move || text.finish(compile, entry, same_text, is_worth_cutting))
-        })
+        });
+        match work {
+            Some(work) if is_quick => {
+                work();
+                None
+            }
+            later => later,
+        }
     };
     Ok(NewResult {
         inputs: recorded.inputs,

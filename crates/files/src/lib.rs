@@ -3,6 +3,7 @@
 //! What is at a path is remembered for as long as inotify or `stat` shows that it has not changed.
 //! So checking the thousands of inputs of a unit costs one step for each change, not for each input.
 
+mod allowance;
 mod changes;
 mod file;
 mod input;

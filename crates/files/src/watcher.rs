@@ -14,6 +14,7 @@ use notify::{
 use parking_lot::{Condvar, Mutex};
 use recut_system::{self as os, MountTable};
 
+use crate::allowance::Allowance;
 use crate::tree::Tree;
 use crate::writers::Opens;
 
@@ -26,6 +27,7 @@ pub(crate) struct Watcher {
     /// The marker file is named by this number, and renamed to the next for each drain.
     marker: Mutex<u64>,
     mounts: MountTable,
+    allowance: Arc<Allowance>,
     has_run_out: AtomicBool,
 }
 
@@ -62,9 +64,11 @@ impl Watcher {
             move |event| receiver.receive(event),
             Config::default().with_event_kinds(kinds),
         )?;
+        let allowance = Arc::new(Allowance::new());
         let watcher = Self {
             notify: Mutex::new(notify),
-            opens: Opens::new(Arc::clone(&shared.tree))?,
+            opens: Opens::new(Arc::clone(&shared.tree), Arc::clone(&allowance))?,
+            allowance,
             shared,
             marker: Mutex::new(0),
             mounts: MountTable::open()?,
@@ -77,9 +81,11 @@ impl Watcher {
 
     /// Returns whether changes to this file, or to this folder's entries, will raise events.
     pub fn watch(&self, real: &Path) -> bool {
-        let config =
-            WatchPathConfig::new(RecursiveMode::NonRecursive).with_dereference_symlinks(false);
-        let Err(error) = self.notify.lock().watch_with(real, config) else {
+        let added = match self.allowance.take() {
+            true => self.add_watch(real),
+            false => Err(notify::Error::new(notify::ErrorKind::MaxFilesWatch)),
+        };
+        let Err(error) = added else {
             return true;
         };
         if matches!(error.kind, notify::ErrorKind::MaxFilesWatch)
@@ -88,6 +94,12 @@ impl Watcher {
             tracing::warn!("out of watches, so hits are slower: raise fs.inotify.max_user_watches");
         }
         false
+    }
+
+    fn add_watch(&self, real: &Path) -> notify::Result<()> {
+        let config =
+            WatchPathConfig::new(RecursiveMode::NonRecursive).with_dereference_symlinks(false);
+        self.notify.lock().watch_with(real, config)
     }
 
     pub fn has_run_out(&self) -> bool {
@@ -134,7 +146,7 @@ impl Watcher {
     fn place_marker(&self, number: u64) -> io::Result<()> {
         let folder = &self.shared.marker_folder;
         let _ = fs::create_dir(folder);
-        if !self.watch(folder) {
+        if self.add_watch(folder).is_err() {
             return Err(io::Error::other("cannot watch the marker folder"));
         }
         fs::write(folder.join(number.to_string()), "")

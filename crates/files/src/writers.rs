@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use recut_system::{self as os, Backing, FileSystem, OpenEvent, OpenWatcher, Stamp, WatchId};
 use rustc_hash::FxHashMap;
 
+use crate::allowance::Allowance;
 use crate::tree::Tree;
 
 /// Package managers replace the files in these folders, and never write to them in place.
@@ -102,6 +103,7 @@ pub(crate) struct Opens {
 
 struct State {
     watcher: OpenWatcher,
+    allowance: Arc<Allowance>,
     files: FxHashMap<Identity, Watched>,
     by_watch: FxHashMap<WatchId, Identity>,
     /// Opened, and left for the next request to test.
@@ -120,9 +122,10 @@ struct Watched {
 }
 
 impl Opens {
-    pub fn new(tree: Arc<Mutex<Tree>>) -> io::Result<Arc<Self>> {
+    pub fn new(tree: Arc<Mutex<Tree>>, allowance: Arc<Allowance>) -> io::Result<Arc<Self>> {
         let state = State {
             watcher: OpenWatcher::new()?,
+            allowance,
             files: FxHashMap::default(),
             by_watch: FxHashMap::default(),
             postponed: Vec::new(),
@@ -243,7 +246,9 @@ impl State {
     }
 
     fn watch(&mut self, path: &Path, identity: Identity) -> bool {
-        let Ok(watch) = self.watcher.watch(path) else {
+        // A file that is known already takes the place of its own earlier watch.
+        let has_room = self.files.contains_key(&identity) || self.allowance.take();
+        let Some(Ok(watch)) = has_room.then(|| self.watcher.watch(path)) else {
             return false;
         };
         let file = self.files.entry(identity).or_default();

@@ -14,11 +14,17 @@ use tokio::task::spawn_blocking;
 
 use crate::engine::Progress;
 use crate::pieces::LARGEST_STORED;
+use crate::redis::Redis;
 use crate::{Failure, clouds, folder, web};
 
 /// Keeps recut apart from ccache and sccache, and from its own other formats.
 pub(crate) const NAMESPACE: &str = "recut-v1";
-const MOST_REDIS_CONNECTIONS: usize = 64;
+/// S3 asks for a pause when it answers 503, and for longer ones if it does so again.
+const PAUSES: [Duration; 3] = [
+    Duration::from_millis(25),
+    Duration::from_millis(100),
+    Duration::from_millis(400),
+];
 
 pub(crate) struct Backend {
     shards: Vec<Shard>,
@@ -30,6 +36,8 @@ struct Shard {
     weight: f64,
     setting: Remote,
     operator: OnceCell<Operator>,
+    /// In place of the operator.
+    redis: Option<Redis>,
 }
 
 impl Backend {
@@ -41,9 +49,10 @@ impl Backend {
         let provider = rustls::crypto::ring::default_provider();
         // Fails only if it has been done before.
         let _ = provider.install_default();
-        let shard = |(name, weight, setting)| Shard {
+        let shard = |(name, weight, setting): (_, _, Remote)| Shard {
             name,
             weight,
+            redis: (setting.service == Service::Redis).then(|| Redis::new(&setting)),
             setting,
             operator: OnceCell::new(),
         };
@@ -64,13 +73,13 @@ impl Backend {
 
     pub async fn read(&self, name: &Hash) -> Result<Option<Vec<u8>>, Failure> {
         let shard = self.shard_of(name);
-        let read = twice(|| shard.read(name, &self.progress)).await;
+        let read = retrying(|| shard.read(name, &self.progress)).await;
         read.inspect(|_| self.progress.note())
     }
 
     pub async fn write(&self, name: &Hash, piece: Vec<u8>) -> Result<(), Failure> {
         let (shard, piece) = (self.shard_of(name), Buffer::from(piece));
-        let written = twice(|| shard.write(name, piece.clone(), &self.progress));
+        let written = retrying(|| shard.write(name, piece.clone(), &self.progress));
         written.await.inspect(|()| self.progress.note())
     }
 
@@ -87,14 +96,22 @@ impl Backend {
     }
 }
 
-/// The server may have closed a connection that was kept open.
-async fn twice<T, F: Future<Output = Result<T, Failure>>>(
+async fn retrying<T, F: Future<Output = Result<T, Failure>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T, Failure> {
-    match attempt().await {
-        Err(Failure::Unreachable(_) | Failure::Other) => attempt().await,
-        result => result,
+    let mut result = attempt().await;
+    // The server may have closed a connection that was kept open.
+    if matches!(result, Err(Failure::Unreachable(_) | Failure::Other)) {
+        result = attempt().await;
     }
+    for pause in PAUSES {
+        if !matches!(result, Err(Failure::Status(429 | 500 | 503))) {
+            break;
+        }
+        tokio::time::sleep(pause).await;
+        result = attempt().await;
+    }
+    result
 }
 
 impl Shard {
@@ -129,7 +146,11 @@ impl Shard {
     }
 
     async fn read(&self, name: &Hash, progress: &Progress) -> Result<Option<Vec<u8>>, Failure> {
-        let (operator, path) = (self.operator(progress).await?, self.path_of(name));
+        let path = self.path_of(name);
+        if let Some(redis) = &self.redis {
+            return redis.read(&path).await;
+        }
+        let operator = self.operator(progress).await?;
         if let Some(file) = self.file_at(&path) {
             let is_touched = self.setting.is_on("update-mtime");
             let inspected = spawn_blocking(move || inspect(&file, is_touched)).await;
@@ -155,7 +176,9 @@ impl Shard {
 
     async fn write(&self, name: &Hash, piece: Buffer, progress: &Progress) -> Result<(), Failure> {
         let path = self.path_of(name);
-        if let Some(file) = self.file_at(&path) {
+        if let Some(redis) = &self.redis {
+            return redis.write(&path, &piece.to_bytes()).await;
+        } else if let Some(file) = self.file_at(&path) {
             let setting = self.setting.clone();
             let written = spawn_blocking(move || folder::write(&setting, &file, &piece.to_bytes()));
             return Ok(written.await.or(Err(Failure::Other))??);
@@ -188,7 +211,7 @@ fn inspect(file: &Path, is_touched: bool) -> Result<(), Failure> {
 fn operator(setting: &Remote, progress: Progress) -> Result<Operator, Failure> {
     let operator = match setting.service {
         Service::Folder => return folder(setting),
-        Service::Redis => return redis(setting),
+        Service::Redis => return Err(Failure::Other),
         Service::Http => web::operator(setting)?,
         Service::S3 => clouds::s3(setting)?,
         Service::Gcs => clouds::gcs(setting)?,
@@ -209,23 +232,4 @@ fn folder(setting: &Remote) -> Result<Operator, Failure> {
         }
     }
     Ok(Operator::new(services::Fs::default().root(&setting.path))?)
-}
-
-fn redis(setting: &Remote) -> Result<Operator, Failure> {
-    let text = |name| setting.value(name).unwrap_or_default();
-    let endpoint = match setting.scheme.as_str() {
-        "redis+unix" => format!("unix://localhost{}", setting.path),
-        _ => setting.url(),
-    };
-    let mut builder = services::Redis::default()
-        .endpoint(&endpoint)
-        .cluster_endpoints(text("cluster"))
-        .username(text("user"))
-        .password(text("password"))
-        .db(text("db").parse().unwrap_or(0))
-        .connection_pool_max_size(MOST_REDIS_CONNECTIONS);
-    if let Ok(seconds @ 1..) = text("ttl").parse() {
-        builder = builder.default_ttl(Duration::from_secs(seconds));
-    }
-    Ok(Operator::new(builder)?)
 }

@@ -10,6 +10,7 @@ mod failure;
 mod folder;
 mod health;
 mod pieces;
+mod redis;
 mod web;
 
 use std::sync::Arc;

@@ -68,6 +68,17 @@ fn answering(timeout: &str, answer: fn(&mut TcpStream) -> io::Result<()>) -> Ser
 }
 
 #[test]
+fn a_server_that_asks_to_slow_down_is_asked_again() {
+    let mut statuses = [503, 503, 404, 503, 503, 503, 503].into_iter();
+    let server = serving("1m", move |_, _, stream| {
+        let status = statuses.next().unwrap_or(404);
+        write!(stream, "HTTP/1.1 {status} -\r\nconnection: close\r\n\r\n")
+    });
+    assert_eq!(get(&server, LIMIT), Ok(None));
+    assert_eq!(get(&server, LIMIT), Err(Failure::Status(503)));
+}
+
+#[test]
 fn folders_are_made_where_webdav_wants_them() {
     const FOLDER: &str = "<multistatus xmlns='DAV:'><response><href>/</href><propstat><prop>\
         <getlastmodified>Thu, 01 Jan 2026 00:00:00 GMT</getlastmodified>\

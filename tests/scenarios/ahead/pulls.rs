@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::fs;
 
-use recut_tests::process;
+use recut_tests::{process, tool};
 
 use super::project::{Project, UNITS, assert_says, value};
 
@@ -148,5 +148,33 @@ fn a_checkout_that_overflows_the_event_queue_yields_no_stale_object() {
     switch_unheard("main");
     project.build();
     project.pull("value.h", &value(3));
+    project.expect_done_ahead(3);
+}
+
+#[test]
+fn a_repository_with_reftables_is_followed_too() {
+    let mut project = Project::draft(&UNITS);
+    let git = tool("git");
+    let git = git.display();
+    project.shell(&format!("git init -q; git add .; git commit -qm First; {git} clone -q --ref-format=reftable . ../clone"));
+    project.enter("clone");
+    project.configure();
+    project.build();
+    project.spy.forget();
+
+    project.commit_upstream("value.h", &value(2));
+    project.shell(&format!("{git} pull -q"));
+    project.expect_done_ahead(3);
+    let head = project.shell(&format!("{git} rev-parse HEAD"));
+    assert_eq!(project.tree()["last_pull"]["commit"], head[..10]);
+
+    project.write("../upstream/notes", "theirs\n");
+    project.commit_upstream("value.h", &value(3));
+    project.write("notes", "ours\n");
+    project.shell(&format!(
+        "{git} add notes; {git} commit -qm Ours; {git} fetch -q; ! {git} cherry-pick origin/main"
+    ));
+    assert_says(project.wait(), "until the cherry-pick is over");
+    project.shell(&format!("{git} add notes; {git} commit -qm Both"));
     project.expect_done_ahead(3);
 }

@@ -91,6 +91,22 @@ fn rustc_and_other_tools_pass_through() {
 }
 
 #[test]
+fn rustc_goes_to_the_real_sccache() {
+    let shimmed = Shimmed::new();
+    shimmed.sh(
+        "mkdir real; printf '#!/bin/sh\\necho real \"$@\"' >real/sccache; chmod +x real/sccache",
+    );
+    let after_shim =
+        |call| shimmed.sh(&format!("PATH=$ROOT/shims:$PWD/real:$PATH; sccache {call}"));
+    assert_eq!(
+        after_shim("/opt/bin/rustc -vV"),
+        "real /opt/bin/rustc -vV\n"
+    );
+    assert_eq!(after_shim("gcc -c unit.c"), "");
+    assert_eq!(shimmed.take_counts(), (0, 1));
+}
+
+#[test]
 fn another_tools_folder_is_left_alone() {
     let shimmed = Shimmed::as_guest();
     let theirs = "a/b/entryR 0/stats store/things-v1/00/old tmp/x.tmp";

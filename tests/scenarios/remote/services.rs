@@ -152,3 +152,12 @@ fn a_server_that_refuses_writes_is_still_read() {
     assert_eq!(count(&sandbox, "write_errors"), 1);
     assert!(sandbox.ask(&["status"]).contains("the last upload failed"));
 }
+
+#[test]
+fn redis_is_reached_by_an_ipv6_address() {
+    let server = Server::start(Product::Redis);
+    let url = server.url().replace("127.0.0.1", "[::1]") + PATIENT;
+    assert!(url.contains("@[::1]:"), "{url}");
+    assert_eq!(compile(&machine(&url), "a.c"), Compiled);
+    assert_eq!(compile(&machine(&url), "a.c"), Direct);
+}

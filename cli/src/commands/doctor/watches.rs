@@ -59,10 +59,14 @@ fn check_watches(limit: &Limit, status: Option<&Status>, findings: &mut Findings
     let used = status.map_or(0, |status| status.watched_paths);
     let fact = format!("the daemon uses {used} of the {most} inotify watches for each user");
     if status.is_some_and(|status| status.is_out_of_watches) {
-        let fault = format!("{fact} and may have no more, so it checks the other inputs with stat");
+        let fault = format!(
+            "{fact} and may have no more than half, so it checks the other inputs with stat"
+        );
         findings.problem(fault, remedy);
-    } else if most < FEWEST_WATCHES || used > most / 5 * 4 {
-        let fault = format!("{fact}, which leaves few: each input and folder takes one");
+    } else if most < FEWEST_WATCHES || used > most / 5 {
+        let fault = format!(
+            "{fact}, which leaves few: an input takes up to two, and half are left to other programs"
+        );
         findings.warning(fault, remedy);
     } else {
         findings.fine(fact);

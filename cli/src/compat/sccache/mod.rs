@@ -1,5 +1,6 @@
 //! sccache's flags.
 
+pub mod rust;
 pub mod server;
 mod stats;
 mod text;

@@ -2,7 +2,7 @@
 
 use blake3::Hash;
 use bstr::BString;
-use recut_cmdline::{Bypass, Precompiled, Role};
+use recut_cmdline::{Bypass, Family, Precompiled, Role};
 use recut_files::{Expectation, Input, Seen, join};
 use recut_records::{Origin, PrecompiledFiles, PrecompiledInput, mtimes};
 use recut_store::codec;
@@ -76,7 +76,9 @@ impl Recorder<'_> {
         // CMake makes it from an empty source, which GCC's `-E` does not enter.
         let lacks_source = !members.values().any(|&position| position == 0);
         let count = positions.len() - usize::from(lacks_source);
-        if self.forced_include_has_other_text(entered) {
+        if self.run.toolchain.probe.family == Family::Gcc
+            && self.forced_include_has_other_text(entered)
+        {
             return Err(Bypass::PrecompiledHeader);
         }
         let identity = origin.identity;

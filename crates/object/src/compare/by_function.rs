@@ -1,9 +1,10 @@
 //! Compares a patched object with the plain compiler's, function by function.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::inspected::{Object, symbol_name};
-use super::operations::{Operation, operations};
+use super::operations::{Operation, drop_counting, operations};
 use super::pairing::without_digits;
 use super::{Difference, only_in};
 use crate::atoms::atom::{AtomId, Kind, Target};
@@ -254,6 +255,15 @@ impl<'a> Comparison<'a> {
                 all.retain(|it| it.step.is_call() && !it.target.is_some_and(is_memory));
             }
         }
+        // GCC counts the elements of an array as it constructs them, only if it has to clean up.
+        if !self.is_by_clang && ours.len() != theirs.len() {
+            let clean_ups = |side: usize, all| self.clean_ups(side, pair[side], &code[side], all);
+            match clean_ups(0, &ours).cmp(&clean_ups(1, &theirs)) {
+                Ordering::Less => drop_counting(&mut theirs, &ours),
+                Ordering::Greater => drop_counting(&mut ours, &theirs),
+                Ordering::Equal => {}
+            }
+        }
         for (our, their) in ours.iter().zip(&theirs) {
             let at = graphs[0].atoms[pair[0]].distance_to(our.step.instruction.ip());
             let located = |Difference(how)| Difference(format!("at {at:#x} {how}"));
@@ -264,6 +274,19 @@ impl<'a> Comparison<'a> {
             true => Ok(()),
             false => differs("has another number of operations"),
         }
+    }
+
+    /// How many calls are made, over all the ways in which an exception can leave a function.
+    fn clean_ups(
+        &self,
+        side: usize,
+        id: AtomId,
+        code: &Code<'a>,
+        all: &[Operation<'a, '_>],
+    ) -> usize {
+        let calls = all.iter().filter(|it| it.step.is_call());
+        let lists = calls.filter_map(|call| self.objects[side].clean_ups(id, code, call));
+        lists.map(|it| it.len()).sum()
     }
 
     fn check_operation(

@@ -51,6 +51,24 @@ pub fn operations<'a, 'c>(graph: &Graph, id: AtomId, code: &'c Code<'a>) -> Vec<
     normal.filter_map(operation).collect()
 }
 
+/// Takes out of `longer` what only sets or lowers a counter, where `other` has no such operation.
+/// Every operation of `other` must still find its match.
+pub fn drop_counting(longer: &mut Vec<Operation>, other: &[Operation]) {
+    let mut expected = other.iter().peekable();
+    longer.retain(|it| {
+        let Shape {
+            mnemonic,
+            immediate,
+            field,
+        } = it.shape;
+        let counts = matches!(
+            (mnemonic, immediate),
+            (Mnemonic::Mov, Some(_)) | (Mnemonic::Sub, Some(1))
+        );
+        expected.next_if(|next| next.shape == it.shape).is_some() || !counts || field.is_some()
+    });
+}
+
 fn offset_meant(
     graph: &Graph,
     id: AtomId,

@@ -299,7 +299,9 @@ fn check_bytes(our: &Atom, their: &Atom, alignment: u64) -> Result<(), String> {
         true => (without_padding(our), without_padding(their), alignment - 1),
         false => (&*our.bytes, &*their.bytes, 0),
     };
-    if our.content_size().abs_diff(their.content_size()) > slack {
+    // Where a string has been moved away, zeros are left.
+    let is_only_longer = our.kind == Kind::Unnamed && their.content_size() > our.content_size();
+    if our.content_size().abs_diff(their.content_size()) > slack && !is_only_longer {
         return Err(format!(
             "has {} bytes, but {} in the candidate",
             our.size(),

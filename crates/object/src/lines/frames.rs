@@ -273,9 +273,19 @@ fn write<'u>(
     let mut contents = rebuild::contents(elf);
     let mut symbols: Vec<_> = elf.symbols.iter().map(|it| *it.raw).collect();
     let (mut relas, mut labelled) = (BTreeMap::new(), BTreeMap::new());
+    let (mut kept, mut replaced) = (FxHashSet::default(), Vec::new());
     for (described, text) in texts {
         let old = &elf.sections[described.section].relas[described.rela];
         let (index, symbol) = (old.r_sym(LE, false) as usize, elf.relocation(old)?.symbol);
+        let start = elf
+            .relocation(old)?
+            .target_offset()
+            .wrapping_add(described.bias) as usize;
+        let place = (symbol.section, start..start + described.text.len());
+        match text == described.text {
+            true => drop(kept.insert(place)),
+            false => replaced.push(place),
+        }
         // Functions with equal descriptions may share one label.
         match labelled.entry(index) {
             _ if symbol.is_section() => {}
@@ -305,6 +315,9 @@ fn write<'u>(
                 .st_size
                 .set(LE, symbol.size.min(1) * (text.len() as u64 + 1));
         }
+    }
+    for (section, span) in replaced.into_iter().filter(|it| !kept.contains(it)) {
+        section.inspect(|&it| contents[it].to_mut()[span].fill(0));
     }
     for (section, data) in elf.sections.iter().zip(&mut contents) {
         let owner = section.header.sh_info.get(LE) as usize;

@@ -103,8 +103,16 @@ impl Cutter<'_> {
         let c = self.cursor();
         let value = head.declarators.first().and_then(|it| it.initialiser);
         let end = head.body.or(value).unwrap_or(head.tokens.end);
-        if (head.tokens.start..end).any(|at| starts_lambda(c, at)) {
-            role.flags |= kept_with_its_scope(role) | Flags::NUMBERS_LAMBDAS;
+        let mut depth = 0;
+        for at in head.tokens.start..end {
+            depth += i32::from(c.kind(at) == T::OpenParen) - i32::from(c.kind(at) == T::CloseParen);
+            if starts_lambda(c, at) {
+                role.flags |= kept_with_its_scope(role);
+                // A default argument has numbers of its own, or a name that is local to the unit.
+                if depth != 1 || c.kind_before(at) != T::Assign {
+                    role.flags |= Flags::NUMBERS_LAMBDAS;
+                }
+            }
         }
     }
 

@@ -1,9 +1,10 @@
 //! Hearing that a file has been opened, through inotify.
 
-use std::io;
+use std::collections::HashSet;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::{fs, io};
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
@@ -70,6 +71,22 @@ impl OpenWatcher {
         }
         events
     }
+}
+
+/// The number of watches in all inotify instances of this process.
+pub fn own_inotify_watches() -> usize {
+    let descriptors = fs::read_dir("/proc/self/fdinfo").into_iter().flatten();
+    let texts = descriptors.filter_map(|it| fs::read_to_string(it.ok()?.path()).ok());
+    // Two descriptors may stand for one instance.
+    let mut watches = HashSet::new();
+    for text in texts {
+        watches.extend(
+            text.lines()
+                .filter(|it| it.starts_with("inotify "))
+                .map(str::to_owned),
+        );
+    }
+    watches.len()
 }
 
 /// Whether this user is below the kernel's limit on inotify instances.
