@@ -242,13 +242,14 @@ impl Player {
                     .any(|it| it == "-fno-pie")
                     .then_some("-no-pie"),
             );
+            link.args(self.flags.iter().filter(|it| it.starts_with("-fsanitize=")));
             let linked = process::run(link.arg(object).arg("-o").arg(&program));
             let ran = linked
                 .status
                 .success()
                 .then(|| process::run(&mut self.sandbox.command(program)));
             Some(
-                ran.map(|ran| (ran.status, text(&ran.stdout)))
+                ran.map(|ran| (ran.status, text(&ran.stdout), reports(&ran.stderr)))
                     .ok_or(text(&linked.stderr)),
             )
         };
@@ -343,6 +344,21 @@ fn check_diagnostics(plain: &Output, expected: &Expectation) -> Result<()> {
         ensure!(stderr.is_empty(), "it warns\n{stderr}");
     }
     Ok(())
+}
+
+/// The lines of a sanitizer's output that name a position and no address.
+fn reports(stderr: &[u8]) -> Vec<String> {
+    let is_steady = |line: &&str| {
+        ["runtime error", "(line "]
+            .iter()
+            .any(|it| line.contains(it))
+            && !line.contains("0x")
+    };
+    text(stderr)
+        .lines()
+        .filter(is_steady)
+        .map(String::from)
+        .collect()
 }
 
 fn is_object(path: &Path) -> bool {

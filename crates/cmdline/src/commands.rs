@@ -54,7 +54,18 @@ impl Invocation {
                 "-fno-devirtualize",
             ],
         };
-        self.preprocessed_args(probe, &[own, &sections, isolating].concat(), source, object)
+        // Variables and strings stay the base's, which registers them.
+        let unguarded: &[&str] = match probe.family {
+            _ if !probe.slice_traits.has_redzones => &[],
+            Family::Gcc => &["--param", "asan-globals=0"],
+            Family::Clang => &["-mllvm", "-asan-globals=0"],
+        };
+        self.preprocessed_args(
+            probe,
+            &[own, &sections, isolating, unguarded].concat(),
+            source,
+            object,
+        )
     }
 
     fn preprocessed_args(

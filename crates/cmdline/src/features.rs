@@ -206,7 +206,7 @@ pub(crate) const PATCH_UNSAFE: &[&str] = &[
     "-fstack-size-section", "-fbasic-block-address-map", "-finstrument-function*", "-fharden-*",
     "-fsection-anchors", "-funique-internal-linkage-names", "-finhibit-size-directive",
     "-fexperimental-relative-c++-abi-vtables", "-fptrauth-*", "-fdeclone-ctor-dtor",
-    "-fregister-global-dtors-with-atexit", "-fseparate-named-sections", "-fsanitize=*",
+    "-fregister-global-dtors-with-atexit", "-fseparate-named-sections",
     "-emit-llvm-bc",
     "-fno-weak", "-femulated-tls", "-fno-use-init-array", "-fno-use-cxa-atexit", "-fcommon",
     "-fno-asynchronous-unwind-tables", "-fno-dwarf2-cfi-asm", "-fpermissive", "-mcmodel=*",

@@ -29,8 +29,8 @@ pub struct SliceTraits {
     pub debug_info: bool,
     /// Source positions are in the program's data, for a sanitizer's reports.
     pub sanitizes: bool,
-    /// GCC's AddressSanitizer registers every variable, used or not.
-    pub registers_variables: bool,
+    /// AddressSanitizer guards each variable and string.
+    pub has_redzones: bool,
     /// Macros, comments or skipped code may show in an output.
     pub sees_all_text: bool,
     pub openmp: bool,
@@ -92,7 +92,8 @@ impl SliceTraits {
         let level = words.clone().rfind(|word| word.starts_with(b"-O"));
         traits.optimises = level.is_some_and(|it| it != b"-O0")
             || words.clone().any(|word| listed(OPTIMISING, word));
-        traits.can_be_patched = !words.any(|word| listed(PATCH_UNSAFE, word));
+        let has_obstacle = words.any(|word| listed(PATCH_UNSAFE, word));
+        traits.can_be_patched = !(has_obstacle || traits.sanitizes && traits.optimises);
         traits
     }
 
@@ -115,7 +116,7 @@ impl SliceTraits {
             self.has_exceptions = word == b"-fexceptions";
         } else if word.starts_with(b"-fsanitize=") {
             self.sanitizes = true;
-            self.registers_variables |= family == Family::Gcc && word.contains_str("address");
+            self.has_redzones |= word.contains_str("address");
         } else if word.starts_with(b"-fopenmp") {
             self.openmp = true;
         } else if let Some(warning) = enabled_warning(word) {

@@ -140,22 +140,17 @@ impl<'a> Text<'a> {
         other_inputs: Hash,
     ) -> Self {
         let (mut code, mut macros, mut with_code) = (Vec::new(), Vec::new(), FxHashSet::default());
-        let (mut file, mut line_number, mut is_announced) = (&b""[..], 0_u64, false);
+        let (mut file, mut line_number, mut is_announced) = (&b""[..], 0_u32, false);
         let mut is_system = false;
         for line in output.text.lines() {
             if let Some(marker) = line.strip_prefix(b"# ").and_then(Marker::parse) {
-                let number = split_word(&line[2..])
-                    .0
-                    .to_str()
-                    .ok()
-                    .and_then(|it| it.parse().ok());
+                let number = marker.line;
                 if marker.is_file() && (marker.enters() || marker.returns()) {
                     let name = placeless(unit, marker.name);
-                    code.extend_from_slice(format!("\n#{name} {number:?}").as_bytes());
+                    code.extend_from_slice(format!("\n#{name} {number}").as_bytes());
                 }
                 is_announced &= file == marker.name && is_system == marker.is_system();
-                (file, is_system, line_number) =
-                    (marker.name, marker.is_system(), number.unwrap_or(0));
+                (file, is_system, line_number) = (marker.name, marker.is_system(), number);
                 continue;
             } else if line.starts_with(b"#define ") || line.starts_with(b"#undef ") {
                 macros.push((file, line));

@@ -18,6 +18,8 @@ pub struct MarkedFiles {
 
 /// A line marker.
 pub struct Marker<'a> {
+    /// The number of the next line.
+    pub line: u32,
     /// Still escaped.
     pub name: &'a [u8],
     flags: &'a [u8],
@@ -29,7 +31,12 @@ impl<'a> Marker<'a> {
         let (number, rest) = line.split_once_str(" \"")?;
         let (name, flags) = rest.rsplit_once_str("\"")?;
         let is_marker = number.iter().all(u8::is_ascii_digit);
-        is_marker.then_some(Self { name, flags })
+        let line = number.to_str().ok().and_then(|it| it.parse().ok());
+        is_marker.then_some(Self {
+            line: line.unwrap_or(u32::MAX),
+            name,
+            flags,
+        })
     }
 
     /// Not `<built-in>` or the like.

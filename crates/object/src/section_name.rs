@@ -31,6 +31,14 @@ pub fn is_debug(name: &[u8]) -> bool {
     name.starts_with(b".debug_") || name.starts_with(b".zdebug_")
 }
 
+/// Clang's record of one variable for AddressSanitizer. It is linked to that variable's section.
+pub const REDZONE_RECORD: &[u8] = b"asan_globals";
+
+/// The lists by which GCC has all variables registered with AddressSanitizer, and unregistered.
+pub fn registers_redzones(name: &[u8]) -> bool {
+    name == REDZONE_RECORD || name == b".init_array.00099" || name == b".fini_array.00099"
+}
+
 pub fn is_unwind(name: &[u8]) -> bool {
     name == b".eh_frame"
 }

@@ -4,6 +4,7 @@
 mod optimised;
 mod patches;
 mod plan;
+mod sanitizers;
 mod spellings;
 mod warnings;
 
@@ -96,9 +97,28 @@ pub fn compile(
     if assumptions.is_gcc && assumptions.has_exceptions && edit.changes_imports(&base.imports()) {
         return refuse("it may rely on the old body of a function that another unit defines");
     }
+    let moves = slices::file_moves(view, &changed, &edit.lines).map_err(Refusal)?;
+    // The positions in a sanitizer's records are moved first, as that changes the object's data.
+    let traits = &unit.probe().slice_traits;
+    let moved = traits
+        .sanitizes
+        .then(|| sanitizers::with_moved_positions(unit, (object, dwo), &moves));
+    let moved = moved.transpose()?;
+    let moved_parsed = moved
+        .as_deref()
+        .map(Parsed::new)
+        .transpose()
+        .map_err(refusal)?;
+    let moved_atoms = moved_parsed
+        .as_ref()
+        .map(Parsed::atoms)
+        .transpose()
+        .map_err(refusal)?;
+    let moved_base = moved_atoms.as_ref().map(|it| Base::new(it, assumptions));
+    let base = moved_base.transpose().map_err(refusal)?.unwrap_or(base);
+    let object = moved.as_deref().unwrap_or(object);
     let mut plan = Plan::new(&base, &edit)?;
     check_base(object, &base, &plan, &edit)?;
-    let moves = slices::file_moves(view, &changed, &edit.lines).map_err(Refusal)?;
 
     let mut lacking = String::new();
     for round in 0..MOST_COMPILES {
@@ -141,6 +161,12 @@ pub fn compile(
             return refuse(REWORDED);
         }
         check_constants(&resolution, &plan)?;
+        if traits.has_redzones {
+            resolution.check_redzones().map_err(refusal)?;
+        }
+        if traits.sanitizes {
+            sanitizers::check_columns(&resolution, text)?;
+        }
         // Then the compile has only confirmed that the object stays, and it can be a baseline again.
         let unpatched = (resolution.changes_nothing() && !options.optimises)
             .then(|| slices::move_lines(unit.call, unit.probe(), &stored, &moves));

@@ -45,7 +45,7 @@ pub fn move_lines(
         let plain = Decompressed::new(outputs)?;
         let (object, dwo) = plain.split_object();
         let with_reports = (probe.slice_traits.sanitizes)
-            .then(|| recut_object::move_sanitizer_positions((object, dwo), paths, moves))
+            .then(|| recut_object::move_sanitizer_positions((object, dwo), paths, moves, false))
             .transpose()?;
         let object = with_reports.as_deref().unwrap_or(object);
         plain.compress(recut_object::move_split_lines((object, dwo), paths, moves)?)

@@ -11,7 +11,7 @@ pub fn slicer_options(probe: &Probe) -> (recut_slicer::Language, recut_slicer::O
     let options = recut_slicer::Options {
         clang: probe.family == Family::Clang,
         debug_info: traits.debug_info || traits.sanitizes,
-        registers_variables: traits.registers_variables,
+        registers_variables: traits.has_redzones && probe.family == Family::Gcc,
         openmp: traits.openmp,
         optimises: traits.optimises,
         devirtualises: traits.devirtualises,

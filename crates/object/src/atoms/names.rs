@@ -23,8 +23,7 @@ impl<'a> Names<'a> {
         };
         for (index, symbol) in graph.elf.symbols.iter().enumerate() {
             let kinds = [elf::STT_FUNC, elf::STT_OBJECT, elf::STT_TLS];
-            let is_entity =
-                kinds.contains(&symbol.raw.st_type()) && !symbol.name.starts_with(b".L");
+            let is_entity = kinds.contains(&symbol.raw.st_type()) && !is_label(symbol);
             if (is_entity || !symbol.is_local())
                 && let Some(id) = symbol.section.and_then(|at| graph.locate(at, symbol.value))
                 && graph.atoms[id].kind != Kind::Literal
@@ -63,7 +62,25 @@ impl<'a> Names<'a> {
 
     /// Whether other objects can use it, and have no copy of their own.
     pub fn is_exported(&self, id: AtomId) -> bool {
-        self.graph.group_of[self.graph.atoms[id].section].is_none()
-            && self.symbols(id).any(|symbol| !symbol.is_local())
+        // Under AddressSanitizer, Clang gives an ordinary variable a group too.
+        let is_grouped = self.graph.group_of[self.graph.atoms[id].section].is_some();
+        let is_strong = |it: &Symbol| it.raw.st_bind() == elf::STB_GLOBAL;
+        self.symbols(id)
+            .any(|it| !it.is_local() && (!is_grouped || is_strong(it)))
     }
+}
+
+/// Whether the compiler made the name up for a constant. Under AddressSanitizer, Clang's lack `.L`.
+fn is_label(symbol: &Symbol) -> bool {
+    let prefixes = [
+        ".L",
+        ".str",
+        "__func__._Z",
+        "__FUNCTION__._Z",
+        "__PRETTY_FUNCTION__._Z",
+        "__const.",
+    ];
+    prefixes
+        .iter()
+        .any(|it| symbol.name.starts_with(it.as_bytes()))
 }

@@ -58,10 +58,17 @@ pub fn is_jump(instruction: &Instruction) -> bool {
     instruction.op0_kind() == OpKind::NearBranch64 && instruction.mnemonic() != Mnemonic::Call
 }
 
-pub fn is_padding(code: &[u8]) -> bool {
-    Decoder::new(64, code, DecoderOptions::NONE)
-        .into_iter()
-        .all(|instruction| matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3))
+pub fn is_padding(mut code: &[u8]) -> bool {
+    // UBSan puts this mark and a hash of the function's type before each function.
+    const MARK: [u8; 4] = 0xc105_cafe_u32.to_le_bytes();
+    let does_nothing = |code| {
+        let mut instructions = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
+        instructions.all(|it| matches!(it.mnemonic(), Mnemonic::Nop | Mnemonic::Int3))
+    };
+    while let Some(at) = memchr::memmem::find(code, &MARK).filter(|&at| does_nothing(&code[..at])) {
+        code = code.get(at + 8..).unwrap_or_default();
+    }
+    does_nothing(code)
 }
 
 /// Whether a function opens as all do at `-O0`: `push %rbp; mov %rsp, %rbp`.

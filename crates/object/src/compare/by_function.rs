@@ -91,6 +91,7 @@ impl<'a> Comparison<'a> {
                     && section.size > 0
                     && section.has(object::elf::SHF_ALLOC)
                     && section.name != b".note.gnu.property"
+                    && !section_name::registers_redzones(section.name)
             };
             let lists = (0..graph.atoms.len()).filter(is_list);
             let mut lists: Vec<_> = lists.map(|id| (graph.section_of(id).name, id)).collect();

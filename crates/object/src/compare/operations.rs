@@ -113,6 +113,19 @@ fn shape(instruction: &Instruction, reference: Option<&Reference>) -> Option<Sha
         instruction.mnemonic() == Lea
             || instruction.mnemonic() == Mov && through_got.contains(&it.via)
     });
+    // An addition whose result goes to another register.
+    if let (Lea, Register::None, None, Some((offset @ 1..=0x7fff_ffff, ..))) = (
+        instruction.mnemonic(),
+        instruction.memory_index(),
+        reference,
+        field,
+    ) {
+        return Some(Shape {
+            mnemonic: Add,
+            immediate: Some(offset),
+            field: None,
+        });
+    }
     let (mnemonic, field) = match instruction.mnemonic() {
         _ if takes_address => (Lea, None),
         Nop | Endbr64 | Leave | Pop | Ud2 | Int3 => return None,

@@ -63,6 +63,11 @@ fn parse(text: &[u8]) -> Option<Vec<Variable<'_>>> {
     rest.is_empty().then_some(variables)
 }
 
+pub fn is_frame_description(data: &[u8]) -> bool {
+    let text = data.split(|it| *it == 0).next();
+    text.and_then(parse).is_some_and(|it| !it.is_empty())
+}
+
 fn uses<'a>(elf: &Elf<'a>) -> Result<Vec<Use<'a>>, Error> {
     let mut found = Vec::new();
     for (index, section) in elf.sections.iter().enumerate() {
@@ -94,7 +99,7 @@ pub fn rewrite(
     object: &[u8],
     dwo: Option<&[u8]>,
     paths: &Paths,
-    moves: &[FileMove],
+    (moves, role): (&[FileMove], Role),
 ) -> Result<Vec<u8>, Error> {
     let files = Files::parse(object, dwo)?;
     let uses = uses(&files.elf)?;
@@ -104,7 +109,7 @@ pub fn rewrite(
     let texts = if files.elf.has_source_positions() {
         files.with_debug_info(|info| {
             let moves = Moves::resolve(moves, paths, &info.own.1, &info.source_files()?, false)?;
-            let places = Places::read(info)?;
+            let places = Places::read(info, role)?;
             let text = |it| {
                 new_text(it, |variable| {
                     places.new_line(&files.elf, it, variable, &moves)
@@ -164,10 +169,11 @@ struct Places {
     declared: FxHashMap<(Vec<u8>, u64), FxHashSet<u64>>,
     /// The file and line of the code from each address on.
     rows: Vec<(u64, u64, u64)>,
+    role: Role,
 }
 
 impl Places {
-    fn read(info: &DebugInfo) -> Result<Self, Error> {
+    fn read(info: &DebugInfo, role: Role) -> Result<Self, Error> {
         let mut declared = FxHashMap::<_, FxHashSet<_>>::default();
         let (dwarf, unit) = info.entries();
         let mut cursor = unit.entries();
@@ -200,7 +206,11 @@ impl Places {
             }
         }
         rows.sort_unstable();
-        Ok(Self { declared, rows })
+        Ok(Self {
+            declared,
+            rows,
+            role,
+        })
     }
 
     /// A variable that the compiler made up has no entry. It is in a file that has code of its
@@ -255,7 +265,7 @@ impl Places {
         }
         let lines = files
             .into_iter()
-            .map(|file| moves.new_line(file, line, Role::Code));
+            .map(|file| moves.new_line(file, line, self.role));
         let mut lines = lines.collect::<Result<FxHashSet<_>, _>>()?.into_iter();
         match (lines.next(), lines.next()) {
             (Some(line), None) => Ok(line),

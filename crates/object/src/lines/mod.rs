@@ -22,6 +22,7 @@ use crate::dwarf::{self, DebugInfo, Files, Unit};
 use crate::elf::Elf;
 use edit::Edited;
 use files::{Moves, Role};
+pub(crate) use frames::is_frame_description;
 pub use sanitizers::move_sanitizer_positions;
 
 /// What became of a line. Lines count from 1.

@@ -21,7 +21,14 @@ pub fn move_sanitizer_positions(
     (object, dwo): (&[u8], Option<&[u8]>),
     paths: &Paths,
     moves: &[FileMove],
+    has_stale_code: bool,
 ) -> Result<Vec<u8>, Error> {
+    // Code that a patch will replace may be on lines that are gone.
+    let role = if has_stale_code {
+        Role::Declaration
+    } else {
+        Role::Code
+    };
     let by_name = Moves::unmapped(moves, paths.cwd);
     if !by_name.shift_any_file() {
         return Ok(object.to_vec());
@@ -57,11 +64,11 @@ pub fn move_sanitizer_positions(
                 .and_then(<[u8]>::first_chunk_mut::<4>);
             let field = field.filter(|_| at + 4 <= section.data.len());
             let field = field.ok_or_else(|| Error::malformed("a position without a line"))?;
-            let line = file.new_line(u32::from_le_bytes(*field).into(), Role::Code)?;
+            let line = file.new_line(u32::from_le_bytes(*field).into(), role)?;
             *field = (line as u32).to_le_bytes();
         }
     }
-    frames::rewrite(&new, dwo, paths, moves)
+    frames::rewrite(&new, dwo, paths, (moves, role))
 }
 
 /// A compiler may apply a prefix map to these names too.

@@ -32,6 +32,8 @@ pub struct OutputSection<'a> {
     size: u64,
     pub data: Vec<u8>,
     pub references: Vec<Reference>,
+    /// The position of the section that it is kept or dropped with.
+    pub link: Option<usize>,
 }
 
 pub struct OutputSymbol<'a> {
@@ -73,6 +75,7 @@ impl<'a> OutputSection<'a> {
             size: 0,
             data: Vec::new(),
             references: Vec::new(),
+            link: None,
         }
     }
 
@@ -88,6 +91,7 @@ impl<'a> OutputSection<'a> {
             size,
             data: Vec::new(),
             references: Vec::new(),
+            link: None,
         }
     }
 
@@ -129,6 +133,9 @@ impl Output<'_> {
             let mut header = section.header;
             file.place(&mut header, section.name, &section.data);
             header.sh_size.set(LE, section.size);
+            header
+                .sh_link
+                .set(LE, section.link.map_or(0, |it| first_section + it) as u32);
             file.headers.push(header);
         }
         let comdat = 1_u32.to_le_bytes();

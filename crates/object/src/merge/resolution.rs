@@ -182,7 +182,7 @@ fn initial_disposition(section: &Section, is_first_part: bool) -> Result<Disposi
 /// Fails for a section that cannot be merged with another object's.
 pub fn check_section(section: &Section) -> Result<(), Error> {
     if !is_known(section)
-        || section.header.sh_link.get(LE) != 0
+        || section.header.sh_link.get(LE) != 0 && section.name != section_name::REDZONE_RECORD
         || section.has(elf::SHF_COMPRESSED)
         || section.alignment() > WIDEST_ALIGNMENT
         || section.size > u32::MAX.into()

@@ -127,6 +127,15 @@ impl<'r, 'a: 'r> Layout<'r, 'a> {
             self.relocations
                 .push((SectionId { part: side, index }, relas));
         }
+        for (section, place) in elf.sections.iter().zip(&self.places[side]) {
+            let link = section.header.sh_link.get(LE) as usize;
+            if let Some(place) = place.filter(|_| link != 0) {
+                let linked = self.places[side].get(link).copied().flatten();
+                let linked =
+                    linked.ok_or_else(|| Error::malformed("a link to a dropped section"))?;
+                self.sections[place.section].link = Some(linked.section);
+            }
+        }
         Ok(())
     }
 

@@ -15,6 +15,7 @@ mod numbering;
 mod optimised;
 mod relocations;
 mod resolution;
+mod sanitizers;
 mod side;
 mod symbols;
 
@@ -23,6 +24,7 @@ pub use base::{Base, Definition};
 pub use callers::{Assumptions, Dependence};
 pub use numbering::is_numbered;
 pub use resolution::{Replacement, Resolution, Shortfall};
+pub use sanitizers::Position;
 pub use side::{Atoms, Parsed};
 
 /// An empty section that linkers discard, by which a patched object is known.

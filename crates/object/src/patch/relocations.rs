@@ -88,7 +88,7 @@ impl<'a> Linker<'_, 'a> {
             }
         };
         // The linker may drop a group, and a local reference to it would then lead nowhere.
-        match is_exact && side.group(new.id).is_empty() {
+        match is_exact && (side.group(new.id).is_empty() || side.has_own_group(new.id)) {
             true => Ok(()),
             false => Err(Error::unsupported(format!(
                 "moving {}",

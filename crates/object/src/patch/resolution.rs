@@ -305,7 +305,7 @@ fn is_unused(side: &Side, id: AtomId) -> bool {
 fn literal<'a>(side: &Side<'a>, id: AtomId) -> Option<&'a [u8]> {
     let (atom, section) = (&side.graph.atoms[id], side.graph.section_of(id));
     let is_literal = section.name.starts_with(b".rodata")
-        && !section.has(elf::SHF_GROUP)
+        && (!section.has(elf::SHF_GROUP) || side.has_own_group(id))
         && !side.names.is_named(id)
         && atom.references.is_empty();
     let length = atom.bytes.iter().rposition(|&byte| byte != 0);

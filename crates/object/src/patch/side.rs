@@ -11,6 +11,7 @@ use crate::atoms::graph::{Graph, has_atoms};
 use crate::atoms::names::Names;
 use crate::elf::{Elf, Section, Symbol};
 use crate::error::text;
+use crate::section_name::REDZONE_RECORD;
 use crate::{Error, merge};
 
 /// An object's tables.
@@ -162,6 +163,13 @@ impl<'a> Side<'a> {
     pub fn group(&self, id: AtomId) -> &[AtomId] {
         let signature = self.graph.group_of[self.graph.atoms[id].section];
         signature.map_or(&[], |(_, name)| &self.groups[name])
+    }
+
+    /// Whether its group only ties it to AddressSanitizer's record of it. No other object has one
+    /// of that name.
+    pub fn has_own_group(&self, id: AtomId) -> bool {
+        let is_record = |&it: &AtomId| self.graph.section_of(it).name == REDZONE_RECORD;
+        self.group(id).iter().any(is_record)
     }
 
     /// Those of its names that stand for the same entity in any object of the unit.
