@@ -178,6 +178,10 @@ impl Player {
         for text in [self.extend(&original), original] {
             self.sandbox.write(&words[0], text);
             process::run(self.sandbox.recut().args(&line));
+            // On a busy machine, the write may be noticed only after the compile has begun.
+            if self.sandbox.ask(&["why", &words[0]]).contains("input_changed") {
+                process::run(self.sandbox.recut().args(&line));
+            }
         }
         self.sandbox.ask(&["wait"]);
         Ok(())

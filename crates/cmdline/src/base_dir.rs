@@ -64,6 +64,12 @@ impl Call {
             self.shortest_way(straight.as_ref().map_or(path, |it| it), is_same)
         };
         let paths = flags.iter().filter_map(|flag| self.input_of(flag));
+        let source_folder = self.invocation.source.rsplit_once_str("/").map(|it| it.0);
+        let searched: Vec<_> = paths
+            .clone()
+            .chain(source_folder)
+            .filter(|it| is_in_base(it))
+            .collect();
         let maps = FileMaps::new(&flags, &self.folder, &is_in_base);
         let maps =
             maps.filter(|it| !self.is_nvcc() && it.keep_names(paths, &is_in_base, &relative));
@@ -72,8 +78,8 @@ impl Call {
             let Some(path) = self.input_of(flag).filter(|path| is_in_base(path)) else {
                 rewritten.extend(flag.words().cloned());
                 rewritten.extend(
-                    maps.as_ref()
-                        .and_then(|it| it.relative_twin(flag, &relative)),
+                    maps.iter()
+                        .flat_map(|it| it.relative_twins(flag, &searched, &relative)),
                 );
                 continue;
             };

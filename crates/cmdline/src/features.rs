@@ -207,7 +207,7 @@ pub(crate) const PATCH_UNSAFE: &[&str] = &[
     "-fsection-anchors", "-funique-internal-linkage-names", "-finhibit-size-directive",
     "-fexperimental-relative-c++-abi-vtables", "-fptrauth-*", "-fdeclone-ctor-dtor",
     "-fregister-global-dtors-with-atexit", "-fseparate-named-sections",
-    "-emit-llvm-bc",
+    "-emit-llvm-bc", "-gpubnames",
     "-fno-weak", "-femulated-tls", "-fno-use-init-array", "-fno-use-cxa-atexit", "-fcommon",
     "-fno-asynchronous-unwind-tables", "-fno-dwarf2-cfi-asm", "-fpermissive", "-mcmodel=*",
     "-mindirect-branch*", "-mfunction-return*", "-mretpoline*", "-mpreferred-stack-boundary=*",

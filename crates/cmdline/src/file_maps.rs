@@ -59,11 +59,31 @@ impl<'a> FileMaps<'a> {
         ]
     }
 
-    /// The flag that follows `flag`, if that is one of the maps.
-    pub fn relative_twin(&self, flag: &Flag, relative: Relative) -> Option<BString> {
-        let map = halves(flag).filter(|map| self.maps.contains(map))?;
+    /// The flags that follow `flag`, if that is one of the maps. Its folder has another spelling
+    /// through each of the `searched` folders above it.
+    pub fn relative_twins(
+        &self,
+        flag: &Flag,
+        searched: &[&[u8]],
+        relative: Relative,
+    ) -> Vec<BString> {
+        let Some(map) = halves(flag).filter(|map| self.maps.contains(map)) else {
+            return Vec::new();
+        };
         let [old, new] = self.twin(map, relative);
-        Some([flag.name(), &old, b"=", &new].concat().into())
+        let mut spellings = vec![old];
+        let folder = map.0.strip_suffix(b"/").unwrap_or(map.0);
+        for above in searched {
+            let rest = folder.strip_prefix(above.strip_suffix(b"/").unwrap_or(above));
+            if let Some(rest) = rest.filter(|it| it.starts_with(b"/")) {
+                let spelling = [&self.respell(above, relative), rest, b"/"].concat();
+                if !spellings.contains(&spelling) {
+                    spellings.push(spelling);
+                }
+            }
+        }
+        let twin = |old: &Vec<u8>| [flag.name(), old, b"=", &new].concat().into();
+        spellings.iter().map(twin).collect()
     }
 
     /// Whether each twin does to all of the command's `paths` just what its map did.

@@ -1,10 +1,13 @@
 //! A probe runs the driver with `-###`, which prints the commands that it would run. That shows
 //! which compiler it is, whatever its name, and which flags are in effect.
 
+use std::collections::HashSet;
+
 use bstr::{BString, ByteSlice};
 
 use crate::digests::installation_root;
 use crate::flag::{classify, may_name_file};
+use crate::key_writer::KeyWriter;
 use crate::path::{file_name, with_extension};
 use crate::response::split_quoted;
 use crate::tables::{CLANG_BACKEND, GCC_BACKEND, Table, listed};
@@ -173,6 +176,28 @@ impl Probe {
         self.notes
             .iter()
             .filter_map(move |line| line.strip_prefix(label.as_bytes()))
+    }
+
+    /// A digest of the options that may decide what a precompiled header's declarations mean.
+    pub fn language_options(&self) -> blake3::Hash {
+        const KEPT: &[&str] = &["-f*", "-m*", "-O*", "-g*", "-std=*", "-ansi", "-target-*"];
+        const LEFT_OUT: &[&str] = &[
+            "-fpch-*",
+            "-fno-pch-*",
+            "-fdeps-*",
+            "-fmodule-mapper=*",
+            "-main-file-name",
+        ];
+        let is_kept = |flag: &&Flag| {
+            listed(KEPT, &flag.word) && !listed(LEFT_OUT, &flag.word) && flag.role != Role::Colour
+        };
+        // Of a repeated option, the last one counts.
+        let mut seen = HashSet::new();
+        let kept = self.backend_flags.iter().rev().filter(is_kept);
+        let kept = kept.filter(|it| seen.insert((&it.word, &it.next_word)));
+        let mut digest = KeyWriter::new("language options");
+        digest.list(kept.flat_map(Flag::words).collect::<Vec<_>>());
+        digest.finish()
     }
 
     pub fn backend_values(&self, role: Role) -> impl Iterator<Item = &[u8]> {

@@ -66,7 +66,7 @@ impl SliceTraits {
         let has_plain_bitcode = has(&["-emit-llvm-bc"]) && !traits.debug_info && !traits.sanitizes;
         let moves_sanitizers = (family == Family::Gcc
             || major_version >= OLDEST_CLANG_WITH_MOVABLE_SANITIZERS)
-            && !has(&["-fmacro-prefix-map=*"]);
+            && !has(&["-fmacro-prefix-map=*", "-mcmodel=large"]);
         let is_followed = |flag: &Flag| match flag.word.strip_prefix(b"-fsanitize=") {
             Some(kinds) => {
                 let mut kinds = kinds.split_str(",");

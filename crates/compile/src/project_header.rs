@@ -41,6 +41,9 @@ pub fn confirm(
     recorded: &Recorded,
     depfile: Option<BString>,
 ) -> Option<Option<BString>> {
+    if recorded.reads_header_with_other_options {
+        return None;
+    }
     if recorded.precompiled_members.is_empty() {
         return recorded
             .precompiled_files

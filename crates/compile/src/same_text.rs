@@ -6,19 +6,20 @@
 //! `#define` lines, `SOURCE_DATE_EPOCH`, or the place of the toolchain.
 
 use std::io;
+use std::ops::RangeInclusive;
 
 use blake3::{Hash, Hasher};
 use bstr::{BString, ByteSlice};
 use recut_cmdline::{Family, Language, Portable, Role, without_root};
 use recut_files::{Expectation, Input, View, join};
-use recut_inputs::Entered;
 use recut_inputs::directives::{split_word, words};
 use recut_inputs::preprocessed::{Marker, reachable_words, unentered_files, unescape};
+use recut_inputs::{Entered, pragmas};
 use recut_records::{Entry, MANIFESTS, Manifest, rules};
 use recut_settings::Mode;
 use recut_store::codec;
 use recut_syntax::Source;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checkouts::{are_relocatable, may_hold};
 use crate::compile::Compile;
@@ -119,6 +120,16 @@ pub fn other_inputs(unit: &TranslationUnit, entered: &[Entered], inputs: &[Input
     codec::digest(&others.collect::<Vec<_>>())
 }
 
+/// A `#define` or `#undef`.
+struct Directive<'a> {
+    /// As in the line markers.
+    file: &'a [u8],
+    is_system: bool,
+    line_number: u32,
+    text: &'a [u8],
+    name: &'a [u8],
+}
+
 /// A unit's preprocessed text, taken apart.
 pub struct Text<'a> {
     unit: &'a TranslationUnit<'a>,
@@ -126,8 +137,7 @@ pub struct Text<'a> {
     entered: &'a [Entered],
     /// Each line of code with its position, and each `#include` that was obeyed.
     code: Hash,
-    /// Each `#define` and `#undef`, with the marker of its file.
-    macros: Vec<(&'a [u8], &'a [u8])>,
+    macros: Vec<Directive<'a>>,
     /// The markers of the files that have code.
     with_code: FxHashSet<&'a [u8]>,
 }
@@ -152,8 +162,17 @@ impl<'a> Text<'a> {
                 is_announced &= file == marker.name && is_system == marker.is_system();
                 (file, is_system, line_number) = (marker.name, marker.is_system(), number);
                 continue;
-            } else if line.starts_with(b"#define ") || line.starts_with(b"#undef ") {
-                macros.push((file, line));
+            } else if let Some(rest) = line
+                .strip_prefix(b"#define ")
+                .or(line.strip_prefix(b"#undef "))
+            {
+                macros.push(Directive {
+                    file,
+                    is_system,
+                    line_number,
+                    text: line,
+                    name: split_word(rest).0,
+                });
             } else if !line.trim_ascii().is_empty() {
                 if !std::mem::replace(&mut is_announced, true) {
                     let name = placeless(unit, file);
@@ -237,9 +256,10 @@ impl<'a> Text<'a> {
     fn sources(&self, view: &View, has_messages: bool) -> Option<Hash> {
         let (probe, text) = (self.unit.probe(), &self.output.text);
         // The preprocessor alone may not obey a pragma that turns a warning on.
-        let pragmas = ["diagnostic warning", "diagnostic error", "#pragma warning"];
-        let sees_all =
-            probe.slice_traits.sees_all_text || pragmas.iter().any(|it| text.contains_str(it));
+        let enabling = ["diagnostic warning", "diagnostic error", "#pragma warning"];
+        let sees_all = probe.slice_traits.sees_all_text
+            || self.has_macro_in_pragma()
+            || enabling.iter().any(|it| text.contains_str(it));
         // Clang's debug info has a checksum of each file.
         let sees_comments = has_messages
             || self.unit.side_files.quotes_sources
@@ -248,34 +268,58 @@ impl<'a> Text<'a> {
         let mut names: FxHashSet<BString> = self.with_code.iter().map(|it| unescape(it)).collect();
         names.insert(self.unit.call.invocation.source.clone());
         let mut digest = Hasher::new();
-        let mut contents = Vec::new();
+        let (mut sources, mut with_code) = (FxHashMap::default(), Vec::new());
         for file in self.entered {
-            let bytes = view.read(&file.file)?;
-            let source = Source::new(&bytes);
+            let source = Source::new(&view.read(&file.file)?);
             // Code after `#line` is in another file than its marker says.
             if sees_all || source.renumbered || names.contains(&file.spelled) {
                 match sees_all || sees_comments || source.renumbered {
                     true => digest.update(file.digest.as_bytes()),
-                    false => digest.update(without_comments(&source).as_bytes()),
+                    false => digest.update(written(&source, 1..=source.line_count()).as_bytes()),
                 };
-                contents.push(source);
+                with_code.push(&file.spelled);
             }
+            sources.insert(&file.spelled, source);
         }
-        let used = reachable_words(text, contents.iter().flat_map(|it| words(it.whole())));
+        let start = with_code.iter().flat_map(|it| words(sources[it].whole()));
+        let used = reachable_words(text, start);
         let mut defining = FxHashSet::default();
-        for &(file, line) in &self.macros {
-            let name = line.split_once_str(" ").map(|(_, rest)| split_word(rest).0);
-            if sees_all || name.is_some_and(|it| used.contains(it)) {
+        for it in &self.macros {
+            // A pasted name may be that of any macro.
+            let may_be_used = used.contains(&b"##"[..]) || used.contains(it.name);
+            // Only a compile may warn that a built-in macro is redefined.
+            let is_reserved = it.name.starts_with(b"__") && it.name.ends_with(b"__");
+            // Messages suggest macros: GCC by their names, and Clang by their bodies too.
+            let ends_in_literal = it.text.ends_with(b"\"")
+                || it
+                    .text
+                    .rsplit_str(" ")
+                    .next()
+                    .is_some_and(|it| it.first().is_some_and(u8::is_ascii_digit));
+            let may_be_suggested =
+                has_messages && probe.family == Family::Clang && !ends_in_literal;
+            if has_messages {
+                digest.update(it.name).update(b"\n");
+            }
+            if sees_all || may_be_suggested || is_reserved || used.contains(it.name) {
                 digest
-                    .update(placeless(self.unit, file).as_bytes())
-                    .update(line)
+                    .update(placeless(self.unit, it.file).as_bytes())
+                    .update(&[it.is_system.into()])
+                    .update(it.text)
                     .update(b"\n");
             }
-            // A pasted name may be that of any macro.
-            if has_messages
-                && (used.contains(&b"##"[..]) || name.is_some_and(|it| used.contains(it)))
-            {
-                defining.insert(unescape(file));
+            let file = unescape(it.file);
+            // Warnings see the indentation and the comments in a macro. A number has neither.
+            let has_statements = it.text.find_byteset(b";{").is_some();
+            if let Some(source) = sources.get(&file).filter(|_| may_be_used && has_statements) {
+                let lines = source.directive_start(it.line_number)
+                    ..=source.directive_extent(it.line_number);
+                digest
+                    .update(&[it.is_system.into()])
+                    .update(written(source, lines).as_bytes());
+            }
+            if has_messages && may_be_used {
+                defining.insert(file);
             }
         }
         for file in self
@@ -287,14 +331,21 @@ impl<'a> Text<'a> {
         }
         Some(digest.finalize())
     }
+
+    /// Whether a pragma names a macro. The text does not show what that stands for there.
+    fn has_macro_in_pragma(&self) -> bool {
+        let operands: FxHashSet<_> = pragmas::unexpanded_words(&self.output.text).collect();
+        self.macros.iter().any(|it| operands.contains(it.name))
+    }
 }
 
-fn without_comments(source: &Source) -> Hash {
+/// A digest of these lines without their comments.
+fn written(source: &Source, lines: RangeInclusive<u32>) -> Hash {
     let mut digest = Hasher::new();
-    for number in 1..=source.line_count() {
+    for (position, number) in (0_u32..).zip(lines) {
         if let line @ [_, ..] = source.line(number) {
             digest
-                .update(&number.to_le_bytes())
+                .update(&position.to_le_bytes())
                 .update(line)
                 .update(b"\n");
         }

@@ -211,7 +211,9 @@ pub fn new_result<'a>(
         .filter(|_| is_all_text && production.is_whole && is_relocatable());
     let timed_object =
         (unit.toolchain.records_source_times()).then(|| blake3::hash(&outputs.object));
-    let can_be_compared = production.is_whole && output.text.len() <= recut_slicer::LARGEST_TEXT;
+    let can_be_compared = production.is_whole
+        && !recorded.reads_header_with_other_options
+        && output.text.len() <= recut_slicer::LARGEST_TEXT;
     let can_be_sliced = can_be_compared && unit.slices_off().is_none();
     let is_plain = production.mode == Mode::Exact && !production.is_prefixed && is_all_text;
     let kind_of_text = (can_be_compared && is_plain)

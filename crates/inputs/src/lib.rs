@@ -7,7 +7,7 @@ mod facts;
 mod has_builtin;
 pub mod has_include;
 mod portable;
-mod pragmas;
+pub mod pragmas;
 mod precompiled;
 pub mod preprocessed;
 mod prescan;

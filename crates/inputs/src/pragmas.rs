@@ -21,11 +21,15 @@ const LITERAL: [&str; 8] = [
     "GCC pop_options",
 ];
 
+/// The words of pragmas, which may be expanded only when those are obeyed.
+pub fn unexpanded_words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    lines_starting_with(text, "\n#pragma ")
+        .filter(|line| !LITERAL.iter().any(|start| line.starts_with_str(start)))
+        .flat_map(words)
+}
+
 pub fn check(text: &[u8]) -> Result<(), Bypass> {
-    // Operands may be expanded only when the pragma is obeyed.
-    let pragmas = lines_starting_with(text, "\n#pragma ")
-        .filter(|line| !LITERAL.iter().any(|start| line.starts_with_str(start)));
-    let operands = reachable_words(text, pragmas.flat_map(words));
+    let operands = reachable_words(text, unexpanded_words(text));
     let has = |name: &str| operands.contains(name.as_bytes());
     if has("__DATE__") || has("__TIME__") || has("__TIMESTAMP__") {
         Err(Bypass::TimeMacro)
@@ -47,8 +51,9 @@ pub fn hide_macros(text: &[u8], probe: &Probe) -> bool {
 /// Whether there is only `#pragma GCC optimize`, and no file from there on can reach a macro that
 /// it sets. `read` gives a file by its name in the line markers.
 pub fn define_only_unused_macros(text: &[u8], read: impl Fn(&[u8]) -> Option<Vec<u8>>) -> bool {
-    /// Parts of the names, since those may be pasted together.
-    const MACROS: [&str; 6] = [
+    /// Parts of the names. A pasted word may be any of them.
+    const MACROS: [&str; 7] = [
+        "##",
         "OPTIMIZE",
         "_MATH_",
         "NO_INLINE",

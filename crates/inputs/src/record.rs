@@ -34,6 +34,9 @@ pub struct Recorded {
     pub precompiled_files: PrecompiledFiles,
     /// The files of the precompiled header that the compile reads, as its own compile named them.
     pub precompiled_members: Vec<BString>,
+    /// That header was made with other options. GCC accepts it even if they change the layout of its
+    /// types, so its text does not stand for it.
+    pub reads_header_with_other_options: bool,
     /// `__DATE__` was expanded, so the day is an input too.
     pub is_dated: bool,
     has_distinct_twins: bool,
@@ -110,6 +113,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
     }
     let has_distinct_twins = recorder.has_distinct_twins;
     let precompiled_members = std::mem::take(&mut recorder.precompiled_members);
+    let reads_header_with_other_options = recorder.reads_header_with_other_options;
     let (inputs, snapshot) = recorder.confirm()?;
     let (inputs, portable_inputs) = portable::unmark(&inputs, view, call, run.portable, run.text);
     let recorded = Recorded {
@@ -119,6 +123,7 @@ pub fn record(view: &View, facts: &FactsCache, run: &Run) -> Result<Recorded, By
         portable_inputs,
         precompiled_files,
         precompiled_members,
+        reads_header_with_other_options,
         is_dated,
         has_distinct_twins,
         builtin_queries,

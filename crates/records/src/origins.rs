@@ -22,7 +22,7 @@ pub const ORIGINS: Kind = Kind {
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
-    /// Equal for files made by the same command from the same inputs.
+    /// Equal for files made by the same command from the same inputs. See [`Origin::identity_of`].
     pub identity: Hash,
     /// The texts that went in, the source first.
     pub files: Vec<Input>,
@@ -47,6 +47,17 @@ pub struct PrecompiledFiles {
 }
 
 impl Origin {
+    /// Half of each digest, so that the compiler's `options` can be compared by themselves.
+    pub fn identity_of(options: Hash, command_and_inputs: Hash) -> Hash {
+        let mut bytes = *command_and_inputs.as_bytes();
+        bytes[..16].copy_from_slice(&options.as_bytes()[..16]);
+        Hash::from_bytes(bytes)
+    }
+
+    pub fn was_made_with(&self, options: Hash) -> bool {
+        self.identity == Self::identity_of(options, self.identity)
+    }
+
     /// The origin of the file that is at `path` now.
     pub fn at(cache: &Cache, view: &View, path: &[u8]) -> Option<Self> {
         let digest = digest_at(view, path)?;

@@ -9,8 +9,8 @@ use recut_slicer::{Edit, Location, SymbolPattern};
 use rustc_hash::FxHashSet;
 
 use super::plan::Plan;
+use crate::colours::without_colour;
 use crate::slices::StoredWarnings;
-use crate::slices::diagnostics::without_colour;
 
 pub struct StandingWarnings {
     pub shown: BString,

@@ -34,6 +34,8 @@ pub fn suggest_names(outputs: &CompileOutputs) -> bool {
         "implicit-function-declaration",
         "absolute-value",
         "auto:",
+        "+#include",
+        "is declared in header",
     ]
     .iter()
     .any(|hint| outputs.stderr.contains_str(hint))
@@ -64,16 +66,6 @@ pub fn are_of_optimiser(outputs: &CompileOutputs) -> bool {
 
 pub fn are_empty(outputs: &CompileOutputs) -> bool {
     outputs.stdout.is_empty() && outputs.stderr.is_empty()
-}
-
-pub fn without_colour(messages: &[u8]) -> Vec<u8> {
-    let mut pieces = messages.split_str("\x1b[");
-    let mut text = pieces.next().unwrap_or_default().to_vec();
-    for piece in pieces {
-        let end = piece.iter().position(u8::is_ascii_alphabetic);
-        text.extend_from_slice(&piece[end.map_or(0, |at| at + 1)..]);
-    }
-    text
 }
 
 #[cfg(test)]

@@ -5,9 +5,12 @@ use std::ops::Range;
 use bstr::{BString, ByteSlice};
 use recut_slicer::Location;
 
+use crate::colours::without_colour;
+
 /// Compilers widen the margin of quoted lines for numbers from here on.
 const WIDE_LINE_NUMBER: u32 = 10_000;
 const BEFORE_A_PATH: [&str; 4] = ["In file included from ", "    from ", " at ", "\x1b["];
+const BEFORE_A_PATH_IN_TEXT: [&str; 4] = ["(lambda at ", "(unnamed ", "(anonymous ", "<lambda at "];
 
 /// Messages in English, in the usual format of GCC or Clang.
 pub struct Messages<'a> {
@@ -80,6 +83,17 @@ impl<'a> Messages<'a> {
                         false => Some(rest),
                     }
                 });
+                // Other positions in a message's text are the program's own words.
+                let is_in_text = [": warning: ", ": note: "]
+                    .iter()
+                    .any(|it| without_colour(&line[..colon]).contains_str(it));
+                if is_in_text
+                    && !BEFORE_A_PATH_IN_TEXT
+                        .iter()
+                        .any(|it| before.contains_str(it))
+                {
+                    return None;
+                }
                 let file = starts.min_by_key(|it| it.len()).unwrap_or(before);
                 self.add(file, start + colon + 1..start + end, None)?;
             }

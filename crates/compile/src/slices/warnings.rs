@@ -37,11 +37,18 @@ impl<'a> StoredWarnings<'a> {
             && now.diagnostics.map(|it| it.0) == before.diagnostics.map(|it| it.0)
             && outputs.stdout.is_empty()
             && !diagnostics::suggest_names(outputs);
-        let sets_length =
-            |word: &BString| word.starts_with(b"-fmessage-length=") && word.len() > 18;
+        let sets_length = |word: &BString| {
+            word.starts_with(b"-fmessage-length=") && word.len() > 18
+                || word.contains_str("diagnostics-minimum-margin-width")
+        };
         let flags = &unit.probe().backend_flags;
+        // A quoted line could be taken for a margin.
+        let has_margins = outputs.stderr.is_empty()
+            || !flags
+                .iter()
+                .any(|it| it.word == "-fno-diagnostics-show-line-numbers");
         Some(Self {
-            messages: Messages::read(&outputs.stderr).filter(|_| is_shown_alike)?,
+            messages: Messages::read(&outputs.stderr).filter(|_| is_shown_alike && has_margins)?,
             old_text,
             old_sources,
             text,

@@ -82,6 +82,8 @@ impl Recorder<'_> {
             return Err(Bypass::PrecompiledHeader);
         }
         let identity = origin.identity;
+        self.reads_header_with_other_options =
+            !origin.was_made_with(self.run.toolchain.probe.language_options());
         self.precompiled_members = origin.files.iter().map(|it| it.path.clone()).collect();
         match macros_from(self.run.text, false, count, member) == Some(origin.macros) {
             true => Ok(precompiled_input(&path, identity)),
@@ -131,7 +133,10 @@ impl Recorder<'_> {
         let is_dated = kind == Precompiled::DatedHeader;
         let mtimes = is_dated.then(|| mtimes(&files).ok_or(Bypass::InputChanged));
         Ok(Origin {
-            identity: codec::digest(&(self.run.unit, &files, blake3::hash(text), reads)),
+            identity: Origin::identity_of(
+                self.run.toolchain.probe.language_options(),
+                codec::digest(&(self.run.unit, &files, blake3::hash(text), reads)),
+            ),
             mtimes: mtimes.transpose()?,
             macros: macros_from(text, true, files.len(), |_| Some(0))
                 .ok_or(Bypass::PrecompiledHeader)?,

@@ -34,6 +34,7 @@ pub(super) struct Recorder<'a> {
     /// The precompiled headers that the compiler may have used, by real path.
     pub precompiled_headers: BTreeMap<BString, BString>,
     pub precompiled_members: Vec<BString>,
+    pub reads_header_with_other_options: bool,
     pub twins: Vec<Input>,
     /// The compiler treats some files with equal contents as different headers.
     pub has_distinct_twins: bool,
@@ -60,6 +61,7 @@ impl<'a> Recorder<'a> {
             found: FxHashMap::default(),
             precompiled_headers: BTreeMap::new(),
             precompiled_members: Vec::new(),
+            reads_header_with_other_options: false,
             twins: Vec::new(),
             has_distinct_twins: false,
             silent_absences: FxHashSet::default(),

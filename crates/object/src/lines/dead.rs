@@ -44,3 +44,31 @@ pub fn lengths(
     }
     Ok(fields)
 }
+
+/// Where the range lists of the dead functions start in `.debug_rnglists.dwo`. Clang gives each
+/// function one there, to save entries of the address table.
+pub fn range_lists(
+    dwarf: &Dwarf,
+    unit: &Unit,
+    state: &dyn Fn(u64) -> CodeState,
+) -> Result<Vec<usize>, Error> {
+    let (mut starts, mut entries) = (Vec::new(), unit.entries());
+    while let Some(entry) = entries.next_dfs()? {
+        let is_function = entry.tag() == gimli::DW_TAG_subprogram;
+        let Some(value) = entry
+            .attr_value(gimli::DW_AT_ranges)
+            .filter(|_| is_function)
+        else {
+            continue;
+        };
+        if let Some(list) = dwarf.attr_ranges_offset(unit, value)? {
+            let first = dwarf.ranges(unit, list)?.next()?;
+            starts.extend(
+                first
+                    .filter(|it| state(it.begin) == CodeState::Dead)
+                    .map(|_| list.0),
+            );
+        }
+    }
+    Ok(starts)
+}

@@ -108,6 +108,22 @@ pub(crate) fn move_live_lines(
             with_entries[start..][field].fill(0);
         }
     }
+    if let Some(lists) = elf
+        .section_named(".debug_rnglists")
+        .filter(|_| dwo.is_some())
+    {
+        let starts = files.with_debug_info(|info| {
+            let (dwarf, unit) = info.entries();
+            dead::range_lists(dwarf, unit, state)
+        })?;
+        let section = elf.sections[lists]
+            .header
+            .sh_offset
+            .get(object::LittleEndian) as usize;
+        for start in starts {
+            with_entries[section + start] = gimli::DW_RLE_end_of_list.0;
+        }
+    }
     match dwo {
         Some(_) => rewrite(object, Some(&with_entries), paths, moves, Some(state)),
         None => rewrite(&with_entries, None, paths, moves, Some(state)),

@@ -40,6 +40,14 @@ pub fn move_sanitizer_positions(
             "a sanitizer on another processor than x86-64",
         ));
     }
+    let is_large = |name: &[u8]| {
+        [&b".ldata"[..], b".lrodata", b".ltext"]
+            .iter()
+            .any(|it| name.starts_with(it))
+    };
+    if elf.sections.iter().any(|it| is_large(it.name)) {
+        return Err(Error::unsupported("a sanitizer in a large code model"));
+    }
     names::refuse_names_in_data(elf, &by_name)?;
     let mut variables = vec![Vec::new(); elf.sections.len()];
     for symbol in &elf.symbols {

@@ -16,7 +16,8 @@ pub struct Source {
     starts: Vec<usize>,
     /// `#line` or a lone carriage return makes the preprocessor count lines differently.
     pub renumbered: bool,
-    /// A digest of its lines with `push_macro` or `pop_macro`, which the preprocessor does not print.
+    /// A digest of what the preprocessor does not print about its macros: the lines with `push_macro`
+    /// or `pop_macro`, and the definitions with a comment about falling through.
     pub macro_stack: u128,
 }
 
@@ -50,7 +51,27 @@ impl Source {
         source.renumbered = (1..=source.line_count()).any(|line| renumbers(source.line(line)))
             || memchr_iter(b'\r', original).any(|at| original.get(at + 1) != Some(&b'\n'));
         source.mark_outdented_comments(original);
+        source.macro_stack = source.with_commented_definitions(macro_stack);
         source
+    }
+
+    fn with_commented_definitions(&self, mut digest: u128) -> u128 {
+        let mut done = 0;
+        // The other comments have been blanked.
+        for at in memmem::find_iter(&self.text, b"/*") {
+            let line = self.starts.partition_point(|&start| start <= at) as u32;
+            if line <= done {
+                continue;
+            }
+            let first = self.directive_start(line);
+            done = self.directive_extent(line);
+            let start = self.line(first).trim_ascii_start();
+            if start.starts_with(b"#") || start.starts_with(b"%:") {
+                let lines = (first..=done).map(|it| xxh3_128(self.line(it)));
+                digest = lines.fold(digest, mix);
+            }
+        }
+        digest
     }
 
     fn mark_outdented_comments(&mut self, original: &[u8]) {
@@ -125,6 +146,16 @@ impl Source {
             last = line;
         }
         last
+    }
+
+    /// The first line of the directive that has `line`.
+    pub fn directive_start(&self, line: u32) -> u32 {
+        let is_continued = |line: &u32| self.line(*line).ends_with(b"\\");
+        (1..line)
+            .rev()
+            .take_while(is_continued)
+            .last()
+            .unwrap_or(line)
     }
 
     /// The last line of the directive that starts on `first`.
