@@ -179,7 +179,11 @@ impl Player {
             self.sandbox.write(&words[0], text);
             process::run(self.sandbox.recut().args(&line));
             // On a busy machine, the write may be noticed only after the compile has begun.
-            if self.sandbox.ask(&["why", &words[0]]).contains("input_changed") {
+            if self
+                .sandbox
+                .ask(&["why", &words[0]])
+                .contains("input_changed")
+            {
                 process::run(self.sandbox.recut().args(&line));
             }
         }

@@ -31,7 +31,7 @@ fn base_dir_gives_the_result_of_the_relative_command() {
             assert_eq!(rung(&sandbox, &line), expected);
             sandbox.shell(&format!(
                 "mv unit.o cached.o; mv unit.d cached.d
-                 {compiler} -I../include -c ../unit.c -o {root}/build/unit.o
+                 {compiler} -ffile-prefix-map=../=/src/ -I..//build/../include -c ../unit.c -o {root}/build/unit.o
                  cmp unit.o cached.o; cmp unit.d cached.d"
             ));
         }

@@ -87,16 +87,16 @@ fn a_text_past_the_slicers_limits_is_compiled_and_stored() {
     ] {
         let sandbox = project::new();
         let compile_with = |comment: &str| {
-            let text = format!("#define VALUE 1\n{header}\n// {comment}\n");
+            let text = format!("#define VALUE 1\n// {comment}\n{header}\n");
             sandbox.write("include/value.h", text);
             sandbox.compile(&COMPILE)
         };
         assert_eq!(compile_with("old"), Rung::Compiled);
         let Some(reason) = reason else {
-            assert_eq!(compile_with("new"), Rung::Slice);
+            assert_eq!(compile_with("new\n// and longer"), Rung::Slice);
             continue;
         };
-        assert_eq!(compile_with("new"), Rung::Compiled);
+        assert_eq!(compile_with("new\n// and longer"), Rung::Compiled);
         let why = sandbox.ask(&["why", "unit.c"]);
         assert!(why.contains(reason), "{why}");
         assert_eq!(sandbox.compile(&COMPILE), Rung::Direct);

@@ -91,7 +91,7 @@ fn edits_are_seen_when_watches_run_out() {
 fn half_of_the_watches_are_left_to_other_programs() {
     let mut sandbox = project::new();
     sandbox.shell(
-        "for n in $(seq 200); do echo >include/$n.h; echo \"#include <$n.h>\" >>unit.c; done",
+        "for n in $(seq 200); do echo >include/$n.h; echo \"#include \\\"include/$n.h\\\"\" >>unit.c; done",
     );
     sandbox.isolate("echo 100 >/proc/sys/user/max_inotify_watches");
     project::warm(&sandbox);

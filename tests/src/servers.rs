@@ -246,9 +246,9 @@ impl Server {
         match (self.product, is_on) {
             (Product::Redis, _) => {
                 let rules = if is_on {
-                    ["-get", "-set"]
+                    ["-getrange", "-set"]
                 } else {
-                    ["+get", "+set"]
+                    ["+getrange", "+set"]
                 };
                 self.redis_cli(&["acl", "setuser", "default", rules[0], rules[1]]);
             }

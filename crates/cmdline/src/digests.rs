@@ -5,7 +5,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::flag::classify;
 use crate::key_writer::KeyWriter;
-use crate::portable::{self, Maps};
+use crate::prefix_maps::{Maps, without_folders_in};
 use crate::{Call, Family, Flag, Role};
 
 /// One toolchain under one set of flags, for keys that leave out more and more.
@@ -52,7 +52,7 @@ impl Digests {
             }
             digest.finish()
         };
-        let unmapped = |words: &Words, maps| portable::without_folders_in(words, call, maps);
+        let unmapped = |words: &Words, maps| without_folders_in(words, call, maps);
         Self {
             exact: digest(None, &Words::clone),
             timeless: digest(None, &|it| without_epoch(it)),

@@ -158,7 +158,8 @@ const OTHERS: &[&str] = &[
     "-gline-directives-only", "-gprune-btf", "-gpulibc", "-gtoggle",
     // For the compiler's own developers.
     "-fbuilding-libgcc", "-fdbg-cnt*", "-fdisable-*", "-fenable-*", "-ffixed-*", "-fhelp*",
-    "-fira-verbose=*", "-fpost-ipa-*", "-fpre-ipa-*", "-fsched-verbose=*", "-fself-test=*",
+    "-fira-verbose=*", "-fpost-ipa-*", "-fpre-ipa-*", "-frandom-seed",
+    "-fsched-verbose=*", "-fself-test=*",
     "-fshow-skipped-includes", "-fstats", "-ftarget-help", "-fversion",
     // Removed, and warned of.
     "-fall-virtual", "-falt-external-templates", "-fcheck-pointer-bounds", "-fchkp-*", "-fcilkplus",

@@ -32,6 +32,7 @@ mod msvc;
 mod nvcc;
 mod path;
 mod portable;
+mod prefix_maps;
 mod preprocess;
 mod probe;
 mod response;

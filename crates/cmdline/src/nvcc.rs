@@ -346,7 +346,7 @@ mod tests {
         for (line, reason) in [
             ("k.cu", NotCompiling),
             ("-c k.cu --ptx", NotCompiling),
-            ("-c k.cpp", UnsupportedLanguage),
+            ("-c k.ptx", UnsupportedLanguage),
             ("-c k.cu --time=t.csv", SideOutput),
             ("-c k.cu --keep", SideOutput),
             ("-c k.cu --never-heard-of", UnsupportedFlag),

@@ -14,7 +14,7 @@ use recut_records::remote::Remote;
 use recut_settings::Mode;
 
 use crate::compilers::Compilers;
-use crate::preprocess::CurrentUnit;
+use crate::current_unit::CurrentUnit;
 use crate::slices::Evidence;
 use crate::unit::TranslationUnit;
 

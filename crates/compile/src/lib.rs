@@ -7,6 +7,7 @@ mod colours;
 mod compile;
 mod compilers;
 mod cuda;
+mod current_unit;
 mod day;
 mod functions;
 mod identify;

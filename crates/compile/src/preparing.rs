@@ -15,9 +15,9 @@ use recut_settings::Mode;
 use recut_splice::{Refusal, Source};
 
 use crate::compile::Compile;
+use crate::current_unit::CurrentUnit;
 use crate::outputs::CompileOutputs;
 use crate::prepared::{CopyCompiler, CopyRunner, Job, Ran, refuse};
-use crate::preprocess::CurrentUnit;
 use crate::preprocessed::PreprocessorOutput;
 
 /// Runs the compiler in the launcher, for a build that is waiting. If the launcher is lost, the

@@ -12,33 +12,9 @@ use recut_protocol::{LARGEST_DEPFILE, Preprocessed, SideRuns};
 use recut_system as os;
 
 use crate::compile::Compile;
+use crate::current_unit::CurrentUnit;
 use crate::preprocessed::{PreprocessorOutput, read_text, read_up_to};
 use crate::project_header;
-use crate::slices::{CurrentSources, Text};
-
-/// The unit as it is now: all that an answer needs besides an object.
-pub struct CurrentUnit {
-    pub output: PreprocessorOutput,
-    pub recorded: Recorded,
-    pub depfile: Option<BString>,
-}
-
-impl CurrentUnit {
-    /// Whether the text was put together from excerpts. No plain result may rest on such a text.
-    pub fn is_predicted(&self) -> bool {
-        self.output.is_redacted
-    }
-
-    /// For the slicer, given the `redacted` text.
-    pub fn text<'a>(&'a self, view: &'a View, redacted: &'a [u8]) -> Text<'a> {
-        Text {
-            preprocessed: redacted,
-            diagnostics: &self.output.run.diagnostics,
-            sources: CurrentSources::new(view, &self.recorded.entered),
-            precompiled: &self.recorded.precompiled_members,
-        }
-    }
-}
 
 /// What is known of the compile that a run of the preprocessor stands for.
 #[derive(Clone, Copy, Default)]

@@ -22,9 +22,7 @@ use recut_syntax::Source;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checkouts::{are_relocatable, may_hold};
-use crate::compile::Compile;
 use crate::outputs::CompileOutputs;
-use crate::preprocessed::PreprocessorOutput;
 use crate::unit::TranslationUnit;
 
 /// How much of its surroundings a result depends on.
@@ -67,8 +65,7 @@ pub fn withdraw(unit: &TranslationUnit) -> io::Result<()> {
 
 impl Kind {
     /// `None` if the outputs are not to be listed.
-    pub fn of(compile: &Compile, outputs: &CompileOutputs, text: &[u8]) -> Option<Self> {
-        let unit = &compile.unit;
+    pub fn of(unit: &TranslationUnit, outputs: &CompileOutputs, text: &[u8]) -> Option<Self> {
         let has_messages = !outputs.stdout.is_empty() || !outputs.stderr.is_empty();
         let is_source =
             |name: &BString| *name == unit.call.invocation.source || name.ends_with(b"//");
@@ -133,7 +130,7 @@ struct Directive<'a> {
 /// A unit's preprocessed text, taken apart.
 pub struct Text<'a> {
     unit: &'a TranslationUnit<'a>,
-    output: &'a PreprocessorOutput,
+    text: &'a [u8],
     entered: &'a [Entered],
     /// Each line of code with its position, and each `#include` that was obeyed.
     code: Hash,
@@ -145,14 +142,14 @@ pub struct Text<'a> {
 impl<'a> Text<'a> {
     pub fn new(
         unit: &'a TranslationUnit<'a>,
-        output: &'a PreprocessorOutput,
+        (text, diagnostics): (&'a [u8], &BString),
         entered: &'a [Entered],
         other_inputs: Hash,
     ) -> Self {
         let (mut code, mut macros, mut with_code) = (Vec::new(), Vec::new(), FxHashSet::default());
         let (mut file, mut line_number, mut is_announced) = (&b""[..], 0_u32, false);
         let mut is_system = false;
-        for line in output.text.lines() {
+        for line in text.lines() {
             if let Some(marker) = line.strip_prefix(b"# ").and_then(Marker::parse) {
                 let number = marker.line;
                 if marker.is_file() && (marker.enters() || marker.returns()) {
@@ -185,10 +182,10 @@ impl<'a> Text<'a> {
             }
             line_number = line_number.saturating_add(1);
         }
-        let code = codec::digest(&(blake3::hash(&code), &output.run.diagnostics, other_inputs));
+        let code = codec::digest(&(blake3::hash(&code), diagnostics, other_inputs));
         Self {
             unit,
-            output,
+            text,
             entered,
             code,
             macros,
@@ -254,7 +251,7 @@ impl<'a> Text<'a> {
 
     /// A digest of what a compile can see of the files and macros. `None` if a file has changed.
     fn sources(&self, view: &View, has_messages: bool) -> Option<Hash> {
-        let (probe, text) = (self.unit.probe(), &self.output.text);
+        let (probe, text) = (self.unit.probe(), self.text);
         // The preprocessor alone may not obey a pragma that turns a warning on.
         let enabling = ["diagnostic warning", "diagnostic error", "#pragma warning"];
         let sees_all = probe.slice_traits.sees_all_text
@@ -334,7 +331,7 @@ impl<'a> Text<'a> {
 
     /// Whether a pragma names a macro. The text does not show what that stands for there.
     fn has_macro_in_pragma(&self) -> bool {
-        let operands: FxHashSet<_> = pragmas::unexpanded_words(&self.output.text).collect();
+        let operands: FxHashSet<_> = pragmas::unexpanded_words(self.text).collect();
         self.macros.iter().any(|it| operands.contains(it.name))
     }
 }

@@ -17,10 +17,11 @@ use recut_settings::Mode;
 use crate::checkouts::are_relocatable;
 use crate::compile::Compile;
 use crate::cuda::source_times;
+use crate::current_unit::CurrentUnit;
 use crate::day::day_of_compile;
 use crate::outputs::{CompileOutputs, load_ending};
 use crate::preparing;
-use crate::preprocess::{self, CompileFacts, CurrentUnit};
+use crate::preprocess::{self, CompileFacts};
 use crate::preprocessed::PreprocessorOutput;
 use crate::same_text;
 use crate::slices::{CurrentSources, Provenance, Slices, Text, history};
@@ -217,7 +218,7 @@ pub fn new_result<'a>(
     let can_be_sliced = can_be_compared && unit.slices_off().is_none();
     let is_plain = production.mode == Mode::Exact && !production.is_prefixed && is_all_text;
     let kind_of_text = (can_be_compared && is_plain)
-        .then(|| same_text::Kind::of(compile, outputs, &output.text))
+        .then(|| same_text::Kind::of(unit, outputs, &output.text))
         .flatten();
     let (mode, scope, messages) = (
         production.mode,
@@ -342,7 +343,12 @@ impl NewText {
         };
         let (unit, view) = (&compile.unit, compile.runner.view());
         if let Some((kind, other_inputs)) = same_text {
-            let text = same_text::Text::new(unit, &self.output, &self.entered, other_inputs);
+            let text = same_text::Text::new(
+                unit,
+                (&self.output.text, &self.output.run.diagnostics),
+                &self.entered,
+                other_inputs,
+            );
             text.publish(&view, kind, entry.result);
         }
         if is_worth_cutting {

@@ -246,8 +246,9 @@ impl State {
     }
 
     fn watch(&mut self, path: &Path, identity: Identity) -> bool {
-        // A file that is known already takes the place of its own earlier watch.
-        let has_room = self.files.contains_key(&identity) || self.allowance.take();
+        // An open has ended the file's watch, and another file may have taken its place since.
+        let is_watched = self.files.get(&identity).is_some_and(|it| !it.was_opened);
+        let has_room = is_watched || self.allowance.take();
         let Some(Ok(watch)) = has_room.then(|| self.watcher.watch(path)) else {
             return false;
         };

@@ -253,6 +253,13 @@ fn warnings_and_errors_are_nvccs() {
     assert_eq!(compile(&sandbox, &line), (Rung::Compiled, 0));
     assert_eq!(compile(&sandbox, &line), (Rung::Direct, 0));
     replace(&sandbox, "unit.cu", "// first", "// second");
+    assert_eq!(compile(&sandbox, &line), (Rung::Slice, 0));
+    // The host compiler's warning quotes the comment, so its step runs again.
+    let comparison =
+        "unsigned few = 1; int many = 2; if (few < many) return 1; // third\n return 7;";
+    replace(&sandbox, "unit.cu", "return 7;", comparison);
+    assert_eq!(compile(&sandbox, &line).0, Rung::Compiled);
+    replace(&sandbox, "unit.cu", "// third", "// fourth");
     assert_eq!(compile(&sandbox, &line), (Rung::Compiled, 1));
     // An error in host code that only the device's pass sees.
     replace(

@@ -10,7 +10,7 @@ use recut_tests::{Sandbox, process};
 
 use super::{compile, edit_header, files_in, flip_last_byte, machine, shared_folder};
 
-const WITH_SIDE_FILE: [&str; 5] = ["gcc", "-Iinclude", "-fstack-usage", "-c", "a.c"];
+const WITH_SIDE_FILE: [&str; 6] = ["gcc", "-g", "-Iinclude", "-fstack-usage", "-c", "a.c"];
 
 #[test]
 fn any_one_damaged_entry_costs_at_most_a_compile() {
@@ -70,8 +70,9 @@ impl<'a> Forger<'a> {
     fn new(sandbox: &Sandbox, folder: &'a Path) -> Self {
         assert_eq!(sandbox.compile(&WITH_SIDE_FILE), Compiled);
         let store = Store::new(&sandbox.cache());
-        let only = |name| store.list(kind(name))[0].0;
-        let unit = only("manifests");
+        let is_uploaded = |key: &Hash| folder.join(Self::path("remote-units", key)).exists();
+        let mut keys = store.list(kind("manifests")).into_iter().map(|it| it.0);
+        let unit = keys.find(is_uploaded).unwrap();
         let file = fs::read(folder.join(Self::path("remote-units", &unit))).unwrap();
         Self {
             folder,

@@ -13,8 +13,8 @@ use recut_slicer::Trial;
 use recut_splice::Source;
 
 use crate::compile::Compile;
+use crate::current_unit::CurrentUnit;
 use crate::preparing::read_source;
-use crate::preprocess::CurrentUnit;
 use crate::slices::{self, Candidate, Claim, Evidence, Need, history};
 use crate::storing::{self, Production};
 

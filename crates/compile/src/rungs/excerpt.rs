@@ -16,8 +16,9 @@ use recut_records::baselines::{Baseline, History};
 
 use super::comparing::{baselines, gather, remote_baselines, slice_hit};
 use crate::compile::Compile;
+use crate::current_unit::CurrentUnit;
 use crate::outputs::stored_depfile;
-use crate::preprocess::{self, CompileFacts, CurrentUnit};
+use crate::preprocess::{self, CompileFacts};
 use crate::preprocessed::PreprocessorOutput;
 use crate::project_header;
 use crate::slices::{CurrentSources, Need, Provenance, Text};

@@ -14,10 +14,10 @@ use recut_settings::Mode;
 use recut_splice::Refusal;
 
 use crate::compile::Compile;
+use crate::current_unit::CurrentUnit;
 use crate::functions::{self, Patched};
 use crate::prepared::{Audit, refuse};
 use crate::preparing;
-use crate::preprocess::CurrentUnit;
 use crate::storing::{self, Production};
 
 const PATCHES_PER_AUDIT: u64 = 32;

@@ -10,10 +10,11 @@ use recut_settings::Mode;
 use recut_splice::{Refusal, Source};
 
 use crate::compile::Compile;
+use crate::current_unit::CurrentUnit;
 use crate::outputs::CompileOutputs;
 use crate::prepared::{VerifiedIncludes, refuse};
 use crate::preparing::{self, ThroughLauncher, read_source};
-use crate::preprocess::{self, CurrentUnit};
+use crate::preprocess;
 use crate::storing::{self, Production};
 
 /// For a prepared unit whose own tokens were edited. The slice rungs would only delay its compile:

@@ -7,8 +7,9 @@ use recut_protocol::{Cause, Outcome};
 use recut_settings::Mode;
 
 use crate::compile::Compile;
+use crate::current_unit::CurrentUnit;
 use crate::outputs::{CompileOutputs, stored_object};
-use crate::preprocess::{self, CurrentUnit};
+use crate::preprocess;
 use crate::same_text::{self, Text};
 use crate::slices::history;
 use crate::storing::{self, Production};
@@ -65,6 +66,11 @@ fn find(compile: &Compile, current: &CurrentUnit, manifest: &Manifest) -> Option
     (!current.is_predicted() && recorded.precompiled_files.reads.is_empty()).then_some(())?;
     let _reservation = compile.reserve_for_slicing(&output.text, &recorded.entered)?;
     let other_inputs = same_text::other_inputs(unit, &recorded.entered, &recorded.inputs);
-    let text = Text::new(unit, output, &recorded.entered, other_inputs);
+    let text = Text::new(
+        unit,
+        (&output.text, &output.run.diagnostics),
+        &recorded.entered,
+        other_inputs,
+    );
     stored_object(unit.cache, &text.find(&compile.runner.view(), manifest)?)
 }

@@ -313,7 +313,6 @@ fn what_cannot_be_rewritten_is_refused() {
         "g++ -gdwarf-4 -fdebug-types-section",
         "g++ -gdwarf-5 -fdebug-types-section",
         "g++ -gdwarf-3",
-        "g++ -g -gpubnames",
         "g++ -g -flto",
         "clang++-19 -g -gsplit-dwarf",
         "clang++-19 -g -gdwarf64",
