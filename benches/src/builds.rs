@@ -159,6 +159,8 @@ impl Project {
             &header,
             files::read_text(&header)?.replace("// ADDED", UNUSED_FUNCTION),
         )?;
+        // The last object may be as new as the header, and Ninja would keep it.
+        self.ninja(&recut, &["-t", "clean"])?;
         let own_time = self.ninja(&recut, &[])?;
         let (edited, ours) = (recut.stats()? - warm, self.objects()?);
         self.ninja(&ccache, &["-t", "clean"])?;
