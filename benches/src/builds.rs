@@ -118,6 +118,9 @@ impl Project {
             configure.arg(format!("-DPRECOMPILE={}", name.contains("precompiled")));
             // Some compilers come without the libraries that a sanitizer or LTO links with.
             configure.arg("-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY");
+            // Clang 22 comes without an archiver and a scanner for modules.
+            configure.args(["-DCMAKE_AR=/usr/bin/ar", "-DCMAKE_RANLIB=/usr/bin/ranlib"]);
+            configure.arg("-DCMAKE_CXX_COMPILER_CLANG_SCAN_DEPS=/usr/bin/clang-scan-deps-19");
             configure.args(settings.iter().map(|it| format!("-DCMAKE_{it}")));
         }
         process::run(configure.current_dir(root))?;

@@ -37,6 +37,11 @@ pub const EXAMPLES: [&str; 3] = [
 ];
 
 const FIRST_STEPS: &str = "\
+RECUT_MODE says what an object may be:
+  exact   What the compiler made of these very inputs. Use it for releases.
+  code    The same program. This is the default.
+  splice  The same behaviour. Optimised files too are compiled by function.
+
 The daemon starts on first use. Settings come from RECUT_<KEY> variables, then from a TOML file;
 `recut config` lists them. The flags and variables of ccache and sccache work too.";
 
@@ -55,7 +60,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Show how requests were answered, and the time that each rung saved
+    /// Show how requests were answered, and the time that was saved
     Stats {
         /// Print one JSON object
         #[arg(long)]

@@ -99,7 +99,11 @@ fn with_clangs_order(compile: &Compile, listed: &[u8]) -> Option<BString> {
     let prerequisites = |text: &[u8]| -> Vec<BString> {
         let words = text.fields_with(|it| it == ' ' || it == '\n');
         let is_other = |it: &&[u8]| *it != b"\\" && *it != source && !it.ends_with(b":");
-        words.filter(is_other).map(Into::into).collect()
+        // A precompiled header has its files' names without doubled slashes.
+        words
+            .filter(is_other)
+            .map(|it| it.replace("//", "/").into())
+            .collect()
     };
     let history = compile.findings.local_baselines.get()?.as_ref()?;
     let mut stored = history

@@ -7,6 +7,7 @@ mod by_function;
 mod debug;
 mod declarations;
 mod entries;
+mod guarded_strings;
 mod inspected;
 mod line_table;
 mod operations;
@@ -86,6 +87,10 @@ impl From<Error> for Difference {
 
 fn explain(plain: &[u8], candidate: &[u8], dwos: Dwos) -> Result<(), Difference> {
     let (plain, candidate) = (Compression::undo(plain)?.0, Compression::undo(candidate)?.0);
+    let (plain, candidate) = (
+        guarded_strings::sorted(&plain)?,
+        guarded_strings::sorted(&candidate)?,
+    );
     let (plain, candidate) = (Elf::parse(&plain)?, Elf::parse(&candidate)?);
     let target = |elf: &Elf| (elf.machine(), elf.header.e_flags.get(object::LittleEndian));
     if target(&plain) != target(&candidate) {

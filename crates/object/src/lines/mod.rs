@@ -24,6 +24,7 @@ use edit::Edited;
 use files::{Moves, Role};
 pub(crate) use frames::is_frame_description;
 pub use sanitizers::move_sanitizer_positions;
+pub(crate) use sanitizers::string_at;
 
 /// What became of a line. Lines count from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
