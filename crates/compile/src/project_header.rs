@@ -9,6 +9,7 @@ use recut_files::{Seen, View, join};
 use recut_inputs::Recorded;
 use recut_protocol::{LARGEST_DEPFILE, SideRuns, TrialPlan, TrialResult};
 use recut_records::Origin;
+use rustc_hash::FxHashSet;
 
 use crate::compile::Compile;
 use crate::outputs::stored_depfile;
@@ -88,28 +89,44 @@ pub fn confirm(
         )
         .ok()
         .map(|it| Some(it.into())),
-        false => with_clangs_order(compile, &depfile).map(Some),
+        false => with_clangs_order(compile, recorded, &depfile).map(Some),
     }
 }
 
 /// Clang's compile lists the header's files before the source, and its preprocessor after it. So
 /// this is a baseline's depfile that names the same files.
-fn with_clangs_order(compile: &Compile, listed: &[u8]) -> Option<BString> {
-    let source = compile.unit.call.invocation.source.as_slice();
-    let prerequisites = |text: &[u8]| -> Vec<BString> {
+fn with_clangs_order(compile: &Compile, recorded: &Recorded, listed: &[u8]) -> Option<BString> {
+    let call = compile.unit.call;
+    // A precompiled header has its files' names without doubled slashes.
+    let path = |name: &[u8]| join(&call.folder, name).replace("//", "/");
+    let prerequisites = |text: &[u8]| -> Vec<_> {
         let words = text.fields_with(|it| it == ' ' || it == '\n');
-        let is_other = |it: &&[u8]| *it != b"\\" && *it != source && !it.ends_with(b":");
-        // A precompiled header has its files' names without doubled slashes.
-        words
-            .filter(is_other)
-            .map(|it| it.replace("//", "/").into())
-            .collect()
+        let is_other =
+            |it: &&[u8]| *it != b"\\" && *it != call.invocation.source && !it.ends_with(b":");
+        words.filter(is_other).map(path).collect()
+    };
+    let members: FxHashSet<_> = recorded
+        .precompiled_members
+        .iter()
+        .map(|it| path(it))
+        .collect();
+    let mut listed = prerequisites(listed);
+    // A compile may leave out what the header only asked for with `__has_include`, and add the empty
+    // source that it was made from.
+    let own = listed.split_off(listed.iter().rposition(|it| members.contains(it))? + 1);
+    let empty_source =
+        Some(path(&recorded.precompiled_members[0])).filter(|it| !listed.contains(it));
+    let is_same = |stored: &BString| {
+        let mut stored = prerequisites(stored);
+        stored.retain(|it| Some(it) != empty_source.as_ref());
+        let is_kept = |it: &&Vec<u8>| members.contains(*it) || stored.contains(it);
+        listed.iter().filter(is_kept).chain(&own).eq(&stored)
     };
     let history = compile.findings.local_baselines.get()?.as_ref()?;
     let mut stored = history
         .iter()
-        .filter_map(|it| stored_depfile(&compile.unit, &it.result)?);
-    stored.find(|it| prerequisites(it) == prerequisites(listed))
+        .filter_map(|it| stored_depfile(&compile.unit, &it.result));
+    stored.find_map(|it| it.filter(is_same))
 }
 
 /// Whether a patch has a file's name that the `base` spells in another way, or not at all. The
