@@ -122,6 +122,7 @@ fn compare_positions(plain: &Entries, candidate: &Entries) -> Result<(), Differe
             first_missing(&ours.places, theirs).zip(first_missing(theirs, &ours.places))?;
         let excused = is_reopened_namespace(plain, ours.first, our, their)
             || is_unused_template_member(plain, ours.first)
+            || is_respelled_unused_member(plain, ours.first, our, their)
             || is_built_in_member(plain, ours.first);
         (!excused).then_some((ours.first, our, their))
     });
@@ -138,6 +139,18 @@ fn compare_positions(plain: &Entries, candidate: &Entries) -> Result<(), Differe
 /// A namespace is placed at its first block, which may be an unused one in another header.
 fn is_reopened_namespace(entries: &Entries, index: usize, our: &Place, their: &Place) -> bool {
     entries.list[index].tag == gimli::DW_TAG_namespace && our.declared.path != their.declared.path
+}
+
+/// An edit to an unused member may move its name along its line, and keep its symbol.
+fn is_respelled_unused_member(entries: &Entries, index: usize, our: &Place, their: &Place) -> bool {
+    let (entry, our, their) = (&entries.list[index], our.declared, their.declared);
+    let mut symbols = entries.graph.elf.symbols.iter();
+    entry.tag == gimli::DW_TAG_subprogram
+        && entry.is_declaration
+        && !entry.is_origin
+        && (our.path, our.line) == (their.path, their.line)
+        && our.column != their.column
+        && !symbols.any(|it| it.name == entry.linkage_name)
 }
 
 /// Clang places these at whichever function it is working on when it first describes them.
