@@ -249,11 +249,13 @@ impl<'a> Comparison<'a> {
         };
         // Clang selects the instructions before a call in another way if the call has a clean-up.
         if self.is_by_clang && landing_pads(&code[0], &ours) != landing_pads(&code[1], &theirs) {
-            // That includes whether it copies and fills memory by a call.
+            // That includes whether it copies and fills memory by a call, and whether a virtual call
+            // loads its own target.
             let is_memory =
                 |it: (Target, i64)| matches!(symbol_name(it.0), b"memset" | b"memcpy" | b"memmove");
             for all in [&mut ours, &mut theirs] {
                 all.retain(|it| it.step.is_call() && !it.target.is_some_and(is_memory));
+                all.iter_mut().for_each(|it| it.shape.forget_field());
             }
         }
         // GCC counts the elements of an array as it constructs them, only if it has to clean up.

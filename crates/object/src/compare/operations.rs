@@ -25,6 +25,12 @@ pub struct Shape {
     field: Option<(u64, u32, usize)>,
 }
 
+impl Shape {
+    pub fn forget_field(&mut self) {
+        self.field = None;
+    }
+}
+
 /// Those that can run without an exception, in their order.
 pub fn operations<'a, 'c>(graph: &Graph, id: AtomId, code: &'c Code<'a>) -> Vec<Operation<'a, 'c>> {
     let operation = |step: &'c Step<'a>| {
