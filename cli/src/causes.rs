@@ -3,22 +3,38 @@
 use bstr::{BString, ByteSlice};
 use recut_protocol::{Cause, CompiledFunction, Decision, Note, Outcome, UnusedChange};
 
+use crate::bypasses;
+
 const MOST_NAMED_FUNCTIONS: usize = 3;
 
 /// The rest of a sentence that ends in "because".
 pub fn reason(decision: &Decision) -> String {
     let ahead = decision.ahead.map(|outcome| match outcome {
         Outcome::Slice => "it was found reusable ahead: ".to_owned(),
-        other => format!("it was {} ahead: ", other.rung()),
+        Outcome::Spliced => "it was compiled ahead, by function: ".to_owned(),
+        _ => "it was compiled ahead: ".to_owned(),
     });
     let notes: String = decision.notes.iter().map(note).collect();
-    ahead.unwrap_or_default() + &cause(&decision.cause) + &notes
+    ahead.unwrap_or_default() + &cause_of(decision) + &notes
+}
+
+/// The same for all requests that one change affects.
+pub fn cause_of(decision: &Decision) -> String {
+    match (&decision.cause, decision.outcome) {
+        (Cause::RefusedFlag(flag), Outcome::Bypassed(reason)) => {
+            format!("of {flag}: {}", bypasses::cause(reason))
+        }
+        (Cause::NeverCompiled, _) if decision.is_link => "it had not been linked before".into(),
+        (other, _) => cause(other),
+    }
 }
 
 pub fn cause(cause: &Cause) -> String {
     match cause {
         Cause::NoStoredResult => "no stored result answers it".into(),
-        Cause::Bypass(reason) => format!("of `{}`", reason.name()),
+        Cause::Bypass(reason) => bypasses::cause(*reason),
+        Cause::RefusedFlag(flag) => format!("of {flag}"),
+        Cause::NewLink => "its command or variables changed, or its result left the cache".into(),
         Cause::Recorded { text, .. } | Cause::NotComparable(text) => text.clone(),
         Cause::SameInputs => "its inputs are as they were at an earlier build".into(),
         Cause::SameInputsInOtherFolder => {
@@ -57,7 +73,8 @@ pub fn cause(cause: &Cause) -> String {
         Cause::PreprocessorFailed => "it could not be preprocessed".into(),
         Cause::UnusedChange(change) => unused_change(change),
         Cause::UnusedChangeUnchecked(change) => {
-            unused_change(change) + ", and one unit has to check that code"
+            unused_change(change)
+                + ", and one file had to be compiled to show that the new code has no error"
         }
         Cause::UnusedChangeMayMatter(change) => {
             unused_change(change) + ", but that code may affect the object even so"
@@ -79,8 +96,9 @@ fn note(note: &Note) -> String {
         },
         Note::SlicesOffInExactMode => "; slices are off in exact mode".into(),
         Note::SlicesOffWith(flag) => format!("; slices are off with {flag}"),
+        Note::LinkedBy(_) | Note::Optimised => String::new(),
         Note::NoPreprocessorRan => "; no preprocessor ran".into(),
-        Note::NotSpliced(why) => format!("; it was not spliced because {why}"),
+        Note::NotSpliced(why) => format!("; it was not compiled by function because {why}"),
         Note::PrecompiledIncludesNotUsed(why) => {
             format!("; precompiled includes were not used because {why}")
         }

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::{env, fs};
 
-use recut_protocol::BACKGROUND_FLAG;
+use recut_protocol::{BACKGROUND_FLAG, BACKGROUND_LINK_FLAG};
 use recut_settings::ccache::is_assignment;
 use recut_settings::{Caller, Tool};
 
@@ -14,6 +14,7 @@ use crate::{commands, compat, os};
 pub enum Action<'a> {
     Compile(Caller, &'a OsStr, &'a [OsString]),
     Background(&'a [OsString]),
+    BackgroundLink,
     /// A compile that a wrapper has started.
     Wrapped(&'a [OsString]),
     /// Flags of ccache or sccache.
@@ -37,6 +38,7 @@ pub fn action(words: &[OsString]) -> Action<'_> {
         (Tool::Recut, [flag, words @ ..]) if flag == BACKGROUND_FLAG => {
             return Action::Background(words);
         }
+        (Tool::Recut, [flag]) if flag == BACKGROUND_LINK_FLAG => return Action::BackgroundLink,
         (Tool::Recut, [flag, words @ ..]) if flag == wrapper::FLAG => {
             return Action::Wrapped(words);
         }

@@ -4,15 +4,19 @@
 
 use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
+use std::time::{Duration, Instant, SystemTime};
 
-use recut_cmdline::Bypass;
+use recut_cmdline::{Bypass, LinkProgram};
 use recut_protocol::spill::{self, Note};
-use recut_protocol::{Dialect, Outcome, Report, Request, RuntimeDir};
+use recut_protocol::{Dialect, Outcome, Report, Request, RuntimeDir, Step};
 use recut_settings::{Caller, Error, Settings, Tool};
 
 use crate::client::{Client, IfAbsent};
 use crate::compat::{self, ccache, sccache};
-use crate::launcher::{Compiler, Ended, Ending, call, follow_steps, is_nested, wrapper};
+use crate::launcher::link::{self, Link};
+use crate::launcher::{
+    Compiler, Ended, Ending, Job, bypassed, call, follow_steps, is_nested, wrapper,
+};
 use crate::os;
 
 pub fn run(caller: &Caller, name: &OsStr, args: &[OsString]) -> ExitCode {
@@ -82,11 +86,13 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
         // from its own cache.
         os::set_variable("CCACHE_DISABLE", "1");
     }
+    let mut is_link = false;
     let ended = ccache::compile::check_compiler(&mut settings, compiler).and_then(|()| {
         let is_rewritten = settings.ccache.is_on("absolute_paths_in_stderr");
         let _rewriter = is_rewritten.then(ccache::absolute_paths::Rewriter::start);
-        ask_daemon(compiler, &settings, &runtime)
+        ask_daemon(compiler, &settings, &runtime, &mut is_link)
     });
+    let began = Instant::now();
     let is_wrapper = matches!(ended, Err(Bypass::Wrapper));
     let traced = is_wrapper.then(|| wrapper::run(caller, compiler)).flatten();
     if let Some(traced) = traced.as_ref().filter(|it| it.has_compiled) {
@@ -95,12 +101,21 @@ fn run_cached(caller: &Caller, compiler: &Compiler, mut settings: Settings) -> E
     let outcome = ended
         .as_ref()
         .map_or_else(|&reason| Outcome::Bypassed(reason), |it| it.outcome);
-    let ended = ended.map(|it| it.ending);
-    let refinement = ccache::compile::finer_counter(&ended, &settings, compiler);
-    if settings.stats {
+    let (ended, is_link) = (
+        ended.map(|it| it.ending),
+        is_link && !matches!(outcome, Outcome::Bypassed(_)),
+    );
+    let refinement =
+        ccache::compile::finer_counter(&ended, &settings, compiler).filter(|_| !is_link);
+    if settings.stats && !is_link {
         let _ = spill::append(&runtime, &notes(&ended, refinement, compiler));
     }
-    let finer = refinement.map(|(_, finer)| finer);
+    if let Err(reason) = ended {
+        report_bypass(compiler, &settings, &runtime, reason, began.elapsed());
+    }
+    let finer = refinement
+        .map(|(_, finer)| finer)
+        .or(is_link.then_some(ccache::LINK));
     ccache::log::record(outcome, finer, compiler, &settings, &runtime);
     if let Some(traced) = traced {
         return os::exit_like(traced.status);
@@ -146,34 +161,79 @@ fn notes(
     note.into_iter().chain(refinement).collect()
 }
 
+/// Tells the daemon of a call that it would not hear of, for `recut why` and `recut doctor`.
+fn report_bypass(
+    compiler: &Compiler,
+    settings: &Settings,
+    runtime: &RuntimeDir,
+    reason: Bypass,
+    elapsed: Duration,
+) {
+    if !matches!(reason, Bypass::Disabled | Bypass::DaemonUnavailable)
+        && let Some(call) = bypassed::describe(compiler, reason, elapsed)
+    {
+        let request = Request::Bypassed(Box::new(call));
+        let _ = Client::ask::<Step>(runtime, settings, &request, IfAbsent::Start);
+    }
+}
+
 /// Sends the call to the daemon and carries out its steps. An error is the reason why the call is
 /// not cached, which the caller has to count.
 fn ask_daemon(
     compiler: &Compiler,
     settings: &Settings,
     runtime: &RuntimeDir,
+    is_link: &mut bool,
 ) -> Result<Ended, Bypass> {
     if settings.disable {
         return Err(Bypass::Disabled);
     }
+    let follow = |request, job: Job, early| {
+        let (client, first) = Client::ask_on(early, runtime, settings, &request, IfAbsent::Start)
+            .map_err(|_| Bypass::DaemonUnavailable)?;
+        let exchange = |client: &mut Client, report: &Report| {
+            client.send(report).and_then(|()| client.receive()).ok()
+        };
+        match follow_steps(first, compiler, job, client, exchange) {
+            Some(ended) if matches!(ended.ending, Ending::Wrapper) => Err(Bypass::Wrapper),
+            ended => ended.ok_or(Bypass::DaemonUnavailable),
+        }
+    };
     // Connecting early lets the daemon pick a thread and read pending file events while this
     // process parses the command.
     let is_likely_compile = compiler.args.iter().any(|arg| arg == "-c");
     let early = is_likely_compile.then(|| Client::open(runtime, settings, IfAbsent::Fail));
-    let call = call::describe(compiler, Some(settings))?;
+    let early = early.and_then(Result::ok);
+    let compile = match LinkProgram::named(os::bytes(&compiler.name)) {
+        Some(LinkProgram::Linker | LinkProgram::Ar | LinkProgram::Ranlib) => {
+            Err(Bypass::NotCompiling)
+        }
+        _ => call::describe(compiler, Some(settings)),
+    };
+    *is_link = matches!(compile, Err(Bypass::NotCompiling));
+    if *is_link {
+        let described = SystemTime::now();
+        let call = &link::describe(compiler, settings)?;
+        let request = Request::Link {
+            call: Box::new(call.clone()),
+            may_be_stored: call::may_be_stored(settings, |it| call.may_hold_secret(it)),
+        };
+        let overlay = None;
+        return follow(
+            request,
+            Job::Link(&Link {
+                call,
+                overlay,
+                described,
+            }),
+            early,
+        );
+    }
+    let call = compile?;
     ccache::compile::check_source(settings, &call)?;
     let request = Request::Compile {
         call: Box::new(call.clone()),
-        may_be_stored: settings.ahead.off_reason.is_none() && !call::may_hold_secret(&call),
+        may_be_stored: call::may_be_stored(settings, |it| call.invocation.may_hold_secret(it)),
     };
-    let early = early.and_then(Result::ok);
-    let (client, first) = Client::ask_on(early, runtime, settings, &request, IfAbsent::Start)
-        .map_err(|_| Bypass::DaemonUnavailable)?;
-    let exchange = |client: &mut Client, report: &Report| {
-        client.send(report).and_then(|()| client.receive()).ok()
-    };
-    match follow_steps(first, compiler, &call, client, exchange) {
-        Some(ended) if matches!(ended.ending, Ending::Wrapper) => Err(Bypass::Wrapper),
-        ended => ended.ok_or(Bypass::DaemonUnavailable),
-    }
+    follow(request, Job::Compile(&call), early)
 }

@@ -3,6 +3,7 @@
 // See `enter`.
 #![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
+mod bypasses;
 mod causes;
 mod client;
 mod commands;
@@ -10,6 +11,7 @@ mod compat;
 mod dispatch;
 mod launch;
 mod launcher;
+mod obstacles;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -22,6 +24,7 @@ fn main() -> ExitCode {
     match dispatch::action(&words) {
         Action::Compile(caller, compiler, args) => launch::run(&caller, compiler, args),
         Action::Background(words) => launcher::background::run(words),
+        Action::BackgroundLink => launcher::background::run_link(),
         Action::Wrapped(words) => launch::run_wrapped(words),
         Action::Flags(tool, flags) => compat::run_flags(tool, flags),
         Action::Command => commands::run(),

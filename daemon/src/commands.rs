@@ -4,7 +4,7 @@ use std::io;
 use std::time::SystemTime;
 
 use recut_engine::Connection;
-use recut_protocol::{Answer, Command, Inventory, Options, Status};
+use recut_protocol::{Answer, Command, Inventory, Options, Status, Totals};
 use recut_records::Records;
 use recut_records::remote::Retry;
 use recut_store::Amount;
@@ -27,11 +27,20 @@ pub fn answer(
             .remotes
             .flush(Retry::Sparingly, || connection.check_still_connected())?;
     }
+    if let Command::Stop
+    | Command::Wait
+    | Command::Clear
+    | Command::Evict { .. }
+    | Command::Stats { .. } = command
+    {
+        daemon.copies.wait(None, || connection.keep_alive());
+    }
     let answer = match command {
         Command::Stats { zero } => stats(records, zero),
         Command::Counters => stats(records, false),
         Command::Inventory { count_files } => Answer::Inventory(Box::new(Inventory {
             stats: records.counters.read(false),
+            links: records.counters.links.read(false),
             details: records.counters.details(records.cache.take_write_time()),
             remote: records.remotes.counts.update(|counts| *counts),
             cache_size: records.cache.size(),
@@ -67,14 +76,7 @@ pub fn answer(
                 .map(|folder| os::bytes(&folder).into()),
         })),
         Command::Activity => Answer::Activity(daemon.ahead.describe()),
-        Command::Build => {
-            let requests = records.decisions.last_build().into_iter();
-            Answer::Build(
-                requests
-                    .filter_map(|(it, span)| Some((it, span?)))
-                    .collect(),
-            )
-        }
+        Command::Builds { most } => Answer::Builds(records.decisions.recent_builds(most)),
         Command::Watch { path, environment } => {
             match daemon.ahead.watch(&path, &environment, options) {
                 Ok(lines) => Answer::Lines(lines),
@@ -111,12 +113,8 @@ pub fn answer(
                 left => Answer::Failed(format!("{left} bytes could not be removed")),
             }
         }
-        Command::Why {
-            source: Some(source),
-        } => Answer::Decisions(records.decisions.last_for(&source).into_iter().collect()),
-        Command::Why { source: None } => {
-            let requests = records.decisions.last_build().into_iter();
-            Answer::Decisions(requests.map(|(decision, _)| decision).collect())
+        Command::Why { source } => {
+            Answer::Decision(records.decisions.last_for(&source).map(Box::new))
         }
         Command::Stop => {
             daemon.close();
@@ -129,21 +127,18 @@ pub fn answer(
 }
 
 fn stats(records: &Records, zero: bool) -> Answer {
-    let stats = records.counters.read(zero);
-    let savings = records.counters.update_savings(|savings| match zero {
-        true => std::mem::take(savings),
-        false => *savings,
-    });
     if zero {
         records.cache.take_write_time();
     }
-    Answer::Stats {
-        stats,
-        savings,
+    Answer::Stats(Box::new(Totals {
+        stats: records.counters.read(zero),
+        savings: records.counters.savings.read(zero),
+        links: records.counters.links.read(zero),
+        overheads: records.counters.overheads.read(zero),
         remote: records.remotes.counts.update(|counts| match zero {
             true => std::mem::take(counts),
             false => *counts,
         }),
         cache_size: records.cache.size(),
-    }
+    }))
 }

@@ -8,25 +8,32 @@ use parking_lot::Mutex;
 use recut_ahead::Ahead;
 use recut_compile::Compilers;
 use recut_engine::Engine;
+use recut_link::Copies;
 use recut_protocol::{Options, RuntimeDir};
 use recut_store::index::Index;
+use recut_system as os;
 
 use crate::index::RocksIndex;
 
 /// The file cache cannot drop single paths, so past this many the daemon restarts.
 const MOST_PATHS: usize = 1_000_000;
 const WATCHER_RETRY: Duration = Duration::from_secs(60);
+/// Memory is given back after this long without work, which a build's pauses seldom last.
+const IDLE_BEFORE_RELEASE: Duration = Duration::from_secs(5);
 
 /// Its parts last as long as the process, so that background threads can borrow them.
 pub struct Daemon {
     pub engine: &'static Engine,
     pub compilers: &'static Compilers,
+    pub copies: &'static Copies,
     pub ahead: &'static Ahead,
     pub database: Arc<RocksIndex>,
     pub started: Instant,
     cache_folder: PathBuf,
     idle_timeout: Mutex<Duration>,
     last_watcher_try: Mutex<Option<Instant>>,
+    /// The end of the last work after which memory was released.
+    released_after: Mutex<Option<Instant>>,
 }
 
 impl Daemon {
@@ -36,10 +43,17 @@ impl Daemon {
         let index = Index::new(database.clone());
         let engine = &*Box::leak(Box::new(Engine::open(cache_folder, runtime, index)));
         let compilers = &*Box::leak(Box::new(Compilers::new(engine, cache_folder)));
+        let copies = &*Box::leak(Box::default());
         let daemon = Self {
             engine,
             compilers,
-            ahead: Box::leak(Box::new(Ahead::new(engine, compilers, cache_folder))),
+            copies,
+            ahead: Box::leak(Box::new(Ahead::new(
+                engine,
+                (compilers, copies),
+                cache_folder,
+            ))),
+            released_after: Mutex::default(),
             database,
             started: Instant::now(),
             cache_folder: cache_folder.into(),
@@ -72,6 +86,18 @@ impl Daemon {
         self.compilers.prepared.is_busy()
             || self.ahead.is_busy()
             || self.engine.records.remotes.is_busy()
+    }
+
+    /// What makes comparisons quick takes hundreds of megabytes, and little time to work out again.
+    pub fn release_memory_when_idle(&self) {
+        let last_work = self.engine.active.last_ended();
+        let is_idle = last_work.is_some_and(|it| it.elapsed() >= IDLE_BEFORE_RELEASE);
+        let mut released_after = self.released_after.lock();
+        if is_idle && *released_after != last_work && !self.is_busy() {
+            *released_after = last_work;
+            self.compilers.release_memory();
+            os::release_free_memory();
+        }
     }
 
     fn could_have_watcher_now(&self) -> bool {

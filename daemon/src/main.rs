@@ -1,6 +1,7 @@
 //! The recut daemon: its start, its socket, and the wiring of its libraries. It decides, remembers
 //! and prepares. Launchers run the compilers that a build waits for, and write the outputs.
 
+mod bypassed;
 mod commands;
 mod daemon;
 mod exit;

@@ -7,16 +7,16 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use recut_engine::{Caller, Connection, Summary};
+use recut_engine::{Caller, Connection, Summary, build_tool_of};
 use recut_protocol::frame::HEARTBEAT_PERIOD;
 use recut_protocol::{Options, Request, RuntimeDir};
-use recut_system::{self as os, Listener, Stamp, connect};
+use recut_system::{self as os, Listener, Process, Stamp, connect};
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::daemon::Daemon;
 use crate::exit::exit;
 use crate::sharing::Sharing;
-use crate::{commands, service};
+use crate::{bypassed, commands, service};
 
 /// Waking up for this is all that an idle daemon costs.
 const HOUSEKEEPING_PERIOD: Duration = Duration::from_secs(1);
@@ -142,6 +142,7 @@ impl Server {
                         self.daemon.get().inspect(|daemon| daemon.close());
                         os::exit_now();
                     }
+                    self.daemon.get().inspect(|daemon| daemon.release_memory_when_idle());
                     if let Some(why) = self.reason_to_exit(last_busy.elapsed()) {
                         self.daemon.get().inspect(|daemon| daemon.close());
                         exit(&self.runtime, why);
@@ -165,6 +166,13 @@ impl Server {
             if let Err(error) = server.serve(&connection) {
                 tracing::debug!("connection lost: {error}");
             }
+            // A launcher that finds the stream cut short runs the command by itself.
+            let launcher = connection.peer;
+            drop(connection);
+            server
+                .daemon
+                .get()
+                .inspect(|it| bypassed::time(&it.engine.records, launcher));
         });
         weak
     }
@@ -173,7 +181,7 @@ impl Server {
         // Start these now, while the launcher is still parsing its command.
         let running = self.daemon.get();
         let marker = running.and_then(|it| it.engine.watched_files.send_marker());
-        let ancestry = running.and_then(|it| it.engine.builds.find_ancestry(connection.peer));
+        let build_tool = build_tool_of(connection.peer);
         let (request, options, ahead_settings, remotes) =
             connection.receive::<(Request, Options, _, _)>()?;
         let mut is_first = false;
@@ -195,15 +203,21 @@ impl Server {
         }
         // Count the request before work ahead is switched on, so that a daemon which a build has
         // just started begins no background job.
-        let builds = &daemon.engine.builds;
-        let is_build = matches!(request, Request::Compile { .. });
-        let ancestry = || ancestry.or_else(|| builds.find_ancestry(connection.peer));
-        let _in_build = is_build.then(|| builds.enter(ancestry()));
+        let (tool, is_build) = (
+            build_tool.as_ref().map(Process::identity),
+            !matches!(request, Request::Command(_)),
+        );
+        let _in_build = is_build.then(|| daemon.engine.builds.enter(build_tool));
         let remotes = daemon.engine.records.remotes.for_caller(&request, remotes);
         let wants_work_ahead = is_followed
             && daemon
                 .ahead
                 .follow_settings(&request, ahead_settings, options);
+        let caller = Caller::Build {
+            remotes,
+            marker,
+            tool,
+        };
         match request {
             Request::Compile {
                 call,
@@ -221,11 +235,26 @@ impl Server {
                     daemon.ahead.forget_command(&call);
                     None
                 };
-                let (shared, caller) = (
-                    (daemon.engine, daemon.compilers),
-                    Caller::Build { remotes, marker },
-                );
+                let shared = (daemon.engine, daemon.compilers);
                 recut_compile::answer(shared, connection, &call, options, caller, &learn).map(drop)
+            }
+            Request::Link {
+                call,
+                may_be_stored,
+            } => {
+                let learn = |summary: Summary| {
+                    let stored = summary.unit.filter(|it| it.is_stored && wants_work_ahead);
+                    daemon
+                        .ahead
+                        .learn_link(&call, stored.map(|it| it.key), may_be_stored);
+                    None
+                };
+                let shared = (daemon.engine, daemon.copies);
+                recut_link::answer(shared, connection, (&call, None), options, caller, &learn)
+                    .map(drop)
+            }
+            Request::Bypassed(call) => {
+                bypassed::record(&daemon.engine.records, connection, tool, *call)
             }
             Request::Command(command) => commands::answer(daemon, connection, command, &options),
         }

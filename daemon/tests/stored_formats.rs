@@ -7,14 +7,17 @@ use std::process::Command;
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
-use recut_ahead::{GeneratorRun, Record, SavedUnit, WatchedDatabase};
+use recut_ahead::{GeneratorRun, Record, SavedLink, SavedUnit, WatchedDatabase};
 use recut_compile::{
     DEVICE_CODE, DEVICE_LINES, LAST_COMMANDS, LastCommand, PROOFS, PROVENANCES, Provenance, STEPS,
     StoredStep,
 };
 use recut_files::DIGESTS;
 use recut_inputs::{FACTS, Facts};
-use recut_protocol::{Decision, Details, RemoteCounts, Savings, Span, Stats};
+use recut_link::{CONDITIONS, Conditions};
+use recut_protocol::{
+    Decision, Details, LinkCounts, Overheads, RemoteCounts, Savings, Span, Stats,
+};
 use recut_records::baselines::{BASELINES, History, SOURCE_PACKS, TEXT_PACKS};
 use recut_records::migration::{
     OLD_BUILD, OLD_BUNDLES, OLD_DECISIONS, OLD_MANIFESTS, OLD_PORTABLE_MANIFESTS, OLD_RESULTS,
@@ -22,11 +25,12 @@ use recut_records::migration::{
 };
 use recut_records::remote::{DISTRUSTED, REMOTE_COUNTS};
 use recut_records::{
-    CHUNKS, COSTS, Cost, DETAILS, LAST_BUILD, LAST_DECISIONS, MANIFESTS, Manifest, ORIGINS, Origin,
-    PORTABLE_MANIFESTS, RESULTS, SAVINGS, STATS, StoredResult, USAGE,
+    BUILDS, BuildHeader, CHUNKS, COSTS, Cost, DETAILS, LAST_DECISIONS, LINK_COUNTS, LINK_OUTPUTS,
+    MANIFESTS, Manifest, ORIGINS, OVERHEADS, Origin, PORTABLE_MANIFESTS, RESULTS, SAVINGS, STATS,
+    StoredResult, USAGE,
 };
 use recut_store::index::Keyspace;
-use recut_store::{Kind, Store, codec};
+use recut_store::{Kind, Store, codec, whole};
 use recut_system::Stamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -77,6 +81,9 @@ const KINDS: &[(Kind, Reader)] = &[
         _ => read::<BString>(bytes),
     }),
     (DEVICE_LINES, read::<Vec<Vec<u64>>>),
+    (LINK_OUTPUTS, |bytes| blake3::hash(bytes).to_string()),
+    (CONDITIONS, read::<Conditions>),
+    (SavedLink::KIND, read::<SavedLink>),
     (SavedUnit::KIND, read::<SavedUnit>),
     (WatchedDatabase::KIND, read::<WatchedDatabase>),
     (GeneratorRun::KIND, read::<GeneratorRun>),
@@ -89,10 +96,14 @@ const KEYSPACES: &[(Keyspace, Reader)] = &[
     (PROOFS, read::<bool>),
     (PROVENANCES, read::<Provenance>),
     (LAST_DECISIONS, read::<Decision>),
-    (LAST_BUILD, |bytes| match bytes {
-        [_count] => read::<usize>(bytes),
-        _ => read::<(Decision, Span)>(bytes),
+    (BUILDS, |bytes| {
+        match codec::decode::<Vec<BuildHeader>>(bytes) {
+            Ok(_) => read::<Vec<BuildHeader>>(bytes),
+            Err(_) => read::<(Decision, Span)>(bytes),
+        }
     }),
+    (LINK_COUNTS, read::<LinkCounts>),
+    (OVERHEADS, read::<Overheads>),
     (OLD_DECISIONS, read::<OldDecision>),
     (OLD_BUILD, |bytes| match bytes {
         [_count] => read::<usize>(bytes),
@@ -126,7 +137,13 @@ fn read_store(folder: &Path, entries: &mut Entries) {
         let &(kind, read) = found.unwrap_or_else(|| panic!("nothing reads {family} any more"));
         let listed = store.list(kind).into_iter();
         let entry = |(key, _): (Hash, _)| {
-            let value = store.get(kind, &key).expect("its envelope does not open");
+            let mut value = Vec::new();
+            match kind {
+                LINK_OUTPUTS => {
+                    whole::copy(&store.path_of_whole(kind, &key), &key, &mut value).unwrap()
+                }
+                _ => value = store.get(kind, &key).expect("its envelope does not open"),
+            }
             (key.as_bytes().to_vec(), read(&value))
         };
         entries.insert(family, listed.map(entry).collect());

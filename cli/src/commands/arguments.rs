@@ -31,17 +31,19 @@ const NAMES: [&str; 17] = [
 ];
 
 pub const EXAMPLES: [&str; 3] = [
+    "cmake -B build -DCMAKE_C_COMPILER_LAUNCHER=recut -DCMAKE_CXX_COMPILER_LAUNCHER=recut",
+    "make CC='recut gcc' CXX='recut g++' AR='recut ar'",
     "recut gcc -c main.c -o main.o",
-    "cmake -DCMAKE_C_COMPILER_LAUNCHER=recut -DCMAKE_CXX_COMPILER_LAUNCHER=recut ..",
-    "make CC='recut gcc' CXX='recut g++'",
 ];
 
-const FIRST_STEPS: &str = "\
-RECUT_MODE says what an object may be:
-  exact   What the compiler made of these very inputs. Use it for releases.
-  code    The same program. This is the default.
-  splice  The same behaviour. Optimised files too are compiled by function.
+const MODES: &str = "\
+Choose a mode with RECUT_MODE, or for good with `recut -o mode=MODE`:
+  exact   Reuses an object only if no input has changed. Use it for releases.
+  code    Also if only unused code has; debug builds compile changed functions only. The default.
+  splice  Optimised builds compile changed functions only, too. The code may be inlined differently.
+Then `recut stats` shows the gain, and `recut doctor` what holds a build back.";
 
+const SETTINGS: &str = "\
 The daemon starts on first use. Settings come from RECUT_<KEY> variables, then from a TOML file;
 `recut config` lists them. The flags and variables of ccache and sccache work too.";
 
@@ -51,7 +53,9 @@ The daemon starts on first use. Settings come from RECUT_<KEY> variables, then f
     name = "recut",
     version,
     override_usage = "recut COMPILER [ARGS]...\n       recut <COMMAND>",
-    after_help = format!("Examples:\n  {}\n\n{FIRST_STEPS}", EXAMPLES.join("\n  "))
+    help_template = "{about}\n\n{usage-heading} {usage}\n\n{before-help}{all-args}{after-help}",
+    before_help = format!("Put recut in front of your compiler:\n  {}\n\n{MODES}", EXAMPLES.join("\n  ")),
+    after_help = SETTINGS
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -60,7 +64,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Show how requests were answered, and the time that was saved
+    /// Show hits and misses, and the time that was saved and spent
     Stats {
         /// Print one JSON object
         #[arg(long)]
@@ -69,9 +73,9 @@ pub enum Action {
         #[arg(long)]
         zero: bool,
     },
-    /// Explain the last decision for a source file, or what the last build's compiles were for
+    /// Say why a file or the last build was compiled, or what a header's last change cost
     Why {
-        /// A source file that was compiled through recut
+        /// A source file, a header, or the output of a link
         file: Option<PathBuf>,
         /// Print one JSON object
         #[arg(long)]
@@ -98,7 +102,7 @@ pub enum Action {
         #[arg(short, long, value_name = "FILE", default_value = "recut-report.html")]
         output: PathBuf,
     },
-    /// Check the set-up and give a remedy for each fault; exits with 1 if there is a problem
+    /// Check the set-up and recent builds, and give remedies; exits with 1 if there is a problem
     Doctor {
         /// A build folder, or a folder that holds some
         #[arg(default_value = ".", value_hint = ValueHint::DirPath)]

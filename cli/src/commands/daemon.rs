@@ -5,7 +5,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
-use recut_protocol::{Answer, Command, Request, RuntimeDir};
+use recut_protocol::{Answer, Build, Command, Request, RuntimeDir};
 use recut_settings::Settings;
 
 use crate::client::{self, Client, IfAbsent};
@@ -31,6 +31,14 @@ impl Daemon {
 
     pub fn ask_if_running(&self, command: Command) -> anyhow::Result<Option<Answer>> {
         self.ask_with_progress(command, IfAbsent::Fail, drop)
+    }
+
+    /// At most so many of the recent builds, the latest first.
+    pub fn builds(&self, most: usize) -> anyhow::Result<Vec<Build>> {
+        match self.ask(Command::Builds { most })? {
+            Answer::Builds(builds) => Ok(builds),
+            _ => Err(out_of_turn()),
+        }
     }
 
     /// The final answer, or `None` if no daemon runs and none was to be started.

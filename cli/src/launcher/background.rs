@@ -3,13 +3,17 @@
 
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
-use recut_protocol::frame;
+use bstr::BString;
+use recut_cmdline::LinkCall;
+use recut_protocol::{Overlay, frame};
 use serde::Serialize;
 
 use super::call;
 use super::compiler::Compiler;
-use super::steps::follow_steps;
+use super::link::Link;
+use super::steps::{Job, follow_steps};
 use crate::os;
 
 /// `words` are the program, its name and its arguments.
@@ -21,9 +25,41 @@ pub fn run(words: &[OsString]) -> ExitCode {
     let compiler = Compiler::at(program.into(), name.clone(), args);
     let described = call::describe(&compiler, None);
     if let (Some(first), Ok(call)) = (exchange(&stream, &described), &described) {
-        follow_steps(first, &compiler, call, stream, |stream, report| {
-            exchange(stream, report)
-        });
+        follow_steps(
+            first,
+            &compiler,
+            Job::Compile(call),
+            stream,
+            |stream, report| exchange(stream, report),
+        );
+    }
+    ExitCode::SUCCESS
+}
+
+pub fn run_link() -> ExitCode {
+    let Some(stream) = os::output_socket() else {
+        os::complain("only the daemon starts a launcher in the background");
+        return ExitCode::FAILURE;
+    };
+    let Ok(Some((call, overlay))) = frame::read::<(LinkCall, Overlay)>(&stream) else {
+        return ExitCode::FAILURE;
+    };
+    let word = |word: &BString| os::path(word).as_os_str().to_owned();
+    let args: Vec<_> = call.typed_args.iter().map(word).collect();
+    let compiler = Compiler::at(word(&call.program).into(), word(&call.program_name), &args);
+    let link = Link {
+        call: &call,
+        overlay: Some(&overlay),
+        described: SystemTime::now(),
+    };
+    if let Ok(Some(first)) = frame::read(&stream) {
+        follow_steps(
+            first,
+            &compiler,
+            Job::Link(&link),
+            stream,
+            |stream, report| exchange(stream, report),
+        );
     }
     ExitCode::SUCCESS
 }

@@ -16,11 +16,7 @@ use crate::os;
 
 /// See [`variable`] for a call without settings.
 pub fn describe(compiler: &Compiler, settings: Option<&Settings>) -> Result<Call, Bypass> {
-    let typed_args: Vec<_> = compiler
-        .args
-        .iter()
-        .map(|arg| os::bytes(arg).into())
-        .collect();
+    let typed_args = compiler.typed_args();
     let invocation = invocation(os::bytes(&compiler.program), &typed_args)?;
     let environment = Environment::capture_for(&invocation, |name| variable(name, settings))?;
     let depfile = invocation.depfile.iter().map(|depfile| &depfile.path);
@@ -30,25 +26,32 @@ pub fn describe(compiler: &Compiler, settings: Option<&Settings>) -> Result<Call
     {
         return Err(Bypass::SpecialOutput);
     }
-    let folder = env::current_dir().map_err(|_| Bypass::SpecialInput)?;
-    let logical_folder = env::var_os("PWD").filter(|claimed| {
-        os::bytes(claimed).starts_with(b"/")
-            && (*claimed == folder || os::identity(claimed.as_ref()) == os::identity(&folder))
-    });
+    let (folder, logical_folder) = folders()?;
     apply_base_dirs(Call {
-        program: os::bytes(&folder.join(&compiler.program)).into(),
+        program: os::bytes(&os::path(&folder).join(&compiler.program)).into(),
         program_name: os::bytes(&compiler.name).into(),
         typed_args,
         invocation,
         environment,
-        logical_folder: os::bytes(logical_folder.as_deref().unwrap_or(folder.as_os_str())).into(),
-        folder: os::bytes(&folder).into(),
+        logical_folder,
+        folder,
         terminal: os::terminal().map(|widths| Terminal {
             columns: widths.columns,
             input_columns: widths.input_columns,
         }),
         day: day(),
     })
+}
+
+/// The real working folder, and `PWD` if that is another name for it.
+pub fn folders() -> Result<(BString, BString), Bypass> {
+    let folder = env::current_dir().map_err(|_| Bypass::SpecialInput)?;
+    let logical_folder = env::var_os("PWD").filter(|claimed| {
+        os::bytes(claimed).starts_with(b"/")
+            && (*claimed == folder || os::identity(claimed.as_ref()) == os::identity(&folder))
+    });
+    let logical_folder = logical_folder.as_deref().unwrap_or(folder.as_os_str());
+    Ok((os::bytes(&folder).into(), os::bytes(logical_folder).into()))
 }
 
 /// The local date, and the day in UTC for a compiler whose C library does not find the zone.
@@ -58,11 +61,18 @@ pub fn day() -> String {
     format!("{} {}", os::local_time(now, c"%F%z"), now / SECONDS_IN_DAY)
 }
 
-pub fn may_hold_secret(call: &Call) -> bool {
-    let variables: Vec<_> = env::vars_os().collect();
-    let variables = variables.iter();
-    let variables = variables.map(|(name, value)| (os::bytes(name), os::bytes(value)));
-    call.invocation.may_hold_secret(variables)
+/// Whether the daemon may write a command to disk, given a test for secrets among these variables.
+pub fn may_be_stored(
+    settings: &Settings,
+    may_hold_secret: impl FnOnce(Vec<(&[u8], &[u8])>) -> bool,
+) -> bool {
+    settings.ahead.off_reason.is_none() && {
+        let variables: Vec<_> = env::vars_os().collect();
+        let pairs = variables
+            .iter()
+            .map(|(name, value)| (os::bytes(name), os::bytes(value)));
+        !may_hold_secret(pairs.collect())
+    }
 }
 
 /// Makes paths under `base_dir` relative. All later steps treat the rewritten command as the one

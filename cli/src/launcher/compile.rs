@@ -109,6 +109,7 @@ pub fn compile(
             tried: Tried {
                 preprocessed,
                 trials,
+                ..Tried::default()
             },
         },
     ))

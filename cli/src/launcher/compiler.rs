@@ -87,10 +87,17 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    pub fn typed_args(&self) -> Vec<BString> {
+        self.args.iter().map(|arg| os::bytes(arg).into()).collect()
+    }
+
     /// The command as it would be read now, before any `base_dir`.
     pub fn invocation(&self) -> Result<Invocation, Bypass> {
-        let args: Vec<_> = self.args.iter().map(|arg| os::bytes(arg).into()).collect();
-        Invocation::read(os::bytes(&self.program), &args, &response_file::read)
+        Invocation::read(
+            os::bytes(&self.program),
+            &self.typed_args(),
+            &response_file::read,
+        )
     }
 
     /// The compiler, without arguments.

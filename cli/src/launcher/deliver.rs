@@ -6,7 +6,8 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use recut_cmdline::{Invocation, NOWHERE};
-use recut_protocol::{FileMode, OutputName, Outputs};
+use recut_protocol::{Delivery, FileMode, OutputName, Outputs};
+use recut_store::whole;
 
 use crate::os;
 
@@ -20,20 +21,42 @@ pub enum Failure {
     DaemonLost,
 }
 
+/// Where the outputs go that a result does not name.
+pub struct Destinations<'a> {
+    pub main: &'a [u8],
+    pub depfile: Option<&'a [u8]>,
+    /// The command would change the main output in place, which keeps its permissions.
+    pub is_updated: bool,
+}
+
+impl<'a> Destinations<'a> {
+    pub fn of(invocation: &'a Invocation) -> Self {
+        Self {
+            main: &invocation.output,
+            depfile: invocation.depfile.as_ref().map(|it| it.path.as_slice()),
+            is_updated: false,
+        }
+    }
+}
+
 /// Takes the files' contents from `stream`. Prints nothing unless all files were written, so that
 /// a compile can still follow.
 pub fn deliver(
-    invocation: &Invocation,
-    outputs: &Outputs<u64>,
+    destinations: &Destinations,
+    outputs: &Outputs<Delivery>,
     stream: impl Read,
 ) -> Result<(), Failure> {
-    let length = outputs.contents().copied().fold(0, u64::saturating_add);
+    let streamed = outputs.contents().map(|delivery| match delivery {
+        Delivery::Streamed(length) => *length,
+        Delivery::Copied { .. } => 0,
+    });
+    let length = streamed.fold(0, u64::saturating_add);
     let mut contents = Contents {
         stream: BufReader::with_capacity(length.min(BUFFER) as usize, stream.take(length)),
         left: length,
         is_lost: false,
     };
-    let written = write_files(invocation, outputs, &mut contents);
+    let written = write_files(destinations, outputs, &mut contents);
     if contents.is_lost || contents.copy(contents.left, io::sink()).is_err() {
         return Err(Failure::DaemonLost);
     }
@@ -46,26 +69,37 @@ pub fn deliver(
 }
 
 fn write_files(
-    invocation: &Invocation,
-    outputs: &Outputs<u64>,
+    destinations: &Destinations,
+    outputs: &Outputs<Delivery>,
     contents: &mut Contents<impl Read>,
 ) -> io::Result<()> {
     for output in &outputs.files {
-        let name: &[u8] = match (&output.name, &invocation.depfile) {
-            (OutputName::Main, _) => &invocation.output,
-            (OutputName::Depfile, Some(depfile)) => &depfile.path,
-            (OutputName::Depfile, None) => NOWHERE.as_bytes(),
-            (OutputName::Path(path), _) => path,
+        let name: &[u8] = match &output.name {
+            OutputName::Main => destinations.main,
+            OutputName::Depfile => destinations.depfile.unwrap_or(NOWHERE.as_bytes()),
+            OutputName::Path(path) => path,
         };
         let path = os::path(name);
-        match output.contents {
+        match &output.contents {
             None => drop(fs::remove_file(path)),
             // The compiler would write through a link, or into a device.
             Some(_) if matches!(output.name, OutputName::Path(_)) && !os::is_replaceable(path) => {
                 return Err(io::ErrorKind::Unsupported.into());
             }
-            Some(length) if name == NOWHERE.as_bytes() => contents.copy(length, io::sink())?,
-            Some(length) => replace(path, output.mode, |file| contents.copy(length, file))?,
+            Some(Delivery::Streamed(length)) if name == NOWHERE.as_bytes() => {
+                contents.copy(*length, io::sink())?
+            }
+            Some(Delivery::Streamed(length)) => {
+                replace(path, output.mode, |file| contents.copy(*length, file))?
+            }
+            Some(Delivery::Copied { path: stored, key }) => replace(path, output.mode, |file| {
+                // A linker writes its map in place too.
+                let is_kept = destinations.is_updated || output.name != OutputName::Main;
+                if let Some(old) = is_kept.then(|| fs::metadata(path).ok()).flatten() {
+                    file.set_permissions(old.permissions())?;
+                }
+                whole::copy(os::path(stored), key, file)
+            })?,
         }
     }
     Ok(())
@@ -128,14 +162,14 @@ mod tests {
         let args = ["-MD".into(), "-c".into(), "a.c".into(), "-o".into(), object];
         let outputs = Outputs {
             files: vec![
-                OutputFile::regular(OutputName::Depfile, Some(3)),
-                OutputFile::regular(OutputName::Main, Some(4)),
+                OutputFile::regular(OutputName::Depfile, Some(Delivery::Streamed(3))),
+                OutputFile::regular(OutputName::Main, Some(Delivery::Streamed(4))),
             ],
             stdout: "".into(),
             stderr: "".into(),
         };
         let invocation = crate::launcher::call::invocation(b"gcc", &args).unwrap();
-        deliver(&invocation, &outputs, stream)
+        deliver(&Destinations::of(&invocation), &outputs, stream)
     }
 
     #[test]

@@ -2,11 +2,13 @@
 //! steps that the daemon asks for. [`crate::launch`] puts them together.
 
 pub mod background;
+pub mod bypassed;
 pub mod call;
 mod child;
 mod compile;
 mod compiler;
 mod deliver;
+pub mod link;
 mod outputs;
 mod preprocess;
 mod response_file;
@@ -18,5 +20,5 @@ mod variables;
 pub mod wrapper;
 
 pub use compiler::{Compiler, is_nested};
-pub use steps::{Ended, Ending, follow_steps};
+pub use steps::{Ended, Ending, Job, follow_steps};
 pub use variables::variable;

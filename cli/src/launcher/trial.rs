@@ -32,6 +32,7 @@ pub fn run(
     Tried {
         preprocessed: preprocessor.and_then(|it| it.finish(&trap, deadline)),
         trials: trials.finish(&trap, None),
+        ..Tried::default()
     }
 }
 

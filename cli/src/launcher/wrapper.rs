@@ -16,7 +16,7 @@ use recut_protocol::ENTERED_VARIABLE;
 use recut_settings::Caller;
 
 use super::compiler::Compiler;
-use super::response_file;
+use super::{link, response_file};
 use crate::os::{self, Started, Verdict};
 
 /// `recut --wrapped PID TOOL ASSIGNMENTS… -- PROGRAM NAME ARGS…` starts the second launcher. `PID`
@@ -65,7 +65,7 @@ pub fn run(caller: &Caller, wrapper: &Compiler) -> Option<Traced> {
                 true => Verdict::Follow,
                 false => Verdict::Release,
             }
-        } else if is_compile(started) {
+        } else if is_request(started) {
             let words = [&leading[..], &[started.program.clone().into()]].concat();
             has_compiled |= started.become_launcher(&words).is_ok();
             Verdict::Release
@@ -105,11 +105,12 @@ fn has_name_among(program: &Path, names: &[&str]) -> bool {
     name.is_some_and(|name| name.split(['-', '.']).any(|part| names.contains(&part)))
 }
 
-/// A wrapper may also ask its compiler for a version, or link. Those are no requests.
-fn is_compile(started: &Started) -> bool {
+/// A wrapper may also ask its compiler for a version, or preprocess.
+fn is_request(started: &Started) -> bool {
     let args = started.args.iter().map(|arg| os::bytes(arg).into());
     let read = |path: &[u8]| response_file::read(os::bytes(&started.folder.join(os::path(path))));
     let args: Vec<_> = args.collect();
     let invocation = Invocation::read(os::bytes(&started.program), &args, &read);
     !matches!(invocation, Err(Bypass::NotCompiling | Bypass::NoSource))
+        || link::command(os::bytes(&started.program), &args, &read).is_ok()
 }

@@ -48,10 +48,11 @@ impl Ahead {
             options,
             self.engine.watched_files.has_watcher(),
         ));
-        let asks_for_work = matches!(
-            request,
-            Request::Compile { .. } | Request::Command(Command::Wait | Command::Watch { .. })
-        );
+        let asks_for_work = request.asks_for_outputs()
+            || matches!(
+                request,
+                Request::Command(Command::Wait | Command::Watch { .. })
+            );
         if old.is_none_or(|old| old.is_replaced_by(&new, asks_for_work)) {
             *self.policy.lock() = Some(Arc::clone(&new));
             self.notifier.notify();

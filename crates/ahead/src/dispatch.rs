@@ -9,18 +9,22 @@ use recut_engine::BackgroundProcess;
 use crate::job::Job;
 use crate::policy::Policy;
 use crate::state::{Ahead, RunningJob, Schedule, in_background};
-use crate::units::State;
+use crate::units::{State, Unit};
 
 impl Schedule {
     /// Starts the most urgent waiting unit. Returns whether a job was started.
     pub(crate) fn start_job(&mut self, ahead: &'static Ahead, policy: &Policy) -> bool {
         let units = &mut *ahead.units.lock();
+        let folders = &units.folders;
         let startable = units.all.iter_mut().filter(|(id, unit)| {
-            unit.state.is_waiting()
+            unit.is_due(folders)
                 && !self.held_folders.contains(&unit.saved.command.folder)
                 && !self.jobs.iter().any(|job| job.id == **id)
         });
-        let next = startable.max_by_key(|(_, unit)| (unit.priority, unit.compile_time));
+        let next = startable.max_by_key(|(_, unit)| {
+            let (priority, last_used) = (unit.priority, folders.last_used(&unit.build_folder));
+            (priority.save, last_used, priority, unit.compile_time)
+        });
         let Some((&id, unit)) = next else {
             return false;
         };
@@ -50,8 +54,16 @@ impl Schedule {
             compile_time: unit.compile_time,
             priority: unit.priority,
         };
+        let is_remembered = job.is_remembered;
         let end = move |schedule: &mut Self, state: Option<Option<State>>| {
             schedule.end_job(ahead, id, state.flatten());
+            let units = ahead.units.lock();
+            let has_changed = |unit: &&Unit| !is_remembered || unit.done_ahead.is_some();
+            let changed = units.all.get(&id).filter(has_changed);
+            schedule
+                .links
+                .due
+                .extend(changed.map(|unit| Arc::clone(&unit.build_folder)));
         };
         let is_started = in_background(ahead, move || job.run(ahead), end);
         if is_started {

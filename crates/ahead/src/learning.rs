@@ -4,23 +4,15 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use blake3::Hash;
-use bstr::ByteSlice;
-use recut_cmdline::Call;
+use recut_cmdline::{Call, LinkCall, is_throwaway};
 use recut_engine::{DoneAhead, Summary, UnitState};
+use recut_files::join;
 use recut_protocol::{Options, Outcome};
 
 use crate::approval::Approval;
 use crate::saved_command::{SavedCommand, unit_id};
 use crate::state::Ahead;
 use crate::units::{Keys, SavedUnit, State, Unit};
-
-/// Build systems try the compiler on throwaway sources with these in their paths.
-const THROWAWAY: [&str; 4] = [
-    "/CMakeScratch/",
-    "/CMakeTmp/",
-    "/meson-private/",
-    "/conftest.",
-];
 
 fn keys(call: &Call, after: &UnitState) -> Keys {
     Keys {
@@ -49,9 +41,8 @@ impl Ahead {
         let command = SavedCommand::of(call, options);
         let (id, source) = (command.id(), command.source_path());
         let approval = Approval::of(&call.program, &call.invocation);
-        let is_throwaway = THROWAWAY.iter().any(|it| source.contains_str(it));
         let mut units = self.units.lock();
-        let Some(after) = summary.unit.filter(|_| !is_throwaway) else {
+        let Some(after) = summary.unit.filter(|_| !is_throwaway(&source)) else {
             units.forget(&id);
             return None;
         };
@@ -64,7 +55,9 @@ impl Ahead {
             database: units.all.get(&id).and_then(|it| it.saved.database.clone()),
             asked_for: SystemTime::now(),
         };
+        units.folders.note_use(&call.folder, saved.asked_for);
         let unit = units.put(id, saved, may_be_stored)?;
+        unit.is_built = after.is_stored;
         unit.compile_time = after.plain_time;
         let done_ahead = unit.done_ahead.take();
         // Look for its tree again, as `git init` may have been run since.
@@ -76,6 +69,21 @@ impl Ahead {
             self.notifier.notify();
         }
         done_ahead.map(|boxed| *boxed)
+    }
+
+    /// Takes note of a build's link. Without a `key` it was not stored, or its build has turned work
+    /// ahead off, and it is forgotten.
+    pub fn learn_link(&self, call: &LinkCall, key: Option<Hash>, may_be_stored: bool) {
+        match key.filter(|_| !is_throwaway(&join(&call.folder, &call.output))) {
+            Some(key) => {
+                self.units
+                    .lock()
+                    .folders
+                    .note_use(&call.folder, SystemTime::now());
+                self.links.put(&self.records, call, key, may_be_stored);
+            }
+            None => self.links.forget(&self.records, call),
+        }
     }
 
     /// Forgets a unit whose build has turned work ahead off, unless `recut watch` has named it.

@@ -3,8 +3,8 @@
 //! These files name commands that the daemon will run. So they are read only from a folder that
 //! this user alone can enter, never from the index or the store, which others may share.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use blake3::Hash;
 use recut_protocol::ahead_folder;
@@ -12,6 +12,8 @@ use recut_store::{Kind, Store, codec};
 use recut_system::ensure_private_folder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+const SCRATCH: &str = "scratch";
 
 /// A value that is kept in the private folder of work ahead.
 pub trait Record: Serialize + DeserializeOwned {
@@ -41,6 +43,21 @@ impl Records {
         let checked = ensure_private_folder(&self.folder);
         let checked = checked.inspect_err(|error| tracing::warn!("nothing is remembered: {error}"));
         checked.ok().map(|()| &self.store)
+    }
+
+    /// For the files of links, which may be too large for the runtime folder.
+    pub fn scratch_folder(&self) -> io::Result<PathBuf> {
+        self.to_write().ok_or(io::ErrorKind::PermissionDenied)?;
+        let folder = self.folder.join(SCRATCH);
+        fs::create_dir_all(&folder)?;
+        fs::canonicalize(folder)
+    }
+
+    /// Removes what a daemon that was killed has left.
+    pub fn clear_scratch_folder(&self) {
+        if self.to_read().is_some() {
+            let _ = fs::remove_dir_all(self.folder.join(SCRATCH));
+        }
     }
 
     pub fn get<T: Record>(&self, key: &Hash) -> Option<T> {

@@ -90,7 +90,8 @@ impl Schedule {
                 .snapshot()
                 .is_some_and(|it| !view.is_unaffected(it, &changes));
             if is_affected {
-                (unit.state, unit.done_ahead) = (State::Stale, None);
+                (unit.state, unit.done_ahead, unit.is_built) = (State::Stale, None, false);
+                self.links.interrupt();
             }
             let is_source_saved = is_save
                 && unit.state.snapshot().is_none()

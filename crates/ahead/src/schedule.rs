@@ -10,8 +10,9 @@ use rustc_hash::FxHashSet;
 
 use crate::database::Database;
 use crate::generator;
+use crate::link_pass::LinkPass;
 use crate::policy::Policy;
-use crate::state::{Ahead, Batch, Schedule};
+use crate::state::{Ahead, Batch, Schedule, in_background};
 use crate::tree::{GIT_RECHECK, GitActivity, Tree};
 use crate::units::{State, Units};
 
@@ -42,6 +43,8 @@ impl Schedule {
                 unit.compile_time = cost.map(|cost| cost.time);
             }
         }
+        ahead.records.clear_scratch_folder();
+        ahead.links.load(&ahead.records);
         let watched = ahead.records.all().into_iter();
         self.databases = watched.map(|(_, watched)| Database::new(watched)).collect();
     }
@@ -75,7 +78,31 @@ impl Schedule {
             return Some(left);
         }
         self.scan(ahead, &view);
-        self.start_work(ahead, policy)
+        let again = self.start_work(ahead, policy);
+        again
+            .into_iter()
+            .chain(self.start_links(ahead, policy))
+            .min()
+    }
+
+    /// Links what a build folder's jobs have compiled, once they have all ended.
+    fn start_links(&mut self, ahead: &'static Ahead, policy: &Policy) -> Option<Duration> {
+        if !self.links.is_due(ahead) || policy.is_saving_battery() {
+            return None;
+        }
+        self.is_busy = true;
+        let builds = &ahead.engine.builds;
+        if builds.has_requests() || self.waiters == 0 && builds.is_running() {
+            return Some(WHILE_BUSY);
+        }
+        let process = BackgroundProcess::new(self.has_starved);
+        let pass = LinkPass::new(ahead, policy, Arc::clone(&process));
+        let end =
+            |schedule: &mut Self, is_done: Option<bool>| schedule.links.end(is_done != Some(false));
+        if in_background(ahead, move || pass.run(), end) {
+            self.links.begin(ahead, process);
+        }
+        None
     }
 
     pub fn has_processes(&self) -> bool {
@@ -84,7 +111,7 @@ impl Schedule {
 
     pub fn processes(&self) -> impl Iterator<Item = &Arc<BackgroundProcess>> {
         let jobs = self.jobs.iter().map(|job| &job.process);
-        jobs.chain(self.generators())
+        jobs.chain(self.generators()).chain(&self.links.process)
     }
 
     fn generators(&self) -> impl Iterator<Item = &Arc<BackgroundProcess>> {
@@ -94,6 +121,7 @@ impl Schedule {
     fn cancel_unawaited_jobs(&self) {
         let unawaited = self.jobs.iter().filter(|job| !job.process.is_promoted());
         unawaited.for_each(|job| job.process.cancel());
+        self.links.interrupt();
     }
 
     /// Cancels stale jobs, and gives the rest their priority.
@@ -123,7 +151,10 @@ impl Schedule {
     fn start_work(&mut self, ahead: &'static Ahead, policy: &Arc<Policy>) -> Option<Duration> {
         self.held_folders.clear();
         let units = ahead.units.lock();
-        let waiting = units.all.values().filter(|unit| unit.state.is_waiting());
+        let waiting = units
+            .all
+            .values()
+            .filter(|unit| unit.is_due(&units.folders));
         let folders: FxHashSet<_> = waiting.map(|unit| &unit.saved.command.folder).collect();
         let folders: FxHashSet<BString> = folders.into_iter().cloned().collect();
         drop(units);

@@ -13,12 +13,14 @@ use parking_lot::{Condvar, Mutex};
 use recut_compile::Compilers;
 use recut_engine::{BackgroundProcess, Engine};
 use recut_files::Notifier;
+use recut_link::Copies;
 use rustc_hash::FxHashSet;
 
 use crate::database::Database;
 use crate::generated::Generated;
 use crate::policy::Policy;
 use crate::records::Records;
+use crate::saved_links::SavedLinks;
 use crate::tree::Tree;
 use crate::units::{Priority, Units};
 
@@ -26,6 +28,8 @@ use crate::units::{Priority, Units};
 pub struct Ahead {
     pub(crate) engine: &'static Engine,
     pub(crate) compilers: &'static Compilers,
+    pub(crate) copies: &'static Copies,
+    pub(crate) links: SavedLinks,
     pub(crate) policy: Mutex<Option<Arc<Policy>>>,
     /// Held across I/O, so no compile request may lock it. Lock it before `units`.
     pub(crate) schedule: Mutex<Schedule>,
@@ -41,13 +45,15 @@ pub struct Ahead {
 impl Ahead {
     pub fn new(
         engine: &'static Engine,
-        compilers: &'static Compilers,
+        (compilers, copies): (&'static Compilers, &'static Copies),
         cache_folder: &Path,
     ) -> Self {
         let records = Arc::new(Records::new(cache_folder));
         Self {
             engine,
             compilers,
+            copies,
+            links: SavedLinks::default(),
             policy: Mutex::default(),
             schedule: Mutex::default(),
             units: Mutex::new(Units::new(Arc::clone(&records))),
@@ -72,6 +78,7 @@ pub struct Schedule {
     pub trees: BTreeMap<Arc<[u8]>, Tree>,
     pub databases: Vec<Database>,
     pub jobs: Vec<RunningJob>,
+    pub links: LinkSchedule,
     pub batch: Batch,
     /// How many callers are in `recut wait`.
     pub waiters: usize,
@@ -97,6 +104,55 @@ pub struct RunningJob {
     pub began: Instant,
     pub compile_time: Option<Duration>,
     pub priority: Priority,
+}
+
+/// When links run ahead. One pass at a time goes through them all.
+#[derive(Default)]
+pub struct LinkSchedule {
+    /// The build folders whose objects have changed since the last pass.
+    pub due: FxHashSet<Arc<[u8]>>,
+    /// Those that the running pass is for.
+    taken: Vec<Arc<[u8]>>,
+    pub process: Option<Arc<BackgroundProcess>>,
+}
+
+impl LinkSchedule {
+    fn compiled_folders(&self, ahead: &Ahead) -> Vec<Arc<[u8]>> {
+        let units = ahead.units.lock();
+        let unfinished = units
+            .all
+            .values()
+            .filter(|unit| unit.state.snapshot().is_none());
+        let busy: FxHashSet<_> = unfinished.map(|unit| &unit.build_folder).collect();
+        self.due
+            .iter()
+            .filter(|it| !busy.contains(it))
+            .cloned()
+            .collect()
+    }
+
+    pub fn is_due(&mut self, ahead: &Ahead) -> bool {
+        if ahead.links.is_empty() {
+            self.due.clear();
+        }
+        self.process.is_none() && !self.due.is_empty() && !self.compiled_folders(ahead).is_empty()
+    }
+
+    pub fn begin(&mut self, ahead: &Ahead, process: Arc<BackgroundProcess>) {
+        (self.taken, self.process) = (self.compiled_folders(ahead), Some(process));
+        self.due.retain(|folder| !self.taken.contains(folder));
+    }
+
+    pub fn end(&mut self, is_done: bool) {
+        self.process = None;
+        self.due.extend(self.taken.drain(..).filter(|_| !is_done));
+    }
+
+    /// Ends the pass, unless a build waits for its link. It is then due again.
+    pub fn interrupt(&self) {
+        let unawaited = self.process.iter().filter(|it| !it.is_promoted());
+        unawaited.for_each(|process| process.cancel());
+    }
 }
 
 /// The jobs since there was last nothing to do.

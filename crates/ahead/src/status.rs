@@ -66,6 +66,16 @@ impl Schedule {
                     stale.get_or_insert_with(|| file.clone());
                     &mut tree.held
                 }
+                state if state.is_waiting() && !unit.is_due(&units.folders) => {
+                    let folder = os::path(&unit.build_folder).display();
+                    let notice = format!(
+                        "Nothing is compiled ahead for {folder}, which no build has used for a week"
+                    );
+                    if !tree.notices.contains(&notice) {
+                        tree.notices.push(notice);
+                    }
+                    &mut tree.left_to_build
+                }
                 _ if is_held(unit) => &mut tree.held,
                 _ => &mut tree.pending,
             } += 1;
@@ -147,7 +157,7 @@ impl Schedule {
         let waiting = units
             .all
             .values()
-            .filter(|it| it.state.is_waiting() && is_due(it));
+            .filter(|it| it.is_due(&units.folders) && is_due(it));
         let running = self.jobs.iter();
         let left: Vec<_> = running
             .map(|job| expected(job.compile_time).saturating_sub(job.began.elapsed()))

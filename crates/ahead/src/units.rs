@@ -13,13 +13,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::approval::Approval;
+use crate::build_folders::BuildFolders;
 use crate::records::{Record, Records};
 use crate::saved_command::SavedCommand;
 
 const MOST_UNITS: usize = 100_000;
-const DAY: Duration = Duration::from_secs(24 * 3600);
+pub const DAY: Duration = Duration::from_secs(24 * 3600);
 /// A unit that no build has asked for in this time is forgotten at the next start.
-const LONGEST_DISUSE: Duration = Duration::from_secs(14 * DAY.as_secs());
+pub const LONGEST_DISUSE: Duration = Duration::from_secs(14 * DAY.as_secs());
 
 /// What is remembered about a unit across restarts.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -96,10 +97,22 @@ pub struct Unit {
     /// The root of its tree, once the scheduler has looked.
     pub tree: Option<Arc<[u8]>>,
     pub done_ahead: Option<Box<DoneAhead>>,
+    pub build_folder: Arc<[u8]>,
+    /// The object in the build folder is known to be its current result.
+    pub is_built: bool,
+}
+
+impl Unit {
+    /// Whether it waits for a job. `recut watch` keeps a folder in use.
+    pub fn is_due(&self, folders: &BuildFolders) -> bool {
+        self.state.is_waiting()
+            && (self.saved.database.is_some() || !folders.is_long_unused(&self.build_folder))
+    }
 }
 
 pub struct Units {
     pub all: FxHashMap<Hash, Unit>,
+    pub folders: BuildFolders,
     /// Those that the scheduler has to find a tree for.
     pub without_tree: Vec<Hash>,
     /// How far the scheduler has read the change log.
@@ -115,6 +128,7 @@ impl Units {
     pub fn new(records: Arc<Records>) -> Self {
         Self {
             all: FxHashMap::default(),
+            folders: BuildFolders::default(),
             without_tree: Vec::new(),
             scanned: 0,
             needs_scan: false,
@@ -144,6 +158,10 @@ impl Units {
     pub fn add(&mut self, id: Hash, saved: SavedUnit, state: State) {
         if self.all.len() < MOST_UNITS && !self.all.contains_key(&id) {
             let unit = Unit {
+                build_folder: self
+                    .folders
+                    .note_use(&saved.command.folder, saved.asked_for),
+                is_built: false,
                 saved,
                 may_be_stored: true,
                 state,

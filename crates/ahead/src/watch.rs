@@ -110,6 +110,10 @@ impl Schedule {
                     .as_ref()
                     .is_some_and(|it| feeding.contains(it))
         });
+        ahead
+            .links
+            .forget_if(&ahead.records, |call| is_under(&call.folder, path));
+        self.links.interrupt();
         for job in self
             .jobs
             .iter()

@@ -70,31 +70,13 @@ pub enum Bypass {
     Wrapper,
     WrappedTool,
     MemoryLimit,
+    Unrepeatable,
+    Untraceable,
 }
 
 impl Bypass {
     /// The name used in statistics and logs.
     pub fn name(self) -> &'static str {
         self.into()
-    }
-
-    /// What a user can do about the reason of that name.
-    pub fn advice(name: &str) -> Option<&'static str> {
-        let advised = [
-            (
-                Self::ProgramDatabase,
-                "use /Z7 instead of /Zi; in CMake, CMAKE_MSVC_DEBUG_INFORMATION_FORMAT=Embedded",
-            ),
-            (
-                Self::PrecompiledHeader,
-                "if the header was made without recut, remove it and build again",
-            ),
-            (
-                Self::MemoryLimit,
-                "run `recut stop`, and start the daemon under a higher `ulimit` or cgroup limit",
-            ),
-        ];
-        let found = advised.iter().find(|(reason, _)| reason.name() == name);
-        found.map(|(_, advice)| *advice)
     }
 }

@@ -142,6 +142,11 @@ impl Environment {
         Self { variables }
     }
 
+    pub(crate) fn names_with(&self, effect: Effect) -> impl Iterator<Item = &str> {
+        let variables = self.variables.iter().filter(move |it| it.0 == effect);
+        variables.map(|(_, name, _)| name.as_str())
+    }
+
     /// Names and values, alternating.
     pub(crate) fn with_effect(&self, effect: Effect) -> impl Iterator<Item = &[u8]> {
         let variables = self

@@ -4,6 +4,7 @@
 //! process and reads no environment. Arguments and paths are bytes, not text.
 
 mod base_dir;
+mod blame;
 mod bypass;
 mod call;
 mod clang_cuda;
@@ -15,7 +16,6 @@ mod depfile_request;
 mod dialect;
 mod digests;
 mod environment;
-
 mod family;
 mod features;
 mod file_maps;
@@ -26,6 +26,7 @@ mod invocation;
 mod key_writer;
 mod keys;
 mod language;
+mod link;
 mod listing;
 mod module_mapper;
 mod msvc;
@@ -40,8 +41,10 @@ mod secrets;
 mod side_files;
 mod slice_traits;
 mod tables;
+mod throwaway;
 
 pub use base_dir::relative_path;
+pub use blame::{refused_flag, source_operands};
 pub use bypass::Bypass;
 pub use call::{Call, Terminal};
 pub use copy_commands::{CopyCommands, Purpose};
@@ -55,6 +58,7 @@ pub use family::Family;
 pub use flag::{Flag, Role};
 pub use invocation::{Invocation, NOWHERE};
 pub use language::Language;
+pub use link::{LinkCall, LinkCommand, LinkKind, LinkProgram, LinkVariables, unrepeatable_option};
 pub use module_mapper::MappedModule;
 pub use msvc::POSIX_QUOTING;
 pub use portable::Portable;
@@ -63,6 +67,7 @@ pub use probe::Probe;
 pub use response::{LARGEST_RESPONSE_FILES, expand_response_files, render_response_file};
 pub use side_files::{Precompiled, SideFiles};
 pub use slice_traits::{PrefixMap, SliceTraits};
+pub use throwaway::is_throwaway;
 
 #[cfg(test)]
 fn words(line: &str) -> Vec<bstr::BString> {

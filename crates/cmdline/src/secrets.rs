@@ -2,7 +2,9 @@
 
 use bstr::ByteSlice;
 
-use crate::{Flag, Invocation, Role};
+use crate::flag::classify;
+use crate::tables::DRIVER;
+use crate::{Flag, Invocation, LinkCall, Role};
 
 const TELLING_WORDS: [&str; 11] = [
     "TOKEN",
@@ -37,32 +39,55 @@ impl Invocation {
         &self,
         variables: impl IntoIterator<Item = (&'a [u8], &'a [u8])>,
     ) -> bool {
-        let forwarded = self.values(Role::Preprocessor).flat_map(|list| {
-            let parts = list.split_str(",");
-            parts.filter_map(|part| part.strip_prefix(b"-D"))
-        });
-        let macros: Vec<_> = self
-            .values(Role::Macro)
-            .chain(forwarded)
-            .filter_map(|definition| definition.split_once_str("="))
-            .map(|(name, value)| (name, value.trim_with(|c| c == '"')))
-            .filter(|(_, value)| value.len() >= SHORTEST_SECRET)
-            .collect();
-        let is_copied = |(name, value): (&[u8], &[u8])| {
-            let mut words = self.flags.iter().flat_map(Flag::words);
-            match value {
-                [b'/', ..] => false,
-                _ if value.len() >= SHORTEST_SECRET && sounds_secret(name) => {
-                    words.any(|word| word.contains_str(value))
-                }
-                _ => value.len() >= SHORTEST_COPY && macros.iter().any(|it| it.1 == value),
-            }
-        };
-        let is_secret = |&(name, value): &(&[u8], &[u8])| {
-            sounds_secret(name) || value.contains_str("://") && value.contains(&b'@')
-        };
-        macros.iter().any(is_secret) || variables.into_iter().any(is_copied)
+        may_hold_secret(&self.flags, variables)
     }
+}
+
+impl LinkCall {
+    /// As for a compile. Build systems pass macros to links too, and `--defsym` is much like one.
+    pub fn may_hold_secret<'a>(
+        &self,
+        variables: impl IntoIterator<Item = (&'a [u8], &'a [u8])>,
+    ) -> bool {
+        may_hold_secret(&classify(&self.args(), DRIVER), variables)
+    }
+}
+
+fn may_hold_secret<'a>(
+    flags: &[Flag],
+    variables: impl IntoIterator<Item = (&'a [u8], &'a [u8])>,
+) -> bool {
+    let values = |role| {
+        flags
+            .iter()
+            .filter(move |it| it.role == role)
+            .map(Flag::value)
+    };
+    let forwarded = values(Role::Preprocessor).flat_map(|list| {
+        let parts = list.split_str(",");
+        parts.filter_map(|part| part.strip_prefix(b"-D"))
+    });
+    let words = || flags.iter().flat_map(Flag::words);
+    let symbols = words().filter_map(|word| word.split_once_str("defsym"));
+    let symbols = symbols.filter_map(|(_, definition)| definition.get(1..));
+    let macros: Vec<_> = values(Role::Macro)
+        .chain(forwarded)
+        .chain(symbols)
+        .filter_map(|definition| definition.split_once_str("="))
+        .map(|(name, value)| (name, value.trim_with(|c| c == '"')))
+        .filter(|(_, value)| value.len() >= SHORTEST_SECRET)
+        .collect();
+    let is_copied = |(name, value): (&[u8], &[u8])| match value {
+        [b'/', ..] => false,
+        _ if value.len() >= SHORTEST_SECRET && sounds_secret(name) => {
+            words().any(|word| word.contains_str(value))
+        }
+        _ => value.len() >= SHORTEST_COPY && macros.iter().any(|it| it.1 == value),
+    };
+    let is_secret = |&(name, value): &(&[u8], &[u8])| {
+        sounds_secret(name) || value.contains_str("://") && value.contains(&b'@')
+    };
+    macros.iter().any(is_secret) || variables.into_iter().any(is_copied)
 }
 
 #[cfg(test)]

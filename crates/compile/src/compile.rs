@@ -65,12 +65,16 @@ impl Compile<'_> {
         self.options().mode != Mode::Exact && self.unit.slices_off().is_none()
     }
 
-    /// A compile through a `prefix_command` may have used another compiler than a patch would.
     pub fn may_compile_functions(&self) -> bool {
+        self.mode_of_patches().satisfies(self.options().mode) && self.could_compile_functions()
+    }
+
+    /// In some mode. A compile through a `prefix_command` may have used another compiler than a
+    /// patch would.
+    pub fn could_compile_functions(&self) -> bool {
         let time = self.runner.cost().unwrap_or_default().time;
         self.has_slices()
             && self.unit.probe().slice_traits.can_be_patched
-            && self.mode_of_patches().satisfies(self.options().mode)
             && self.unit.prefix.is_none()
             && self.compilers.slices.proofs.allows_patches(&self.unit.key)
             && time >= self.options().functions_above

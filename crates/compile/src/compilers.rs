@@ -43,6 +43,14 @@ impl Compilers {
         }
     }
 
+    /// Frees what has been kept only to make the next request quicker.
+    pub fn release_memory(&self) {
+        self.facts.clear();
+        self.slices.forget_outlines();
+        self.slices.excerpts.clear();
+        self.shared_patches.clear();
+    }
+
     /// Starts the thread that prepares edited units.
     pub fn start_preparing(&'static self, engine: &'static Engine) {
         prepared::start_worker(engine, &self.prepared);

@@ -24,6 +24,10 @@ impl SharedPatches {
         all.iter().find(|it| it.0 == *key).map(|it| it.1.clone())
     }
 
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+
     pub fn add(&self, key: Hash, patch: Patch) {
         let (mut all, mut bytes) = (self.0.lock(), 0);
         all.push_front((key, patch));

@@ -36,7 +36,7 @@ pub fn answer(
         folder: &call.folder,
         source: &call.invocation.source,
         output: &call.invocation.output,
-        dialect: Dialect::of(&call.program_name, &call.invocation.source),
+        dialect: Some(Dialect::of(&call.program_name, &call.invocation.source)),
         options: Options {
             prepare: options.prepare && !options.read_only,
             ..options
@@ -155,6 +155,7 @@ impl Tool for Compile<'_> {
         decision.preprocessed_bytes = cost.preprocessed_bytes;
         decision.slicer_time = cost.slicer_time;
         decision.trials = cost.trials;
+        decision.slices_off = self.unit.slices_off().filter(|_| !self.unit.call.is_nvcc());
         if cost.lacks_memory && matches!(decision.outcome, Outcome::Compiled | Outcome::Precompiled)
         {
             decision.notes.push(Note::NoMemoryToSlice);

@@ -106,6 +106,7 @@ impl<'a> Accounting<'a> {
         let obstacle = self.obstacle.iter().filter(|_| is_compiled);
         let mut decision = Decision {
             source: self.source.clone(),
+            is_link: runner.request.dialect.is_none(),
             outcome,
             cause: self.cause.clone(),
             notes: self.note.iter().chain(obstacle).cloned().collect(),
@@ -123,10 +124,12 @@ impl<'a> Accounting<'a> {
         if !is_ahead {
             self.count_remote_use(outcome);
             self.record_for_build(&mut decision, done_ahead);
-        } else if !matches!(
-            outcome,
-            Outcome::Direct | Outcome::Slice | Outcome::Bypassed(_)
-        ) {
+        } else if !decision.is_link
+            && !matches!(
+                outcome,
+                Outcome::Direct | Outcome::Slice | Outcome::Bypassed(_)
+            )
+        {
             runner.records().counters.update(|stats| stats.ahead += 1);
         }
         runner.note_answer();
@@ -166,15 +169,12 @@ impl<'a> Accounting<'a> {
 
     fn record_for_build(&self, decision: &mut Decision, done_ahead: Option<DoneAhead>) {
         let (runner, spent) = (self.runner, self.runner.spent());
+        let (folder, output) = (runner.request.folder.clone(), runner.request.output.clone());
         let mut span = Span {
-            began: SystemTime::now() - decision.duration,
-            folder: runner.request.folder.clone(),
-            output: runner.request.output.clone(),
             waited: spent.waited,
-            saved: Duration::ZERO,
             peak_memory: spent.peak_memory,
             changed_files: self.changed_files.clone(),
-            ahead: None,
+            ..Span::new(SystemTime::now() - decision.duration, folder, output)
         };
         if let Some(work) = done_ahead.filter(|_| decision.outcome == Outcome::Direct) {
             decision.ahead = Some(work.decision.outcome);
@@ -182,20 +182,60 @@ impl<'a> Accounting<'a> {
             decision.notes = work.decision.notes.clone();
             (span.changed_files, span.ahead) = (work.changed_files, Some(work.decision));
         }
-        if let Some(plain) = runner.cost().filter(|_| spent.peak_memory == 0) {
-            span.saved = plain.time.saturating_sub(decision.duration);
-        }
-        if !span.saved.is_zero() {
-            let counters = &runner.records().counters;
-            counters.update_savings(|savings| match decision.outcome {
-                _ if span.ahead.is_some() => savings.ahead += span.saved,
-                Outcome::Direct => savings.direct += span.saved,
-                Outcome::Slice => savings.slice += span.saved,
-                Outcome::Spliced => savings.spliced += span.saved,
-                Outcome::Precompiled => savings.precompiled += span.saved,
-                _ => {}
+        self.count_time(decision, &mut span);
+        let tool = match runner.request.caller {
+            Caller::Build { tool, .. } => tool,
+            Caller::Ahead { .. } => None,
+        };
+        runner
+            .records()
+            .decisions
+            .record((tool, runner.launcher()), decision, &span);
+    }
+
+    /// Compares the request with the plain command: the one that it ran, or else the last.
+    fn count_time(&self, decision: &Decision, span: &mut Span) {
+        let (runner, spent) = (self.runner, self.runner.spent());
+        let is_left_to_command =
+            matches!(decision.outcome, Outcome::Bypassed(_)) && spent.peak_memory == 0;
+        let last = || runner.cost().map_or(decision.duration, |cost| cost.time);
+        let plain = match is_left_to_command {
+            true => Duration::ZERO,
+            false => spent.command.unwrap_or_else(last),
+        };
+        let counters = &runner.records().counters;
+        let lost = decision.duration.saturating_sub(spent.waited + plain);
+        let is_check = decision.trials > 0
+            || decision.outcome == Outcome::Checking
+            || runner.request.options.verify;
+        if !lost.is_zero() {
+            counters.overheads.update(|overheads| match is_check {
+                true => overheads.checks += lost,
+                false => overheads.misses += lost,
             });
         }
-        runner.records().decisions.record(decision, &span);
+        if spent.peak_memory != 0 || plain <= decision.duration {
+            return;
+        }
+        span.saved = plain - decision.duration;
+        if decision.is_link {
+            return counters.links.update(|links| links.saved += span.saved);
+        }
+        counters.savings.update(|savings| match decision.outcome {
+            _ if span.ahead.is_some() => savings.ahead += span.saved,
+            Outcome::Direct => savings.direct += span.saved,
+            Outcome::Slice => savings.slice += span.saved,
+            Outcome::Spliced => savings.spliced += span.saved,
+            Outcome::Precompiled => savings.precompiled += span.saved,
+            _ => {}
+        });
+    }
+
+    /// Also for a job that was cancelled, whose time has gained nothing.
+    pub fn count_background_time(&self) {
+        let runner = self.runner;
+        let time = runner.began.elapsed().saturating_sub(runner.spent().waited);
+        let overheads = &runner.records().counters.overheads;
+        overheads.update(|overheads| overheads.background += time);
     }
 }

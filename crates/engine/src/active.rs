@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use recut_files::View;
@@ -24,6 +24,7 @@ pub struct ActiveRequests {
     /// Notified when a request or its compile ends.
     pub(crate) changed: Condvar,
     recent: Mutex<VecDeque<Finished>>,
+    last_ended: Mutex<Option<Instant>>,
 }
 
 impl ActiveRequests {
@@ -43,6 +44,12 @@ impl ActiveRequests {
         let mut recent = self.recent.lock();
         recent.truncate(MOST_RECENT - 1);
         recent.push_front(finished);
+        *self.last_ended.lock() = Some(Instant::now());
+    }
+
+    /// When a request or a background job last ended.
+    pub fn last_ended(&self) -> Option<Instant> {
+        *self.last_ended.lock()
     }
 
     pub fn recent(&self) -> Vec<Finished> {

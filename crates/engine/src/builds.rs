@@ -22,7 +22,6 @@ const LONGEST_GAP: Duration = Duration::from_millis(100);
 /// A known build tool may link between two compiles. After this long it is more likely running
 /// tests or a server.
 const LONGEST_GAP_OF_TOOL: Duration = Duration::from_secs(60);
-const SEARCH_PERIOD: Duration = Duration::from_millis(50);
 
 pub fn is_build_tool(process: &Process) -> bool {
     BUILD_TOOLS.contains(&process.name())
@@ -35,13 +34,17 @@ pub struct Builds(Mutex<State>);
 struct State {
     requests: usize,
     last_ended: Option<Instant>,
-    last_search: Option<Instant>,
     tools: Vec<Process>,
 }
 
 /// The outermost build tool that a launcher runs under.
-pub struct Ancestry {
-    tool: Option<Process>,
+pub fn build_tool_of(launcher: u32) -> Option<Process> {
+    let ancestors = std::iter::successors(Process::with_id(launcher), Process::parent);
+    ancestors
+        .skip(1)
+        .take_while(|it| is_build_tool(it) || INTERMEDIARIES.contains(&it.name()))
+        .filter(is_build_tool)
+        .last()
 }
 
 /// Counts a request for as long as it lives.
@@ -52,29 +55,17 @@ fn is_within(time: Duration, since: Option<Instant>) -> bool {
 }
 
 impl Builds {
-    /// `None` if this was done for another launcher a moment ago.
-    pub fn find_ancestry(&self, launcher: u32) -> Option<Ancestry> {
-        if is_within(SEARCH_PERIOD, self.0.lock().last_search) {
-            return None;
-        }
-        let ancestors = std::iter::successors(Process::with_id(launcher), Process::parent);
-        let tool = ancestors
-            .skip(1)
-            .take_while(|it| is_build_tool(it) || INTERMEDIARIES.contains(&it.name()))
-            .filter(is_build_tool)
-            .last();
-        Some(Ancestry { tool })
-    }
-
-    pub fn enter(&self, ancestry: Option<Ancestry>) -> RequestInBuild<'_> {
+    pub fn enter(&self, tool: Option<Process>) -> RequestInBuild<'_> {
         let mut state = self.0.lock();
         state.requests += 1;
-        if let Some(Ancestry { tool }) = ancestry {
-            state.last_search = Some(Instant::now());
-            let id = tool.as_ref().map(Process::id);
+        let is_new = |tool: &Process| {
             state
                 .tools
-                .retain(|it| Some(it.id()) != id && it.is_alive());
+                .iter()
+                .all(|it| it.identity() != tool.identity())
+        };
+        if tool.as_ref().is_none_or(is_new) {
+            state.tools.retain(Process::is_alive);
             state.tools.extend(tool);
         }
         RequestInBuild(self)

@@ -52,15 +52,15 @@ impl Connection {
         outcome: Outcome,
         cache: &Cache,
     ) -> io::Result<()> {
-        let (lengths, mut step) = (outputs.as_ref().map(Contents::length), Vec::new());
-        frame::write(&mut step, &Step::Deliver(lengths, outcome))?;
+        let (files, mut step) = (outputs.as_ref().map(|it| it.delivery(cache)), Vec::new());
+        frame::write(&mut step, &Step::Deliver(files, outcome))?;
         let mut working_until = self.working_until.lock();
         *working_until = None;
         let mut pieces = vec![IoSlice::new(&step)];
         for contents in outputs.contents() {
             if let Contents::InMemory(bytes) = contents {
                 pieces.push(IoSlice::new(bytes));
-            } else {
+            } else if !matches!(contents, Contents::Whole { .. }) {
                 self.write_pieces(&mut std::mem::take(&mut pieces))?;
                 contents.read(cache, |chunk| (&self.stream).write_all(chunk))?;
             }

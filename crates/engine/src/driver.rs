@@ -37,6 +37,9 @@ pub fn answer<T: Tool>(
         }
         Err(Stop::Lost(error)) => Err(error),
     };
+    if is_ahead {
+        accounting.count_background_time();
+    }
     let outcome = accounting.outcome();
     tracing::debug!(source = %runner.request.source, ?outcome, is_ahead);
     ended.map(|()| outcome)

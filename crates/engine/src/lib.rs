@@ -22,7 +22,7 @@ mod tool;
 pub use active::ActiveRequests;
 pub use admission::Admission;
 pub use background::BackgroundProcess;
-pub use builds::is_build_tool;
+pub use builds::{build_tool_of, is_build_tool};
 pub use connection::Connection;
 pub use cpu_meter::StarvationCheck;
 pub use driver::answer;

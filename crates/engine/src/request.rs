@@ -7,6 +7,7 @@ use blake3::Hash;
 use bstr::BString;
 use recut_files::{Marker, Snapshot};
 use recut_protocol::{Decision, Dialect, Options};
+use recut_records::BuildTool;
 use recut_records::remote::Chain;
 
 use crate::background::BackgroundProcess;
@@ -17,8 +18,8 @@ pub struct Request<'a> {
     /// The main input and output, as the command names them.
     pub source: &'a BString,
     pub output: &'a BString,
-    /// The language and compiler under which the statistics count it.
-    pub dialect: Dialect,
+    /// The language and compiler under which the statistics count it. A link has none.
+    pub dialect: Option<Dialect>,
     pub options: Options,
     pub caller: Caller<'a>,
 }
@@ -28,6 +29,8 @@ pub enum Caller<'a> {
         remotes: Chain,
         /// Sent through the watcher's queue since the launcher has connected.
         marker: Option<Marker>,
+        /// What has started the launcher, if that is a known build tool.
+        tool: Option<BuildTool>,
     },
     /// Nothing is delivered, and the request does not count.
     Ahead {

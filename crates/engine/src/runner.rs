@@ -49,6 +49,8 @@ pub(crate) struct Spent {
     pub waited: Duration,
     /// Zero unless the user's command has run.
     pub peak_memory: u64,
+    /// What that run took.
+    pub command: Option<Duration>,
 }
 
 fn out_of_turn() -> io::Error {
@@ -134,7 +136,11 @@ impl<'a> Runner<'a> {
             Err(error) => return Err(error.into()),
         };
         let (time, peak_memory) = (ended.duration, ended.peak_memory);
-        self.note_peak_memory(peak_memory);
+        self.spent.update(|spent| Spent {
+            peak_memory,
+            command: Some(time),
+            ..spent
+        });
         if matches!(ended.ending, Ending::Succeeded(_)) {
             // The client of a cluster takes little memory, which says nothing of a later run here.
             let floor = if is_prefixed { self.expected_peak() } else { 0 };

@@ -30,6 +30,17 @@ pub struct Snapshot {
     pub(crate) issuer: u64,
 }
 
+impl Snapshot {
+    /// One that never holds, for files that are yet to be written.
+    pub fn expired() -> Self {
+        Self {
+            paths: RoaringBitmap::new(),
+            position: AtomicU64::new(0),
+            issuer: u64::MAX,
+        }
+    }
+}
+
 /// A cache of what is at each path, which a watcher or `stat` keeps up to date.
 pub struct Files {
     pub(crate) tree: Arc<Mutex<Tree>>,

@@ -158,6 +158,11 @@ impl FactsCache {
         }
     }
 
+    /// The index still has them.
+    pub fn clear(&self) {
+        *self.by_digest.write() = FxHashMap::default();
+    }
+
     /// `None` if the file is unreadable or no longer as it was seen.
     pub fn of(&self, view: &View, file: &File) -> Option<Arc<Facts>> {
         let digest = view.digest(file)?;

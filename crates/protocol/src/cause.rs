@@ -75,6 +75,10 @@ pub enum Cause {
 
     SameInputsInOtherColours,
     SamePreprocessedText,
+    /// This flag has the call bypassed.
+    RefusedFlag(BString),
+    /// No result is stored for a link with these arguments and variables.
+    NewLink,
 }
 
 /// A change to nothing that the unit uses.
@@ -115,4 +119,8 @@ pub enum Note {
         reused: usize,
         architectures: usize,
     },
+    /// The file name of the linker that ran.
+    LinkedBy(BString),
+    /// It was compiled whole, as only `splice` mode compiles optimised units by function.
+    Optimised,
 }

@@ -7,7 +7,10 @@ use bstr::BString;
 use recut_cmdline::Environment;
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, Decision, Progress, RemoteCounts, RemoteStatus, Savings, Span, Stats};
+use crate::{
+    Activity, Build, Decision, LinkCounts, Overheads, Progress, RemoteCounts, RemoteStatus,
+    Savings, Stats,
+};
 use recut_system as os;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,12 +38,14 @@ pub enum Command {
     Wait,
     Clear,
     Stop,
-    /// The last decision for the source at this real path, or all those of the last build.
+    /// The last decision for the source, or the link's output, at this real path.
     Why {
-        source: Option<BString>,
+        source: BString,
     },
-    /// The last build, for a timeline.
-    Build,
+    /// At most so many of the recent builds.
+    Builds {
+        most: usize,
+    },
     /// Follow the compilation database at this real path, or those in this folder.
     Watch {
         path: BString,
@@ -55,12 +60,7 @@ pub enum Command {
 /// The daemon's reply to a [`Command`].
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Answer {
-    Stats {
-        stats: Stats,
-        savings: Savings,
-        remote: RemoteCounts,
-        cache_size: u64,
-    },
+    Stats(Box<Totals>),
     Inventory(Box<Inventory>),
     /// In bytes.
     Compression {
@@ -78,13 +78,23 @@ pub enum Answer {
     Waited {
         notices: Vec<String>,
     },
-    Decisions(Vec<Decision>),
-    /// In the order in which the requests ended.
-    Build(Vec<(Decision, Span)>),
+    Decision(Option<Box<Decision>>),
+    /// The latest first.
+    Builds(Vec<Build>),
     /// Lines for the user.
     Lines(Vec<String>),
     Done,
     Failed(String),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub stats: Stats,
+    pub savings: Savings,
+    pub links: LinkCounts,
+    pub overheads: Overheads,
+    pub remote: RemoteCounts,
+    pub cache_size: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -108,6 +118,7 @@ pub struct Status {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Inventory {
     pub stats: Stats,
+    pub links: LinkCounts,
     pub details: Details,
     pub remote: RemoteCounts,
     pub cache_size: u64,

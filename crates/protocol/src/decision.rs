@@ -11,8 +11,10 @@ use crate::stats::Outcome;
 /// How a request was answered, and why. The index stores this layout.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Decision {
-    /// The real path.
+    /// The real path. For a link, that of its output.
     pub source: BString,
+    /// A link or an archive. Its outcome is `Direct` for a hit, and `Compiled` for a miss.
+    pub is_link: bool,
     pub outcome: Outcome,
     /// For the first direct hit on work done ahead: how that work was answered. The cause and the
     /// notes are then those of that work.
@@ -23,6 +25,8 @@ pub struct Decision {
     pub trials: usize,
     pub preprocessed_bytes: usize,
     pub slicer_time: Duration,
+    /// The flag that keeps the unit from hitting once its code has changed.
+    pub slices_off: Option<BString>,
 }
 
 impl Decision {
@@ -58,3 +62,21 @@ pub struct Span {
     /// For a direct hit on work done ahead: how that work was done. `changed_files` is its too.
     pub ahead: Option<Decision>,
 }
+
+impl Span {
+    pub fn new(began: SystemTime, folder: BString, output: BString) -> Self {
+        Self {
+            began,
+            folder,
+            output,
+            waited: Duration::ZERO,
+            saved: Duration::ZERO,
+            peak_memory: 0,
+            changed_files: Vec::new(),
+            ahead: None,
+        }
+    }
+}
+
+/// The requests of one run of a build tool, in the order in which they ended.
+pub type Build = Vec<(Decision, Span)>;

@@ -3,6 +3,7 @@
 //! A connection carries one [`Request`]. For a compile, the daemon then leads: it sends a
 //! [`Step`], the launcher carries it out and sends a [`Report`], until a step ends the talk.
 
+mod accesses;
 mod activity;
 mod cause;
 mod commands;
@@ -17,10 +18,11 @@ mod scripts;
 pub mod spill;
 mod stats;
 
+pub use accesses::*;
 pub use activity::*;
 pub use cause::*;
 pub use commands::*;
-pub use decision::{Decision, Span};
+pub use decision::{Build, Decision, Span};
 pub use messages::*;
 pub use options::Options;
 pub use outputs::*;
@@ -28,10 +30,10 @@ pub use recut_cmdline::Bypass;
 pub use remote::{RemoteCounts, RemoteStatus};
 pub use runtime_dir::{RuntimeDir, ahead_folder};
 pub use scripts::*;
-pub use stats::{Outcome, Savings, Stats};
+pub use stats::{LinkCounts, Outcome, Overheads, Savings, Stats};
 
 /// Raise this whenever a message changes. Daemons of different versions run side by side.
-pub const VERSION: u32 = 13;
+pub const VERSION: u32 = 14;
 
 /// The version of the rules by which answers are derived: slice hits, splices, compiles on
 /// precompiled includes and device slices. Raise it whenever one turns out wrong. That withdraws
@@ -46,3 +48,6 @@ pub const ENTERED_VARIABLE: &str = "RECUT_ENTERED";
 /// `recut --background PROGRAM NAME ARGS…` is how the daemon starts a launcher of its own. The
 /// connection is that launcher's standard output, and its first message is the call.
 pub const BACKGROUND_FLAG: &str = "--background";
+
+/// The same for a link. The daemon sends the first message: the call and its [`Overlay`].
+pub const BACKGROUND_LINK_FLAG: &str = "--background-link";

@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use bstr::BString;
-use recut_cmdline::{Call, PreprocessPlan, SearchPath};
+use recut_cmdline::{Bypass, Call, LinkCall, PreprocessPlan, SearchPath};
 use serde::{Deserialize, Serialize};
 
-use crate::{Command, Outcome, Outputs, Ran, Scripts, Written};
+use crate::{Accesses, Command, Delivery, Outcome, Outputs, Ran, Scripts, Written};
 
 /// The first message on a connection is a `(Request, Options, Ahead, Remotes)`, the last two
 /// from `recut_settings`.
@@ -17,26 +17,50 @@ pub enum Request {
         /// Work ahead is wanted, and no argument looks like a secret.
         may_be_stored: bool,
     },
+    Link {
+        call: Box<LinkCall>,
+        may_be_stored: bool,
+    },
+    /// The launcher has counted this call, and is about to become the compiler. The daemon records
+    /// it for `recut why`, and answers with [`Step::Bypass`].
+    Bypassed(Box<BypassedCall>),
     Command(Command),
 }
 
+/// What is known of a call that its arguments or variables keep from being cached.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct BypassedCall {
+    pub reason: Bypass,
+    pub flag: Option<BString>,
+    pub is_link: bool,
+    /// The real path of its first source, or of a link's output. Empty if there is none.
+    pub source: BString,
+    pub output: BString,
+    pub folder: BString,
+    /// For a wrapper, which has run already.
+    pub elapsed: Duration,
+}
+
 impl Request {
+    /// Whether it is a compile or a link that the cache may answer.
+    pub fn asks_for_outputs(&self) -> bool {
+        matches!(self, Self::Compile { .. } | Self::Link { .. })
+    }
+
     /// Whether a daemon that is already running is to follow this caller's settings.
     pub fn brings_settings(&self) -> bool {
         use Command::*;
-        matches!(
-            self,
-            Self::Compile { .. } | Self::Command(Start | Wait | Watch { .. } | Evict { .. })
-        )
+        self.asks_for_outputs()
+            || matches!(
+                self,
+                Self::Command(Start | Wait | Watch { .. } | Evict { .. })
+            )
     }
 
     /// Whether the cache's limits are the defaults if this caller sets none. `recut wait` does not
     /// read `ccache.conf`, and is not to undo `ccache -M` for that.
     pub fn reads_all_limits(&self) -> bool {
-        matches!(
-            self,
-            Self::Compile { .. } | Self::Command(Command::Evict { .. })
-        )
+        self.asks_for_outputs() || matches!(self, Self::Command(Command::Evict { .. }))
     }
 }
 
@@ -45,9 +69,8 @@ impl Request {
 pub enum Step {
     /// Run the compiler with these arguments and send [`Report::Probed`].
     Probe { args: Vec<BString> },
-    /// Write outputs of these lengths and exit, or send [`Report::NotDelivered`]. Their
-    /// [contents](Outputs::contents) follow the frame bare, so the launcher need never hold them whole.
-    Deliver(Outputs<u64>, Outcome),
+    /// Write these outputs and exit, or send [`Report::NotDelivered`].
+    Deliver(Outputs<Delivery>, Outcome),
     /// Run these side by side, unseen, and send [`Report::Tried`].
     Try(SideRuns),
     /// Run the user's command, and the side runs beside it; send [`Report::Compiled`].
@@ -111,6 +134,8 @@ pub struct Tried {
     /// `None` if the preprocessor failed or was not asked for.
     pub preprocessed: Option<Preprocessed>,
     pub trials: Vec<TrialResult>,
+    /// For a link, which is traced. Its files are named here, and not among its outputs.
+    pub accesses: Accesses,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -62,6 +62,15 @@ pub enum Written {
     },
 }
 
+/// How a launcher gets the bytes of a file.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Delivery {
+    /// So many follow the frame bare, so the launcher need never hold them whole.
+    Streamed(u64),
+    /// It copies them from a file that is [stored whole](recut_store::whole) under this key.
+    Copied { path: BString, key: Hash },
+}
+
 impl<Contents> OutputFile<Contents> {
     pub fn regular(name: OutputName, contents: Option<Contents>) -> Self {
         Self {

@@ -65,6 +65,38 @@ pub struct Savings {
     pub ahead: Duration,
 }
 
+/// Links and archives that were not bypassed. The index stores this layout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LinkCounts {
+    pub hits: u64,
+    pub misses: u64,
+    /// As in [`Savings`].
+    pub saved: Duration,
+}
+
+/// Time that builds without recut would not have spent. The index stores this layout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overheads {
+    /// What requests took beyond the plain command.
+    pub misses: Duration,
+    /// The same for those that ran a trial, or were compiled to check changed code or a hit.
+    pub checks: Duration,
+    /// Work ahead, preparing and audits.
+    pub background: Duration,
+}
+
+impl LinkCounts {
+    /// Counts a link, or with a negative `change` takes a count back.
+    pub fn add(&mut self, is_hit: bool, change: i64) {
+        let counter = if is_hit {
+            &mut self.hits
+        } else {
+            &mut self.misses
+        };
+        *counter = counter.saturating_add_signed(change);
+    }
+}
+
 impl Stats {
     /// Counts a request, or with a negative `change` takes a count back.
     pub fn add(&mut self, outcome: Outcome, change: i64) {

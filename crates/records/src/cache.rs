@@ -1,7 +1,8 @@
 //! The store as the daemon uses it: typed values, and a running size that triggers eviction.
 
+use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -15,6 +16,13 @@ use serde::de::DeserializeOwned;
 
 pub const USAGE: Keyspace = Keyspace {
     name: "usage",
+    version: 1,
+};
+
+/// Programs, libraries and archives, [stored whole](recut_store::whole) under random keys. They are
+/// large and quick to make again, so they are evicted first.
+pub const LINK_OUTPUTS: Kind = Kind {
+    name: "link-outputs",
     version: 1,
 };
 
@@ -122,6 +130,20 @@ impl Cache {
         self.write(|| self.store.put_sealed(kind, key, file))
     }
 
+    /// Stores a link's output, if that `is_unchanged` after it has been copied.
+    pub fn put_whole(
+        &self,
+        key: &Hash,
+        file: &File,
+        is_unchanged: impl FnOnce() -> bool,
+    ) -> io::Result<()> {
+        self.write(|| self.store.put_whole(LINK_OUTPUTS, key, file, is_unchanged))
+    }
+
+    pub fn path_of_whole(&self, key: &Hash) -> PathBuf {
+        self.store.path_of_whole(LINK_OUTPUTS, key)
+    }
+
     fn write(&self, put: impl FnOnce() -> io::Result<i64>) -> io::Result<()> {
         let began = Instant::now();
         let grown = put()?;
@@ -204,7 +226,7 @@ impl Cache {
 
     fn evict(&self, limit: Amount, cutoff: Option<SystemTime>) -> (Amount, Amount) {
         self.usage.lock().written_since_measured = 0;
-        let (left, removed) = self.store.evict(limit, cutoff);
+        let (left, removed) = self.store.evict(limit, cutoff, LINK_OUTPUTS);
         self.update_usage(|usage| {
             usage.size = left.bytes + usage.written_since_measured;
             usage.files = Some(left.files);

@@ -2,13 +2,14 @@
 //! chunk at a time.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
 
 use blake3::Hash;
 use bstr::BString;
 use recut_memory::Work;
-use recut_protocol::{Bypass, LARGEST_INLINE_FILE, Written};
-use recut_store::Kind;
+use recut_protocol::{Bypass, Delivery, LARGEST_INLINE_FILE, Written};
+use recut_store::{Kind, whole};
 use recut_system as os;
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +37,11 @@ pub enum Contents {
         length: u64,
         chunks: Vec<Hash>,
     },
+    /// It is in the cache as one file, which a launcher copies by itself.
+    Whole {
+        length: u64,
+        key: Hash,
+    },
 }
 
 /// What a stored result holds of a file. It cannot name a path to read, as it may be a remote's.
@@ -43,13 +49,14 @@ pub enum Contents {
 pub enum StoredContents {
     Inline(BString),
     Chunked { length: u64, chunks: Vec<Hash> },
+    Whole { length: u64, key: Hash },
 }
 
 impl StoredContents {
     /// Whether its length fits the number of its chunks.
     pub(crate) fn is_valid(&self) -> bool {
         match self {
-            Self::Inline(_) => true,
+            Self::Inline(_) | Self::Whole { .. } => true,
             Self::Chunked { length, chunks } => {
                 length.div_ceil(CHUNK_LENGTH as u64) == chunks.len() as u64
             }
@@ -62,6 +69,7 @@ impl From<StoredContents> for Contents {
         match stored {
             StoredContents::Inline(bytes) => Self::InMemory(bytes),
             StoredContents::Chunked { length, chunks } => Self::InCache { length, chunks },
+            StoredContents::Whole { length, key } => Self::Whole { length, key },
         }
     }
 }
@@ -87,12 +95,43 @@ impl Contents {
     pub fn length(&self) -> u64 {
         match self {
             Self::InMemory(bytes) => bytes.len() as u64,
-            Self::OnDisk { length, .. } | Self::InCache { length, .. } => *length,
+            Self::OnDisk { length, .. }
+            | Self::InCache { length, .. }
+            | Self::Whole { length, .. } => *length,
         }
     }
 
+    pub fn delivery(&self, cache: &Cache) -> Delivery {
+        match *self {
+            Self::Whole { key, .. } => Delivery::Copied {
+                path: os::bytes(&cache.path_of_whole(&key)).into(),
+                key,
+            },
+            _ => Delivery::Streamed(self.length()),
+        }
+    }
+
+    /// Writes a new file at `path`, which must not be used after an error.
+    pub fn write_to(&self, cache: &Cache, path: &Path) -> io::Result<()> {
+        let mut file = File::create(path)?;
+        match self {
+            Self::Whole { key, .. } => whole::copy(&cache.path_of_whole(key), key, &mut file),
+            _ => self.read(cache, |chunk| file.write_all(chunk)),
+        }
+    }
+
+    /// `None` if the contents cannot be read.
+    pub fn digest(&self, cache: &Cache) -> Option<Hash> {
+        if let Self::Whole { key, .. } = self {
+            return whole::digest(&cache.path_of_whole(key), key);
+        }
+        let mut hasher = blake3::Hasher::new();
+        self.read(cache, |chunk| hasher.write_all(chunk)).ok()?;
+        Some(hasher.finalize())
+    }
+
     /// Gives the bytes to `take`, a chunk at a time and never more than [`Self::length`]. After an
-    /// error, what was given must not be used.
+    /// error, what was given must not be used. A whole file is only ever copied.
     pub fn read(
         &self,
         cache: &Cache,
@@ -116,6 +155,7 @@ impl Contents {
                     give(&cache.get_encoded(CHUNKS, key).ok_or_else(changed)?)?;
                 }
             }
+            Self::Whole { .. } => return Err(changed()),
             Self::OnDisk { path, digest, .. } => {
                 let file = os::open_without_blocking(os::path(path))?;
                 let mut found = blake3::Hasher::new();
@@ -149,7 +189,7 @@ impl Contents {
         bytes
             .try_reserve_exact(self.length() as usize)
             .or(Err(Bypass::MemoryLimit))?;
-        self.read(cache, |chunk| io::Write::write_all(&mut bytes, chunk))
+        self.read(cache, |chunk| bytes.write_all(chunk))
             .or(Err(Bypass::OutputUnreadable))?;
         Ok(bytes.into())
     }
@@ -161,6 +201,7 @@ impl Contents {
             Self::InMemory(bytes) if length <= LARGEST_INLINE_FILE => {
                 Ok(StoredContents::Inline(bytes.clone()))
             }
+            &Self::Whole { key, .. } => Ok(StoredContents::Whole { length, key }),
             _ => {
                 let mut chunks = Vec::new();
                 self.read(cache, |chunk| {

@@ -5,8 +5,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use recut_protocol::spill::{self, Note};
-use recut_protocol::{Details, Dialect, Options, Outcome, RuntimeDir, Savings, Stats};
+use recut_protocol::{
+    Details, Dialect, LinkCounts, Options, Outcome, Overheads, RuntimeDir, Savings, Stats,
+};
 use recut_store::index::{Index, Keyspace};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub const STATS: Keyspace = Keyspace {
     name: "stats",
@@ -23,9 +27,52 @@ pub const DETAILS: Keyspace = Keyspace {
     version: 2,
 };
 
+pub const LINK_COUNTS: Keyspace = Keyspace {
+    name: "link-counts",
+    version: 1,
+};
+
+pub const OVERHEADS: Keyspace = Keyspace {
+    name: "overheads",
+    version: 1,
+};
+
+/// A value that is written to the index with its next flush.
+pub struct Tally<T> {
+    value: Mutex<T>,
+    keyspace: Keyspace,
+    index: Arc<Index>,
+}
+
+impl<T: Copy + Default + Serialize + DeserializeOwned> Tally<T> {
+    fn open(index: &Arc<Index>, keyspace: Keyspace) -> Self {
+        Self {
+            value: Mutex::new(index.get(keyspace, b"").unwrap_or_default()),
+            keyspace,
+            index: Arc::clone(index),
+        }
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut T)) {
+        let mut value = self.value.lock();
+        change(&mut value);
+        self.index.put_later(self.keyspace, b"", &*value);
+    }
+
+    pub fn read(&self, then_zero: bool) -> T {
+        let mut read = *self.value.lock();
+        if then_zero {
+            self.update(|value| read = std::mem::take(value));
+        }
+        read
+    }
+}
+
 pub struct Counters {
+    pub savings: Tally<Savings>,
+    pub overheads: Tally<Overheads>,
+    pub links: Tally<LinkCounts>,
     stats: Mutex<Stats>,
-    savings: Mutex<Savings>,
     details: Mutex<Details>,
     index: Arc<Index>,
     runtime: RuntimeDir,
@@ -36,7 +83,9 @@ impl Counters {
         let stats = Mutex::new(index.get(STATS, b"").unwrap_or_default());
         let counters = Self {
             stats,
-            savings: Mutex::new(index.get(SAVINGS, b"").unwrap_or_default()),
+            savings: Tally::open(&index, SAVINGS),
+            overheads: Tally::open(&index, OVERHEADS),
+            links: Tally::open(&index, LINK_COUNTS),
             details: Mutex::new(index.get(DETAILS, b"").unwrap_or_default()),
             index,
             runtime,
@@ -98,18 +147,12 @@ impl Counters {
         returned
     }
 
-    pub fn update_savings<T>(&self, change: impl FnOnce(&mut Savings) -> T) -> T {
-        let mut savings = self.savings.lock();
-        let returned = change(&mut savings);
-        self.index.put_later(SAVINGS, b"", &*savings);
-        returned
-    }
-
-    pub fn count_request(&self, dialect: Dialect, options: Options) -> RequestCount<'_> {
+    /// A link has no `dialect`.
+    pub fn count_request(&self, dialect: Option<Dialect>, options: Options) -> RequestCount<'_> {
         RequestCount {
             counters: options.stats.then_some(self),
             counted: None,
-            request: Some(Request {
+            request: dialect.map(|dialect| Request {
                 dialect,
                 options,
                 timed_until: Instant::now(),
@@ -124,6 +167,7 @@ impl Counters {
 pub struct RequestCount<'a> {
     counters: Option<&'a Counters>,
     counted: Option<Outcome>,
+    /// `None` for a link.
     request: Option<Request>,
 }
 
@@ -145,7 +189,10 @@ impl RequestCount<'_> {
         let changes = changes.map(|(outcome, change)| outcome.zip(Some(change)));
         counters.update(|stats| {
             for (outcome, change) in changes.into_iter().flatten() {
-                stats.add(outcome, change);
+                match is_hit(outcome).filter(|_| self.request.is_none()) {
+                    Some(is_hit) => counters.links.update(|links| links.add(is_hit, change)),
+                    None => stats.add(outcome, change),
+                }
             }
         });
         if let Some(request) = &mut self.request {

@@ -23,11 +23,13 @@ use std::sync::Arc;
 use recut_protocol::RuntimeDir;
 use recut_store::index::Index;
 
-pub use cache::{Cache, USAGE};
+pub use cache::{Cache, LINK_OUTPUTS, USAGE};
 pub use contents::{CHUNKS, Contents, StoredContents};
 pub use costs::{COSTS, Cost, Costs};
-pub use counters::{Counters, DETAILS, RequestCount, SAVINGS, STATS};
-pub use decisions::{Decisions, LAST_BUILD, LAST_DECISIONS};
+pub use counters::{
+    Counters, DETAILS, LINK_COUNTS, OVERHEADS, RequestCount, SAVINGS, STATS, Tally,
+};
+pub use decisions::{BUILDS, BuildHeader, BuildTool, Decisions, LAST_DECISIONS};
 pub use lookup::Manifests;
 pub use manifest::{Entry, MANIFESTS, Manifest, PORTABLE_MANIFESTS, scope, scope_on};
 pub use origins::{ORIGINS, Origin, PrecompiledFiles, PrecompiledInput, mtimes};

@@ -56,6 +56,21 @@ impl Manifests {
         })
     }
 
+    /// The key of the newest `wanted` result for which every input `will_hold`.
+    pub fn find_expected(
+        &self,
+        unit: &Hash,
+        wanted: impl Fn(&Entry) -> bool,
+        will_hold: impl Fn(&Input) -> bool,
+    ) -> Option<Hash> {
+        let manifest = self.load(unit);
+        let states = manifest.states.iter();
+        states
+            .filter(|state| wanted(&state.entry) && manifest.inputs_of(state).all(&will_hold))
+            .map(|state| state.entry.result)
+            .find(|result| StoredResult::get(&self.cache, result).is_some())
+    }
+
     /// Whether a `wanted` entry is listed for the present inputs.
     pub fn has(&self, view: &View, unit: &Hash, wanted: impl Fn(&Entry) -> bool) -> bool {
         self.load(unit).current(view, wanted).next().is_some()

@@ -9,7 +9,7 @@ use recut_protocol::{LARGEST_INLINE_FILE, Outputs};
 use recut_store::{Kind, codec};
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Cache;
+use crate::cache::{Cache, LINK_OUTPUTS};
 use crate::contents::{CHUNKS, Contents, StoredContents};
 use crate::migration;
 use crate::origins::{Origin, PrecompiledInput};
@@ -56,7 +56,13 @@ impl StoredResult {
 
     /// Also records a use of each.
     pub(crate) fn has_all_chunks(&self, cache: &Cache) -> bool {
-        self.chunks().all(|chunk| cache.touch(CHUNKS, chunk))
+        self.outputs.contents().all(|contents| match contents {
+            StoredContents::Inline(_) => true,
+            StoredContents::Chunked { chunks, .. } => {
+                chunks.iter().all(|it| cache.touch(CHUNKS, it))
+            }
+            StoredContents::Whole { key, .. } => cache.touch(LINK_OUTPUTS, key),
+        })
     }
 
     pub(crate) fn encoded(cache: &Cache, key: &Hash) -> Option<(Kind, Vec<u8>)> {
@@ -89,7 +95,10 @@ impl StoredResult {
 
     /// How many bytes of these outputs [`Self::put`] holds in memory at once, at most.
     pub fn bytes_to_store(outputs: &Outputs<Contents>) -> u64 {
-        let held = |contents: &Contents| contents.length().min(LARGEST_INLINE_FILE);
+        let held = |contents: &Contents| match contents {
+            Contents::Whole { .. } => 0,
+            _ => contents.length().min(LARGEST_INLINE_FILE),
+        };
         outputs.contents().map(held).sum()
     }
 
@@ -105,7 +114,7 @@ impl StoredResult {
 
     pub(crate) fn chunks(&self) -> impl Iterator<Item = &Hash> {
         self.outputs.contents().flat_map(|contents| match contents {
-            StoredContents::Inline(_) => &[][..],
+            StoredContents::Inline(_) | StoredContents::Whole { .. } => &[][..],
             StoredContents::Chunked { chunks, .. } => chunks,
         })
     }

@@ -4,10 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::{Store, TEMPORARY_SUFFIX, envelope};
+use crate::{Kind, Store, TEMPORARY_SUFFIX, envelope};
 
 /// A temporary file this old has lost its writer.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+/// A file that is quick to make again for its size goes before all others that have been used
+/// within this time of it.
+const HANDICAP: Duration = Duration::from_secs(14 * 24 * 3600);
 
 struct StoredFile {
     path: PathBuf,
@@ -52,8 +56,13 @@ impl Store {
 
     /// Removes the files that were last used before `cutoff`. If more than `limit` is stored, also
     /// removes the least recently used until a tenth of it is free. Returns what is left, and
-    /// what was removed.
-    pub fn evict(&self, limit: Amount, cutoff: Option<SystemTime>) -> (Amount, Amount) {
+    /// what was removed. Files of the `expendable` kind do not push out others that are in use.
+    pub fn evict(
+        &self,
+        limit: Amount,
+        cutoff: Option<SystemTime>,
+        expendable: Kind,
+    ) -> (Amount, Amount) {
         let mut files = self.files();
         let (mut left, mut removed) = (Amount::of(&files), Amount::default());
         let mut goal = limit;
@@ -63,10 +72,27 @@ impl Store {
         if left.files > limit.files {
             goal.files -= limit.files / 10;
         }
-        files.sort_unstable_by_key(|file| file.used);
+        let folder = self.folder(expendable);
+        let is_expendable = |file: &StoredFile| file.path.starts_with(&folder);
+        let expendable_bytes: u64 = files
+            .iter()
+            .filter(|it| is_expendable(it))
+            .map(|it| it.size)
+            .sum();
+        let others_fit = left.bytes - expendable_bytes <= limit.bytes && left.files <= limit.files;
+        files.sort_by_cached_key(|file| match is_expendable(file) {
+            true => file.used,
+            false => file.used + HANDICAP,
+        });
         for file in files {
-            if !left.exceeds(goal) && cutoff.is_none_or(|cutoff| file.used >= cutoff) {
-                break;
+            let is_spared = || {
+                others_fit
+                    && !is_expendable(&file)
+                    && !file.used.elapsed().is_ok_and(|age| age > HANDICAP)
+            };
+            let is_needed = left.exceeds(goal) && !is_spared();
+            if !is_needed && cutoff.is_none_or(|cutoff| file.used >= cutoff) {
+                continue;
             }
             // Listing a large network folder takes long, and other hosts do not wait for it.
             let used = fs::metadata(&file.path).and_then(|now| now.modified());
@@ -116,12 +142,38 @@ fn published(entry: &fs::DirEntry) -> Option<StoredFile> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Kind;
 
     const KIND: Kind = Kind {
         name: "things",
         version: 1,
     };
+
+    const LINKS: Kind = Kind {
+        name: "links",
+        version: 1,
+    };
+
+    #[test]
+    fn expendable_files_push_out_only_those_that_are_long_unused() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        let key = |number: u8| blake3::hash(&[number]);
+        let add = |kind, number| store.put(kind, &key(number), &[0; 953]).unwrap();
+        let (bytes, files) = (10_000, usize::MAX);
+        let kept = || {
+            store.evict(Amount { bytes, files }, None, LINKS);
+            [KIND, LINKS].map(|kind| store.list(kind).len())
+        };
+        (0..10).for_each(|number| _ = add(KIND, number));
+        add(LINKS, 0);
+        assert_eq!(kept(), [10, 0]);
+        for number in 0..3 {
+            let file = fs::File::open(store.path(KIND, &key(number))).unwrap();
+            file.set_modified(SystemTime::now() - HANDICAP * 2).unwrap();
+        }
+        add(LINKS, 0);
+        assert_eq!(kept(), [8, 1]);
+    }
 
     #[test]
     fn the_least_recently_used_go_first() {
@@ -138,7 +190,8 @@ mod tests {
         }
         store.touch(KIND, &keys[0]);
 
-        let left = |bytes, files, cutoff| store.evict(Amount { bytes, files }, cutoff).0.bytes;
+        let left =
+            |bytes, files, cutoff| store.evict(Amount { bytes, files }, cutoff, LINKS).0.bytes;
         let kept = || -> Vec<_> {
             (0..10)
                 .filter(|&at| store.get(KIND, &keys[at]).is_some())

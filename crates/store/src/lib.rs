@@ -8,9 +8,10 @@ mod envelope;
 mod eviction;
 pub mod index;
 pub mod transfer;
+pub mod whole;
 
 use std::hash::{BuildHasher, RandomState};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -73,16 +74,27 @@ impl Store {
 
     /// The same for a file from [`transfer`].
     pub fn put_sealed(&self, kind: Kind, key: &Hash, file: &[u8]) -> io::Result<i64> {
+        self.publish(kind, key, |mut target| target.write_all(file))
+    }
+
+    fn publish(
+        &self,
+        kind: Kind,
+        key: &Hash,
+        write: impl FnOnce(&fs::File) -> io::Result<()>,
+    ) -> io::Result<i64> {
         let path = self.path(kind, key);
         let unique = RandomState::new().hash_one(std::process::id());
         let temporary = path.with_extension(format!("{unique:x}.{TEMPORARY_SUFFIX}"));
         let replaced = fs::metadata(&path).map_or(0, |old| old.len());
-        let published =
-            write_with_folders(&temporary, file).and_then(|()| fs::rename(&temporary, &path));
-        if published.is_err() {
-            let _ = fs::remove_file(&temporary);
-        }
-        published.map(|()| file.len() as i64 - replaced as i64)
+        let published = create_with_folders(&temporary).and_then(|file| {
+            write(&file)?;
+            let length = file.metadata()?.len();
+            // A network file system sends the bytes when the file is closed.
+            drop(file);
+            fs::rename(&temporary, &path).map(|()| length as i64 - replaced as i64)
+        });
+        published.inspect_err(|_| drop(fs::remove_file(&temporary)))
     }
 
     /// Records a use, where the folder allows it. Returns whether the file exists.
@@ -118,13 +130,13 @@ impl Store {
     }
 }
 
-fn write_with_folders(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    match (fs::write(path, bytes), path.parent()) {
+fn create_with_folders(path: &Path) -> io::Result<fs::File> {
+    match (fs::File::create_new(path), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
             fs::create_dir_all(folder)?;
-            fs::write(path, bytes)
+            fs::File::create_new(path)
         }
-        (written, _) => written,
+        (created, _) => created,
     }
 }
 

@@ -12,6 +12,7 @@ mod clock;
 mod entry;
 #[cfg(unix)]
 mod errno;
+mod file_calls;
 mod files;
 mod host;
 #[cfg(target_os = "linux")]
@@ -34,6 +35,7 @@ mod watch;
 pub use clock::*;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 pub use entry::*;
+pub use file_calls::*;
 pub use files::*;
 pub use host::*;
 #[cfg(target_os = "linux")]

@@ -9,7 +9,7 @@ use recut_settings::format_size;
 use super::file_systems::{self, MOVE_CACHE};
 use super::findings::Findings;
 use crate::commands::daemon::Daemon;
-use crate::commands::stats::Counters;
+use crate::commands::stats::totals;
 use crate::commands::wording::{count, shell_word};
 use crate::os;
 
@@ -29,7 +29,7 @@ pub fn check(daemon: &Daemon, status: Option<&Status>, findings: &mut Findings) 
     if let Some(status) = status {
         check_index(daemon, status, findings);
         let answer = daemon.ask_if_running(Command::Counters);
-        if let Ok(Some(Ok(counters))) = answer.map(|it| it.map(Counters::from_answer)) {
+        if let Ok(Some(Ok(counters))) = answer.map(|it| it.map(totals)) {
             check_failures(daemon, &counters.stats, findings);
         }
     }

@@ -3,9 +3,13 @@
 mod build_files;
 mod build_folders;
 mod cache;
+mod checkouts;
+mod costs;
 mod file_systems;
 mod findings;
+mod history;
 mod installation;
+mod linking;
 #[cfg(target_os = "linux")]
 mod watches;
 
@@ -37,5 +41,14 @@ pub fn examine(folder: &Path, out: &mut Output) -> anyhow::Result<ExitCode> {
     watches::check(status.as_ref(), findings);
     file_systems::check_trees(&real, status.as_ref(), findings);
     build_folders::check(&real, findings);
+    if let Some(daemon) = &daemon {
+        match status.and_then(|_| daemon.builds(usize::MAX).ok()) {
+            Some(builds) => costs::check(&builds, &daemon.settings, findings),
+            None => findings.unchecked(
+                "only a running daemon knows the recent builds",
+                "recut start",
+            ),
+        }
+    }
     Ok(findings.conclude())
 }

@@ -1,7 +1,7 @@
 //! `recut report`: one HTML page on the last build.
 
 mod costs;
-mod links;
+pub mod links;
 mod page;
 mod tables;
 mod timeline;
@@ -10,9 +10,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use recut_protocol::{Answer, Command, Decision, Span};
+use recut_protocol::{Decision, Span};
 
-use super::daemon::{Daemon, out_of_turn};
+use super::daemon::Daemon;
 use super::output::Output;
 use super::rung::Rung;
 
@@ -25,9 +25,9 @@ fn rung((decision, span): &Request) -> Rung {
 }
 
 pub fn write(daemon: &Daemon, file: &Path, out: &mut Output) -> anyhow::Result<()> {
-    let Answer::Build(build) = daemon.ask(Command::Build)? else {
-        return Err(out_of_turn());
-    };
+    let mut build = daemon.builds(1)?.pop().unwrap_or_default();
+    // Ninja's log has the links, also those that did not go through recut.
+    build.retain(|(decision, span)| !decision.is_link && !span.folder.is_empty());
     ensure!(
         !build.is_empty(),
         "no build is on record; run one through recut first, or `recut doctor` if you have"
@@ -51,15 +51,10 @@ fn request(output: &str, began: u64, duration: u64) -> Request {
         duration: Duration::from_millis(duration),
         ..Decision::default()
     };
-    let span = Span {
-        began: UNIX_EPOCH + Duration::from_millis(began),
-        folder: "/build".into(),
-        output: output.into(),
-        waited: Duration::ZERO,
-        saved: Duration::ZERO,
-        peak_memory: 0,
-        changed_files: Vec::new(),
-        ahead: None,
-    };
+    let span = Span::new(
+        UNIX_EPOCH + Duration::from_millis(began),
+        "/build".into(),
+        output.into(),
+    );
     (decision, span)
 }

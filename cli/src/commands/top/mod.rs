@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use ratatui::DefaultTerminal;
-use recut_protocol::{Activity, Answer, Command};
+use recut_protocol::{Activity, Answer, Command, Totals};
 
 use super::daemon::{Daemon, out_of_turn};
-use super::stats::{Counters, fullness};
+use super::stats::{fullness, totals};
 use crate::os::{self, SignalTrap};
 
 const POLL_PERIOD: Duration = Duration::from_millis(500);
@@ -23,7 +23,7 @@ const DRAW_PERIOD: Duration = Duration::from_millis(125);
 
 struct Reading {
     activity: Activity,
-    counters: Counters,
+    counters: Totals,
     cache_fullness: String,
 }
 
@@ -111,7 +111,7 @@ fn poll(daemon: Daemon) -> Receiver<View> {
 fn read(daemon: &Daemon) -> anyhow::Result<Option<Reading>> {
     let activity = daemon.ask_if_running(Command::Activity)?;
     let counters = daemon.ask_if_running(Command::Counters)?;
-    match activity.zip(counters.map(Counters::from_answer).transpose()?) {
+    match activity.zip(counters.map(totals).transpose()?) {
         Some((Answer::Activity(activity), counters)) => Ok(Some(Reading {
             activity,
             cache_fullness: fullness(counters.cache_size, &daemon.settings),

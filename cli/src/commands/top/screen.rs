@@ -16,6 +16,7 @@ use super::{Reading, View};
 use crate::causes;
 use crate::commands::output::printable;
 use crate::commands::rung::Rung;
+use crate::commands::stats::net_time;
 use crate::commands::wording;
 
 /// A section's rule and its column heads.
@@ -82,7 +83,7 @@ fn summary(reading: &Reading) -> [Line<'static>; 4] {
         "{} direct, {} slice, {} spliced, {} compiled, {} bypassed; {} ahead",
         stats.direct, stats.slice, stats.spliced, stats.compiled, stats.bypassed, stats.ahead
     );
-    let saved = wording::time(reading.counters.time_saved());
+    let saved = net_time(&reading.counters);
     let memory = format!(
         "{} reserved for compiles, {} available",
         format_size(activity.reserved_memory),
@@ -211,7 +212,7 @@ fn draw_recent(frame: &mut Frame, area: Rect, activity: &Activity) {
         title: "Recent".to_owned(),
         columns: [
             ("for", 5),
-            ("rung", 12),
+            ("answer", 12),
             ("time", 10),
             ("source", source_width),
         ],
@@ -287,7 +288,6 @@ mod tests {
 
     use super::*;
     use crate::commands::output::is_unprintable;
-    use crate::commands::stats::Counters;
 
     const NAME: &str = "/漢\x1b[2J\u{202e}";
 
@@ -328,15 +328,9 @@ mod tests {
             ],
             ..Activity::default()
         };
-        let counters = Counters {
-            remote: Default::default(),
-            stats: Default::default(),
-            savings: Default::default(),
-            cache_size: 0,
-        };
         Ok(Reading {
             activity,
-            counters,
+            counters: Default::default(),
             cache_fullness: String::new(),
         })
     }

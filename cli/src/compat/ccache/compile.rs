@@ -11,7 +11,7 @@ use recut_cmdline::{Bypass, Call};
 use recut_settings::ccache::CompilerCheck;
 use recut_settings::{Settings, Tool};
 
-use super::counters::UNCOUNTED;
+use super::counters::{LINK, UNCOUNTED};
 use crate::launcher::{Compiler, Ending};
 use crate::os;
 
@@ -109,7 +109,7 @@ fn bypass(reason: Bypass, args: &[OsString]) -> Option<&'static str> {
         _ if args.last().is_some_and(takes_value) => "bad_compiler_arguments",
         Bypass::NotCompiling if has(&["-E"]) => "called_for_preprocessing",
         Bypass::NotCompiling if has(&["-c", "-S", "-M", "-MM", "-fsyntax-only"]) => return None,
-        Bypass::NotCompiling if args.iter().any(is_operand) => "called_for_link",
+        Bypass::NotCompiling if args.iter().any(is_operand) => LINK,
         Bypass::NotCompiling => "no_input_file",
         Bypass::SpecialOutput if has(&["-", "-o-"]) => "output_to_stdout",
         Bypass::UnsupportedDepfile

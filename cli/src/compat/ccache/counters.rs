@@ -11,6 +11,8 @@ use crate::commands::output::Output;
 pub const DIRECT_HIT: &str = "direct_cache_hit";
 pub const PREPROCESSED_HIT: &str = "preprocessed_cache_hit";
 pub const MISS: &str = "cache_miss";
+/// ccache caches no links, so hits count here too.
+pub const LINK: &str = "called_for_link";
 /// For a call that ccache would not count at all.
 pub const UNCOUNTED: &str = "uncounted";
 
@@ -18,7 +20,7 @@ pub const UNCOUNTED: &str = "uncounted";
 pub const UNCACHEABLE: [(&str, &str); 21] = [
     ("autoconf_test", "Autoconf compile/link"),
     ("bad_compiler_arguments", "Bad compiler arguments"),
-    ("called_for_link", "Called for linking"),
+    (LINK, "Called for linking"),
     ("called_for_preprocessing", "Called for preprocessing"),
     ("disabled", "Ccache disabled"),
     ("compile_failed", "Compilation failed"),
@@ -112,6 +114,7 @@ impl Counters {
     pub fn of_cache(inventory: &Inventory, settings: &Settings) -> Self {
         let Inventory {
             stats,
+            links,
             details,
             remote,
             ..
@@ -122,6 +125,7 @@ impl Counters {
         counters.add(DIRECT_HIT, stats.direct - renamed);
         counters.add(PREPROCESSED_HIT, stats.slice + renamed);
         counters.add(MISS, stats.spliced + stats.compiled);
+        counters.add(LINK, links.hits + links.misses);
         for (reason, &count) in &stats.bypass_reasons {
             counters.add(counter_for(reason), count);
         }

@@ -8,7 +8,9 @@ use anyhow::Context;
 use recut_protocol::{Answer, Command, Decision, Outcome, Request, RuntimeDir};
 use recut_settings::Settings;
 
-use super::counters::{Counters, DIRECT_HIT, PREPROCESSED_HIT, UNCOUNTED, counter_for, timestamp};
+use super::counters::{
+    Counters, DIRECT_HIT, LINK, PREPROCESSED_HIT, UNCOUNTED, counter_for, timestamp,
+};
 use super::{OWN_VERSION, config};
 use crate::client::{Client, IfAbsent};
 use crate::commands::output::printable;
@@ -49,6 +51,7 @@ pub fn record(
     let reason = match outcome {
         _ if log_file.is_none() && !is_debugging => return,
         Outcome::Bypassed(_) => format!("of `{own}`"),
+        _ if counter == LINK => "it is a link".into(),
         _ => decision(&source, settings, runtime).map_or("the daemon was lost".into(), |it| {
             crate::causes::reason(&it)
         }),
@@ -100,13 +103,13 @@ fn files(compiler: &Compiler) -> (PathBuf, PathBuf) {
 }
 
 fn decision(source: &Path, settings: &Settings, runtime: &RuntimeDir) -> Option<Decision> {
-    let source = Some(os::bytes(&source.canonicalize().ok()?).into());
+    let source = os::bytes(&source.canonicalize().ok()?).into();
     let request = Request::Command(Command::Why { source });
     match Client::ask(runtime, settings, &request, IfAbsent::Fail)
         .ok()?
         .1
     {
-        Answer::Decisions(mut decisions) => decisions.pop(),
+        Answer::Decision(decision) => decision.map(|it| *it),
         _ => None,
     }
 }

@@ -22,6 +22,7 @@ use crate::commands::daemon::{Daemon, out_of_turn};
 use crate::commands::output::Output;
 use config::size;
 use counters::Counters;
+pub use counters::LINK;
 
 /// The release whose flags and settings these are.
 const VERSION: &str = "4.14";

@@ -105,6 +105,7 @@ impl Stats {
     fn new(
         Inventory {
             stats,
+            links,
             details,
             remote,
             ..
@@ -122,9 +123,9 @@ impl Stats {
         let misses = compiles.saturating_sub(compile_fails);
         let cache_write_errors = take("store_failed");
         Self {
-            compile_requests: hits + compiles + stats.bypassed,
+            compile_requests: hits + compiles + stats.bypassed + links.hits + links.misses,
             requests_unsupported_compiler: take("unknown_compiler"),
-            requests_not_compile: take("not_compiling"),
+            requests_not_compile: take("not_compiling") + links.hits + links.misses,
             requests_not_cacheable: not_cached.values().sum(),
             requests_executed: hits + compiles + cache_write_errors,
             cache_hits: Split::new(hits, details, |score| score.hits),

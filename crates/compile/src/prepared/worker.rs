@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
+use std::time::Instant;
 
 use bstr::BString;
 use recut_cmdline::{Probe, Purpose};
@@ -29,7 +30,8 @@ const LEAST_SHARED: f64 = 0.5;
 
 pub fn start(engine: &'static Engine, prepared: &'static Prepared) {
     let work = || loop {
-        let work = || match prepared.queue.next() {
+        let (task, began) = (prepared.queue.next(), Instant::now());
+        let work = || match task {
             Task::Prepare(job) => prepare(engine, prepared, &job),
             Task::Audit(audit) => {
                 if let Err(why) = run_audit(engine, &prepared.queue, &audit) {
@@ -40,6 +42,8 @@ pub fn start(engine: &'static Engine, prepared: &'static Prepared) {
         if catch_unwind(AssertUnwindSafe(work)).is_err() {
             tracing::error!("preparing failed");
         }
+        let overheads = &engine.records.counters.overheads;
+        overheads.update(|overheads| overheads.background += began.elapsed());
     };
     if let Err(error) = thread::Builder::new().spawn(work) {
         tracing::error!("nothing will be prepared: {error}");

@@ -25,7 +25,11 @@ const PATCHES_PER_AUDIT: u64 = 32;
 pub fn compile<'a>(compile: &'a Compile, _: &'a View) -> Result<Reply<'a>, Stop> {
     let mut used_change = compile.findings.used_change.borrow_mut();
     let Some((current, evidence)) = used_change.take_if(|_| compile.may_compile_functions()) else {
-        return Ok(Reply::PASS);
+        let needs_splice_mode = used_change.is_some() && compile.could_compile_functions();
+        return Ok(Reply::Pass(Reason {
+            cause: None,
+            note: needs_splice_mode.then_some(Note::Optimised),
+        }));
     };
     let Patched {
         outputs,

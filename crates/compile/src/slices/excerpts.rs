@@ -108,6 +108,11 @@ fn edit_since(
 }
 
 impl Excerpts {
+    pub fn clear(&self) {
+        *self.collected.lock() = Collected::default();
+        *self.outlines.lock() = Outlines::default();
+    }
+
     /// Takes excerpts of the headers that have changed from the preprocessor's own `text`.
     pub fn collect(&self, unit: &TranslationUnit, baseline: &Baseline, text: &Text) -> Option<()> {
         let (view, entered) = (text.sources.view, text.sources.entered);

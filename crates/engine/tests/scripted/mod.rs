@@ -16,9 +16,9 @@ use recut_engine::{
 };
 use recut_files::{Input, Seen, View, join};
 use recut_protocol::{
-    Bypass, Cause, Compiled, Decision, Dialect, Ending, FileMode, Options, Outcome, OutputFile,
-    OutputName, Outputs, Report, RuntimeDir, SideRuns, Stats, Step, Tried, UserCommand, Written,
-    frame,
+    Bypass, Cause, Compiled, Decision, Delivery, Dialect, Ending, FileMode, Options, Outcome,
+    OutputFile, OutputName, Outputs, Report, RuntimeDir, SideRuns, Stats, Step, Tried, UserCommand,
+    Written, frame,
 };
 use recut_records::remote::Chain;
 use recut_records::{Contents, ResultDetails};
@@ -262,8 +262,11 @@ impl Call {
     }
 }
 
-fn receive(file: &OutputFile<u64>, stream: &Stream) -> Did {
-    let (length, mut digest) = (file.contents.unwrap(), blake3::Hasher::new());
+fn receive(file: &OutputFile<Delivery>, stream: &Stream) -> Did {
+    let Some(Delivery::Streamed(length)) = file.contents else {
+        panic!("no rung stores a file whole");
+    };
+    let mut digest = blake3::Hasher::new();
     digest.update_reader(stream.take(length)).unwrap();
     match digest.count() == length {
         true => Did::Receive(file.mode, length, digest.finalize()),
@@ -320,11 +323,12 @@ impl Project {
             folder: &folder,
             source: &"input".into(),
             output: &"output".into(),
-            dialect: Dialect::of(b"tool", b"input"),
+            dialect: Some(Dialect::of(b"tool", b"input")),
             options: call.options,
             caller: Caller::Build {
                 remotes: Chain::default(),
                 marker: None,
+                tool: None,
             },
         };
         let (runner, rungs) = (&Runner::new(&self.engine, &connection, request), call.rungs);

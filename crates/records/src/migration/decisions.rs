@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use bstr::BString;
-use recut_protocol::{Bypass, Cause, CompiledFunction, Decision, Note, Outcome, Span};
+use recut_protocol::{Build, Bypass, Cause, CompiledFunction, Decision, Note, Outcome, Span};
 use recut_store::index::{Index, Keyspace};
 use serde::{Deserialize, Serialize};
 
@@ -51,11 +51,22 @@ pub fn last_decision(index: &Index, source: &[u8]) -> Option<Decision> {
     index.get(OLD_DECISIONS, source).map(decision)
 }
 
-pub fn last_build(index: &Index) -> Vec<(Decision, Option<Span>)> {
+pub fn last_build(index: &Index) -> Build {
     let request = |position: usize| {
         let key = position.to_le_bytes();
         let decision = index.get(OLD_BUILD, &key).map(decision)?;
-        Some((decision, index.get(OLD_SPANS, &key).map(span)))
+        // The earliest versions stored no spans.
+        let unknown = || {
+            Span::new(
+                SystemTime::UNIX_EPOCH,
+                BString::default(),
+                BString::default(),
+            )
+        };
+        Some((
+            decision,
+            index.get(OLD_SPANS, &key).map_or_else(unknown, span),
+        ))
     };
     let count = index.get(OLD_BUILD, b"").unwrap_or(0);
     (0..count).filter_map(request).collect()
@@ -83,7 +94,6 @@ fn decision(old: OldDecision) -> Decision {
     Decision {
         source: old.source,
         outcome,
-        ahead: None,
         cause: Cause::Recorded {
             text: old.cause,
             functions: old.functions.into_iter().map(function).collect(),
@@ -93,6 +103,7 @@ fn decision(old: OldDecision) -> Decision {
         trials: old.trials,
         preprocessed_bytes: old.preprocessed_bytes,
         slicer_time: old.slicer_time,
+        ..Decision::default()
     }
 }
 

@@ -24,6 +24,12 @@ pub use windows::*;
 /// this returns have a later one. Timestamps come from a clock that lags by up to a tick.
 pub fn timestamp_boundary() -> SystemTime {
     let boundary = SystemTime::now();
+    wait_for_later_timestamps(boundary);
+    boundary
+}
+
+/// Returns when a file that is written would get a later timestamp than this.
+pub fn wait_for_later_timestamps(boundary: SystemTime) {
     // Bounded, as the clock may be set back.
     for _ in 0..200 {
         if file_clock() > boundary {
@@ -31,5 +37,4 @@ pub fn timestamp_boundary() -> SystemTime {
         }
         std::thread::sleep(Duration::from_micros(250));
     }
-    boundary
 }

@@ -21,3 +21,13 @@ pub fn is_on_battery() -> bool {
         says("type", "Battery") && says("status", "Discharging") && !says("scope", "Device")
     })
 }
+
+/// What `-march=native` depends on: the model and the features of the first processor.
+pub fn processor_model() -> String {
+    const FIELDS: [&str; 5] = ["model", "flags", "cache size", "CPU part", "Features"];
+    let all = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let first = all.lines().take_while(|line| !line.is_empty());
+    first
+        .filter(|line| FIELDS.iter().any(|field| line.starts_with(field)))
+        .collect()
+}

@@ -43,7 +43,13 @@ pub fn executed_path() -> Option<&'static Path> {
 }
 
 pub(super) fn children(pid: u32) -> Vec<u32> {
-    let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+    let threads = fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let list: String = threads
+        .flat_map(|it| fs::read_to_string(it.path().join("children")))
+        .collect();
     list.split_whitespace().flat_map(str::parse).collect()
 }
 

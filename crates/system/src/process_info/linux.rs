@@ -34,6 +34,11 @@ impl Process {
         self.0.pid as u32
     }
 
+    /// Unlike the id, no later process has the same.
+    pub fn identity(&self) -> (u32, u64) {
+        (self.id(), self.0.starttime)
+    }
+
     pub fn session(&self) -> u32 {
         self.0.session as u32
     }

@@ -1,0 +1,259 @@
+//! Sorting the calls of a link into what it looked up, what it wrote, and its temporary files.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use bstr::{BString, ByteSlice};
+use recut_cmdline::{Bypass, LinkCall, LinkKind, LinkProgram};
+use recut_protocol::{Accesses, Lookup, Uses, WrittenFile};
+
+use super::overlay::Redirections;
+use crate::os::{self, FileCall, Operation, Ruling};
+
+/// What these hold tells a linker how many threads to start, or gives it a temporary name.
+const HARMLESS_DEVICES: [&str; 5] = ["null", "zero", "random", "urandom", "tty"];
+/// Through these, `/proc` leads to ordinary files or to the variables.
+const WAYS_OUT_OF_PROC: [&str; 4] = ["fd", "cwd", "root", "environ"];
+
+/// Paths are absolute. As keys of type `PathBuf` they compare without `.` and doubled slashes.
+pub struct Trace<'a> {
+    call: &'a LinkCall,
+    main: PathBuf,
+    redirections: Option<Redirections>,
+    looked_up: BTreeMap<BString, (bool, Uses)>,
+    read: HashSet<PathBuf>,
+    changed: BTreeMap<PathBuf, Change>,
+    /// lld opens the old output just before it removes it, so that a thread can free its blocks.
+    is_removing_main: bool,
+    refusal: Option<Bypass>,
+    /// Such a program may leave a server running.
+    pub has_unknown_program: bool,
+}
+
+struct Change {
+    name: BString,
+    existed: bool,
+    /// Nothing is left of what it held before the link.
+    is_replaced: bool,
+}
+
+impl<'a> Trace<'a> {
+    pub fn new(call: &'a LinkCall, redirections: Option<Redirections>) -> Self {
+        Self {
+            call,
+            main: os::path(&call.folder).join(os::path(&call.output)),
+            redirections,
+            looked_up: BTreeMap::new(),
+            read: HashSet::new(),
+            changed: BTreeMap::new(),
+            is_removing_main: false,
+            refusal: None,
+            has_unknown_program: false,
+        }
+    }
+
+    fn refuse(&mut self, reason: Bypass) {
+        self.refusal.get_or_insert(reason);
+    }
+
+    fn locate(&self, path: &Path) -> PathBuf {
+        self.redirections
+            .as_ref()
+            .map_or(path.into(), |it| it.locate(path))
+    }
+
+    pub fn see(&mut self, call: &FileCall) -> Ruling {
+        let folder = os::path(&self.call.folder);
+        let paths: Vec<_> = call.paths.iter().map(|path| folder.join(path)).collect();
+        match paths
+            .first()
+            .and_then(|path| is_harmless_special(path, call.operation))
+        {
+            Some(true) => return Ruling::Allow,
+            Some(false) => self.refuse(Bypass::SpecialInput),
+            None => self.note(call, &paths),
+        }
+        let ruling = self
+            .redirections
+            .as_mut()
+            .map_or(Ruling::Allow, |it| it.rule(call, &paths));
+        if matches!(ruling, Ruling::Deny) {
+            self.refuse(Bypass::SideOutput);
+        }
+        ruling
+    }
+
+    fn note(&mut self, call: &FileCall, paths: &[PathBuf]) {
+        use Operation::*;
+        let is_look = matches!(call.operation, Look | LookForProgram);
+        if !is_look
+            && std::mem::take(&mut self.is_removing_main)
+            && (call.operation != Remove || paths[0] != self.main)
+        {
+            self.read.insert(self.main.clone());
+        }
+        let program = || os::program_name(call.thread).unwrap_or_default();
+        match call.operation {
+            Other => self.refuse(Bypass::SideOutput),
+            Load => {}
+            // It searches the working folder for makefiles and for ways to remake them.
+            List if LinkProgram::named(program().as_bytes()) == Some(LinkProgram::Make) => {}
+            Read if paths[0] == self.main && program().contains("lld") => {
+                self.is_removing_main = true
+            }
+            Look | LookForProgram | Read | List | Run => {
+                self.note_lookup(&paths[0], call.operation)
+            }
+            Create | Modify | Append | Remove | Rename => {
+                for (at, (path, name)) in paths.iter().zip(&call.paths).enumerate() {
+                    // The old output may be moved aside, but any other file lives on.
+                    let is_kept = matches!(call.operation, Modify | Append)
+                        || call.operation == Rename && at == 0 && *path != self.main;
+                    self.note_change(path, name, is_kept, call.operation == Append);
+                }
+            }
+        }
+    }
+
+    fn note_lookup(&mut self, path: &Path, operation: Operation) {
+        let spelled = os::bytes(path).as_bstr();
+        if !self.looked_up.contains_key(spelled) {
+            let was_found = self.locate(path).exists();
+            self.looked_up
+                .insert(spelled.into(), (was_found, Uses::default()));
+        }
+        let Some((was_found, uses)) = self.looked_up.get_mut(spelled) else {
+            return;
+        };
+        uses.is_read |= operation == Operation::Read;
+        uses.is_listed |= operation == Operation::List;
+        uses.is_run |= operation == Operation::Run;
+        uses.is_tried_as_program |= matches!(operation, Operation::Run | Operation::LookForProgram);
+        match operation {
+            Operation::Read => drop(self.read.insert(path.into())),
+            Operation::Run if *was_found => {
+                let mut start = [0; 2];
+                let _ = fs::File::open(path)
+                    .and_then(|mut it| std::io::Read::read_exact(&mut it, &mut start));
+                self.has_unknown_program |=
+                    start == *b"#!" || LinkProgram::named(spelled).is_none();
+            }
+            _ => {}
+        }
+    }
+
+    /// `is_kept` says that the call builds on what the file holds.
+    fn note_change(&mut self, path: &Path, name: &Path, is_kept: bool, is_append: bool) {
+        // What an archive held before is part of the key.
+        let is_archive = self.call.kind != LinkKind::Binary && path == self.main;
+        if !self.changed.contains_key(path) {
+            if self.read.contains(path) && !is_archive {
+                self.refuse(Bypass::SpecialOutput);
+            }
+            let existed = self.locate(path).symlink_metadata().is_ok();
+            let change = Change {
+                name: os::bytes(name).into(),
+                existed,
+                // A log would be there at the next link.
+                is_replaced: is_archive || !existed && !is_append,
+            };
+            self.changed.insert(path.into(), change);
+        }
+        if let Some(change) = self.changed.get_mut(path) {
+            change.is_replaced |= !is_kept;
+            if !change.is_replaced {
+                self.refuse(Bypass::SideOutput);
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Accesses {
+        let written = self.written().unwrap_or_else(|reason| {
+            self.refuse(reason);
+            Vec::new()
+        });
+        let (folder, temporary_folder) = (os::path(&self.call.folder), env::temp_dir());
+        let names = self
+            .call
+            .response_files
+            .iter()
+            .map(|(name, _)| folder.join(os::path(name)));
+        let in_key: HashSet<_> = names.chain([self.main.clone()]).collect();
+        // A driver looks for `ccXYZ.dwo` beside its `ccXYZ.o`.
+        let stem = |path: &Path| Some(path.with_file_name(path.file_prefix()?));
+        let gone = self
+            .changed
+            .keys()
+            .filter(|path| !self.locate(path).exists());
+        let stems: HashSet<_> = gone
+            .filter(|it| it.starts_with(&temporary_folder))
+            .filter_map(|it| stem(it))
+            .collect();
+        let is_input = |lookup: &Lookup| {
+            let path = os::path(&lookup.path);
+            let is_temporary = match lookup.was_found {
+                true => temporary_folder.starts_with(path) && !lookup.uses.is_listed,
+                false => stem(path).is_some_and(|stem| stems.contains(&stem)),
+            };
+            !is_temporary && !in_key.contains(path) && !self.changed.contains_key(path)
+        };
+        let lookup = |(path, &(was_found, uses)): (&BString, _)| Lookup {
+            path: path.clone(),
+            was_found,
+            uses,
+        };
+        Accesses {
+            looked_up: self.looked_up.iter().map(lookup).filter(is_input).collect(),
+            written,
+            refusal: self.refusal,
+        }
+    }
+
+    /// The main output comes last.
+    fn written(&self) -> Result<Vec<WrittenFile>, Bypass> {
+        let describe = |name: &BString, path: &Path| {
+            let path = self.locate(path);
+            let found = path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
+            Some(WrittenFile {
+                name: name.clone(),
+                path: os::bytes(&path).into(),
+                version: (found.len(), found.modified().ok()?),
+            })
+        };
+        let (args, mut written) = (self.call.args(), Vec::new());
+        for (path, change) in self.changed.iter().filter(|(path, _)| **path != self.main) {
+            if change.existed || self.locate(path).symlink_metadata().is_ok() {
+                // Any other file may be a linker's own state, or have a random name.
+                let is_asked_for = args.iter().any(|arg| arg.contains_str(&change.name));
+                let file = describe(&change.name, path).filter(|_| is_asked_for);
+                written.push(file.ok_or(Bypass::SideOutput)?);
+            }
+        }
+        // `llvm-ranlib` leaves an archive alone if it has an index.
+        let is_written = self.changed.contains_key(&self.main) || self.call.kind == LinkKind::Index;
+        let main = describe(&self.call.output, &self.main).filter(|_| is_written);
+        written.push(main.ok_or(Bypass::OutputUnreadable)?);
+        Ok(written)
+    }
+}
+
+/// `None` for an ordinary path.
+fn is_harmless_special(path: &Path, operation: Operation) -> Option<bool> {
+    let is_look = matches!(operation, Operation::Look | Operation::LookForProgram);
+    let is_named = |names: &[&str]| {
+        path.iter()
+            .any(|part| names.iter().any(|name| part == *name))
+    };
+    if path.starts_with("/proc") || path.starts_with("/sys") {
+        // LLVM asks `/proc/self/fd` for the real path of a file that it has opened.
+        Some(!is_named(&WAYS_OUT_OF_PROC) || is_look && is_named(&["fd"]))
+    } else if path.starts_with("/dev") && !path.starts_with("/dev/shm") {
+        Some(is_look || is_named(&HARMLESS_DEVICES))
+    } else {
+        // make's jobserver.
+        os::bytes(path.file_name()?)
+            .starts_with(b"GMfifo")
+            .then_some(true)
+    }
+}
