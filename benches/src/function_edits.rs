@@ -111,7 +111,7 @@ fn undo_one(text: &str, random: &mut Rng) -> String {
 /// The reason for not splicing, without names and numbers.
 pub fn kind_of(reason: &str) -> String {
     let own = reason
-        .rsplit_once("not compiled by function because ")
+        .rsplit_once("not spliced because ")
         .map_or(reason, |(_, own)| own);
     let own = own.split(": ").next().unwrap_or(own);
     let is_particular =

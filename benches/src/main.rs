@@ -6,9 +6,11 @@ mod cuda;
 mod edit;
 mod faults;
 mod files;
+mod footprint;
 mod function_edits;
 mod functions;
 mod growth;
+mod links;
 mod markdown;
 mod mutate;
 mod operator;
@@ -52,6 +54,7 @@ enum Benchmark {
     Cuda(cuda::Options),
     Operator(operator::Options),
     Builds(builds::Options),
+    Links(links::Options),
     Edit(edit::Options),
     Splice(splice::Options),
     Functions(functions::Options),
@@ -86,6 +89,7 @@ fn run(
         Benchmark::Cuda(options) => cuda::run(&options, &programs)?,
         Benchmark::Operator(options) => operator::run(&options, &programs)?,
         Benchmark::Builds(options) => builds::run(&options, &programs)?,
+        Benchmark::Links(options) => links::run(&options, &programs)?,
         Benchmark::Edit(options) => edit::run(&options, &programs)?,
         Benchmark::Splice(options) => splice::run(&options, &programs)?,
         Benchmark::Growth(options) => growth::run(&options, &programs)?,

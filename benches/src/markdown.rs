@@ -66,6 +66,10 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+pub fn megabytes(bytes: u64) -> String {
+    format!("{:.1} MB", bytes as f64 / 1e6)
+}
+
 pub fn ratio(ratio: f64) -> String {
     format!("{ratio:.2}x")
 }

@@ -88,6 +88,11 @@ pub fn arguments_of(pid: u64) -> Vec<String> {
     arguments.unwrap_or_default()
 }
 
+pub fn resident_bytes(pid: u64) -> Result<u64> {
+    let kibibytes = Process::new(pid as _)?.status()?.vmrss;
+    Ok(kibibytes.with_context(|| format!("process {pid} has ended"))? * 1024)
+}
+
 pub fn peak_resident_bytes(pid: u64) -> Result<u64> {
     let kibibytes = Process::new(pid as _)?.status()?.vmhwm;
     Ok(kibibytes.with_context(|| format!("process {pid} has ended"))? * 1024)

@@ -38,7 +38,10 @@ fn words(reason: Bypass) -> (&'static str, Option<&'static str>) {
             "its output is a link, a device or one of its inputs",
             Some("write the output to an ordinary file of its own"),
         ),
-        SideOutput => ("it writes further files or reports", DROP_FLAG),
+        SideOutput => (
+            "it writes further files or reports",
+            Some("remove the flag that asks for them"),
+        ),
         Coverage | SplitDwarf | ProfileData | LinkTimeOptimization => (
             "it has an unusual option for coverage, profiles, split DWARF or LTO",
             DROP_FLAG,

@@ -11,7 +11,7 @@ const MOST_NAMED_FUNCTIONS: usize = 3;
 pub fn reason(decision: &Decision) -> String {
     let ahead = decision.ahead.map(|outcome| match outcome {
         Outcome::Slice => "it was found reusable ahead: ".to_owned(),
-        Outcome::Spliced => "it was compiled ahead, by function: ".to_owned(),
+        Outcome::Spliced => "it was spliced ahead: ".to_owned(),
         _ => "it was compiled ahead: ".to_owned(),
     });
     let notes: String = decision.notes.iter().map(note).collect();
@@ -98,7 +98,7 @@ fn note(note: &Note) -> String {
         Note::SlicesOffWith(flag) => format!("; slices are off with {flag}"),
         Note::LinkedBy(_) | Note::Optimised => String::new(),
         Note::NoPreprocessorRan => "; no preprocessor ran".into(),
-        Note::NotSpliced(why) => format!("; it was not compiled by function because {why}"),
+        Note::NotSpliced(why) => format!("; it was not spliced because {why}"),
         Note::PrecompiledIncludesNotUsed(why) => {
             format!("; precompiled includes were not used because {why}")
         }

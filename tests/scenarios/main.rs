@@ -18,6 +18,7 @@ mod install;
 mod launcher;
 mod layers;
 mod limits;
+mod links;
 mod memory_limit;
 mod midnight;
 mod outputs;

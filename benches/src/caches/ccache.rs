@@ -13,6 +13,10 @@ pub struct Ccache {
 }
 
 impl Ccache {
+    pub fn folder(&self) -> PathBuf {
+        self.home.path().join("cache")
+    }
+
     pub fn new(program: PathBuf) -> Result<Self> {
         Ok(Self {
             program,
@@ -33,7 +37,7 @@ impl Cache for Ccache {
     fn select(&self, command: &mut Command) {
         drop_inherited_settings(command);
         command
-            .env("CCACHE_DIR", self.home.path().join("cache"))
+            .env("CCACHE_DIR", self.folder())
             .env("CCACHE_CONFIGPATH", self.home.path().join("ccache.conf"));
     }
 

@@ -32,6 +32,10 @@ pub struct Stats {
     pub checking: u64,
     #[serde(default)]
     pub ahead: u64,
+    #[serde(default)]
+    pub link_hits: u64,
+    #[serde(default)]
+    pub link_misses: u64,
 }
 
 /// What `recut why FILE --json` prints.
@@ -73,6 +77,10 @@ impl Recut {
     pub fn working_ahead(mut self) -> Self {
         self.works_ahead = true;
         self
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.home.path().join("cache")
     }
 
     /// Replaces the settings file.
@@ -130,7 +138,7 @@ impl Cache for Recut {
     fn select(&self, command: &mut Command) {
         drop_inherited_settings(command);
         command
-            .env("RECUT_DIR", self.home.path().join("cache"))
+            .env("RECUT_DIR", self.folder())
             .env("RECUT_CONFIG", self.home.path().join("config.toml"))
             .env("RECUT_AHEAD", if self.works_ahead { "1" } else { "0" });
     }
@@ -166,6 +174,8 @@ impl Stats {
             bypassed: with(self.bypassed, other.bypassed),
             checking: with(self.checking, other.checking),
             ahead: with(self.ahead, other.ahead),
+            link_hits: with(self.link_hits, other.link_hits),
+            link_misses: with(self.link_misses, other.link_misses),
         }
     }
 }

@@ -11,6 +11,7 @@ use super::archive::Archive;
 use super::history::{self, History};
 use super::{Tool, recorder};
 use crate::caches::{Cache, Ccache, Decision, Programs, Recut, Sccache, Stats};
+use crate::footprint::Footprint;
 use crate::{markdown, process};
 
 #[derive(clap::Args, Serialize)]
@@ -28,6 +29,8 @@ pub struct Recipe {
 pub struct Pass {
     pub cold: Build,
     pub rebuilds: Vec<Build>,
+    #[serde(default)]
+    pub footprint: Footprint,
     /// Read from a reference folder, so its times are not of this run.
     #[serde(skip)]
     pub saved: bool,
@@ -93,6 +96,11 @@ impl Pass {
         Ok(Self {
             cold,
             rebuilds: rebuilds.collect::<Result<_>>()?,
+            footprint: match &builder.subject {
+                Subject::Recut(recut) => Footprint::of_recut(recut)?,
+                Subject::Ccache(ccache) => Footprint::of_folder(&ccache.folder()),
+                _ => Footprint::default(),
+            },
             saved: false,
         })
     }

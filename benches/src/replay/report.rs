@@ -73,6 +73,9 @@ pub fn print(
             100.0 * spared as f64 >= percent * requests as f64,
         );
     }
+    if let Some(ccache) = find(Tool::Ccache) {
+        recut.footprint.judge(ccache.footprint, &mut targets);
+    }
     let mut different = 0;
     if let Some(plain) = find(Tool::Plain) {
         let verdicts = compare(plain, recut, archive, options.mismatches.clone())?;

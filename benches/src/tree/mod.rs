@@ -121,5 +121,5 @@ pub fn run(options: &Options, programs: &Programs) -> Result<()> {
             &runner.run_caches(&originals)?,
         );
     }
-    report.finish()
+    report.finish(runner.footprints()?)
 }

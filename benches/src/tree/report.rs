@@ -10,6 +10,7 @@ use recut_object::Verdict;
 use super::runner::{Stage, UnitResult};
 use super::unit::{Run, Unit};
 use crate::caches::Decision;
+use crate::footprint::Footprint;
 use crate::markdown::{Table, Targets, duration, or_dash, ratio};
 use crate::verdicts::Verdicts;
 
@@ -102,7 +103,8 @@ impl Report {
         }
     }
 
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(mut self, (recut, ccache): (Footprint, Footprint)) -> Result<()> {
+        recut.judge(ccache, &mut self.targets);
         println!("{}", self.targets);
         ensure!(self.failures == 0, "{} checks failed", self.failures);
         Ok(())

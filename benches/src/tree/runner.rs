@@ -18,6 +18,7 @@ use tempfile::TempDir;
 use super::unit::{Run, Unit};
 use crate::caches::{Cache, Ccache, Decision, Programs, Recut};
 use crate::files;
+use crate::footprint::Footprint;
 use crate::markdown::duration;
 
 pub struct Runner {
@@ -90,6 +91,14 @@ impl Runner {
 
     pub fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// recut's, and ccache's.
+    pub fn footprints(&self) -> Result<(Footprint, Footprint)> {
+        Ok((
+            Footprint::of_recut(&self.recut)?,
+            Footprint::of_folder(&self.ccache.folder()),
+        ))
     }
 
     pub fn run_all(&self, units: &[Unit]) -> Result<Stage> {

@@ -2,6 +2,7 @@
 
 mod crowd;
 mod database;
+mod folders;
 mod generated;
 mod joining;
 mod memory;

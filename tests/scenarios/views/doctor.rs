@@ -1,54 +1,11 @@
 //! Each finding of `recut doctor`, provoked for real.
 
-use recut_tests::{Sandbox, binaries, process};
+use recut_tests::{Sandbox, binaries};
 
 use super::assert_mentions;
+use super::diagnosis::{Diagnosis, assert_healthy};
 use crate::gate;
 use crate::project::{self, COMPILE};
-
-struct Diagnosis {
-    text: String,
-    is_healthy: bool,
-}
-
-impl Diagnosis {
-    fn of(sandbox: &Sandbox) -> Self {
-        Self::by(sandbox.recut())
-    }
-
-    fn by(mut recut: std::process::Command) -> Self {
-        let output = process::run(recut.arg("doctor"));
-        let (text, is_healthy) = (process::text(&output.stdout), output.status.success());
-        assert_eq!(text.contains("\n0 problems"), is_healthy, "{text}");
-        Self { text, is_healthy }
-    }
-
-    /// The remedy of a finding that has to be there.
-    #[track_caller]
-    fn remedy(&self, level: &str, words: &str) -> &str {
-        let is_other = |line: &&str| !(line.starts_with(level) && line.contains(words));
-        let next = self.text.lines().skip_while(is_other).nth(1);
-        let remedy = next.and_then(|line| line.trim().strip_prefix("remedy: "));
-        remedy.unwrap_or_else(|| panic!("no {level} with `{words}` in:\n{}", self.text))
-    }
-
-    #[track_caller]
-    fn problem(&self, words: &str) -> &str {
-        assert!(!self.is_healthy, "{}", self.text);
-        self.remedy("PROBLEM", words)
-    }
-
-    #[track_caller]
-    fn warning(&self, words: &str) -> &str {
-        self.remedy("warning", words)
-    }
-}
-
-#[track_caller]
-fn assert_healthy(sandbox: &Sandbox) {
-    let diagnosis = Diagnosis::of(sandbox);
-    assert!(diagnosis.is_healthy, "{}", diagnosis.text);
-}
 
 #[test]
 fn a_sound_set_up_passes_and_no_daemon_is_started() {

@@ -1,5 +1,7 @@
 //! The commands that show what happens.
 
+mod costs;
+mod diagnosis;
 mod doctor;
 mod manual;
 mod names;
@@ -7,6 +9,7 @@ mod report;
 mod status;
 mod tmux;
 mod top;
+mod why;
 
 use std::fs::File;
 

@@ -13,15 +13,11 @@ use crate::os;
 
 /// The fastest first.
 const FAST_LINKERS: [&str; 2] = ["mold", "lld"];
-/// Less is not worth a change to the build.
-const SHORTEST_COST: Duration = Duration::from_secs(1);
 
 pub fn costs(builds: &[Build]) -> impl Iterator<Item = Cost> {
-    let costs = [slow_linker(builds), uncached_links(builds)];
-    costs
+    slow_linker(builds)
         .into_iter()
-        .flatten()
-        .filter(|cost| cost.time >= SHORTEST_COST)
+        .chain(uncached_links(builds))
 }
 
 /// The flag that chooses the fastest linker which is installed.

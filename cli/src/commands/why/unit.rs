@@ -26,10 +26,11 @@ pub fn object(decision: &Decision) -> Value {
 
 pub fn describe(decision: &Decision, out: &mut Output) {
     let verb = match decision.outcome {
-        Outcome::Direct | Outcome::Slice => "reused",
+        Outcome::Direct => "reused (direct hit)",
+        Outcome::Slice => "reused (slice hit)",
         Outcome::Bypassed(_) => "not cached",
         _ if decision.is_link => "linked",
-        Outcome::Spliced => "compiled by function",
+        Outcome::Spliced => "spliced",
         Outcome::Precompiled => "compiled on precompiled includes",
         Outcome::Compiled | Outcome::Checking => "compiled",
     };
@@ -53,12 +54,6 @@ fn advice(decision: &Decision) -> Option<String> {
     let by_cause = match &decision.cause {
         Cause::WarningsMayDiffer => Some("fix the warnings that it prints"),
         Cause::ExpandsTime => Some("set SOURCE_DATE_EPOCH"),
-        Cause::FlagsChanged { .. } | Cause::FlagsReordered => {
-            Some("nothing; the objects for the earlier flags stay in the cache")
-        }
-        Cause::UnusedChangeUnchecked(_) => {
-            Some("nothing; the other files that include it can now be reused")
-        }
         _ => None,
     };
     Obstacle::of(decision)

@@ -13,16 +13,18 @@ pub struct Redirections {
     inputs: HashMap<PathBuf, PathBuf>,
     written: HashMap<PathBuf, PathBuf>,
     folder: PathBuf,
+    working_folder: PathBuf,
 }
 
 impl Redirections {
-    pub fn new(overlay: &Overlay) -> Self {
+    pub fn new(overlay: &Overlay, working_folder: &[u8]) -> Self {
         let pair =
             |(path, place): &(BString, BString)| (os::path(path).into(), os::path(place).into());
         Self {
             inputs: overlay.inputs.iter().map(pair).collect(),
             written: [pair(&overlay.output)].into(),
             folder: os::path(&overlay.folder).into(),
+            working_folder: os::path(working_folder).into(),
         }
     }
 
@@ -47,6 +49,7 @@ impl Redirections {
         };
         match call.operation {
             Other => Ruling::Deny,
+            Enter if paths[0] != self.working_folder => Ruling::Deny,
             // What has been compiled ahead is code that the user has never run.
             Run | Load if reals.iter().any(is_made) => Ruling::Deny,
             _ if is_write && reals.iter().any(|it| self.inputs.contains_key(it)) => Ruling::Deny,

@@ -57,7 +57,11 @@ pub fn run(compiler: &Compiler, link: &Link) -> io::Result<(ExitStatus, Compiled
         let status = child.finish(&trap, &mut captures, None)?;
         io::Result::Ok((status, child.signalled, captures.map(|it| it.bytes)))
     };
-    let mut trace = Trace::new(link.call, link.overlay.map(Redirections::new));
+    let mut trace = Trace::new(
+        link.call,
+        link.overlay
+            .map(|it| Redirections::new(it, &link.call.folder)),
+    );
     let (ran, accesses) = match os::supervise(link.overlay.is_some(), run, |it| trace.see(it)) {
         Some((ran, supervisor)) => {
             if trace.has_unknown_program {

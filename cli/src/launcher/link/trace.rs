@@ -95,7 +95,9 @@ impl<'a> Trace<'a> {
         }
         let program = || os::program_name(call.thread).unwrap_or_default();
         match call.operation {
-            Other => self.refuse(Bypass::SideOutput),
+            // make enters the folder that it is in.
+            Enter if paths[0] == os::path(&self.call.folder) => {}
+            Enter | Other => self.refuse(Bypass::SideOutput),
             Load => {}
             // It searches the working folder for makefiles and for ways to remake them.
             List if LinkProgram::named(program().as_bytes()) == Some(LinkProgram::Make) => {}

@@ -40,7 +40,9 @@ pub enum Operation {
     Append,
     Remove,
     Rename,
-    /// Makes a folder or a link, leaves the working folder, or cannot be read. It has no paths.
+    /// Makes this the working folder.
+    Enter,
+    /// Makes a folder or a link, or cannot be read. It has no paths.
     Other,
 }
 

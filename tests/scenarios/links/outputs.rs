@@ -1,0 +1,156 @@
+//! What a link writes and prints.
+
+use recut_tests::{Rung, process};
+
+use super::{Answer, LINKERS, bypass, counted, link, project, warm};
+
+#[test]
+fn maps_dependency_files_and_warnings_are_repeated() {
+    let sandbox = project();
+    sandbox.write("stack.s", ".globl extra\nextra: ret\n");
+    sandbox.shell("gcc -c stack.s");
+    for linker in LINKERS {
+        let flags = "-Wl,-Map=program.map,--dependency-file=program.d,--trace,-z,unknown";
+        let flags = if linker.ends_with("gold") {
+            flags.trim_end_matches(",-z,unknown")
+        } else {
+            flags
+        };
+        warm(
+            &sandbox,
+            &format!("{linker} main.o 1.o stack.o {flags} -o program"),
+        );
+        for _ in 0..2 {
+            assert_eq!(
+                link(&sandbox, &format!("{linker} main.o -o broken")),
+                Answer::Miss
+            );
+        }
+    }
+}
+
+#[test]
+fn a_program_that_is_running_is_replaced() {
+    let sandbox = project();
+    sandbox.write(
+        "wait.c",
+        "#include <unistd.h>\nint main(void) { return pause(); }\n",
+    );
+    sandbox.shell("gcc -c wait.c");
+    for linker in LINKERS {
+        let line = format!("recut {linker} main.o 2.o -o program");
+        for expected in [Answer::Miss, Answer::Hit] {
+            sandbox.shell("gcc wait.o -o program");
+            let mut running = process::start(&mut sandbox.command(sandbox.path("program")));
+            assert_eq!(
+                counted(&sandbox, || _ = sandbox.shell(&line)),
+                expected,
+                "{linker}"
+            );
+            sandbox.shell(&format!("{linker} main.o 2.o -o plain; cmp plain program"));
+            assert!(running.try_wait().unwrap().is_none());
+            running.kill().unwrap();
+            running.wait().unwrap();
+        }
+    }
+}
+
+#[test]
+fn an_output_that_is_also_read_is_not_stored() {
+    let sandbox = project();
+    sandbox.write("inputs.ld", "INPUT(both.o)");
+    let relink = "cp 1.o both.o; recut ld.lld-19 -r main.o inputs.ld -o both.o";
+    assert_eq!(
+        counted(&sandbox, || _ = sandbox.shell(relink)),
+        bypass("special_output")
+    );
+    assert_eq!(
+        link(&sandbox, "gcc main.o 1.o -Wl,-Map=. -o program"),
+        bypass("side_output")
+    );
+}
+
+#[test]
+fn a_large_output_hits_after_it_was_removed_or_stripped_at_once() {
+    let sandbox = project();
+    sandbox.write("table.c", "char table[40 << 20] = {1};\n");
+    sandbox.shell("gcc -c table.c; gcc main.o 1.o table.o -o plain");
+    let line = "recut gcc main.o 1.o table.o -o program";
+    sandbox.shell(&format!("{line}; rm program; {line}; cmp plain program"));
+    assert_eq!(sandbox.stats().counter("link_hits"), 1);
+
+    let line = "recut gcc main.o 1.o table.o -o stripped";
+    let spoil = "printf x | dd of=stripped bs=1 seek=30000000 conv=notrunc status=none";
+    sandbox.shell(&format!(
+        "for n in 1 2 3; do {line}; cmp plain stripped; {spoil}; done"
+    ));
+    assert!(sandbox.stats().counter("link_hits") >= 2);
+}
+
+#[test]
+fn a_damaged_output_is_linked_again() {
+    let sandbox = project();
+    let line = "gcc main.o 1.o -o program";
+    warm(&sandbox, line);
+    sandbox.shell(
+        r#"printf x | dd of="$(echo "$RECUT_DIR"/store/link-outputs-v1/*/*)" bs=1 seek=900 conv=notrunc status=none"#,
+    );
+    warm(&sandbox, line);
+}
+
+#[test]
+fn links_do_not_push_objects_out() {
+    let mut sandbox = project();
+    sandbox.set("RECUT_MAX_SIZE", "8Mi");
+    sandbox.write("table.c", "char table[3 << 20] = {1};\n");
+    let compile = ["gcc", "-c", "1.c", "-o", "cached.o"];
+    assert_eq!(sandbox.compile(&compile), Rung::Compiled);
+    sandbox.shell("gcc -c table.c; for n in 1 2 3 4 5; do recut gcc main.o 1.o table.o -o p$n; done; recut wait");
+    assert!(sandbox.stats().counter("cache_size") <= 8 << 20);
+    assert_eq!(sandbox.compile(&compile), Rung::Direct);
+    assert_eq!(link(&sandbox, "gcc main.o 1.o table.o -o p5"), Answer::Hit);
+    sandbox.set("RECUT_MAX_SIZE", "4Mi");
+    assert_eq!(
+        link(&sandbox, "gcc main.o 2.o table.o -o p6"),
+        bypass("output_too_large")
+    );
+}
+
+#[test]
+fn verify_links_again_and_compares() {
+    let mut sandbox = project();
+    let line = "gcc main.o 1.o -Wl,-Map=map -o program";
+    warm(&sandbox, line);
+    sandbox.set("RECUT_VERIFY", "1");
+    assert_eq!(link(&sandbox, line), Answer::Hit);
+    // Another file, under the stored one's key and with a checksum that fits.
+    let kind = sandbox.cache().join("store/link-outputs-v1");
+    for path in sandbox
+        .shell(&format!("find {} -type f", kind.display()))
+        .lines()
+    {
+        let stored = sandbox.read(path);
+        let key = &stored[stored.len() - 32..];
+        sandbox.write(
+            path,
+            [b"other", &blake3::hash(b"other").as_bytes()[..], key].concat(),
+        );
+    }
+    let output = process::run(sandbox.recut().args(line.split(' ')));
+    assert!(process::text(&output.stderr).contains("VERIFY MISMATCH"));
+    assert_eq!(sandbox.stats().counter("verify_mismatches"), 1);
+}
+
+#[test]
+fn a_server_that_a_linker_starts_can_go_on_opening_files() {
+    let sandbox = project();
+    sandbox.shell("mkfifo ../go");
+    sandbox.script(
+        "tools/ld",
+        "(read word <../go; cp 1.c ../copied) >/dev/null 2>&1 &\nexec ld.bfd \"$@\"",
+    );
+    sandbox.shell("recut gcc -Btools main.o 1.o; echo >../go");
+    process::wait_until("the server copies", || {
+        sandbox.root().join("copied").exists()
+    });
+}
