@@ -58,14 +58,18 @@ fn short_declarations_count_for_more_than_their_length() {
 fn a_result_too_large_to_hold_is_streamed() {
     let mut sandbox = project::new();
     let remote = sandbox.root().join("remote");
-    sandbox.set("RECUT_REMOTE_STORAGE", format!("file:{}", remote.display()));
+    sandbox.set(
+        "RECUT_REMOTE_STORAGE",
+        format!("file:{}|data-timeout=1m", remote.display()),
+    );
     sandbox.write("wide.c", "char table[60 << 20] = {1};\n");
     sandbox.shell("recut gcc -c wide.c; recut stop; ulimit -d 180000; recut start");
     let daemon = sandbox.daemon_id();
     let build = "rm wide.o; recut gcc -c wide.c; cmp first.o wide.o";
     // The second hit is the remote's.
     sandbox.shell(&format!("cp wide.o first.o; {build}; recut clear; {build}"));
-    assert_eq!(sandbox.stats().count(Rung::Direct), 2);
+    let stats = sandbox.stats();
+    assert_eq!(stats.count(Rung::Direct), 2, "{}", stats.0);
     // Without a place for its chunks, the remote's result is a miss.
     let blocked = r#"rm -r "$RECUT_DIR"/store/chunks-v1; touch "$RECUT_DIR"/store/chunks-v1"#;
     sandbox.shell(&format!("{blocked}; {build}"));

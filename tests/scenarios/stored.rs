@@ -69,7 +69,8 @@ fn stats_after(fixture: &Path, script: &str) -> Stats {
 }
 
 const ONLY_LOCAL: &str = "recut stats --zero >&2";
-const ONLY_REMOTE: &str = "rm -r /mnt/cache; export RECUT_REMOTE_STORAGE=file:/mnt/remote";
+const ONLY_REMOTE: &str =
+    "rm -r /mnt/cache; export RECUT_REMOTE_STORAGE='file:/mnt/remote|data-timeout=1m'";
 
 #[test]
 fn a_released_cache_keeps_its_statistics() {

@@ -78,7 +78,7 @@ fn archives_libraries_and_programs_are_linked_ahead() {
     for configure in [
         "-GNinja",
         "-DCMAKE_C_FLAGS=-fuse-ld=gold",
-        "-GNinja -DCMAKE_C_FLAGS=-fuse-ld=mold -DCMAKE_NINJA_FORCE_RESPONSE_FILE=ON",
+        "-GNinja -DCMAKE_C_FLAGS=-fuse-ld=mold",
         "-GNinja -DCMAKE_C_COMPILER=clang-19 -DCMAKE_C_FLAGS=-flto=thin -DCMAKE_LINKER=ld.lld-19 \
          -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld",
     ] {
@@ -111,4 +111,22 @@ fn a_linker_that_the_user_has_not_run_is_not_run_ahead() {
     sandbox.shell("recut stats --zero; ninja -C build");
     assert!(log.exists());
     assert_eq!(sandbox.stats().counter("link_hits"), 3);
+}
+
+#[test]
+fn a_response_file_that_ninja_has_removed_is_remembered() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("RECUT_AHEAD", "1");
+    sandbox.write(
+        "build.ninja",
+        "rule cc\n command = recut gcc -c $in -o $out\n\
+         rule link\n command = recut gcc @$out.rsp -Wl,-Map=$out.map -o $out\n \
+         rspfile = $out.rsp\n rspfile_content = $in\n\
+         build main.o: cc main.c\nbuild app: link main.o\n",
+    );
+    sandbox.shell("echo 'int main(void) { return 1; }' >main.c; ninja");
+    sandbox.shell("echo 'int main(void) { return 0; }' >main.c; recut wait; ninja; ./app");
+    assert_eq!(sandbox.stats().counter("link_hits"), 1);
+    sandbox.shell("mkdir cached; mv app app.map cached; RECUT_DISABLE=1 ninja");
+    sandbox.shell("cmp app cached/app; cmp app.map cached/app.map");
 }

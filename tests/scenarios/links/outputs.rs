@@ -108,7 +108,8 @@ fn links_do_not_push_objects_out() {
     sandbox.shell("gcc -c table.c; for n in 1 2 3 4 5; do recut gcc main.o 1.o table.o -o p$n; done; recut wait");
     assert!(sandbox.stats().counter("cache_size") <= 8 << 20);
     assert_eq!(sandbox.compile(&compile), Rung::Direct);
-    assert_eq!(link(&sandbox, "gcc main.o 1.o table.o -o p5"), Answer::Hit);
+    let last = || _ = sandbox.shell("recut gcc main.o 1.o table.o -o p5");
+    assert_eq!(counted(&sandbox, last), Answer::Hit);
     sandbox.set("RECUT_MAX_SIZE", "4Mi");
     assert_eq!(
         link(&sandbox, "gcc main.o 2.o table.o -o p6"),

@@ -15,10 +15,6 @@ fn build(sandbox: &Sandbox, flags: &str) -> Rung {
     sandbox.stats().rung_since(&before).unwrap()
 }
 
-fn add_unused_code(sandbox: &Sandbox, name: &str) {
-    sandbox.shell(&format!("echo 'extern int {name};' >>include/value.h"));
-}
-
 #[test]
 fn a_flag_that_has_every_call_bypassed_is_a_problem() {
     let sandbox = project::new();
@@ -78,9 +74,9 @@ fn slices_that_are_off_for_all_units_are_a_problem() {
         &["RECUT_MODE=code"],
     );
     sandbox.set("RECUT_MODE", "code");
-    add_unused_code(&sandbox, "first");
+    sandbox.shell("echo 'extern int unused;' >>include/value.h");
     build(&sandbox, "-g");
-    add_unused_code(&sandbox, "second");
+    sandbox.shell("echo '/* A comment. */' >>include/value.h");
     assert_eq!(build(&sandbox, "-g"), Rung::Slice);
     assert_healthy(&sandbox);
 }

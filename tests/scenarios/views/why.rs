@@ -70,9 +70,9 @@ fn a_header_is_answered_with_what_its_last_change_cost() {
     );
 
     sandbox.set("RECUT_FUNCTIONS_ABOVE", "0");
-    sandbox.shell("sed -i s/4/5/ shape.h; make -B a.o b.o c.o");
+    sandbox.shell("sed -i s/4/5/ shape.h; make -B c.o a.o b.o");
     let change = why(&sandbox, &["shape.h"]);
-    assert_eq!([&change["spliced"], &change["reused"]], [1, 2]);
+    assert_eq!([&change["spliced"], &change["units"]], [1, 3]);
     assert!(change["functions"].as_u64().unwrap() >= 1, "{change}");
     assert_mentions(&sandbox.ask(&["why", "shape.h"]), &["`edges`"]);
 }

@@ -24,7 +24,8 @@ pub struct Trace<'a> {
     looked_up: BTreeMap<BString, (bool, Uses)>,
     read: HashSet<PathBuf>,
     changed: BTreeMap<PathBuf, Change>,
-    /// lld opens the old output just before it removes it, so that a thread can free its blocks.
+    /// lld and mold open the old output just before they replace it, so that its blocks are freed
+    /// only when they exit.
     is_removing_main: bool,
     refusal: Option<Bypass>,
     /// Such a program may leave a server running.
@@ -89,7 +90,7 @@ impl<'a> Trace<'a> {
         let is_look = matches!(call.operation, Look | LookForProgram);
         if !is_look
             && std::mem::take(&mut self.is_removing_main)
-            && (call.operation != Remove || paths[0] != self.main)
+            && !(matches!(call.operation, Remove | Rename) && paths.last() == Some(&self.main))
         {
             self.read.insert(self.main.clone());
         }
@@ -101,7 +102,9 @@ impl<'a> Trace<'a> {
             Load => {}
             // It searches the working folder for makefiles and for ways to remake them.
             List if LinkProgram::named(program().as_bytes()) == Some(LinkProgram::Make) => {}
-            Read if paths[0] == self.main && program().contains("lld") => {
+            Read if paths[0] == self.main
+                && ["lld", "mold"].iter().any(|it| program().contains(it)) =>
+            {
                 self.is_removing_main = true
             }
             Look | LookForProgram | Read | List | Run => {
