@@ -34,6 +34,8 @@ pub fn cause(cause: &Cause) -> String {
         Cause::NoStoredResult => "no stored result answers it".into(),
         Cause::Bypass(reason) => bypasses::cause(*reason),
         Cause::RefusedFlag(flag) => format!("of {flag}"),
+        Cause::InputAppeared { path } => format!("{path} is new, and lies where it searches"),
+        Cause::ArchiveChanged => "its members changed".into(),
         Cause::NewLink => "its command or variables changed, or its result left the cache".into(),
         Cause::Recorded { text, .. } | Cause::NotComparable(text) => text.clone(),
         Cause::SameInputs => "its inputs are as they were at an earlier build".into(),

@@ -42,15 +42,15 @@ impl Obstacle {
         })
     }
 
-    /// Completes "These calls …".
+    /// Completes "Calls …".
     pub fn effect(&self) -> String {
         const ANY_CHANGE: &str =
             "are compiled after any change to a header's code, used or not, as slices are off";
         match self {
-            Self::Bypass(reason, None) => format!("are not cached: {}", bypasses::cause(*reason)),
-            Self::Bypass(reason, Some(flag)) => {
-                format!("are not cached with {flag}: {}", bypasses::cause(*reason))
+            Self::Bypass(reason, None) => {
+                format!("are not cached, each because {}", bypasses::cause(*reason))
             }
+            Self::Bypass(_, Some(flag)) => format!("are not cached with {flag}"),
             Self::SlicesOff(flag) => format!("{ANY_CHANGE} with {flag}"),
             Self::ExactMode => format!("{ANY_CHANGE} in exact mode"),
             Self::Recache => "use no stored result, as `recache` is on".into(),

@@ -25,7 +25,7 @@ pub enum Failure {
 pub struct Destinations<'a> {
     pub main: &'a [u8],
     pub depfile: Option<&'a [u8]>,
-    /// The command would change the main output in place, which keeps its permissions.
+    /// The command may change the main output in place.
     pub is_updated: bool,
 }
 
@@ -93,10 +93,15 @@ fn write_files(
                 replace(path, output.mode, |file| contents.copy(*length, file))?
             }
             Some(Delivery::Copied { path: stored, key }) => replace(path, output.mode, |file| {
-                // A linker writes its map in place too.
-                let is_kept = destinations.is_updated || output.name != OutputName::Main;
-                if let Some(old) = is_kept.then(|| fs::metadata(path).ok()).flatten() {
-                    file.set_permissions(old.permissions())?;
+                // A linker writes its map in place too, and a program if the old one is empty.
+                if let Ok(old) = fs::metadata(path)
+                    && (destinations.is_updated
+                        || output.name != OutputName::Main
+                        || old.len() == 0)
+                    && (old.permissions() != file.metadata()?.permissions()
+                        || os::has_other_names(&old))
+                {
+                    return Err(io::ErrorKind::Unsupported.into());
                 }
                 whole::copy(os::path(stored), key, file)
             })?,

@@ -224,7 +224,9 @@ impl LinkPass {
                 .ok()?;
             forecast.result_for(records, &view.renewed(), &call)
         })?;
-        forecast.expect(&records.cache, output, result).map(drop)
+        // A step that leaves its archive alone has no output.
+        let expected = forecast.expect(&records.cache, output, result);
+        (expected.is_some() || call.kind == LinkKind::Index).then_some(())
     }
 
     fn link(&self, forecast: &Forecast, call: &LinkCall, inputs: &[Input]) -> io::Result<()> {

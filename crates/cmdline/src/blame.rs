@@ -30,7 +30,8 @@ pub fn refused_flag(program: &[u8], args: &[BString], reason: Bypass) -> Option<
             more.iter().map(|&word| word.into()).chain(words).collect()
         };
         let link = with(&["a.o", "-o", "a"]);
-        let as_link = LinkProgram::named(program).map(|it| LinkCommand::parse(it, &link).err());
+        let as_link =
+            LinkProgram::named(program).map(|it| LinkCommand::parse(it, &link, &|_| None).err());
         Invocation::read(program, &with(&["-c", "a.c"]), &|_| None).err() == Some(reason)
             || as_link == Some(Some(reason))
     };
@@ -45,7 +46,10 @@ pub fn refused_flag(program: &[u8], args: &[BString], reason: Bypass) -> Option<
         .take(MOST_TRIED)
         .find(|it| is_refused(it.words().collect()))?;
     let text = bstr::join(" ", flag.words());
-    Some(text[..text.find_byte(b'=').map_or(text.len(), |at| at + 1)].into())
+    let value = text
+        .find_byte(b'=')
+        .filter(|_| !text.ends_with(b"-id=uuid"));
+    Some(text[..value.map_or(text.len(), |at| at + 1)].into())
 }
 
 #[cfg(test)]

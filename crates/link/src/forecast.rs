@@ -139,16 +139,26 @@ impl Forecast {
             }
         }
         let others = self.files.iter().filter(|(path, _)| **path != output);
-        let mut inputs: Vec<_> = others
+        let mut stand_ins: Vec<_> = others
             .map(|(path, file)| (path.clone(), text(&self.place(file))))
             .collect();
         for (at, (name, contents)) in call.response_files.iter().enumerate() {
             let place = folder.join(format!("arguments-{at}"));
             fs::write(&place, contents)?;
-            inputs.push((resolve(name)?, text(&place)));
+            stand_ins.push((resolve(name)?, text(&place)));
         }
+        // A pull may have brought any other program or plugin, and the user has never run it.
+        let read = inputs
+            .iter()
+            .filter(|it| it.is_read())
+            .filter_map(Input::real_path);
+        let approved = read
+            .filter(|it| !self.files.contains_key(*it))
+            .cloned()
+            .collect();
         Ok(Overlay {
-            inputs,
+            approved,
+            inputs: stand_ins,
             output: (output, text(&place)),
             folder: text(folder),
         })

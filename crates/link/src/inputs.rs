@@ -122,7 +122,7 @@ impl Recorder<'_> {
         has_lasted.then_some(()).ok_or(Bypass::InputChanged)
     }
 
-    /// Those of `-Wl,@FILE`, `-specs=FILE` and `--config FILE`.
+    /// Those of `-specs=FILE` and `--config FILE`.
     fn files_named_as_options(&self) -> Vec<BString> {
         let args = self.call.args();
         let words = args
@@ -130,7 +130,7 @@ impl Recorder<'_> {
             .flat_map(|arg| arg.split(|byte| b",=".contains(byte)));
         let (mut names, mut follows_flag) = (Vec::new(), false);
         for word in words {
-            names.extend(word.strip_prefix(b"@").or(follows_flag.then_some(word)));
+            names.extend(follows_flag.then_some(word));
             follows_flag = word.ends_with(b"-specs") || word == b"--config";
         }
         names

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::{io, thread};
 
 use blake3::Hash;
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use recut_cmdline::{Bypass, LinkCall, LinkKind};
 use recut_engine::{
     Answer, Caller, Command, Connection, Deferred, Engine, Keep, NewResult, Observer, Reason,
     Reply, Request, Run, Rung, Runner, Stop, Survey, Tool,
 };
-use recut_files::{Input, Seen, View, join};
+use recut_files::{Expectation, Input, Seen, View, join};
 use recut_protocol::{
     Cause, Compiled, Decision, Ending, Note, Options, Outcome, Outputs, SideRuns, UserCommand,
 };
@@ -94,25 +94,34 @@ impl Tool for Link<'_> {
     /// unchanged afterwards.
     fn survey(&mut self, view: &View) -> Result<Survey, Bypass> {
         let last = self.runner.records().manifests.last_inputs(&self.key);
-        let args = self
-            .call
-            .args()
-            .into_iter()
-            .filter(|arg| *arg != self.call.output);
+        let (args, output) = (self.call.args(), &self.call.output);
+        let absolute = |name: &[u8]| join(&self.call.folder, name);
         let operands = args
-            .filter(|arg| !arg.starts_with(b"-"))
-            .map(|arg| join(&self.call.folder, &arg));
+            .iter()
+            .filter(|arg| !arg.starts_with(b"-") && *arg != output)
+            .map(|it| absolute(it));
+        // The folders of the outputs, and those to search.
+        let names = args
+            .iter()
+            .filter_map(|arg| arg.strip_prefix(b"-L").or(arg.rsplit_str("=").next()));
+        let folders = names.filter_map(|name| Some(absolute(&name[..name.rfind_byte(b'/')?])));
         let read = last
             .iter()
             .filter(|it| it.is_read())
             .map(|it| it.path.clone());
         let paths: Vec<_> = operands.chain(read).collect();
+        folders.for_each(|folder| drop(view.look(&folder)));
         let followed = view.follow(paths.iter().map(|path| path.as_slice()));
         self.likely_inputs.set(paths);
         // Reading every object to find all that changed would delay the link.
         let changed = last.into_iter().find(|input| !view.finds(input));
         let cause = match &changed {
             _ if self.runner.request.options.recache => Cause::Recache,
+            Some(Input {
+                path,
+                expected: Expectation::Absent,
+            }) => Cause::InputAppeared { path: path.clone() },
+            None if self.call.earlier.is_some() => Cause::ArchiveChanged,
             Some(Input { path, .. }) => Cause::InputChanged { path: path.clone() },
             None if self.runner.cost().is_some() => Cause::NewLink,
             None => Cause::NeverCompiled,

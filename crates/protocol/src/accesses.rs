@@ -50,5 +50,7 @@ pub struct Overlay {
     pub inputs: Vec<(BString, BString)>,
     /// The real path of the main output, and its place in `folder`.
     pub output: (BString, BString),
+    /// The real paths of all that may be executed or loaded.
+    pub approved: Vec<BString>,
     pub folder: BString,
 }

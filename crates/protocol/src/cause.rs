@@ -79,6 +79,12 @@ pub enum Cause {
     RefusedFlag(BString),
     /// No result is stored for a link with these arguments and variables.
     NewLink,
+    /// A path that was looked for and not found.
+    InputAppeared {
+        path: BString,
+    },
+    /// The archive that a command updates holds other members.
+    ArchiveChanged,
 }
 
 /// A change to nothing that the unit uses.

@@ -115,11 +115,15 @@ impl Manifests {
         Some(Arc::clone(&self.latest.lock().get(unit)?.1))
     }
 
-    /// The inputs of the unit's last stored result.
+    /// The inputs of the unit's latest hit or, in a new daemon, of its last stored result.
     pub fn last_inputs(&self, unit: &Hash) -> Vec<Input> {
         let manifest = self.load(unit);
-        let newest = manifest.states.iter().take(1);
-        let inputs = newest.flat_map(|state| manifest.inputs_of(state));
+        let latest = self.latest.lock().get(unit).map(|(entry, _)| *entry);
+        let used = manifest.states.iter().find(|it| Some(it.entry) == latest);
+        let inputs = used
+            .or(manifest.states.first())
+            .into_iter()
+            .flat_map(|state| manifest.inputs_of(state));
         inputs.cloned().collect()
     }
 

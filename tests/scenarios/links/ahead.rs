@@ -99,18 +99,20 @@ fn links_are_remembered_across_a_restart() {
 
 #[test]
 fn a_linker_that_the_user_has_not_run_is_not_run_ahead() {
-    let sandbox = built("-GNinja -DCMAKE_EXE_LINKER_FLAGS=-B../tools");
-    let log = sandbox.root().join("runs");
-    sandbox.script(
-        "tools/ld",
-        &format!("echo >>{}; exec ld.bfd \"$@\"", log.display()),
-    );
-    save(&sandbox, 2);
-    sandbox.ask(&["wait"]);
-    assert!(!log.exists());
-    sandbox.shell("recut stats --zero; ninja -C build");
-    assert!(log.exists());
-    assert_eq!(sandbox.stats().counter("link_hits"), 3);
+    for before in ["rm tools/ld", "chmod -x tools/ld"] {
+        let sandbox = built("-GNinja -DCMAKE_EXE_LINKER_FLAGS=-B../tools");
+        let log = sandbox.root().join("runs");
+        let script = format!("echo >>{}; exec ld.bfd \"$@\"", log.display());
+        sandbox.script("tools/ld", &script);
+        sandbox.shell(&format!("{before}; rm build/app/app; ninja -C build"));
+        sandbox.script("tools/ld", &script);
+        save(&sandbox, 2);
+        sandbox.ask(&["wait"]);
+        assert!(!log.exists(), "{before}");
+        sandbox.shell("recut stats --zero; ninja -C build");
+        assert!(log.exists());
+        assert_eq!(sandbox.stats().counter("link_hits"), 3);
+    }
 }
 
 #[test]

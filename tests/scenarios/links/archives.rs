@@ -29,9 +29,7 @@ fn what_an_archive_held_before_is_an_input() {
             ("2.o 3.o", Answer::Miss),
             ("1.o", Answer::Hit),
         ] {
-            sandbox.shell(&format!(
-                "rm -f lib.a; ar rcS lib.a {members}; chmod 640 lib.a"
-            ));
+            sandbox.shell(&format!("rm -f lib.a; ar rcS lib.a {members}"));
             assert_eq!(link(&sandbox, line), expected, "{line} on {members}");
         }
     }
@@ -45,4 +43,14 @@ fn an_archive_with_times_is_not_stored() {
     sandbox.shell("ar rcU dated.a 1.o");
     let add = || _ = sandbox.shell("recut ar qD dated.a 2.o");
     assert_eq!(counted(&sandbox, add), bypass("unrepeatable"));
+}
+
+#[test]
+fn times_decide_only_for_an_archive_that_exists() {
+    let sandbox = project();
+    warm(&sandbox, "ar cru new.a 1.o");
+    sandbox.shell("ar rc old.a 1.o");
+    assert_eq!(link(&sandbox, "ar ru old.a 2.o"), bypass("unrepeatable"));
+    // The comparison also requires that a hit leaves the file alone.
+    warm(&sandbox, "llvm-ranlib-19 old.a");
 }

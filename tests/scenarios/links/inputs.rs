@@ -134,3 +134,32 @@ fn newer_toolchains_wrappers_and_linkers_by_themselves_hit() {
         warm(&sandbox, &format!("{start} main.o 1.o -o linked"));
     }
 }
+
+#[test]
+fn the_linkers_own_response_files_count_as_arguments() {
+    let sandbox = project();
+    sandbox.shell("echo @inner >outer; echo 1.o -Map=map >inner");
+    warm(&sandbox, "gcc -Wl,main.o,@outer -o program");
+    sandbox.shell("echo 1.o -L. -lx >inner; gcc -shared 2.o -o libx.so");
+    assert_eq!(
+        link(
+            &sandbox,
+            "clang-19 -fuse-ld=lld -shared -Wl,@outer -o libx.so"
+        ),
+        bypass("special_output")
+    );
+}
+
+#[test]
+fn why_blames_what_changed_since_the_last_hit() {
+    let sandbox = project();
+    let why = |edit: &str| {
+        sandbox.shell(&format!(
+            "{edit}; recut gcc main.o -La -Lb -lv -o program || true; recut why program"
+        ))
+    };
+    why("mkdir a b; ar rc b/libv.a 1.o");
+    assert!(why("ar rc a/libv.a 2.o").contains("a/libv.a is new"));
+    assert!(why("rm a/libv.a").contains("reused"));
+    assert!(why("cp 3.o main.o").contains("main.o changed"));
+}

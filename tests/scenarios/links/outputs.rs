@@ -155,3 +155,37 @@ fn a_server_that_a_linker_starts_can_go_on_opening_files() {
         sandbox.root().join("copied").exists()
     });
 }
+
+#[test]
+fn a_file_that_is_written_in_place_keeps_its_mode_and_its_other_names() {
+    let sandbox = project();
+    for (line, old_files) in [
+        ("gcc main.o 1.o -o out", ": >out; chmod 600 out"),
+        (
+            "gcc main.o 1.o -Wl,-Map=map -o out",
+            "echo >map; ln map other",
+        ),
+        (
+            "gcc main.o 2.o -Wl,-Map=map -o out",
+            "echo >map; chmod 755 map",
+        ),
+        ("ar q out 2.o", "ar rc out 1.o; ln out other"),
+        ("llvm-ar-19 q out 2.o", "ar rc out 1.o; chmod 600 out"),
+    ] {
+        let ordinary = if line.contains("ar") {
+            "ar rc out 1.o"
+        } else {
+            ":"
+        };
+        // Stored under either condition, and asked for under the other.
+        for before in [old_files, ordinary, old_files] {
+            let result = |launcher| {
+                sandbox.shell(&format!(
+                    "rm -f out map other; {before}; {launcher} {line}
+                     for file in out map other; do [ ! -e $file ] || {{ stat -c %a $file; cksum $file; }}; done"
+                ))
+            };
+            assert_eq!(result("recut"), result(""), "{line} after {before}");
+        }
+    }
+}

@@ -87,10 +87,9 @@ fn of_obstacles(builds: &[Build]) -> Vec<Cost> {
     let cost = |(obstacle, calls, time, example): (Obstacle, _, _, &Decision)| Cost {
         time,
         fault: format!(
-            "{} like that for {} {}",
-            count(calls, "call"),
-            example.source,
-            obstacle.effect()
+            "calls {} ({calls} of them, as for {})",
+            obstacle.effect(),
+            example.source
         ),
         remedy: obstacle.remedy(),
         is_total: is_all_held_back

@@ -43,7 +43,7 @@ impl Change {
                 .iter()
                 .filter(|(decision, span)| {
                     let mut changed = span.changed_files.iter().chain(declaring_file(decision));
-                    changed.any(|path| is_header(span, path))
+                    !decision.is_link && changed.any(|path| is_header(span, path))
                 })
                 .collect();
             Some(Self::of(header, affected.first()?.1.began, &affected))

@@ -29,9 +29,9 @@ pub fn explain(
         }
         return Ok(());
     };
-    let real = file
-        .canonicalize()
-        .with_context(|| format!("cannot find {}", file.display()))?;
+    // A link that fails leaves no output.
+    let missing = || format!("cannot find {}", file.display());
+    let real = os::resolve(file).with_context(missing)?;
     let source = BString::from(os::bytes(&real));
     let Answer::Decision(decision) = daemon.ask(Command::Why {
         source: source.clone(),
@@ -42,6 +42,7 @@ pub fn explain(
     match decision {
         Some(decision) if json => out.json(&unit::object(&decision)),
         Some(decision) => unit::describe(&decision, out),
+        None if !real.exists() => bail!(missing()),
         None => match Change::last_of(&source, &daemon.builds(usize::MAX)?) {
             Some(change) if json => out.json(&change.object()),
             Some(change) => change.describe(out),

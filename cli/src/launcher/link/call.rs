@@ -7,10 +7,7 @@ use std::io::Read;
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
-use recut_cmdline::{
-    Bypass, LinkCall, LinkCommand, LinkKind, LinkProgram, LinkVariables, NOWHERE,
-    expand_response_files,
-};
+use recut_cmdline::{Bypass, LinkCall, LinkCommand, LinkKind, LinkProgram, LinkVariables, NOWHERE};
 use recut_settings::Settings;
 
 use crate::launcher::call::folders;
@@ -26,7 +23,7 @@ pub fn command(
     read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
 ) -> Result<LinkCommand, Bypass> {
     let program = LinkProgram::named(program).ok_or(Bypass::NotCompiling)?;
-    let command = LinkCommand::parse(program, &expand_response_files(typed_args, read)?)?;
+    let command = LinkCommand::parse(program, typed_args, read)?;
     // Builds try out linker flags in this way.
     (command.output != NOWHERE)
         .then_some(command)
@@ -42,7 +39,11 @@ pub fn describe(compiler: &Compiler, settings: &Settings) -> Result<LinkCall, By
             .push((name.into(), text.clone().into()));
         Some(text)
     };
-    let LinkCommand { kind, output } = command(os::bytes(&compiler.name), &typed_args, &read)?;
+    let LinkCommand {
+        kind,
+        output,
+        compares_times,
+    } = command(os::bytes(&compiler.name), &typed_args, &read)?;
     // Nothing says that a prefix leaves a link on this host, where it can be traced.
     if !compiler.prefix.is_empty() {
         return Err(Bypass::NotCompiling);
@@ -50,6 +51,9 @@ pub fn describe(compiler: &Compiler, settings: &Settings) -> Result<LinkCall, By
     refuse_wrapper(compiler)?;
     if !os::is_replaceable(os::path(&output)) {
         return Err(Bypass::SpecialOutput);
+    }
+    if compares_times && os::path(&output).exists() {
+        return Err(Bypass::Unrepeatable);
     }
     let (folder, logical_folder) = folders()?;
     let make_flags = env::var_os("MAKEFLAGS").unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Keeping a link that runs ahead of the build out of the build folder.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use bstr::BString;
@@ -12,6 +12,7 @@ pub struct Redirections {
     /// Both are by real path.
     inputs: HashMap<PathBuf, PathBuf>,
     written: HashMap<PathBuf, PathBuf>,
+    approved: HashSet<PathBuf>,
     folder: PathBuf,
     working_folder: PathBuf,
 }
@@ -23,6 +24,11 @@ impl Redirections {
         Self {
             inputs: overlay.inputs.iter().map(pair).collect(),
             written: [pair(&overlay.output)].into(),
+            approved: overlay
+                .approved
+                .iter()
+                .map(|it| os::path(it).into())
+                .collect(),
             folder: os::path(&overlay.folder).into(),
             working_folder: os::path(working_folder).into(),
         }
@@ -40,18 +46,12 @@ impl Redirections {
             // Its folder is missing, so the call fails by itself.
             return Ruling::Allow;
         };
-        let is_made = |real: &PathBuf| {
-            real.starts_with(&self.folder)
-                || self
-                    .inputs
-                    .iter()
-                    .any(|(path, place)| real == path || real == place)
-        };
+        let is_unapproved =
+            |real: &PathBuf| !self.approved.contains(real) && self.locate(real).exists();
         match call.operation {
             Other => Ruling::Deny,
             Enter if paths[0] != self.working_folder => Ruling::Deny,
-            // What has been compiled ahead is code that the user has never run.
-            Run | Load if reals.iter().any(is_made) => Ruling::Deny,
+            Run | Load if reals.iter().any(is_unapproved) => Ruling::Deny,
             _ if is_write && reals.iter().any(|it| self.inputs.contains_key(it)) => Ruling::Deny,
             _ if is_write => {
                 let places = reals.into_iter().map(|real| self.place_for_writing(real));

@@ -35,6 +35,8 @@ pub struct Trace<'a> {
 struct Change {
     name: BString,
     existed: bool,
+    /// Written in place, it would keep that mode whatever the link wants.
+    was_executable: bool,
     /// Nothing is left of what it held before the link.
     is_replaced: bool,
 }
@@ -115,7 +117,7 @@ impl<'a> Trace<'a> {
                     // The old output may be moved aside, but any other file lives on.
                     let is_kept = matches!(call.operation, Modify | Append)
                         || call.operation == Rename && at == 0 && *path != self.main;
-                    self.note_change(path, name, is_kept, call.operation == Append);
+                    self.note_change(path, name, is_kept, call.operation);
                 }
             }
         }
@@ -149,26 +151,31 @@ impl<'a> Trace<'a> {
     }
 
     /// `is_kept` says that the call builds on what the file holds.
-    fn note_change(&mut self, path: &Path, name: &Path, is_kept: bool, is_append: bool) {
+    fn note_change(&mut self, path: &Path, name: &Path, is_kept: bool, operation: Operation) {
         // What an archive held before is part of the key.
         let is_archive = self.call.kind != LinkKind::Binary && path == self.main;
         if !self.changed.contains_key(path) {
             if self.read.contains(path) && !is_archive {
                 self.refuse(Bypass::SpecialOutput);
             }
-            let existed = self.locate(path).symlink_metadata().is_ok();
+            let old = self.locate(path).symlink_metadata().ok();
+            let existed = old.is_some();
             let change = Change {
                 name: os::bytes(name).into(),
                 existed,
+                was_executable: old.is_some_and(|it| os::has_execute_bit(&it)),
                 // A log would be there at the next link.
-                is_replaced: is_archive || !existed && !is_append,
+                is_replaced: is_archive || !existed && operation != Operation::Append,
             };
             self.changed.insert(path.into(), change);
         }
         if let Some(change) = self.changed.get_mut(path) {
             change.is_replaced |= !is_kept;
+            change.was_executable &= !matches!(operation, Operation::Remove | Operation::Rename);
             if !change.is_replaced {
                 self.refuse(Bypass::SideOutput);
+            } else if change.was_executable {
+                self.refuse(Bypass::SpecialOutput);
             }
         }
     }
@@ -235,10 +242,13 @@ impl<'a> Trace<'a> {
                 written.push(file.ok_or(Bypass::SideOutput)?);
             }
         }
-        // `llvm-ranlib` leaves an archive alone if it has an index.
-        let is_written = self.changed.contains_key(&self.main) || self.call.kind == LinkKind::Index;
-        let main = describe(&self.call.output, &self.main).filter(|_| is_written);
-        written.push(main.ok_or(Bypass::OutputUnreadable)?);
+        match self.changed.contains_key(&self.main) {
+            true => written
+                .push(describe(&self.call.output, &self.main).ok_or(Bypass::OutputUnreadable)?),
+            // `llvm-ranlib` leaves an archive alone if it has an index.
+            false if self.call.kind == LinkKind::Index => {}
+            false => return Err(Bypass::OutputUnreadable),
+        }
         Ok(written)
     }
 }

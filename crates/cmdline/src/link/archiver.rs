@@ -37,7 +37,11 @@ fn command(
     if letters.contains(&b'U') {
         Err(Bypass::Unrepeatable)
     } else if letters.iter().all(|letter| LETTERS.contains(letter)) {
-        Ok(LinkCommand { kind, output })
+        Ok(LinkCommand {
+            kind,
+            output,
+            compares_times: letters.contains(&b'u'),
+        })
     } else {
         Err(Bypass::UnsupportedFlag)
     }

@@ -6,7 +6,7 @@ use super::{LinkCommand, LinkKind};
 use crate::flag::classify;
 use crate::path::{extension, file_name};
 use crate::tables::{DRIVER, listed};
-use crate::{Bypass, Flag, Role};
+use crate::{Bypass, Flag, Role, expand_response_files};
 
 /// The extensions, in lower case, of all that GCC or Clang would compile before linking.
 #[rustfmt::skip]
@@ -22,7 +22,7 @@ const SOURCES: &[&str] = &[
 #[rustfmt::skip]
 const REFUSED: [(Bypass, &[&str]); 2] = [
     // Random bytes, or times and memory in the messages.
-    (Bypass::Unrepeatable, &["build-id=uuid", "shuffle-sections*", "randomize-section-padding*",
+    (Bypass::Unrepeatable, &["shuffle-sections*", "randomize-section-padding*",
         "stats*", "perf", "time", "time=*", "time-trace*", "time-passes", "fmem-report*",
         "ftime-report*"]),
     // State that outlasts the link, or files that are written after it has ended.
@@ -43,11 +43,33 @@ pub fn unrepeatable_option(text: &[u8]) -> Option<Bypass> {
         let name = word.trim_start_with(|it| it == '-');
         name.strip_prefix(b"plugin-opt=").unwrap_or(name)
     });
-    let refusal = |name| REFUSED.iter().find(|it| listed(it.1, name)).map(|it| it.0);
+    let refusal = |name: &[u8]| match name.ends_with(b"=uuid") {
+        // GNU ld takes any unambiguous start of `--build-id`.
+        true => Some(Bypass::Unrepeatable),
+        false => REFUSED.iter().find(|it| listed(it.1, name)).map(|it| it.0),
+    };
     options.filter_map(refusal).next()
 }
 
-pub fn parse_driver(args: &[BString]) -> Result<LinkCommand, Bypass> {
+/// The arguments, with those for the linker taken out of `-Wl,` and of their own response files.
+pub fn flatten(
+    args: &[BString],
+    read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+) -> Result<Vec<BString>, Bypass> {
+    let mut words = Vec::new();
+    for arg in args.iter().filter(|arg| *arg != "-Xlinker") {
+        match arg.strip_prefix(b"-Wl,") {
+            Some(list) => words.extend(list.split_str(",").map(BString::from)),
+            None => words.push(arg.clone()),
+        }
+    }
+    expand_response_files(&words, read)
+}
+
+pub fn parse_driver(
+    args: &[BString],
+    read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+) -> Result<LinkCommand, Bypass> {
     let flags = classify(args, DRIVER);
     let does_more_than_link = |flag: &Flag| match flag.role {
         Role::CompileOnly | Role::Refused(Bypass::NotCompiling) => true,
@@ -60,7 +82,11 @@ pub fn parse_driver(args: &[BString]) -> Result<LinkCommand, Bypass> {
             &flag.word,
         ),
     };
-    let is_input = |flag: &Flag| flag.role == Role::Operand || flag.name() == b"-l";
+    let output = flags.iter().rfind(|flag| flag.role == Role::Output);
+    let is_input = |flag: &Flag| {
+        let is_for_linker = flag.word.starts_with(b"-Wl,") || flag.word == "-Xlinker";
+        flag.role == Role::Operand || flag.name() == b"-l" || is_for_linker && output.is_some()
+    };
     if flags.iter().any(does_more_than_link) || !flags.iter().any(is_input) {
         return Err(Bypass::NotCompiling);
     }
@@ -70,8 +96,7 @@ pub fn parse_driver(args: &[BString]) -> Result<LinkCommand, Bypass> {
     {
         return Err(Bypass::SideOutput);
     }
-    let output = flags.iter().rfind(|flag| flag.role == Role::Output);
-    command(args, output.map_or(b"a.out", Flag::value))
+    command(&flatten(args, read)?, output.map_or(b"a.out", Flag::value))
 }
 
 pub fn parse_linker(args: &[BString]) -> Result<LinkCommand, Bypass> {
@@ -97,6 +122,7 @@ fn command(args: &[BString], output: &[u8]) -> Result<LinkCommand, Bypass> {
     Ok(LinkCommand {
         kind: LinkKind::Binary,
         output: output.into(),
+        compares_times: false,
     })
 }
 
@@ -106,7 +132,7 @@ fn may_be_input(args: &[BString], output: &[u8]) -> bool {
     let name = file_name(output);
     let stem = name.strip_suffix(b".so").or(name.strip_suffix(b".a"));
     let library = stem.and_then(|stem| stem.strip_prefix(b"lib"));
-    let words: Vec<_> = args.iter().flat_map(|arg| arg.split_str(",")).collect();
+    let words: Vec<_> = args.iter().map(|arg| arg.as_slice()).collect();
     let separate = words
         .windows(2)
         .filter(|pair| pair[0] == b"-l")
@@ -116,5 +142,4 @@ fn may_be_input(args: &[BString], output: &[u8]) -> bool {
         .filter_map(|it| it.strip_prefix(b"--library=").or(it.strip_prefix(b"-l")));
     let mut searched = separate.chain(joined).chain(IMPLIED.map(str::as_bytes));
     searched.any(|it| Some(it) == library || it.strip_prefix(b":") == Some(name))
-        || args.iter().filter(|arg| *arg == output).count() > 1
 }

@@ -32,14 +32,21 @@ pub enum LinkKind {
 pub struct LinkCommand {
     pub kind: LinkKind,
     pub output: BString,
+    /// `ar u` replaces only members that are older than their files.
+    pub compares_times: bool,
 }
 
 impl LinkCommand {
-    /// From arguments with response files expanded. `NotCompiling` stands for any call that does
+    /// `read` gives the text of a response file. `NotCompiling` stands for any call that does
     /// something else than link, such as compile and link in one.
-    pub fn parse(program: LinkProgram, args: &[BString]) -> Result<Self, Bypass> {
+    pub fn parse(
+        program: LinkProgram,
+        typed_args: &[BString],
+        read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+    ) -> Result<Self, Bypass> {
+        let args = &expand_response_files(typed_args, read)?;
         match program {
-            LinkProgram::Driver => linker::parse_driver(args),
+            LinkProgram::Driver => linker::parse_driver(args, read),
             LinkProgram::Linker => linker::parse_linker(args),
             LinkProgram::Ar => archiver::parse_ar(args),
             LinkProgram::Ranlib => archiver::parse_ranlib(args),
@@ -74,13 +81,15 @@ pub struct LinkCall {
 }
 
 impl LinkCall {
-    /// The arguments with response files expanded.
+    /// The arguments of both driver and linker, with response files expanded.
     pub fn args(&self) -> Vec<BString> {
         let read = |name: &[u8]| {
             let (_, text) = self.response_files.iter().find(|it| it.0 == name)?;
             Some(text.to_vec())
         };
-        expand_response_files(&self.typed_args, &read).unwrap_or_default()
+        let args = expand_response_files(&self.typed_args, &read);
+        args.and_then(|args| linker::flatten(&args, &read))
+            .unwrap_or_default()
     }
 
     /// Equal for calls that give the same files from the same inputs.
@@ -115,7 +124,10 @@ mod tests {
 
     fn parse(line: &str) -> Result<(LinkKind, String), Bypass> {
         let words = words(line);
-        let command = LinkCommand::parse(LinkProgram::named(&words[0]).unwrap(), &words[1..])?;
+        let command =
+            LinkCommand::parse(LinkProgram::named(&words[0]).unwrap(), &words[1..], &|_| {
+                Some(b"--build=uuid".into())
+            })?;
         Ok((command.kind, command.output.to_string()))
     }
 
@@ -131,6 +143,8 @@ mod tests {
             ),
             ("ld.lld -r a.o --output=b.o", Binary, "b.o"),
             ("x86_64-linux-gnu-ld -o k a.o --oformat binary", Binary, "k"),
+            ("ld -shared -soname l.so a.o -o l.so", Binary, "l.so"),
+            ("gcc -Wl,--whole-archive,l.a -o p", Binary, "p"),
             ("ar qc lib.a a.o", Archive, "lib.a"),
             (
                 "gcc-ar-12 --plugin p.so -r -cs --thin lib.a a.o",
@@ -163,7 +177,7 @@ mod tests {
             ("gcc a.o -Wl,-O1,--stats", Unrepeatable),
             ("gcc a.o -save-temps", SideOutput),
             ("gcc a.o -Xlinker --thinlto-cache-dir=c", SideOutput),
-            ("gcc -r a.o b.o -o a.o", SpecialOutput),
+            ("gcc a.o -Wl,@options", Unrepeatable),
             ("gcc -shared a.o -L. -lself -o libself.so", SpecialOutput),
         ] {
             assert_eq!(parse(line), Err(reason), "{line}");

@@ -21,6 +21,10 @@ pub fn is_deleted(file: &File) -> bool {
     file.metadata().is_ok_and(|found| found.nlink() == 0)
 }
 
+pub fn has_other_names(file: &Metadata) -> bool {
+    file.nlink() > 1
+}
+
 pub fn is_own(file: &Metadata) -> bool {
     file.uid() == user_id()
 }

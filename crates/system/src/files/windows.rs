@@ -28,6 +28,11 @@ pub fn identity(path: &Path) -> Option<(u64, u64)> {
 }
 
 /// Metadata names no owner here, so no settings file of a source tree is trusted.
+/// The standard library does not tell.
+pub fn has_other_names(_: &Metadata) -> bool {
+    true
+}
+
 pub fn is_own(_file: &Metadata) -> bool {
     false
 }
