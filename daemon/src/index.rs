@@ -195,6 +195,8 @@ fn options() -> Options {
     options.create_if_missing(true);
     options.set_block_based_table_factory(&blocks);
     options.set_write_buffer_size(4 << 20);
+    // The log would otherwise take the disk space of a full buffer from the start.
+    options.set_max_total_wal_size(256 << 10);
     options.set_compression_type(DBCompressionType::None);
     options.set_manifest_preallocation_size(64 << 10);
     options.set_max_open_files(128);

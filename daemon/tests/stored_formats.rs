@@ -18,7 +18,9 @@ use recut_link::{CONDITIONS, Conditions};
 use recut_protocol::{
     Decision, Details, LinkCounts, Overheads, RemoteCounts, Savings, Span, Stats,
 };
-use recut_records::baselines::{BASELINES, History, SOURCE_PACKS, TEXT_PACKS};
+use recut_records::baselines::{
+    BASELINES, History, Place, SOURCE_LISTS, SOURCE_PACKS, SOURCE_PLACES, SourceList, TEXT_PACKS,
+};
 use recut_records::migration::{
     OLD_BUILD, OLD_BUNDLES, OLD_DECISIONS, OLD_MANIFESTS, OLD_PORTABLE_MANIFESTS, OLD_RESULTS,
     OLD_SPANS, OldBundle, OldDecision, OldManifest, OldResult, OldSpan,
@@ -75,6 +77,7 @@ const KINDS: &[(Kind, Reader)] = &[
     (BASELINES, read::<History>),
     (TEXT_PACKS, read::<BString>),
     (SOURCE_PACKS, read::<Vec<BString>>),
+    (SOURCE_LISTS, read::<SourceList>),
     (STEPS, read::<StoredStep>),
     (DEVICE_CODE, |bytes| match bytes {
         [] => read::<()>(bytes),
@@ -93,6 +96,7 @@ const KEYSPACES: &[(Keyspace, Reader)] = &[
     (DIGESTS, read::<(Stamp, Hash)>),
     (OLD_DIGESTS, read::<(Stamp, Hash)>),
     (FACTS, read::<Facts>),
+    (SOURCE_PLACES, read::<Place>),
     (PROOFS, read::<bool>),
     (PROVENANCES, read::<Provenance>),
     (LAST_DECISIONS, read::<Decision>),

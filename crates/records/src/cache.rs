@@ -28,7 +28,7 @@ pub const LINK_OUTPUTS: Kind = Kind {
 
 pub struct Cache {
     store: Store,
-    index: Arc<Index>,
+    pub(crate) index: Arc<Index>,
     usage: Mutex<Usage>,
     evicting: Mutex<()>,
 }

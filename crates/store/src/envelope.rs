@@ -27,16 +27,12 @@ const PLAIN: u8 = 0;
 const ZSTD: u8 = 1;
 /// A file this small fills one disk block either way.
 const SMALLEST_COMPRESSED: usize = 4096 - BODY_FROM;
-/// Storing is on the path of every compile.
-const FAST_LEVEL: i32 = -1;
+/// zstd's default. Faster levels take a seventh more space, and unpack hardly faster.
+const LEVEL: i32 = 3;
 
-pub(crate) fn seal(kind: Kind, key: &Hash, value: &[u8]) -> Vec<u8> {
-    seal_at(FAST_LEVEL, kind, key, value)
-}
-
-pub(crate) fn seal_at(level: i32, kind: Kind, key: &Hash, value: &[u8]) -> Vec<u8> {
+pub fn seal(kind: Kind, key: &Hash, value: &[u8]) -> Vec<u8> {
     let compressed = (value.len() > SMALLEST_COMPRESSED)
-        .then(|| zstd::bulk::compress(value, level).ok())
+        .then(|| zstd::bulk::compress(value, LEVEL).ok())
         .flatten()
         .filter(|compressed| compressed.len() < value.len() - value.len() / 8);
     let body = compressed.as_deref().unwrap_or(value);

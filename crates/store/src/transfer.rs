@@ -4,12 +4,7 @@ use blake3::Hash;
 
 use crate::{Kind, envelope};
 
-/// Nobody waits for this, and many wait for the download.
-const LEVEL: i32 = 3;
-
-pub fn seal(kind: Kind, key: &Hash, value: &[u8]) -> Vec<u8> {
-    envelope::seal_at(LEVEL, kind, key, value)
-}
+pub use crate::envelope::seal;
 
 /// About how long the file says that its value is.
 pub fn plain_size(file: &[u8]) -> Option<u64> {

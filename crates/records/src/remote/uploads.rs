@@ -131,7 +131,9 @@ impl Remote {
         let Some(baseline) = local.and_then(|it| it.into_baseline_of(&unit.entry.result)) else {
             return Ok(());
         };
-        if !self.send_missing(&baseline.packs())? {
+        if baseline.sources(&self.cache).cut_for_remotes().is_none()
+            || !self.send_missing(&baseline.packs())?
+        {
             return Ok(());
         }
         let key = rules::key(&unit.slice_key);

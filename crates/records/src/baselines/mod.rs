@@ -1,8 +1,9 @@
 //! What is stored beside a result so that a later text of the unit can be compared with it: the
-//! preprocessed text and the files it came from. Both are cut into packs at boundaries that depend
-//! only on the content, so units with the same headers share most packs.
+//! preprocessed text and the files it came from. The text is cut into packs at boundaries that
+//! depend only on the content, so units with the same headers share most packs.
 
-use std::cell::RefCell;
+mod sources;
+
 use std::io;
 
 use blake3::Hash;
@@ -10,12 +11,16 @@ use bstr::BString;
 use memchr::memmem;
 use recut_memory::Work;
 use recut_store::{Kind, codec};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::rules;
 use crate::shared::SharedKind;
+pub use sources::{
+    FileDigest, Place, SOURCE_LISTS, SOURCE_PACKS, SOURCE_PLACES, SourceList, StoredSources,
+};
+use sources::{LARGEST_SHARED_PACK, PACK_ODDS};
 
 pub const BASELINES: Kind = Kind {
     name: "baselines",
@@ -25,10 +30,6 @@ pub const TEXT_PACKS: Kind = Kind {
     name: "text-packs",
     version: 1,
 };
-pub const SOURCE_PACKS: Kind = Kind {
-    name: "source-packs",
-    version: 1,
-};
 static SHARED_TEXT: SharedKind = SharedKind {
     layouts: &[TEXT_PACKS],
     limit: LARGEST_SHARED_PACK,
@@ -36,58 +37,10 @@ static SHARED_TEXT: SharedKind = SharedKind {
         codec::decode(value).is_ok_and(|it: BString| blake3::hash(&it) == *key)
     },
 };
-static SHARED_SOURCE: SharedKind = SharedKind {
-    layouts: &[SOURCE_PACKS],
-    limit: LARGEST_SHARED_PACK,
-    matches_key: |key, value| {
-        let digests = |files: Vec<BString>| files.into_iter().map(|it| short(&blake3::hash(&it)));
-        codec::decode(value).is_ok_and(|files| key_of_digests(digests(files)) == *key)
-    },
-};
-
-const LARGEST_SHARED_PACK: usize = 16 << 20;
 
 /// Enough to go back and forth between a few branches or sets of options.
 pub const MOST_BASELINES: usize = 4;
 const SMALLEST_TEXT_PACK: usize = 32 << 10;
-/// One boundary in this many ends a pack.
-const PACK_ODDS: u8 = 8;
-
-/// A file's path and contents, each as the start of its digest.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct FileDigest {
-    path: [u8; 16],
-    contents: [u8; 16],
-}
-
-fn short(digest: &Hash) -> [u8; 16] {
-    std::array::from_fn(|at| digest.as_bytes()[at])
-}
-
-impl FileDigest {
-    pub fn new(spelled_path: &[u8], contents: &Hash) -> Self {
-        Self {
-            path: short(&blake3::hash(spelled_path)),
-            contents: short(contents),
-        }
-    }
-
-    /// As the slicer is given it, for old and new files alike.
-    pub fn digest(&self) -> [u8; 32] {
-        std::array::from_fn(|at| self.contents[at % 16])
-    }
-}
-
-/// The unit's own source, which no other unit reads, is a pack by itself.
-fn source_packs(files: &[FileDigest]) -> impl Iterator<Item = &[FileDigest]> {
-    let (source, headers) = files.split_at(files.len().min(1));
-    std::iter::once(source)
-        .chain(headers.split_inclusive(|file| file.path[0].is_multiple_of(PACK_ODDS)))
-}
-
-fn source_pack_key(pack: &[FileDigest]) -> Hash {
-    key_of_digests(pack.iter().map(|file| file.contents))
-}
 
 /// In how many files a baseline differs from `files`.
 fn distance_from(files: &[FileDigest]) -> impl Fn(&Baseline) -> usize {
@@ -96,10 +49,6 @@ fn distance_from(files: &[FileDigest]) -> impl Fn(&Baseline) -> usize {
         let shared = baseline.files.iter().filter(|file| current.contains(file));
         (baseline.files.len() + files.len()).saturating_sub(2 * shared.count())
     }
-}
-
-fn key_of_digests(digests: impl Iterator<Item = [u8; 16]>) -> Hash {
-    blake3::hash(digests.collect::<Vec<_>>().as_flattened())
 }
 
 /// What must be unchanged for the compiler to print the stored diagnostics again.
@@ -156,9 +105,7 @@ impl History {
 
     /// The unit's own source, as the newest baseline read it.
     pub fn last_source(&self, cache: &Cache) -> Option<BString> {
-        let pack = source_packs(&self.baselines.first()?.files).next()?;
-        let mut files: Vec<BString> = cache.get(SOURCE_PACKS, &source_pack_key(pack))?;
-        files.pop()
+        self.baselines.first()?.sources(cache).read_at(0)
     }
 
     /// The baseline closest to `files`, unless `local` has that one or a closer one.
@@ -215,20 +162,7 @@ impl Baseline {
             }
             packed.push(key);
         }
-        let mut positions = 0..0;
-        for pack in source_packs(files) {
-            let key = source_pack_key(pack);
-            positions = positions.end..positions.end + pack.len();
-            if !cache.touch(SOURCE_PACKS, &key) {
-                let read = |at| read(at).map(BString::from);
-                let contents: Option<Vec<_>> = positions.clone().map(read).collect();
-                cache.put(
-                    SOURCE_PACKS,
-                    &key,
-                    &contents.ok_or(io::Error::other("a source changed"))?,
-                )?;
-            }
-        }
+        sources::store(cache, files, read)?;
         Ok(Self {
             result,
             diagnostic_context,
@@ -241,10 +175,10 @@ impl Baseline {
         self.text == other.text && self.files == other.files
     }
 
+    /// All that it needs on a remote.
     pub(crate) fn packs(&self) -> Vec<(&'static SharedKind, Hash)> {
         let text = self.text.iter().map(|&key| (&SHARED_TEXT, key));
-        let sources = source_packs(&self.files).map(|it| (&SHARED_SOURCE, source_pack_key(it)));
-        text.chain(sources).collect()
+        text.chain(sources::shared_packs(&self.files)).collect()
     }
 
     /// `None` if a pack has been evicted, or the text has more than `limit` bytes.
@@ -261,17 +195,7 @@ impl Baseline {
     }
 
     pub fn sources<'a>(&'a self, cache: &'a Cache) -> StoredSources<'a> {
-        let packs = source_packs(&self.files);
-        let places = packs.flat_map(|pack| {
-            pack.iter()
-                .enumerate()
-                .map(move |(at, file)| (file.path, (pack, at)))
-        });
-        StoredSources {
-            cache,
-            places: places.collect(),
-            opened: RefCell::default(),
-        }
+        StoredSources::new(cache, &self.files)
     }
 }
 
@@ -289,33 +213,6 @@ fn text_packs(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
         text = rest;
         (!pack.is_empty()).then_some(pack)
     })
-}
-
-/// The files of a baseline. Their packs are only opened for text that the slicer has not cut.
-pub struct StoredSources<'a> {
-    cache: &'a Cache,
-    places: FxHashMap<[u8; 16], (&'a [FileDigest], usize)>,
-    opened: RefCell<FxHashMap<Hash, Option<Vec<BString>>>>,
-}
-
-impl StoredSources<'_> {
-    fn place(&self, path: &[u8]) -> Option<(&[FileDigest], usize)> {
-        self.places.get(&short(&blake3::hash(path))).copied()
-    }
-
-    pub fn digest(&self, path: &[u8]) -> Option<[u8; 32]> {
-        self.place(path).map(|(pack, at)| pack[at].digest())
-    }
-
-    pub fn read(&self, path: &[u8]) -> Option<Vec<u8>> {
-        let (pack, at) = self.place(path)?;
-        let key = source_pack_key(pack);
-        let mut opened = self.opened.borrow_mut();
-        let files = opened
-            .entry(key)
-            .or_insert_with(|| self.cache.get(SOURCE_PACKS, &key));
-        Some(files.as_ref()?.get(at)?.to_vec())
-    }
 }
 
 #[cfg(test)]
