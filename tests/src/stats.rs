@@ -11,15 +11,19 @@ pub enum Rung {
     Spliced,
     Compiled,
     Bypassed,
+    LinkHit,
+    LinkMiss,
 }
 
 impl Rung {
-    const ALL: [Rung; 5] = [
+    const ALL: [Rung; 7] = [
         Rung::Direct,
         Rung::Slice,
         Rung::Spliced,
         Rung::Compiled,
         Rung::Bypassed,
+        Rung::LinkHit,
+        Rung::LinkMiss,
     ];
 
     pub fn name(self) -> &'static str {
@@ -29,6 +33,8 @@ impl Rung {
             Rung::Spliced => "spliced",
             Rung::Compiled => "compiled",
             Rung::Bypassed => "bypassed",
+            Rung::LinkHit => "link_hits",
+            Rung::LinkMiss => "link_misses",
         }
     }
 }
@@ -58,8 +64,11 @@ impl Stats {
         self.counter(rung.name())
     }
 
+    /// Without the links that went through the cache.
     pub fn requests(&self) -> u64 {
-        Rung::ALL.into_iter().map(|rung| self.count(rung)).sum()
+        let rungs = Rung::ALL.into_iter();
+        let rungs = rungs.filter(|rung| !matches!(rung, Rung::LinkHit | Rung::LinkMiss));
+        rungs.map(|rung| self.count(rung)).sum()
     }
 
     /// The rung that answered the one request made since `before`.
