@@ -131,8 +131,8 @@ fn a_released_settings_file_means_the_same() {
     for fixture in fixtures() {
         let mut sandbox = Sandbox::new();
         fs::copy(fixture.join("config.toml"), sandbox.config()).unwrap();
-        for name in ["RECUT_DIR", "RECUT_AHEAD", "RECUT_PREPARE"] {
-            sandbox.unset(name);
+        for name in ["DIR", "AHEAD", "PREPARE", "FUNCTIONS_ABOVE"] {
+            sandbox.unset(&format!("RECUT_{name}"));
         }
         let shown = sandbox.ask(&["config"]);
         sandbox.set("RECUT_DIR", sandbox.root().join("cache"));

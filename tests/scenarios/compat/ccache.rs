@@ -232,7 +232,8 @@ fn files_are_evicted_by_age_and_by_number() {
     let count = || field(&shimmed.sh("ccache -sv"), "Files:");
     shimmed.sh("ccache gcc -c unit.c; find ~/.cache/recut/store -type f | xargs touch -d -40days");
     let old = count();
-    shimmed.sh("echo 'int new;' >new.c; ccache gcc -c new.c");
+    // Without the implicit header, whose stored copy it would share with the old unit.
+    shimmed.sh("echo 'int new;' >new.c; ccache gcc -nostdinc -c new.c");
     assert_mentions(
         &shimmed.complaint("ccache --evict-older-than 30", 1),
         &["30d"],
@@ -244,7 +245,7 @@ fn files_are_evicted_by_age_and_by_number() {
         ),
         old
     );
-    shimmed.sh("ccache gcc -c new.c; ccache gcc -c unit.c");
+    shimmed.sh("ccache gcc -nostdinc -c new.c; ccache gcc -c unit.c");
     assert_eq!(shimmed.take_counts(), (1, 3));
     shimmed.sh("ccache -F 2; ccache gcc -c unit.c -O1; recut wait");
     assert_eq!(count(), "2 / 2 (100.0%)");
