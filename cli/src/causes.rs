@@ -35,7 +35,9 @@ pub fn cause(cause: &Cause) -> String {
         Cause::Bypass(reason) => bypasses::cause(*reason),
         Cause::RefusedFlag(flag) => format!("of {flag}"),
         Cause::InputAppeared { path } => format!("{path} is new, and lies where it searches"),
-        Cause::ArchiveChanged => "its members changed".into(),
+        Cause::ArchiveChanged => {
+            "what the archive held before, its command or its variables changed".into()
+        }
         Cause::NewLink => "its command or variables changed, or its result left the cache".into(),
         Cause::Recorded { text, .. } | Cause::NotComparable(text) => text.clone(),
         Cause::SameInputs => "its inputs are as they were at an earlier build".into(),
@@ -84,7 +86,9 @@ pub fn cause(cause: &Cause) -> String {
         Cause::Spliced(functions) => edited_functions(functions),
         Cause::SameInputsInOtherColours => "only the colours of its warnings differ".into(),
         Cause::SamePreprocessedText => "it preprocesses to the same text as before".into(),
-        Cause::OutputsNotWritten => "its outputs could not be written".into(),
+        Cause::OutputsNotWritten => {
+            "the cached files could not be put in the place of its outputs".into()
+        }
         Cause::VerifyMismatch(how) => format!("verifying the cached result showed that {how}"),
     }
 }

@@ -94,14 +94,18 @@ fn write_files(
             }
             Some(Delivery::Copied { path: stored, key }) => replace(path, output.mode, |file| {
                 // A linker writes its map in place too, and a program if the old one is empty.
-                if let Ok(old) = fs::metadata(path)
-                    && (destinations.is_updated
+                // mold reuses any old program's inode, but sets its mode.
+                if let Ok(old) = fs::metadata(path) {
+                    let new = file.metadata()?;
+                    let keeps_mode = destinations.is_updated
                         || output.name != OutputName::Main
-                        || old.len() == 0)
-                    && (old.permissions() != file.metadata()?.permissions()
-                        || os::has_other_names(&old))
-                {
-                    return Err(io::ErrorKind::Unsupported.into());
+                        || old.len() == 0;
+                    if keeps_mode && old.permissions() != new.permissions()
+                        || os::owners(&old) != os::owners(&new)
+                        || os::has_other_names(&old)
+                    {
+                        return Err(io::ErrorKind::Unsupported.into());
+                    }
                 }
                 whole::copy(os::path(stored), key, file)
             })?,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use blake3::Hash;
 use bstr::BString;
-use recut_cmdline::{LinkCall, LinkKind};
+use recut_cmdline::{Jobserver, LinkCall, LinkKind};
 use recut_engine::{BackgroundProcess, Caller, Connection};
 use recut_files::{Input, Seen, View, join};
 use recut_link::Forecast;
@@ -214,7 +214,7 @@ impl LinkPass {
                 ),
                 None => None,
             },
-            has_jobserver: false,
+            jobserver: Jobserver::Absent,
             ..link.call.clone()
         };
         let result = forecast.result_for(records, &view, &call).or_else(|| {

@@ -58,7 +58,9 @@ pub use family::Family;
 pub use flag::{Flag, Role};
 pub use invocation::{Invocation, NOWHERE};
 pub use language::Language;
-pub use link::{LinkCall, LinkCommand, LinkKind, LinkProgram, LinkVariables, unrepeatable_option};
+pub use link::{
+    Jobserver, LinkCall, LinkCommand, LinkKind, LinkProgram, LinkVariables, check_linker_options,
+};
 pub use module_mapper::MappedModule;
 pub use msvc::POSIX_QUOTING;
 pub use portable::Portable;

@@ -32,6 +32,10 @@ pub struct Accounting<'a> {
     /// A result for the present inputs is in the cache.
     pub is_stored: bool,
     pub is_remote_hit: bool,
+    /// The launcher could not write an answer.
+    pub was_undelivered: bool,
+    /// What has been added to the time saved: its outcome, whether it was made ahead, and the time.
+    saving: Option<(Outcome, bool, Duration)>,
 }
 
 impl<'a> Accounting<'a> {
@@ -54,6 +58,8 @@ impl<'a> Accounting<'a> {
             changed_files: Vec::new(),
             is_stored: false,
             is_remote_hit: false,
+            was_undelivered: false,
+            saving: None,
         }
     }
 
@@ -167,7 +173,7 @@ impl<'a> Accounting<'a> {
         }
     }
 
-    fn record_for_build(&self, decision: &mut Decision, done_ahead: Option<DoneAhead>) {
+    fn record_for_build(&mut self, decision: &mut Decision, done_ahead: Option<DoneAhead>) {
         let (runner, spent) = (self.runner, self.runner.spent());
         let (folder, output) = (runner.request.folder.clone(), runner.request.output.clone());
         let mut span = Span {
@@ -194,7 +200,7 @@ impl<'a> Accounting<'a> {
     }
 
     /// Compares the request with the plain command: the one that it ran, or else the last.
-    fn count_time(&self, decision: &Decision, span: &mut Span) {
+    fn count_time(&mut self, decision: &Decision, span: &mut Span) {
         let (runner, spent) = (self.runner, self.runner.spent());
         let is_left_to_command =
             matches!(decision.outcome, Outcome::Bypassed(_)) && spent.peak_memory == 0;
@@ -218,15 +224,31 @@ impl<'a> Accounting<'a> {
             return;
         }
         span.saved = plain - decision.duration;
-        if decision.is_link {
-            return counters.links.update(|links| links.saved += span.saved);
+        self.saving = Some((decision.outcome, span.ahead.is_some(), span.saved));
+        self.update_savings(Duration::saturating_add);
+    }
+
+    /// Takes back the time that the answer seemed to save.
+    pub fn count_undelivered(&mut self) {
+        self.update_savings(Duration::saturating_sub);
+        (self.saving, self.was_undelivered) = (None, true);
+    }
+
+    fn update_savings(&self, with: fn(Duration, Duration) -> Duration) {
+        let Some((outcome, is_ahead, saved)) = self.saving else {
+            return;
+        };
+        let counters = &self.runner.records().counters;
+        let update = |sum: &mut Duration| *sum = with(*sum, saved);
+        if self.runner.request.dialect.is_none() {
+            return counters.links.update(|links| update(&mut links.saved));
         }
-        counters.savings.update(|savings| match decision.outcome {
-            _ if span.ahead.is_some() => savings.ahead += span.saved,
-            Outcome::Direct => savings.direct += span.saved,
-            Outcome::Slice => savings.slice += span.saved,
-            Outcome::Spliced => savings.spliced += span.saved,
-            Outcome::Precompiled => savings.precompiled += span.saved,
+        counters.savings.update(|savings| match outcome {
+            _ if is_ahead => update(&mut savings.ahead),
+            Outcome::Direct => update(&mut savings.direct),
+            Outcome::Slice => update(&mut savings.slice),
+            Outcome::Spliced => update(&mut savings.spliced),
+            Outcome::Precompiled => update(&mut savings.precompiled),
             _ => {}
         });
     }

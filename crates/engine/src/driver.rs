@@ -72,7 +72,10 @@ fn try_all_rungs<T: Tool>(
         return Err(reason.into());
     }
     accounting.changed_files = survey.changed_files;
-    accounting.explain(survey.reason);
+    accounting.explain(match accounting.was_undelivered {
+        true => Cause::OutputsNotWritten.into(),
+        false => survey.reason,
+    });
     let is_answered = Driver::new(&tool, runner, accounting).try_rungs(tool.rungs(), &view)?;
     assert!(is_answered, "the last rung of a tool must not pass");
     Ok(())
@@ -184,6 +187,7 @@ impl<'a, 'r, T: Tool> Driver<'a, 'r, T> {
             self.accounting.undo_unless(sent)?;
             // A launcher that has written the outputs says nothing, and exits.
             if matches!(connection.receive(), Ok(Report::NotDelivered)) {
+                self.accounting.count_undelivered();
                 if used.is_some() {
                     (self.accounting.is_stored, self.accounting.is_remote_hit) = (false, false);
                     return Ok(false);

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
-use recut_cmdline::{Bypass, LinkCall, LinkKind, unrepeatable_option};
+use recut_cmdline::{Bypass, LinkCall, LinkKind};
 use recut_files::{File, Input, Look, Seen, Snapshot, View, join};
 use recut_protocol::Lookup;
 use recut_system::{self as os, FileSystem, Stamp};
@@ -33,14 +33,14 @@ impl Recorder<'_> {
     /// Fails unless all is as it has been since the link started.
     pub fn record(&self, lookups: &[Lookup]) -> Result<(Recorded, Snapshot), Bypass> {
         let (mut recorded, mut expected) = (Recorded::default(), Vec::new());
-        let option_files = self.files_named_as_options();
+        let specs = self.named_specs();
         for lookup in lookups {
             match self
                 .forecast
                 .and_then(|forecast| forecast.input_for(lookup))
             {
                 Some(input) => expected.push(input?),
-                None => self.add(lookup, &option_files, &mut recorded)?,
+                None => self.add(lookup, &specs, &mut recorded)?,
             }
         }
         recorded.programs.check()?;
@@ -67,7 +67,7 @@ impl Recorder<'_> {
     fn add(
         &self,
         lookup: &Lookup,
-        option_files: &[BString],
+        specs: &[BString],
         recorded: &mut Recorded,
     ) -> Result<(), Bypass> {
         let Lookup { path, uses, .. } = lookup;
@@ -103,8 +103,8 @@ impl Recorder<'_> {
             Seen::File(file) if uses.is_read || uses.is_run => {
                 if uses.is_run && file.stamp.is_executable() {
                     recorded.programs.add(&file.real)?;
-                } else if is_named_like_options(path) || option_files.contains(path) {
-                    self.check_options(file)?;
+                } else if is_named_like_specs(path) || specs.contains(path) {
+                    self.check_specs(file)?;
                 }
                 let digest = self.view.digest(file).ok_or(Bypass::InputChanged)?;
                 Some(Input::contents(path, file, digest))
@@ -117,13 +117,18 @@ impl Recorder<'_> {
 
     fn check_listing_has_lasted(&self, folder: &[u8]) -> Result<(), Bypass> {
         let folder = os::path(folder);
+        let real = os::resolve(folder);
+        // gold lists the folders that it searches, and the link changes this one by itself.
+        if (self.outputs.iter()).any(|it| os::path(it).parent() == real.as_deref()) {
+            return Err(Bypass::SpecialOutput);
+        }
         let changed = Stamp::at(folder).map(|it| it.changed_by(FileSystem::at(folder)));
         let has_lasted = changed.is_some_and(|changed| changed <= self.started);
         has_lasted.then_some(()).ok_or(Bypass::InputChanged)
     }
 
-    /// Those of `-specs=FILE` and `--config FILE`.
-    fn files_named_as_options(&self) -> Vec<BString> {
+    /// Those of `-specs=FILE`.
+    fn named_specs(&self) -> Vec<BString> {
         let args = self.call.args();
         let words = args
             .iter()
@@ -131,7 +136,7 @@ impl Recorder<'_> {
         let (mut names, mut follows_flag) = (Vec::new(), false);
         for word in words {
             names.extend(follows_flag.then_some(word));
-            follows_flag = word.ends_with(b"-specs") || word == b"--config";
+            follows_flag = word.ends_with(b"-specs");
         }
         names
             .into_iter()
@@ -139,20 +144,17 @@ impl Recorder<'_> {
             .collect()
     }
 
-    fn check_options(&self, file: &File) -> Result<(), Bypass> {
+    /// Specs can read any variable.
+    fn check_specs(&self, file: &File) -> Result<(), Bypass> {
         let text = self.view.read(file).ok_or(Bypass::InputChanged)?;
-        // GCC's own specs mention options under conditions, as in `%{ftime-report:…}`.
-        let lines = text
-            .lines()
-            .filter(|line| !line.contains_str("%{") || line.contains_str("%:getenv"));
-        lines
-            .filter_map(unrepeatable_option)
-            .next()
-            .map_or(Ok(()), Err)
+        match text.contains_str("%:getenv") {
+            true => Err(Bypass::UnsupportedEnvironment),
+            false => Ok(()),
+        }
     }
 }
 
 /// A driver finds these by itself.
-fn is_named_like_options(path: &[u8]) -> bool {
-    path.ends_with(b"specs") || path.ends_with(b".spec") || path.ends_with(b".cfg")
+fn is_named_like_specs(path: &[u8]) -> bool {
+    path.ends_with(b"specs") || path.ends_with(b".spec")
 }

@@ -12,15 +12,17 @@ use recut_files::join;
 use recut_protocol::{FileMode, OutputFile, OutputName, Outputs, WrittenFile};
 use recut_records::{Cache, Contents};
 use recut_store::codec;
-use recut_system as os;
+use recut_system::{self as os, FileSystem, Stamp};
 
 /// Parts of the names of LTO's temporary objects, which differ from run to run.
 const TEMPORARY_NAMES: [&str; 4] = [".ltrans", ".lto.o", ".debug.temp.o", "lto-llvm-"];
 
-/// An output that is held open, so that it can still be copied after the build has removed it.
+/// An output that is held open until it has been copied.
 pub struct OpenOutput {
     file: File,
-    version: (u64, SystemTime),
+    stamp: Stamp,
+    /// The latest moment at which it can have been changed.
+    settled: SystemTime,
     /// Its digest is not known until it has been read, which no build should wait for.
     key: Hash,
     pub described: OutputFile<Contents>,
@@ -36,6 +38,10 @@ impl OpenOutput {
             io::Result::Ok((file.metadata()?, file, has_time))
         };
         let (metadata, file, has_time) = open().or(Err(Bypass::OutputUnreadable))?;
+        if Some(written.version) != metadata.modified().ok().map(|it| (metadata.len(), it)) {
+            return Err(Bypass::OutputUnreadable);
+        }
+        let stamp = Stamp::of(&metadata);
         let random = [(); 2].map(|()| RandomState::new().hash_one(SystemTime::now()));
         let (length, key) = (written.version.0, codec::digest(&(random, &written.path)));
         let described = OutputFile {
@@ -51,7 +57,8 @@ impl OpenOutput {
         };
         let output = Self {
             file,
-            version: written.version,
+            stamp,
+            settled: stamp.changed_by(FileSystem::at(os::path(&written.path))),
             key,
             described,
         };
@@ -59,17 +66,20 @@ impl OpenOutput {
     }
 
     pub fn length(&self) -> u64 {
-        self.version.0
+        self.stamp.size
     }
 
-    /// Fails with the kind `Interrupted` if it has been written to since the link.
+    /// Returns when any further change would show in its stamp, or `false` if that takes too long.
+    pub fn settle(&self) -> bool {
+        let is_past = self.settled <= SystemTime::now();
+        is_past
+            .then(|| os::wait_for_later_timestamps(self.settled))
+            .is_some()
+    }
+
+    /// Fails with the kind `Interrupted` if it has been changed, moved or removed since the link.
     pub fn store(&self, cache: &Cache) -> io::Result<()> {
-        let version = || {
-            self.file
-                .metadata()
-                .and_then(|it| Ok((it.len(), it.modified()?)))
-        };
-        let is_unchanged = || version().is_ok_and(|it| it == self.version);
+        let is_unchanged = || (self.file.metadata()).is_ok_and(|it| Stamp::of(&it) == self.stamp);
         cache.put_whole(&self.key, &self.file, is_unchanged)
     }
 }

@@ -6,7 +6,7 @@ use std::{io, thread};
 
 use blake3::Hash;
 use bstr::{BString, ByteSlice};
-use recut_cmdline::{Bypass, LinkCall, LinkKind};
+use recut_cmdline::{Bypass, Jobserver, LinkCall, LinkKind};
 use recut_engine::{
     Answer, Caller, Command, Connection, Deferred, Engine, Keep, NewResult, Observer, Reason,
     Reply, Request, Run, Rung, Runner, Stop, Survey, Tool,
@@ -121,10 +121,10 @@ impl Tool for Link<'_> {
                 path,
                 expected: Expectation::Absent,
             }) => Cause::InputAppeared { path: path.clone() },
-            None if self.call.earlier.is_some() => Cause::ArchiveChanged,
             Some(Input { path, .. }) => Cause::InputChanged { path: path.clone() },
-            None if self.runner.cost().is_some() => Cause::NewLink,
-            None => Cause::NeverCompiled,
+            None if self.runner.cost().is_none() => Cause::NeverCompiled,
+            None if self.call.earlier.is_some() => Cause::ArchiveChanged,
+            None => Cause::NewLink,
         };
         Ok(Survey {
             // The build that asks for this link has just replaced the files that were forecast.
@@ -249,7 +249,7 @@ fn into_result<'a>(
     let (mut recorded, snapshot) = recorder.record(&accesses.looked_up)?;
     link.linker.set(recorded.programs.linker());
     let is_silent = outputs.stdout.is_empty() && outputs.stderr.is_empty();
-    if !is_silent || call.has_jobserver && recorded.programs.has_gccs_lto() {
+    if !is_silent || call.jobserver == Jobserver::Open && recorded.programs.has_gccs_lto() {
         recorded.conditions.presentation = Some(call.presentation_key());
     }
 
@@ -267,7 +267,8 @@ fn into_result<'a>(
     let main = link.runner.request.source;
     let is_later = call.kind == LinkKind::Binary
         && link.forecast.is_none()
-        && link.copies.can_wait(main, bytes, ended.duration);
+        && link.copies.can_wait(main, bytes, ended.duration)
+        && files.iter().all(OpenOutput::settle);
     if !is_later {
         let stored = files.iter().try_for_each(|file| file.store(cache));
         stored.or(Err(Bypass::StoreFailed))?;

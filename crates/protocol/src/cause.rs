@@ -83,7 +83,7 @@ pub enum Cause {
     InputAppeared {
         path: BString,
     },
-    /// The archive that a command updates holds other members.
+    /// Like [`Self::NewLink`], for an archive whose earlier contents count too.
     ArchiveChanged,
 }
 

@@ -54,3 +54,13 @@ fn times_decide_only_for_an_archive_that_exists() {
     // The comparison also requires that a hit leaves the file alone.
     warm(&sandbox, "llvm-ranlib-19 old.a");
 }
+
+#[test]
+fn a_thin_archive_hits_in_a_folder_behind_a_link() {
+    let sandbox = project();
+    sandbox.shell("mkdir real; ln -s real linked");
+    for expected in [Answer::Miss, Answer::Hit] {
+        let run = || _ = sandbox.shell("rm -f real/lib.a; recut ar rcT linked/lib.a 1.o");
+        assert_eq!(counted(&sandbox, run), expected);
+    }
+}

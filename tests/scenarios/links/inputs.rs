@@ -163,3 +163,14 @@ fn why_blames_what_changed_since_the_last_hit() {
     assert!(why("rm a/libv.a").contains("reused"));
     assert!(why("cp 3.o main.o").contains("main.o changed"));
 }
+
+#[test]
+fn a_missing_file_with_the_outputs_stem_is_an_input() {
+    let mut sandbox = project();
+    sandbox.set("TMPDIR", sandbox.work());
+    sandbox.shell("mkdir later; echo 'INPUT(1.o)' >later/out.ld");
+    let line = "ld.lld-19 -r main.o -Llater -T out.ld -o out.o";
+    warm(&sandbox, line);
+    sandbox.write("out.ld", "INPUT(2.o)");
+    assert_eq!(link(&sandbox, line), Answer::Miss);
+}

@@ -64,6 +64,16 @@ fn an_output_that_is_also_read_is_not_stored() {
         counted(&sandbox, || _ = sandbox.shell(relink)),
         bypass("special_output")
     );
+    // Once it exists, it comes first on the path.
+    sandbox.shell("mkdir later; gcc -shared 1.o -o later/libv.so; echo 'INPUT(-lv)' >v.ld");
+    for line in [
+        "clang-19 -fuse-ld=lld -shared main.o -L. -Llater v.ld -o libv.so",
+        "gcc -fuse-ld=gold main.o 1.o -L. -o program",
+    ] {
+        assert_eq!(link(&sandbox, line), bypass("special_output"), "{line}");
+    }
+    sandbox.shell("ar rc libw.a 1.o");
+    warm(&sandbox, "gcc -shared main.o libw.a -o libw.so");
     assert_eq!(
         link(&sandbox, "gcc main.o 1.o -Wl,-Map=. -o program"),
         bypass("side_output")
@@ -76,11 +86,16 @@ fn a_large_output_hits_after_it_was_removed_or_stripped_at_once() {
     sandbox.write("table.c", "char table[40 << 20] = {1};\n");
     sandbox.shell("gcc -c table.c; gcc main.o 1.o table.o -o plain");
     let line = "recut gcc main.o 1.o table.o -o program";
-    sandbox.shell(&format!("{line}; rm program; {line}; cmp plain program"));
-    assert_eq!(sandbox.stats().counter("link_hits"), 1);
+    sandbox.shell(&format!(
+        "for n in 1 2 3; do {line}; rm program; done; {line}; cmp plain program"
+    ));
+    assert!(sandbox.stats().counter("link_hits") >= 2);
+    sandbox.ask(&["stats", "--zero"]);
 
     let line = "recut gcc main.o 1.o table.o -o stripped";
-    let spoil = "printf x | dd of=stripped bs=1 seek=30000000 conv=notrunc status=none";
+    let spoil = "touch -r stripped time
+                 printf x | dd of=stripped bs=1 seek=30000000 conv=notrunc status=none
+                 touch -r time stripped";
     sandbox.shell(&format!(
         "for n in 1 2 3; do {line}; cmp plain stripped; {spoil}; done"
     ));
@@ -169,6 +184,10 @@ fn a_file_that_is_written_in_place_keeps_its_mode_and_its_other_names() {
             "gcc main.o 2.o -Wl,-Map=map -o out",
             "echo >map; chmod 755 map",
         ),
+        (
+            "gcc -fuse-ld=mold main.o 1.o -o out",
+            "echo >out; ln out other",
+        ),
         ("ar q out 2.o", "ar rc out 1.o; ln out other"),
         ("llvm-ar-19 q out 2.o", "ar rc out 1.o; chmod 600 out"),
     ] {
@@ -188,4 +207,55 @@ fn a_file_that_is_written_in_place_keeps_its_mode_and_its_other_names() {
             assert_eq!(result("recut"), result(""), "{line} after {before}");
         }
     }
+}
+
+#[test]
+fn a_umask_does_not_outlast_its_link() {
+    let sandbox = project();
+    let line = "recut gcc main.o 1.o -o program";
+    let script = format!("(umask 177; {line}); rm program; umask 22; {line}; stat -c %a program");
+    assert_eq!(sandbox.shell(&script), "755\n");
+}
+
+#[test]
+fn a_hit_that_cannot_be_written_saves_no_time() {
+    let sandbox = project();
+    let line = "recut gcc main.o 1.o -Wl,-Map=map -o program";
+    let why = sandbox.shell(&format!("{line}; chmod 600 map; {line}; recut why program"));
+    assert!(why.contains("could not be put"), "{why}");
+    let stats = sandbox.ask(&["stats"]);
+    let saved = stats.lines().find(|it| it.contains("by link hits"));
+    assert!(
+        saved.is_none_or(|it| !it.contains(|c| ('1'..='9').contains(&c))),
+        "{stats}"
+    );
+}
+
+#[test]
+fn a_random_build_id_is_seen_wherever_it_is_asked_for() {
+    let sandbox = project();
+    sandbox.write("id.specs", "*link:\n+ %{!r:--build-id=uuid}\n");
+    sandbox
+        .shell("echo --build-id=uuid >for-linker; echo -Wl,@for-linker >more; echo @more >id.cfg");
+    for driver in [
+        "recut gcc -specs=id.specs",
+        "recut gcc --for-linker=@for-linker",
+        "recut clang-19 --config ./id.cfg",
+        "CCC_OVERRIDE_OPTIONS='# +-Wl,--build-id=uuid' recut clang-19",
+    ] {
+        let run = || _ = sandbox.shell(&format!("{driver} main.o 1.o"));
+        assert_eq!(counted(&sandbox, run), bypass("unrepeatable"), "{driver}");
+    }
+}
+
+#[test]
+fn a_closed_jobserver_is_warned_of() {
+    let sandbox = project();
+    let line = "gcc -O2 -flto -flto-partition=max main.o 1.o";
+    sandbox.shell(&format!(
+        "echo '__attribute__((used)) int other(void) {{ return 3; }}' >>1.c; gcc -O2 -flto -c main.c 1.c
+         mkfifo ../jobs; exec 7<>../jobs; printf ++ >&7; export MAKEFLAGS='-j3 --jobserver-auth=7,7'
+         recut {line} 2>open; test ! -s open; exec 7>&-
+         {line} 2>plain; test -s plain; recut {line} 2>closed; cmp plain closed"
+    ));
 }

@@ -6,8 +6,10 @@ use std::fs::{self, File};
 use std::io::Read;
 
 use blake3::Hash;
-use bstr::{BString, ByteSlice};
-use recut_cmdline::{Bypass, LinkCall, LinkCommand, LinkKind, LinkProgram, LinkVariables, NOWHERE};
+use bstr::BString;
+use recut_cmdline::{
+    Bypass, Jobserver, LinkCall, LinkCommand, LinkKind, LinkProgram, LinkVariables, NOWHERE,
+};
 use recut_settings::Settings;
 
 use crate::launcher::call::folders;
@@ -55,8 +57,11 @@ pub fn describe(compiler: &Compiler, settings: &Settings) -> Result<LinkCall, By
     if compares_times && os::path(&output).exists() {
         return Err(Bypass::Unrepeatable);
     }
+    // The output would not show whether it is meant to be executable.
+    if os::umask() & 0o100 != 0 {
+        return Err(Bypass::UnsupportedEnvironment);
+    }
     let (folder, logical_folder) = folders()?;
-    let make_flags = env::var_os("MAKEFLAGS").unwrap_or_default();
     Ok(LinkCall {
         program: os::bytes(&os::path(&folder).join(&compiler.program)).into(),
         program_name: os::bytes(&compiler.name).into(),
@@ -72,8 +77,26 @@ pub fn describe(compiler: &Compiler, settings: &Settings) -> Result<LinkCall, By
         folder,
         logical_folder,
         is_on_terminal: os::terminal().is_some(),
-        has_jobserver: os::bytes(&make_flags).contains_str("--jobserver-"),
+        jobserver: jobserver(),
     })
+}
+
+fn jobserver() -> Jobserver {
+    let flags = env::var("MAKEFLAGS").unwrap_or_default();
+    let mut options = flags
+        .split(' ')
+        .filter_map(|it| it.strip_prefix("--jobserver-"));
+    let Some((_, place)) = options.next_back().and_then(|it| it.split_once('=')) else {
+        return Jobserver::Absent;
+    };
+    let is_open = match place.strip_prefix("fifo:") {
+        Some(path) => os::is_pipe(path.as_ref()),
+        None => (place.split(',')).all(|it| os::is_pipe(format!("/dev/fd/{it}").as_ref())),
+    };
+    match is_open {
+        true => Jobserver::Open,
+        false => Jobserver::Closed,
+    }
 }
 
 /// A wrapper may read any variable. The driver that it starts can still be cached.

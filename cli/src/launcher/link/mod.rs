@@ -3,6 +3,7 @@
 mod call;
 mod overlay;
 mod run;
+mod special;
 mod trace;
 
 pub use call::{command, describe};

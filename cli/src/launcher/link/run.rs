@@ -92,11 +92,6 @@ pub fn run(compiler: &Compiler, link: &Link) -> io::Result<(ExitStatus, Compiled
         }),
         Some(_) => Ending::Failed,
     };
-    // The daemon may copy an output after this process has ended, and tells a later write by its
-    // timestamp.
-    if let Some(last_write) = accesses.written.iter().map(|file| file.version.1).max() {
-        os::wait_for_later_timestamps(last_write);
-    }
     let compiled = Compiled {
         is_same_day: true,
         started,

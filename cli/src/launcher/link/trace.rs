@@ -5,16 +5,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use bstr::{BString, ByteSlice};
-use recut_cmdline::{Bypass, LinkCall, LinkKind, LinkProgram};
+use recut_cmdline::{Bypass, LinkCall, LinkKind, LinkProgram, check_linker_options};
 use recut_protocol::{Accesses, Lookup, Uses, WrittenFile};
 
 use super::overlay::Redirections;
+use super::special::is_harmless_special;
+use crate::launcher::response_file;
 use crate::os::{self, FileCall, Operation, Ruling};
-
-/// What these hold tells a linker how many threads to start, or gives it a temporary name.
-const HARMLESS_DEVICES: [&str; 5] = ["null", "zero", "random", "urandom", "tty"];
-/// Through these, `/proc` leads to ordinary files or to the variables.
-const WAYS_OUT_OF_PROC: [&str; 4] = ["fd", "cwd", "root", "environ"];
 
 /// Paths are absolute. As keys of type `PathBuf` they compare without `.` and doubled slashes.
 pub struct Trace<'a> {
@@ -27,6 +24,8 @@ pub struct Trace<'a> {
     /// lld and mold open the old output just before they replace it, so that its blocks are freed
     /// only when they exit.
     is_removing_main: bool,
+    /// Threads whose last call was to start a program.
+    starting: HashSet<u32>,
     refusal: Option<Bypass>,
     /// Such a program may leave a server running.
     pub has_unknown_program: bool,
@@ -51,6 +50,7 @@ impl<'a> Trace<'a> {
             read: HashSet::new(),
             changed: BTreeMap::new(),
             is_removing_main: false,
+            starting: HashSet::new(),
             refusal: None,
             has_unknown_program: false,
         }
@@ -67,6 +67,11 @@ impl<'a> Trace<'a> {
     }
 
     pub fn see(&mut self, call: &FileCall) -> Ruling {
+        if call.operation == Operation::Run {
+            self.starting.insert(call.thread);
+        } else if self.starting.remove(&call.thread) && self.call.kind == LinkKind::Binary {
+            self.refusal = self.refusal.or(self.check_arguments(call.thread).err());
+        }
         let folder = os::path(&self.call.folder);
         let paths: Vec<_> = call.paths.iter().map(|path| folder.join(path)).collect();
         match paths
@@ -85,6 +90,17 @@ impl<'a> Trace<'a> {
             self.refuse(Bypass::SideOutput);
         }
         ruling
+    }
+
+    /// A driver adds options from its specs, configuration files and variables.
+    fn check_arguments(&self, thread: u32) -> Result<(), Bypass> {
+        let args = os::program_arguments(thread).ok_or(Bypass::Untraceable)?;
+        let folder = os::path(&self.call.folder);
+        let read = |name: &[u8]| {
+            response_file::read(os::bytes(&self.locate(&folder.join(os::path(name)))))
+        };
+        let args: Vec<_> = args.split_str("\0").map(BString::from).collect();
+        check_linker_options(&args, &read)
     }
 
     fn note(&mut self, call: &FileCall, paths: &[PathBuf]) {
@@ -192,34 +208,61 @@ impl<'a> Trace<'a> {
             .iter()
             .map(|(name, _)| folder.join(os::path(name)));
         let in_key: HashSet<_> = names.chain([self.main.clone()]).collect();
-        // A driver looks for `ccXYZ.dwo` beside its `ccXYZ.o`.
-        let stem = |path: &Path| Some(path.with_file_name(path.file_prefix()?));
-        let gone = self
-            .changed
-            .keys()
-            .filter(|path| !self.locate(path).exists());
-        let stems: HashSet<_> = gone
-            .filter(|it| it.starts_with(&temporary_folder))
-            .filter_map(|it| stem(it))
-            .collect();
+        let gone = self.changed.keys().filter(|it| !self.locate(it).exists());
+        let gone: Vec<_> = gone.filter(|it| **it != self.main).collect();
+        let is_temporary = |path: &Path, lookup: &Lookup| match lookup.was_found {
+            true if temporary_folder.starts_with(path) => !lookup.uses.is_listed,
+            // `ar` also names its temporary file by the real path.
+            true => gone.iter().any(|it| {
+                it.file_name() == path.file_name() && os::resolve(it) == os::resolve(path)
+            }),
+            // GCC looks for `ccXYZ.dwo` beside its `ccXYZ.o`.
+            false => {
+                let is_beside = |it: &&PathBuf| {
+                    it.parent() == path.parent() && it.file_prefix() == path.file_prefix()
+                };
+                lookup.path.ends_with(b".dwo") && gone.iter().any(is_beside)
+            }
+        };
         let is_input = |lookup: &Lookup| {
             let path = os::path(&lookup.path);
-            let is_temporary = match lookup.was_found {
-                true => temporary_folder.starts_with(path) && !lookup.uses.is_listed,
-                false => stem(path).is_some_and(|stem| stems.contains(&stem)),
-            };
-            !is_temporary && !in_key.contains(path) && !self.changed.contains_key(path)
+            !is_temporary(path, lookup)
+                && !in_key.contains(path)
+                && !self.changed.contains_key(path)
         };
         let lookup = |(path, &(was_found, uses)): (&BString, _)| Lookup {
             path: path.clone(),
             was_found,
             uses,
         };
+        let looked_up: Vec<_> = self.looked_up.iter().map(lookup).filter(is_input).collect();
+        if self.has_searched_for_output(&looked_up) {
+            self.refuse(Bypass::SpecialOutput);
+        }
         Accesses {
-            looked_up: self.looked_up.iter().map(lookup).filter(is_input).collect(),
+            looked_up,
             written,
             refusal: self.refusal,
         }
+    }
+
+    /// A look at the output is not an input, so the link must not have searched for a library of
+    /// that name. It has if it went on to another folder or extension, unasked by any argument.
+    fn has_searched_for_output(&self, lookups: &[Lookup]) -> bool {
+        let is_library = |path: &Path| path.extension().is_some_and(|it| it == "so" || it == "a");
+        let is_alike = |path: &&Path| match is_library(&self.main) {
+            true => is_library(path) && path.file_stem() == self.main.file_stem(),
+            false => path.file_name() == self.main.file_name() && !path.is_dir(),
+        };
+        let real = |name: &[u8]| os::resolve(&os::path(&self.call.folder).join(os::path(name)));
+        let is_named = |path: &Path| {
+            let name = os::bytes(path.file_name().unwrap_or_default());
+            let is_it = |arg: &BString| arg.ends_with(name) && real(arg) == os::resolve(path);
+            self.call.args().iter().any(is_it)
+        };
+        let files = lookups.iter().filter(|it| !it.uses.is_tried_as_program);
+        let mut alike = files.map(|it| os::path(&it.path)).filter(is_alike);
+        self.call.kind == LinkKind::Binary && alike.any(|path| !is_named(path))
     }
 
     /// The main output comes last.
@@ -250,25 +293,5 @@ impl<'a> Trace<'a> {
             false => return Err(Bypass::OutputUnreadable),
         }
         Ok(written)
-    }
-}
-
-/// `None` for an ordinary path.
-fn is_harmless_special(path: &Path, operation: Operation) -> Option<bool> {
-    let is_look = matches!(operation, Operation::Look | Operation::LookForProgram);
-    let is_named = |names: &[&str]| {
-        path.iter()
-            .any(|part| names.iter().any(|name| part == *name))
-    };
-    if path.starts_with("/proc") || path.starts_with("/sys") {
-        // LLVM asks `/proc/self/fd` for the real path of a file that it has opened.
-        Some(!is_named(&WAYS_OUT_OF_PROC) || is_look && is_named(&["fd"]))
-    } else if path.starts_with("/dev") && !path.starts_with("/dev/shm") {
-        Some(is_look || is_named(&HARMLESS_DEVICES))
-    } else {
-        // make's jobserver.
-        os::bytes(path.file_name()?)
-            .starts_with(b"GMfifo")
-            .then_some(true)
     }
 }

@@ -33,22 +33,29 @@ const REFUSED: [(Bypass, &[&str]); 2] = [
 /// Libraries that a driver adds by itself.
 const IMPLIED: [&str; 7] = ["c", "m", "stdc++", "c++", "gcc", "gcc_s", "pthread"];
 
-/// Why a link that is given this text, as an argument or in a file of options, cannot be cached.
-pub fn unrepeatable_option(text: &[u8]) -> Option<Bypass> {
-    if text.contains_str("%:getenv") {
-        return Some(Bypass::UnsupportedEnvironment);
-    }
-    let words = text.split(|byte| byte.is_ascii_whitespace() || b",\"'}".contains(byte));
-    let options = words.filter(|word| word.starts_with(b"-")).map(|word| {
-        let name = word.trim_start_with(|it| it == '-');
-        name.strip_prefix(b"plugin-opt=").unwrap_or(name)
-    });
-    let refusal = |name: &[u8]| match name.ends_with(b"=uuid") {
-        // GNU ld takes any unambiguous start of `--build-id`.
-        true => Some(Bypass::Unrepeatable),
-        false => REFUSED.iter().find(|it| listed(it.1, name)).map(|it| it.0),
+/// Standard output and standard error, which a stored link would not see as they are.
+const STREAMS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/fd/1", "/fd/2"];
+
+/// Fails if a link in which some program is given these arguments cannot be cached.
+pub fn check_linker_options(
+    args: &[BString],
+    read: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+) -> Result<(), Bypass> {
+    check_options(&expand_response_files(args, read)?)
+}
+
+fn check_options(args: &[BString]) -> Result<(), Bypass> {
+    let refusal = |option: &BString| {
+        let name = option.trim_start_with(|it| it == '-');
+        let name = name.strip_prefix(b"plugin-opt=").unwrap_or(name);
+        match name.ends_with(b"=uuid") {
+            // GNU ld takes any unambiguous start of `--build-id`.
+            true => Some(Bypass::Unrepeatable),
+            false => REFUSED.iter().find(|it| listed(it.1, name)).map(|it| it.0),
+        }
     };
-    options.filter_map(refusal).next()
+    let mut options = args.iter().filter(|arg| arg.starts_with(b"-"));
+    options.find_map(refusal).map_or(Ok(()), Err)
 }
 
 /// The arguments, with those for the linker taken out of `-Wl,` and of their own response files.
@@ -60,7 +67,7 @@ pub fn flatten(
     for arg in args.iter().filter(|arg| *arg != "-Xlinker") {
         match arg.strip_prefix(b"-Wl,") {
             Some(list) => words.extend(list.split_str(",").map(BString::from)),
-            None => words.push(arg.clone()),
+            None => words.push(arg.strip_prefix(b"--for-linker=").unwrap_or(arg).into()),
         }
     }
     expand_response_files(&words, read)
@@ -113,10 +120,9 @@ pub fn parse_linker(args: &[BString]) -> Result<LinkCommand, Bypass> {
 }
 
 fn command(args: &[BString], output: &[u8]) -> Result<LinkCommand, Bypass> {
-    if let Some(reason) = args.iter().find_map(|arg| unrepeatable_option(arg)) {
-        return Err(reason);
-    }
-    if output == b"-" || may_be_input(args, output) {
+    check_options(args)?;
+    let is_stream = |arg: &BString| STREAMS.iter().any(|it| arg.ends_with_str(it));
+    if output == b"-" || args.iter().any(is_stream) || may_be_input(args, output) {
         return Err(Bypass::SpecialOutput);
     }
     Ok(LinkCommand {

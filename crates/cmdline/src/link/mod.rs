@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::key_writer::KeyWriter;
 use crate::{Bypass, expand_response_files};
-pub use linker::unrepeatable_option;
+pub use linker::check_linker_options;
 pub use program::LinkProgram;
 pub use variables::LinkVariables;
 
@@ -76,8 +76,16 @@ pub struct LinkCall {
     /// `PWD`, if that is true. LTO writes it into debug info.
     pub logical_folder: BString,
     pub is_on_terminal: bool,
-    /// Without make's jobserver, GCC's LTO prints a warning.
-    pub has_jobserver: bool,
+    pub jobserver: Jobserver,
+}
+
+/// What `MAKEFLAGS` says of make's jobserver. Unless that works, GCC's LTO may print a warning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Jobserver {
+    Absent,
+    Open,
+    /// As in a recipe that has no `+`.
+    Closed,
 }
 
 impl LinkCall {
@@ -111,7 +119,7 @@ impl LinkCall {
     /// Equal for calls that also print their messages alike.
     pub fn presentation_key(&self) -> Hash {
         let mut key = KeyWriter::new("link presentation 1");
-        key.list([[self.is_on_terminal, self.has_jobserver].map(u8::from)]);
+        key.list([[self.is_on_terminal.into(), self.jobserver as u8]]);
         key.list(LinkVariables::words(&self.variables.messages));
         key.finish()
     }
@@ -178,6 +186,7 @@ mod tests {
             ("gcc a.o -save-temps", SideOutput),
             ("gcc a.o -Xlinker --thinlto-cache-dir=c", SideOutput),
             ("gcc a.o -Wl,@options", Unrepeatable),
+            ("ld a.o -Map=/dev/stdout -o p", SpecialOutput),
             ("gcc -shared a.o -L. -lself -o libself.so", SpecialOutput),
         ] {
             assert_eq!(parse(line), Err(reason), "{line}");

@@ -19,3 +19,7 @@ impl Supervisor {
 pub fn program_name(_thread: u32) -> Option<String> {
     None
 }
+
+pub fn program_arguments(_thread: u32) -> Option<Vec<u8>> {
+    None
+}

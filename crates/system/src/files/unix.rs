@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::{Access, Mode, OFlags, Timespec, Timestamps, UTIME_NOW, access};
@@ -23,6 +23,15 @@ pub fn is_deleted(file: &File) -> bool {
 
 pub fn has_other_names(file: &Metadata) -> bool {
     file.nlink() > 1
+}
+
+/// Its user and group.
+pub fn owners(file: &Metadata) -> (u32, u32) {
+    (file.uid(), file.gid())
+}
+
+pub fn is_pipe(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo())
 }
 
 pub fn is_own(file: &Metadata) -> bool {
@@ -47,6 +56,13 @@ pub fn mode(file: &Metadata) -> u32 {
 
 pub fn set_mode(path: &Path, mode: u32) {
     let _ = fs::set_permissions(path, Permissions::from_mode(mode));
+}
+
+/// Only for a process with one thread, as the mask is changed for a moment.
+pub fn umask() -> u32 {
+    let mask = rustix::process::umask(Mode::all());
+    rustix::process::umask(mask);
+    mask.bits() as _
 }
 
 pub fn set_umask(mask: u32) {

@@ -27,12 +27,21 @@ pub fn identity(path: &Path) -> Option<(u64, u64)> {
     is_known.then_some((found.dwVolumeSerialNumber.into(), index))
 }
 
-/// Metadata names no owner here, so no settings file of a source tree is trusted.
 /// The standard library does not tell.
 pub fn has_other_names(_: &Metadata) -> bool {
     true
 }
 
+pub fn owners(_file: &Metadata) -> (u32, u32) {
+    (0, 0)
+}
+
+/// Named pipes are not part of a file system here.
+pub fn is_pipe(_path: &Path) -> bool {
+    false
+}
+
+/// Metadata names no owner here, so no settings file of a source tree is trusted.
 pub fn is_own(_file: &Metadata) -> bool {
     false
 }
@@ -57,6 +66,10 @@ pub fn mode(_file: &Metadata) -> u32 {
 }
 
 pub fn set_mode(_path: &Path, _mode: u32) {}
+
+pub fn umask() -> u32 {
+    0
+}
 
 /// New files inherit their folder's access list instead.
 pub fn set_umask(_mask: u32) {}

@@ -115,3 +115,8 @@ pub fn program_name(thread: u32) -> Option<String> {
     let name = fs::read_to_string(format!("/proc/{thread}/comm")).ok()?;
     Some(name.trim_end().to_owned())
 }
+
+/// Each ends with a zero byte.
+pub fn program_arguments(thread: u32) -> Option<Vec<u8>> {
+    fs::read(format!("/proc/{thread}/cmdline")).ok()
+}
