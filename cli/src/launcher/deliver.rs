@@ -1,6 +1,6 @@
 //! Writing a cached result where the compiler would have.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader, Read, Take, Write};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
@@ -93,25 +93,30 @@ fn write_files(
                 replace(path, output.mode, |file| contents.copy(*length, file))?
             }
             Some(Delivery::Copied { path: stored, key }) => replace(path, output.mode, |file| {
-                // A linker writes its map in place too, and a program if the old one is empty.
-                // mold reuses any old program's inode, but sets its mode.
-                if let Ok(old) = fs::metadata(path) {
-                    let new = file.metadata()?;
-                    let keeps_mode = destinations.is_updated
-                        || output.name != OutputName::Main
-                        || old.len() == 0;
-                    if keeps_mode && old.permissions() != new.permissions()
-                        || os::owners(&old) != os::owners(&new)
-                        || os::has_other_names(&old)
-                    {
-                        return Err(io::ErrorKind::Unsupported.into());
-                    }
+                let keeps_mode = destinations.is_updated || output.name != OutputName::Main;
+                if !is_as_linkers_leave_it(&file.metadata()?, path, output.mode, keeps_mode) {
+                    return Err(io::ErrorKind::Unsupported.into());
                 }
                 whole::copy(os::path(stored), key, file)
             })?,
         }
     }
     Ok(())
+}
+
+/// Whether a `new` file at `path` is the same as what a linker or archiver would leave there. They
+/// write a map or an archive in place, and a program if the old one is empty. mold reuses any old
+/// program, but sets its mode.
+fn is_as_linkers_leave_it(new: &Metadata, path: &Path, mode: FileMode, keeps_mode: bool) -> bool {
+    // Under a default ACL, only some linkers heed the umask.
+    if mode == FileMode::Executable && os::mode(new) != 0o777 & !os::umask() {
+        return false;
+    }
+    let Ok(old) = fs::metadata(path) else {
+        return true;
+    };
+    let is_mode_right = old.permissions() == new.permissions() || !keeps_mode && old.len() > 0;
+    is_mode_right && os::owners(&old) == os::owners(new) && !os::has_other_names(&old)
 }
 
 /// The files of one delivery, end to end.

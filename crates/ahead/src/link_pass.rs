@@ -214,7 +214,7 @@ impl LinkPass {
                 ),
                 None => None,
             },
-            jobserver: Jobserver::Absent,
+            jobserver: Jobserver::Unset,
             ..link.call.clone()
         };
         let result = forecast.result_for(records, &view, &call).or_else(|| {

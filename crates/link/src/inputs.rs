@@ -76,7 +76,8 @@ impl Recorder<'_> {
         match (&seen, lookup.was_found) {
             // Another name for an output.
             (Seen::File(file), _) if self.outputs.contains(&file.real) => {
-                let is_input = uses.is_read && self.call.kind == LinkKind::Binary;
+                let is_link = os::path(path).file_name() != os::path(&file.real).file_name();
+                let is_input = (uses.is_read || is_link) && self.call.kind == LinkKind::Binary;
                 return (!is_input).then_some(()).ok_or(Bypass::SpecialOutput);
             }
             (Seen::Special, false) if !os::path(path).exists() => {

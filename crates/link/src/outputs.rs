@@ -9,9 +9,10 @@ use blake3::Hash;
 use bstr::{BString, ByteSlice};
 use recut_cmdline::{Bypass, LinkCall, LinkKind};
 use recut_files::join;
-use recut_protocol::{FileMode, OutputFile, OutputName, Outputs, WrittenFile};
+use recut_object::differ_only_in_nondeterminism;
+use recut_protocol::{Delivery, FileMode, OutputFile, OutputName, Outputs, WrittenFile};
 use recut_records::{Cache, Contents};
-use recut_store::codec;
+use recut_store::{codec, whole};
 use recut_system::{self as os, FileSystem, Stamp};
 
 /// Parts of the names of LTO's temporary objects, which differ from run to run.
@@ -118,6 +119,15 @@ fn holds_time(file: &mut File, kind: LinkKind) -> io::Result<bool> {
     Ok(false)
 }
 
+/// Whether the text names a temporary file, such as the driver's `ccXXXXXX`.
+fn varies(text: &[u8]) -> bool {
+    let is_drivers = |at: usize| {
+        let name = text[at + 3..].iter();
+        name.take_while(|it| it.is_ascii_alphanumeric()).count() == 6
+    };
+    TEMPORARY_NAMES.iter().any(|it| text.contains_str(it)) || text.find_iter("/cc").any(is_drivers)
+}
+
 /// How a stored result differs from the files that the plain command has just left.
 pub fn difference(
     call: &LinkCall,
@@ -125,7 +135,6 @@ pub fn difference(
     plain: &Outputs<Contents>,
     stored: &Outputs<Contents>,
 ) -> Option<String> {
-    let varies = |text: &[u8]| TEMPORARY_NAMES.iter().any(|it| text.contains_str(it));
     let differs = |plain: &BString, stored: &BString| plain != stored && !varies(plain);
     if differs(&plain.stdout, &stored.stdout) || differs(&plain.stderr, &stored.stderr) {
         return Some("its messages differ".into());
@@ -140,8 +149,20 @@ pub fn difference(
         let read =
             File::open(os::path(&path)).and_then(|file| hasher.update_reader(file).map(drop));
         let is_same = read.is_ok() && output.contents.as_ref()?.digest(cache)? == hasher.finalize();
-        let may_differ =
-            || *name != call.output && std::fs::read(os::path(&path)).is_ok_and(|it| varies(&it));
-        (!is_same && !may_differ()).then(|| format!("{name} has other bytes"))
+        let may_differ = || {
+            let plain = || std::fs::read(os::path(&path)).ok();
+            if *name != call.output {
+                return Some(varies(&plain()?));
+            }
+            // Only a relocatable object keeps the random names of LTO's sections.
+            call.args().iter().find(|arg| *arg == "-r")?;
+            let Delivery::Copied { path, key } = output.contents.as_ref()?.delivery(cache) else {
+                return None;
+            };
+            let mut stored = Vec::new();
+            whole::copy(os::path(&path), &key, &mut stored).ok()?;
+            Some(differ_only_in_nondeterminism(&plain()?, &stored))
+        };
+        (!is_same && may_differ() != Some(true)).then(|| format!("{name} has other bytes"))
     })
 }

@@ -18,10 +18,17 @@ const LAUNCHERS: &str = "-DCMAKE_C_COMPILER_LAUNCHER=recut -DCMAKE_C_LINKER_LAUN
     -DCMAKE_C_ARCHIVE_CREATE='recut <CMAKE_AR> qc <TARGET> <LINK_FLAGS> <OBJECTS>' \
     -DCMAKE_C_ARCHIVE_FINISH='recut <CMAKE_RANLIB> <TARGET>'";
 
+/// Likewise.
+const IPO_ARCHIVES: &str = r#"foreach(step CREATE FINISH)
+  string(PREPEND CMAKE_C_ARCHIVE_${step}_IPO "recut ")
+endforeach()
+"#;
+
 fn built(configure: &str) -> Sandbox {
     let mut sandbox = Sandbox::new();
     sandbox.set("RECUT_AHEAD", "1");
     sandbox.write("CMakeLists.txt", CMAKE_LISTS);
+    sandbox.write("ipo.cmake", IPO_ARCHIVES);
     sandbox.write(
         "app/CMakeLists.txt",
         "add_executable(app ../app.c)\ntarget_link_libraries(app outer)\n",
@@ -79,6 +86,7 @@ fn archives_libraries_and_programs_are_linked_ahead() {
         "-GNinja",
         "-DCMAKE_C_FLAGS=-fuse-ld=gold",
         "-GNinja -DCMAKE_C_FLAGS=-fuse-ld=mold",
+        "-GNinja -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON -DCMAKE_PROJECT_INCLUDE=$PWD/ipo.cmake",
         "-GNinja -DCMAKE_C_COMPILER=clang-19 -DCMAKE_C_FLAGS=-flto=thin -DCMAKE_LINKER=ld.lld-19 \
          -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld",
     ] {

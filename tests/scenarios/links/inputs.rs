@@ -174,3 +174,16 @@ fn a_missing_file_with_the_outputs_stem_is_an_input() {
     sandbox.write("out.ld", "INPUT(2.o)");
     assert_eq!(link(&sandbox, line), Answer::Miss);
 }
+
+#[test]
+fn a_language_a_toolkit_or_a_missing_temporary_folder_is_no_hit() {
+    let mut sandbox = project();
+    let line = "clang-19 main.o 1.o -Wl,-Map=map";
+    warm(&sandbox, line);
+    for name in ["LANGUAGE", "ROCM_PATH", "HIP_PATH"] {
+        sandbox.set(name, "fr");
+        assert_eq!(link(&sandbox, line), Answer::Miss, "{name}");
+    }
+    let run = || _ = sandbox.shell(&format!("TMPDIR=/missing recut {line}"));
+    assert_eq!(counted(&sandbox, run), bypass("unsupported_environment"));
+}

@@ -66,7 +66,9 @@ fn an_output_that_is_also_read_is_not_stored() {
     );
     // Once it exists, it comes first on the path.
     sandbox.shell("mkdir later; gcc -shared 1.o -o later/libv.so; echo 'INPUT(-lv)' >v.ld");
+    sandbox.shell("mkdir lib; ln -s libv.so.1 lib/libv.so");
     for line in [
+        "clang-19 -fuse-ld=lld -shared main.o -Llib -Llater -lv -o lib/libv.so.1",
         "clang-19 -fuse-ld=lld -shared main.o -L. -Llater v.ld -o libv.so",
         "gcc -fuse-ld=gold main.o 1.o -L. -o program",
     ] {
@@ -139,6 +141,13 @@ fn verify_links_again_and_compares() {
     warm(&sandbox, line);
     sandbox.set("RECUT_VERIFY", "1");
     assert_eq!(link(&sandbox, line), Answer::Hit);
+    // The plain command's own results vary.
+    sandbox.shell("gcc -flto -c 2.c");
+    for varying in ["gcc -flto -r 2.o -o r.o", "gcc main.o 1.o -Wl,-v"] {
+        let run = || _ = sandbox.shell(&format!("recut {varying} 2>&1"));
+        let answers = [counted(&sandbox, run), counted(&sandbox, run)];
+        assert_eq!(answers, [Answer::Miss, Answer::Hit], "{varying}");
+    }
     // Another file, under the stored one's key and with a checksum that fits.
     let kind = sandbox.cache().join("store/link-outputs-v1");
     for path in sandbox
@@ -258,4 +267,22 @@ fn a_closed_jobserver_is_warned_of() {
          recut {line} 2>open; test ! -s open; exec 7>&-
          {line} 2>plain; test -s plain; recut {line} 2>closed; cmp plain closed"
     ));
+}
+
+#[test]
+fn a_default_acl_gives_the_linkers_own_modes() {
+    let sandbox = project();
+    sandbox.shell("mkdir shared; setfacl -d -m u::rwx,g::rwx,o::rx shared");
+    for linker in LINKERS {
+        let mode = |launcher| {
+            sandbox.shell(&format!(
+                "umask 27; rm -f shared/p; {launcher} {linker} main.o 1.o -o shared/p; stat -c %a shared/p"
+            ))
+        };
+        assert_eq!(
+            [mode("recut"), mode("recut")],
+            [mode(""), mode("")],
+            "{linker}"
+        );
+    }
 }

@@ -57,8 +57,8 @@ pub fn describe(compiler: &Compiler, settings: &Settings) -> Result<LinkCall, By
     if compares_times && os::path(&output).exists() {
         return Err(Bypass::Unrepeatable);
     }
-    // The output would not show whether it is meant to be executable.
-    if os::umask() & 0o100 != 0 {
+    // Under such a umask, the output would not show whether it is meant to be executable.
+    if os::umask() & 0o100 != 0 || !os::is_writable_folder(&env::temp_dir()) {
         return Err(Bypass::UnsupportedEnvironment);
     }
     let (folder, logical_folder) = folders()?;
@@ -82,12 +82,15 @@ pub fn describe(compiler: &Compiler, settings: &Settings) -> Result<LinkCall, By
 }
 
 fn jobserver() -> Jobserver {
-    let flags = env::var("MAKEFLAGS").unwrap_or_default();
+    let Some(flags) = env::var_os("MAKEFLAGS") else {
+        return Jobserver::Unset;
+    };
+    let flags = flags.to_string_lossy();
     let mut options = flags
         .split(' ')
         .filter_map(|it| it.strip_prefix("--jobserver-"));
     let Some((_, place)) = options.next_back().and_then(|it| it.split_once('=')) else {
-        return Jobserver::Absent;
+        return Jobserver::Unnamed;
     };
     let is_open = match place.strip_prefix("fifo:") {
         Some(path) => os::is_pipe(path.as_ref()),

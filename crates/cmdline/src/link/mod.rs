@@ -82,10 +82,11 @@ pub struct LinkCall {
 /// What `MAKEFLAGS` says of make's jobserver. Unless that works, GCC's LTO may print a warning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Jobserver {
-    Absent,
+    Unset,
     Open,
     /// As in a recipe that has no `+`.
     Closed,
+    Unnamed,
 }
 
 impl LinkCall {
