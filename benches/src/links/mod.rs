@@ -25,10 +25,10 @@ pub struct Options {
 pub fn run(options: &Options, programs: &Programs) -> Result<()> {
     let mut targets = Targets::new();
     println!("## Links\n");
+    single::measure(options, programs, &mut targets)?;
     for build_type in options.build_types.iter().filter(|it| !it.is_empty()) {
         googletest::measure(build_type, programs, &mut targets)?;
     }
-    single::measure(options, programs, &mut targets)?;
     println!("{targets}");
     Ok(())
 }

@@ -104,8 +104,8 @@ fn large_hit(folder: &Path, recut: &Recut, size: u64, targets: &mut Targets) -> 
         )
     };
     let miss = link()?;
-    shell(folder, "mv large.so first.so")?;
     recut.wait()?;
+    shell(folder, "mv large.so first.so")?;
     let hit = link()?;
     shell(folder, "cmp first.so large.so")?;
     ensure!(

@@ -1,8 +1,6 @@
 //! What a link's result depends on that no [`recut_files::Input`] can say. The digest of these
 //! conditions is the scope of its entry.
 
-use std::fs;
-
 use blake3::Hash;
 use bstr::BString;
 use recut_cmdline::{Bypass, LinkCall};
@@ -11,6 +9,8 @@ use recut_records::{Cache, Entry};
 use recut_store::{Kind, codec};
 use recut_system as os;
 use serde::{Deserialize, Serialize};
+
+use crate::listings::listing;
 
 /// By the digest of the value, which most links of a toolchain have in common.
 pub const CONDITIONS: Kind = Kind {
@@ -38,13 +38,6 @@ impl Condition {
     pub fn listing_of(folder: &[u8]) -> Self {
         Self::Listing(listing(folder))
     }
-}
-
-/// In the order in which they are listed, by which a program may choose among them.
-fn listing(folder: &[u8]) -> Option<Hash> {
-    let entries = fs::read_dir(os::path(folder)).ok()?;
-    let names = entries.map(|entry| Some(BString::from(os::bytes(&entry.ok()?.file_name()))));
-    Some(codec::digest(&names.collect::<Option<Vec<_>>>()?))
 }
 
 impl Conditions {

@@ -8,6 +8,7 @@ mod copies;
 mod forecast;
 mod inputs;
 mod key;
+mod listings;
 mod outputs;
 mod programs;
 mod tool;
