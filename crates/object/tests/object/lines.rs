@@ -112,7 +112,8 @@ fn without_offsets(line: &str) -> String {
     for part in parts {
         let rest = part.trim_start_matches(|c: char| c.is_ascii_hexdigit());
         let digits = &part[..part.len() - rest.len()];
-        if digits.len() <= 4 {
+        // The random name of the project's folder may have `0x` with no digits.
+        if (1..=4).contains(&digits.len()) {
             plain += &u16::from_str_radix(digits, 16).unwrap().to_string();
         }
         plain += rest;
