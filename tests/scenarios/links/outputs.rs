@@ -99,7 +99,7 @@ fn a_large_output_hits_after_it_was_removed_or_stripped_at_once() {
                  printf x | dd of=stripped bs=1 seek=30000000 conv=notrunc status=none
                  touch -r time stripped";
     sandbox.shell(&format!(
-        "for n in 1 2 3; do {line}; cmp plain stripped; {spoil}; done"
+        "for n in 1 2 3 4; do {line}; cmp plain stripped; {spoil}; done"
     ));
     assert!(sandbox.stats().counter("link_hits") >= 2);
 }
